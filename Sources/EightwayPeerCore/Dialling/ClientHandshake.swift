@@ -1,0 +1,111 @@
+import EightwayWire
+
+/// Who a client is, and what it asks of a relay.
+package struct Credentials: Sendable {
+  package let service: ServiceType
+  package let signer: any Signer
+  package let key: ServiceKey?
+  package let cryptography: any Cryptography
+
+  package init(
+    service: ServiceType, signer: any Signer, key: ServiceKey?, cryptography: any Cryptography
+  ) {
+    self.service = service
+    self.signer = signer
+    self.key = key
+    self.cryptography = cryptography
+  }
+}
+
+/// The client's side of the handshake. It is apart from `PeerCore`, so that a client can try one
+/// relay while it still uses another, and it gives away neither name nor info.
+package struct ClientHandshake {
+  package enum Outcome {
+    /// Nothing else comes from the relay until the client attaches.
+    case welcomed(Terms)
+    case refused(Failure, mayRetry: Bool)
+  }
+
+  private let credentials: Credentials
+  private let hello: Hello
+  private let binding: [UInt8]
+  private var transcript: Transcript?
+  private var reader = FrameReader()
+
+  /// Writes `hello`. `binding` is the hash of the certificate that the relay presented.
+  package init(
+    _ credentials: Credentials, nonce: [UInt8], binding: [UInt8], over transport: any Transport
+  ) {
+    self.credentials = credentials
+    self.binding = binding
+    hello = Hello(
+      service: credentials.service, publicKey: credentials.signer.publicKey, nonce: nonce)
+    transport.write(.hello(hello))
+  }
+
+  /// Returns nil while the handshake goes on.
+  package mutating func receive(
+    _ bytes: UnsafeRawBufferPointer, over transport: any Transport
+  ) -> Outcome? {
+    var input = ByteReader(bytes)
+    let limit = Limits.handshakeFrameBytes
+    do throws(Failure) {
+      while let frame = try reader.next(RelayFrame.self, from: &input, limit: limit) {
+        switch frame {
+        case .challenge(let version, let nonce, let needsKey) where transcript == nil:
+          transport.write(try answer(version: version, nonce: nonce, needsKey: needsKey))
+        case .welcome(let keyProof, let terms):
+          try check(keyProof)
+          return .welcomed(terms)
+        case .close(let failure, let mayRetry):
+          return .refused(failure, mayRetry: mayRetry)
+        default:
+          throw .violation("a frame is out of place in the handshake")
+        }
+      }
+      return nil
+    } catch {
+      return .refused(error, mayRetry: false)
+    }
+  }
+
+  private mutating func answer(
+    version: Int, nonce: [UInt8], needsKey: Bool
+  ) throws(Failure) -> PeerFrame {
+    guard hello.versions.contains(version) else {
+      throw Failure(.version, "the relay chose protocol version \(version), which was not offered")
+    }
+    guard needsKey == (credentials.key != nil) else {
+      throw Failure(
+        .badKey,
+        needsKey
+          ? "\(hello.service) needs a key, and none was given"
+          : "a key was given, but the relay serves \(hello.service) as open and cannot prove it")
+    }
+    let transcript = Transcript(hello: hello, version: version, relayNonce: nonce, binding: binding)
+    self.transcript = transcript
+    return .proof(
+      signature: credentials.signer.sign(transcript.message(for: .identity)),
+      keyProof: proof(for: .peerKey, transcript))
+  }
+
+  private func check(_ keyProof: [UInt8]) throws(Failure) {
+    guard let transcript else { throw .violation("welcome came before the challenge") }
+    guard proof(for: .relayKey, transcript).matchesSecret(keyProof) else {
+      throw Failure(.badKey, "the relay does not hold the key of \(hello.service)")
+    }
+  }
+
+  private func proof(for purpose: Transcript.Purpose, _ transcript: Transcript) -> [UInt8] {
+    credentials.key.map { transcript.proof(of: $0, for: purpose, using: credentials.cryptography) }
+      ?? []
+  }
+}
+
+extension Transport {
+  fileprivate func write(_ frame: PeerFrame) {
+    var outbox = Outbox()
+    frame.encode(to: &outbox)
+    write(&outbox)
+  }
+}

@@ -1,0 +1,44 @@
+import EightwayWire
+
+/// A roster entry at one moment. It is a class so that each message can carry one cheaply.
+package final class Card: Sendable {
+  package let record: MemberRecord
+  /// False while the peer is missing and somebody else has its seat.
+  package let isSeated: Bool
+
+  init(_ record: MemberRecord, isSeated: Bool = true) {
+    self.record = record
+    self.isSeated = isSeated
+  }
+
+  package var mesh: Label? { isSeated ? record.mesh : nil }
+}
+
+/// What an app is told of one session, in order.
+package enum Event: Sendable {
+  case seated(Label)
+  case joined(Card)
+  case changed(Card)
+  case left(Card, Reason)
+  case message(from: Card, topic: Topic, bytes: ArraySlice<UInt8>)
+  case gap(from: Card)
+  case undelivered(to: Card, count: Int)
+  case disconnected(Failure)
+  case reconnected
+}
+
+package enum Scope: Hashable, Sendable {
+  case session
+  case mesh
+  case peers([NodeID])
+}
+
+/// Names a request whose end is reported later, as a `Completion`.
+package struct Ticket: Hashable, Sendable {
+  let number: Int
+}
+
+package struct Completion: Sendable {
+  package let ticket: Ticket
+  package let failure: Failure?
+}

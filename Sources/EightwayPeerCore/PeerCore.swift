@@ -1,0 +1,182 @@
+import EightwayWire
+
+/// All of a client's logic for one service, with no socket, clock or random source of its own.
+///
+/// Give it what happens, call `endTurn` after each round of events, and again at `nextDeadline`.
+/// A request that has to wait returns a ticket, which later shows up in `takeCompletions`.
+package final class PeerCore {
+  /// A connection has ended. Unless `mayRetry`, that relay would only end the next one too.
+  package struct Loss: Sendable {
+    package let failure: Failure
+    package let mayRetry: Bool
+  }
+
+  /// Three missed heartbeats.
+  private static let timeout = Interval.seconds(6)
+
+  private let name: DisplayName
+  private let run: UInt64
+  private let uplink: Uplink
+  package private(set) var info = VersionedInfo.unknown
+  package private(set) var stays: [Stay] = []
+  private var reader = FrameReader()
+  private var lastHeard = Instant.zero
+  private var attachments = 0
+  private var lastSlot = 0
+  private var loss: Loss?
+
+  /// `run` is random, and tells this client from any other with the same identity.
+  package init(name: DisplayName, run: UInt64, flow: FlowLimits = FlowLimits()) {
+    self.name = name
+    self.run = run
+    uplink = Uplink(flow: flow)
+  }
+
+  // MARK: From the app
+
+  package func setInfo(_ pairs: PeerInfo) {
+    info = VersionedInfo(source: .stated, version: info.version + 1, info: pairs)
+    uplink.send(.info(info))
+  }
+
+  /// `life` is random.
+  package func join(_ path: JoinPath, life: UInt64) -> (stay: Stay, ticket: Ticket) {
+    lastSlot += 1
+    let ticket = uplink.newTicket()
+    let stay = Stay(path, life: life, slot: lastSlot, ticket: ticket, uplink: uplink)
+    stays.append(stay)
+    stay.connected()
+    return (stay, ticket)
+  }
+
+  /// Returns a ticket if the message must wait for room in the window.
+  package func send(
+    _ message: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool,
+    in stay: Stay
+  ) throws(Failure) -> Ticket? {
+    try stay.checkOpen()
+    return try stay.requests.send(message, topic: topic, to: scope, isReliable: isReliable)
+  }
+
+  package func flush(_ stay: Stay) throws(Failure) -> Ticket {
+    try stay.checkOpen()
+    return stay.requests.flush()
+  }
+
+  /// Withdraws a send or a flush, and returns whether it was still waiting.
+  package func cancel(_ ticket: Ticket, in stay: Stay) -> Bool { stay.requests.cancel(ticket) }
+
+  /// Leaves at once. What is unconfirmed by then is reported as undelivered.
+  package func leave(_ stay: Stay) -> Ticket {
+    let ticket = uplink.newTicket()
+    stay.leave(ticket)
+    return ticket
+  }
+
+  package func nextEvent(in stay: Stay) -> Event? { stay.receiver.nextEvent() }
+
+  package func takeCompletions() -> [Completion] {
+    defer { uplink.completions = [] }
+    return uplink.completions
+  }
+
+  // MARK: From the network
+
+  /// Takes over a connection that has been welcomed, in place of any other.
+  package func attach(_ transport: any Transport, terms: Terms, now: Instant) {
+    uplink.now = now
+    drop(reporting: nil)
+    uplink.connect(transport, terms: terms)
+    reader = FrameReader()
+    lastHeard = now
+    attachments += 1
+    uplink.send(.attach(run: run, number: attachments, name: name, info: info))
+    for stay in stays where stay.ending == nil { stay.connected() }
+  }
+
+  package func receive(_ bytes: UnsafeRawBufferPointer, now: Instant) {
+    uplink.now = now
+    lastHeard = now
+    var input = ByteReader(bytes)
+    do throws(Failure) {
+      while uplink.isOnline,
+        let frame = try reader.next(RelayFrame.self, from: &input, limit: Limits.frameBytes)
+      {
+        try handle(frame)
+      }
+    } catch {
+      lose(error, mayRetry: true)
+    }
+  }
+
+  package func closed(_ failure: Failure, now: Instant) {
+    uplink.now = now
+    lose(failure, mayRetry: true)
+  }
+
+  /// Ends every stay, because no relay will have this client.
+  package func fail(_ failure: Failure) {
+    for stay in stays { stay.end(failure) }
+    stays = []
+    drop(reporting: nil)
+  }
+
+  /// Acts on deadlines and writes. Returns the loss of the connection, if the turn brought that.
+  package func endTurn(now: Instant) -> Loss? {
+    uplink.now = now
+    if uplink.isOnline, now >= lastHeard + Self.timeout {
+      lose(Failure(.timeout, "the relay was silent for \(Self.timeout)"), mayRetry: true)
+    }
+    uplink.sampleBacklog()
+    for stay in stays { stay.advance() }
+    stays.removeAll { $0.ending != nil }
+    if now >= uplink.lastWritten + Limits.heartbeat { uplink.send(.ping) }
+    repeat {
+      // One batch from each session in turn, so that none starves.
+      while stays.count(where: { $0.sender.writeNext() }) > 0 {}
+      for stay in stays where uplink.hasOutput || now >= stay.receiver.ackDeadline {
+        stay.receiver.writeAcks()
+      }
+    } while uplink.write()
+    return loss.take()
+  }
+
+  package var isOnline: Bool { uplink.isOnline }
+
+  package var nextDeadline: Instant {
+    let own = isOnline ? min(lastHeard + Self.timeout, uplink.lastWritten + Limits.heartbeat) : .never
+    return stays.reduce(own) { min($0, $1.deadline) }
+  }
+
+  private func handle(_ frame: RelayFrame) throws(Failure) {
+    switch frame {
+    case .deliver(let lane, let number, let batch):
+      _ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
+    case .hurry(let lane):
+      for stay in stays { stay.receiver.hurry(lane: lane) }
+    case .member(let slot, _, _), .left(let slot, _, _, _), .joined(let slot, _),
+      .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _),
+      .stuck(let slot, _, _, _):
+      try stays.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
+    case .close(let failure, let mayRetry):
+      lose(failure, mayRetry: mayRetry)
+    case .ping:
+      break
+    case .challenge, .welcome:
+      throw .violation("the handshake is over")
+    }
+  }
+
+  private func lose(_ failure: Failure, mayRetry: Bool) {
+    guard uplink.isOnline else { return }
+    drop(reporting: failure)
+    loss = Loss(failure: failure, mayRetry: mayRetry)
+  }
+
+  private func drop(reporting failure: Failure?) {
+    loss = nil
+    guard uplink.isOnline else { return }
+    uplink.disconnect()
+    for stay in stays { stay.disconnected(failure) }
+  }
+}

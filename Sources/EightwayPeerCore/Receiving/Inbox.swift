@@ -1,0 +1,71 @@
+import EightwayWire
+
+/// The events that the app has not read yet. Batches stay packed until it does.
+///
+/// Only the front of the queue is *accepted*, that is, acknowledged. So a slow reader
+/// acknowledges at the pace that it reads, instead of in bursts between which it would look stuck.
+struct Inbox {
+  struct Item {
+    enum Content {
+      case event(Event)
+      case batch(Batch, from: Card)
+    }
+
+    let content: Content
+    /// What to acknowledge once this is accepted.
+    var mark: (contact: Contact, number: Int)?
+
+    var cost: Int {
+      if case .batch(let batch, _) = content { 128 + batch.bytes.count } else { 256 }
+    }
+  }
+
+  private var items = Queue<Item>()
+  /// Where the next message starts in the first item, if part of that has been read.
+  private var offset: Int?
+  private var acceptedCount = 0
+  private var acceptedCost = 0
+  private(set) var cost = 0
+
+  var isEmpty: Bool { items.isEmpty }
+
+  mutating func append(_ item: Item) {
+    items.append(item)
+    cost += item.cost
+  }
+
+  /// Accepts one more item, unless `limit` bytes are accepted and unread already.
+  mutating func accept(limit: Int) -> Item? {
+    guard acceptedCount < items.count, acceptedCost < limit else { return nil }
+    let item = items[acceptedCount]
+    acceptedCount += 1
+    acceptedCost += item.cost
+    return item
+  }
+
+  /// Reads from the accepted part.
+  mutating func next() -> Event? {
+    while acceptedCount > 0 {
+      switch items[0].content {
+      case .event(let event):
+        removeFirst()
+        return event
+      case .batch(let batch, let card) where batch.isPlain:
+        let message = batch.message(at: offset ?? batch.start)
+        if message.endIndex < batch.bytes.count { offset = message.endIndex } else { removeFirst() }
+        return .message(from: card, topic: batch.topic, bytes: message)
+      case .batch:
+        removeFirst()
+      }
+    }
+    return nil
+  }
+
+  private mutating func removeFirst() {
+    let removed = items.dequeue()?.cost ?? 0
+    offset = nil
+    cost -= removed
+    acceptedCount -= 1
+    acceptedCost -= removed
+  }
+}

@@ -1,0 +1,128 @@
+import EightwayWire
+
+/// The receiving half of a life: it drops repeats, finds gaps, and acknowledges.
+final class Receiver {
+  /// How long an acknowledgement waits for a write to ride on. Well under any `patience`.
+  private static let ackDelay = Interval.milliseconds(100)
+  /// A pause stops messages but not roster changes. An app that never reads ends here.
+  static let overflow = 256 << 20
+
+  private let slot: Int
+  private let uplink: Uplink
+  private var inbox = Inbox()
+  private var lanes: [Int: Contact] = [:]
+  private var owedAcks: [Contact] = []
+  private var unacknowledgedBytes = 0
+  private(set) var ackDeadline = Instant.never
+  /// The socket is always read, or an app that waits in `send` would never see its `confirm`.
+  /// Instead the relay is asked to hold this session's messages back.
+  private(set) var isPaused = false
+
+  init(slot: Int, uplink: Uplink) {
+    self.slot = slot
+    self.uplink = uplink
+  }
+
+  var hasEvents: Bool { !inbox.isEmpty }
+  var isOverflowing: Bool { inbox.cost > Self.overflow }
+
+  func report(_ event: Event) { enqueue(Inbox.Item(content: .event(event))) }
+
+  func nextEvent() -> Event? {
+    while hasEvents {
+      let before = inbox.cost
+      let event = inbox.next()
+      if inbox.cost != before { adjust() }
+      if let event { return event }
+    }
+    return nil
+  }
+
+  func open(lane: Int, from contact: Contact, floor: Int, isFirst: Bool) {
+    closeLane(of: contact)
+    lanes[lane] = contact
+    contact.lane = lane
+    let received = contact.received ?? (isFirst ? floor : 0)
+    contact.received = max(received, floor)
+    if floor > received {
+      enqueue(Inbox.Item(content: .event(.gap(from: contact.card)), mark: (contact, floor)))
+    }
+    // The relay may never have seen an acknowledgement; this one spares it the replay.
+    if contact.accepted > 0 { oweAck(to: contact, isUrgent: true) }
+  }
+
+  /// Returns false if the lane is not one of this session's.
+  func deliver(_ batch: Batch, number: Int, lane: Int) -> Bool {
+    guard let contact = lanes[lane] else { return false }
+    let content = Inbox.Item.Content.batch(batch, from: contact.card)
+    if number == 0 {
+      enqueue(Inbox.Item(content: content))
+    } else if number > contact.received ?? 0 {
+      contact.received = number
+      enqueue(Inbox.Item(content: content, mark: (contact, number)))
+    } else {
+      oweAck(to: contact)
+    }
+    return true
+  }
+
+  func hurry(lane: Int) {
+    if let contact = lanes[lane] { oweAck(to: contact, isUrgent: true) }
+  }
+
+  func closeLane(of contact: Contact) {
+    if let lane = contact.lane.take() { lanes[lane] = nil }
+  }
+
+  func disconnected() {
+    for contact in lanes.values { contact.lane = nil }
+    lanes = [:]
+  }
+
+  func writeAcks() {
+    guard !owedAcks.isEmpty else { return }
+    for contact in owedAcks {
+      contact.isOwedAck = false
+      if let lane = contact.lane { uplink.send(.ack(lane: lane, number: contact.accepted)) }
+    }
+    owedAcks.removeAll(keepingCapacity: true)
+    unacknowledgedBytes = 0
+    ackDeadline = .never
+  }
+
+  /// Acknowledges all that has come, as the app can still read it, and takes nothing more.
+  func finish() {
+    accept(limit: .max)
+    writeAcks()
+    disconnected()
+  }
+
+  private func enqueue(_ item: Inbox.Item) {
+    inbox.append(item)
+    adjust()
+  }
+
+  private func adjust() {
+    let flow = uplink.flow
+    accept(limit: flow.acknowledgedAhead)
+    guard isPaused ? inbox.cost < flow.unread / 2 : inbox.cost > flow.unread else { return }
+    isPaused.toggle()
+    uplink.send(.pause(slot: slot, isPaused: isPaused))
+  }
+
+  private func accept(limit: Int) {
+    while let item = inbox.accept(limit: limit) {
+      guard let (contact, number) = item.mark else { continue }
+      contact.accepted = number
+      unacknowledgedBytes += item.cost
+      oweAck(to: contact, isUrgent: unacknowledgedBytes >= uplink.flow.congestion)
+    }
+  }
+
+  private func oweAck(to contact: Contact, isUrgent: Bool = false) {
+    ackDeadline = min(ackDeadline, isUrgent ? uplink.now : uplink.now + Self.ackDelay)
+    guard !contact.isOwedAck else { return }
+    contact.isOwedAck = true
+    owedAcks.append(contact)
+  }
+}

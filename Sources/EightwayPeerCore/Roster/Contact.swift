@@ -1,0 +1,33 @@
+import EightwayWire
+
+/// What one life knows of another. It is remembered after `left`, in case the other returns.
+final class Contact {
+  var card: Card
+  /// Its number in `track` frames and audiences; nil while it is not in the roster.
+  var ref: Int?
+  /// Whether the present relay has told of it. After a restart, those not yet back are missing.
+  var isVouchedFor = true
+
+  // As a recipient.
+  var reach = Reach.nothing
+  /// It is owed only batches above this.
+  var floor = 0
+  /// How many floors it has been given.
+  var floors = 0
+  /// How far it had acknowledged when the relay last said.
+  var acked = 0
+  var stuckSince: Instant?
+
+  // As a sender.
+  /// The highest number taken from it; nil until its first `open`.
+  var received: Int?
+  /// The highest number that may be acknowledged.
+  var accepted = 0
+  var lane: Int?
+  var isOwedAck = false
+
+  init(_ card: Card) { self.card = card }
+
+  var life: Life { card.record.life }
+  var isRecipient: Bool { reach != .nothing }
+}

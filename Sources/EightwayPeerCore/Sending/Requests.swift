@@ -1,0 +1,155 @@
+import EightwayWire
+
+/// The app's sends and flushes: those that must wait do so here, and this decides when waiting
+/// for a stuck recipient has gone on long enough.
+final class Requests {
+  private struct Send {
+    let ticket: Ticket
+    let message: [UInt8]
+    let topic: Topic
+    let scope: Scope
+  }
+
+  private let uplink: Uplink
+  private let sender: Sender
+  private let company: Company
+  private var sends = Queue<Send>()
+  private var flushes: [(ticket: Ticket, last: Int)] = []
+  /// How much of `sender.undelivered` a flush has already thrown for.
+  private var reported = 0
+
+  init(uplink: Uplink, sender: Sender, company: Company) {
+    self.uplink = uplink
+    self.sender = sender
+    self.company = company
+  }
+
+  /// Returns a ticket if the message must wait for room in the window.
+  func send(
+    _ message: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool
+  ) throws(Failure) -> Ticket? {
+    guard message.count <= Limits.messageBytes else {
+      throw .tooLarge("the message", bytes: message.count, limit: Limits.messageBytes)
+    }
+    let audience = try audience(for: scope, topic: topic)
+    guard isReliable else {
+      sender.sendUnreliably(message, topic: topic, to: audience)
+      return nil
+    }
+    if sends.isEmpty, sender.send(message, topic: topic, to: audience) { return nil }
+    let ticket = uplink.newTicket()
+    sends.append(Send(ticket: ticket, message: [UInt8](message), topic: topic, scope: scope))
+    return ticket
+  }
+
+  func flush() -> Ticket {
+    let ticket = uplink.newTicket()
+    flushes.append((ticket, sender.flush()))
+    return ticket
+  }
+
+  /// Returns whether it was still waiting.
+  func cancel(_ ticket: Ticket) -> Bool {
+    let before = sends.count + flushes.count
+    sends.removeAll { $0.ticket == ticket }
+    flushes.removeAll { $0.ticket == ticket }
+    return sends.count + flushes.count < before
+  }
+
+  func failAll(_ failure: Failure) {
+    while let send = sends.dequeue() { uplink.complete(send.ticket, failure) }
+    failFlushes(failure)
+  }
+
+  func advance() {
+    while let send = sends.first, admit(send) { sends.dequeue() }
+    if !sends.isEmpty { unblockWindow() }
+    if !flushes.isEmpty { advanceFlushes() }
+  }
+
+  /// A flush does not wait for ever: not on a relay, and not on a peer that stays stuck.
+  var deadline: Instant {
+    guard let last = flushes.last?.last else { return .never }
+    let since =
+      uplink.offlineSince
+      ?? sender.stuck.filter { sender.isOwed($0, through: last) }.compactMap(\.stuckSince).min()
+    return since.map { $0 + uplink.terms.grace } ?? .never
+  }
+
+  private func admit(_ send: Send) -> Bool {
+    do {
+      let audience = try audience(for: send.scope, topic: send.topic)
+      guard send.message.withUnsafeBytes({ sender.send($0, topic: send.topic, to: audience) })
+      else { return false }
+      uplink.complete(send.ticket)
+    } catch {
+      uplink.complete(send.ticket, error)
+    }
+    return true
+  }
+
+  /// A stuck recipient may hold up messages to itself, but not those to anyone else.
+  private func unblockWindow() {
+    let holders = sender.stuck.filter { sender.isOwed($0, through: sender.window.confirmed + 1) }
+    guard !holders.isEmpty, sends.contains(where: isForAnyoneUnstuck) else { return }
+    holders.forEach(sender.giveUp)
+  }
+
+  private func isForAnyoneUnstuck(_ send: Send) -> Bool {
+    guard let audience = try? audience(for: send.scope, topic: send.topic) else { return false }
+    return sender.recipients.contains { $0.stuckSince == nil && $0.isAddressed(send.topic, audience) }
+  }
+
+  private func advanceFlushes() {
+    while let flush = flushes.first, flush.last <= sender.window.confirmed {
+      let missed = sender.undelivered - reported
+      let failure = Failure(.undelivered, "\(missed) deliveries could not be confirmed")
+      uplink.complete(flushes.removeFirst().ticket, missed > 0 ? failure : nil)
+      if flushes.isEmpty { reported = sender.undelivered }
+    }
+    guard let last = flushes.last?.last, uplink.now >= deadline else { return }
+    let grace = uplink.terms.grace
+    guard uplink.isOnline else {
+      return failFlushes(Failure(.unreachable, "no relay could be reached for \(grace)"))
+    }
+    for contact in sender.stuck where sender.isOwed(contact, through: last) {
+      if let since = contact.stuckSince, uplink.now >= since + grace { sender.giveUp(on: contact) }
+    }
+  }
+
+  private func failFlushes(_ failure: Failure) {
+    for flush in flushes { uplink.complete(flush.ticket, failure) }
+    flushes = []
+  }
+
+  private func audience(for scope: Scope, topic: Topic) throws(Failure) -> Audience {
+    switch scope {
+    case .session:
+      return .everyone
+    case .mesh:
+      let mates = company.mesh.map { company.roster.contacts(in: $0, of: company.session) } ?? []
+      return .listed(mates.compactMap(\.ref).sorted())
+    case .peers(let ids):
+      var refs: Set<Int> = []
+      for id in ids { if let ref = try recipient(id, topic: topic).ref { refs.insert(ref) } }
+      guard !refs.isEmpty else { throw Failure(.invalid, "the list of recipients is empty") }
+      return .listed(refs.sorted())
+    }
+  }
+
+  /// One life of that peer, so that it gets one copy: the one in this session, if it has one.
+  private func recipient(_ id: NodeID, topic: Topic) throws(Failure) -> Contact {
+    let lives = company.roster.contacts(with: id)
+    let reached = lives.filter { $0.reach.allows(topic) }
+    if let contact = reached.first(where: { $0.card.record.session == company.session })
+      ?? reached.first
+    {
+      return contact
+    }
+    throw Failure(
+      .unknownPeer,
+      lives.isEmpty
+        ? "\(id) is not in the roster of \(company.session)"
+        : "no bridge carries the topic \(topic.text.quoted) to \(id)")
+  }
+}

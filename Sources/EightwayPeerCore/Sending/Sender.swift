@@ -1,0 +1,167 @@
+import EightwayWire
+
+/// The sending half of a life: its window, and the floor of each recipient.
+final class Sender {
+  private let slot: Int
+  private let uplink: Uplink
+  private let receiver: Receiver
+  private(set) var window: SendWindow
+  /// The contacts that this life can reach, in the order that they came.
+  private(set) var recipients: [Contact] = []
+  private(set) var stuck: [Contact] = []
+  /// Whether the present relay has seated this life.
+  private var isLive = false
+  /// False until the first send, so that a listener costs the relay no tracking.
+  private var isTracking = false
+  /// The newest batch that a flush waits for, and the newest for which the relay was told so.
+  private var flushWanted = 0
+  private var flushWritten = 0
+
+  /// Reliable messages given up, and unreliable ones not sent; each counts once for a recipient.
+  private(set) var undelivered = 0
+  private(set) var shed = 0
+
+  init(slot: Int, uplink: Uplink, receiver: Receiver) {
+    self.slot = slot
+    self.uplink = uplink
+    self.receiver = receiver
+    window = SendWindow(flow: uplink.flow)
+  }
+
+  // MARK: Messages
+
+  /// Returns false if the window is full.
+  func send(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) -> Bool {
+    startTracking()
+    return window.append(message, topic: topic, audience: audience)
+  }
+
+  func sendUnreliably(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) {
+    startTracking()
+    guard isLive, uplink.hasRoom else {
+      shed += recipients.count { $0.isAddressed(topic, audience) }
+      return
+    }
+    var batch = Batch(topic: topic)
+    batch.append(message)
+    uplink.send(.send(slot: slot, number: 0, audience: audience, batch: batch))
+  }
+
+  /// Returns the number that must be confirmed for everything so far to have arrived.
+  func flush() -> Int {
+    flushWanted = window.seal()
+    return flushWanted
+  }
+
+  /// Batches go out only as the connection drains, so acknowledgements never queue behind a window.
+  func writeNext() -> Bool {
+    guard isLive, uplink.hasRoom else { return false }
+    if let (number, entry) = window.nextToWrite() {
+      uplink.send(.send(slot: slot, number: number, audience: entry.audience, batch: entry.batch))
+      return true
+    }
+    guard flushWanted > max(flushWritten, window.confirmed) else { return false }
+    flushWritten = flushWanted
+    uplink.send(.flush(slot: slot))
+    return true
+  }
+
+  func confirm(_ number: Int) throws(Failure) { try window.confirm(number) }
+
+  // MARK: Recipients
+
+  /// A change of reach is a fresh start, so that nothing falls between the old and the new rules.
+  func setReach(_ reach: Reach, of contact: Contact) {
+    guard reach != contact.reach else { return }
+    if contact.isRecipient {
+      reportUnconfirmed(of: contact)
+      setStuck(false, contact)
+      recipients.removeAll { $0 === contact }
+      if isLive, isTracking, let ref = contact.ref { uplink.send(.untrack(slot: slot, ref: ref)) }
+    }
+    contact.reach = reach
+    guard contact.isRecipient else { return }
+    recipients.append(contact)
+    setFloor(of: contact)
+  }
+
+  func setStuck(_ isStuck: Bool, _ contact: Contact) {
+    if contact.stuckSince.take() != nil { stuck.removeAll { $0 === contact } }
+    guard isStuck, contact.isRecipient else { return }
+    contact.stuckSince = uplink.now
+    stuck.append(contact)
+  }
+
+  /// Whether `contact` may be what keeps some batch up to `last` from being confirmed.
+  func isOwed(_ contact: Contact, through last: Int) -> Bool {
+    owed(to: contact, through: min(last, window.latest)).first != nil
+  }
+
+  func giveUp(on contact: Contact) {
+    reportUnconfirmed(of: contact)
+    setFloor(of: contact)
+  }
+
+  /// For a life that ends with batches unconfirmed.
+  func abandon() {
+    isLive = false
+    for contact in recipients { reportUnconfirmed(of: contact) }
+  }
+
+  // MARK: Connections
+
+  /// The relay knows nothing of what this life sent before, whether or not it is the same relay.
+  func resume() {
+    isLive = true
+    window.rewind()
+    flushWritten = 0
+    if isTracking { recipients.forEach(track) }
+  }
+
+  func suspend() {
+    isLive = false
+    for contact in stuck { contact.stuckSince = nil }
+    stuck = []
+  }
+
+  private func startTracking() {
+    guard !isTracking else { return }
+    isTracking = true
+    recipients.forEach(track)
+  }
+
+  private func setFloor(of contact: Contact) {
+    contact.floor = window.seal()
+    contact.floors += 1
+    track(contact)
+  }
+
+  private func track(_ contact: Contact) {
+    guard isLive, isTracking, let ref = contact.ref else { return }
+    uplink.send(
+      .track(
+        slot: slot, ref: ref, life: contact.life, floor: contact.floor, isFirst: contact.floors == 1
+      ))
+  }
+
+  private func owed(to contact: Contact, through last: Int) -> some Collection<Int> {
+    let settled = min(last, max(window.confirmed, contact.floor, contact.acked))
+    return (settled + 1..<last + 1).lazy.filter { [self] number in
+      let entry = window[number]
+      return contact.isAddressed(entry.batch.topic, entry.audience)
+    }
+  }
+
+  private func reportUnconfirmed(of contact: Contact) {
+    let count = owed(to: contact, through: window.latest).reduce(0) { $0 + window[$1].batch.count }
+    guard count > 0 else { return }
+    undelivered += count
+    receiver.report(.undelivered(to: contact.card, count: count))
+  }
+}
+
+extension Contact {
+  func isAddressed(_ topic: Topic, _ audience: Audience) -> Bool {
+    reach.allows(topic) && ref.map(audience.includes) == true
+  }
+}

@@ -1,0 +1,68 @@
+import EightwayWire
+
+/// What the sessions of one client share: the way to the relay, and the way back to the caller.
+final class Uplink {
+  let flow: FlowLimits
+  /// The time of the event being handled.
+  var now = Instant.zero
+  /// Those of the latest relay.
+  var terms = Terms()
+  /// Since when there has been no relay, or nil while there is one.
+  private(set) var offlineSince: Instant? = .zero
+  var completions: [Completion] = []
+
+  private var transport: (any Transport)?
+  private var outbox = Outbox()
+  private var backlog = 0
+  private(set) var lastWritten = Instant.zero
+  private var lastTicket = 0
+
+  init(flow: FlowLimits) { self.flow = flow }
+
+  var isOnline: Bool { transport != nil }
+  var hasOutput: Bool { !outbox.isEmpty }
+
+  var hasRoom: Bool {
+    isOnline && backlog + outbox.count < flow.congestion
+  }
+
+  func connect(_ transport: any Transport, terms: Terms) {
+    self.transport = transport
+    self.terms = terms
+    offlineSince = nil
+    sampleBacklog()
+    lastWritten = now
+  }
+
+  func disconnect() {
+    transport.take()?.close()
+    outbox = Outbox()
+    offlineSince = now
+  }
+
+  /// Without a connection the frame is dropped: a new one starts by restating everything.
+  func send(_ frame: PeerFrame) {
+    if isOnline { frame.encode(to: &outbox) }
+  }
+
+  /// Returns whether there was anything to write.
+  func write() -> Bool {
+    guard hasOutput else { return false }
+    transport?.write(&outbox)
+    sampleBacklog()
+    lastWritten = now
+    return true
+  }
+
+  /// The transport is touched only during a turn, so the app's calls may come from any thread.
+  func sampleBacklog() { backlog = transport?.backlog ?? 0 }
+
+  func newTicket() -> Ticket {
+    lastTicket += 1
+    return Ticket(number: lastTicket)
+  }
+
+  func complete(_ ticket: Ticket, _ failure: Failure? = nil) {
+    completions.append(Completion(ticket: ticket, failure: failure))
+  }
+}

@@ -1,0 +1,54 @@
+import EightwayWire
+
+/// Who is known, and what discovery has said of those who may come.
+final class Directory {
+  private let context: Context
+  private var peers: [PendingInfo.Key: [Peer]] = [:]
+  private(set) var pending = PendingInfo()
+  private lazy var expiry = Timer { [unowned self] in
+    context.drop(pending.expire(through: context.now), because: .advertExpired)
+    scheduleExpiry()
+  }
+
+  init(context: Context) { self.context = context }
+
+  /// The peer that this run already is, or a new one that starts with its pending info.
+  func peer(_ admitted: Admission.Admitted, run: UInt64, name: DisplayName) -> Peer {
+    let key = PendingInfo.Key(service: admitted.service, id: admitted.id)
+    if let known = peers[key]?.first(where: { $0.run == run }) { return known }
+    let peer = Peer(admitted, run: run, name: name, info: pending[key] ?? .unknown)
+    peers[key, default: []].append(peer)
+    return peer
+  }
+
+  func forgetIfIdle(_ peer: Peer) {
+    guard peer.connection == nil, peer.members.isEmpty else { return }
+    peers[peer.key]?.removeAll { $0 === peer }
+    if peers[peer.key]?.isEmpty == true { peers[peer.key] = nil }
+  }
+
+  func discovered(_ txt: TXTRecord) {
+    guard let advert = try? PeerAdvert(txt: txt) else {
+      return context.drop(1, because: .advertMalformed)
+    }
+    guard let policy = context.policy.service(advert.service) else {
+      return context.drop(1, because: .advertUnserved)
+    }
+    guard
+      policy.isOpen
+        || policy.keys.contains(where: { advert.isTagged(with: $0, using: context.cryptography) })
+    else { return context.drop(1, because: .advertUntagged) }
+    guard advert.info.source != .nowhere else { return }
+
+    let key = PendingInfo.Key(service: advert.service, id: advert.id)
+    if pending.learn(advert.info, of: key, now: context.now) {
+      context.drop(1, because: .advertEvicted)
+    }
+    scheduleExpiry()
+    for peer in peers[key] ?? [] { peer.learn(advert.info) }
+  }
+
+  private func scheduleExpiry() {
+    if let next = pending.nextExpiry { context.timers.set(expiry, to: next) }
+  }
+}

@@ -1,0 +1,36 @@
+import EightwayWire
+
+/// What a relay serves, and within which limits.
+package struct Policy: Equatable, Sendable {
+  /// Nil serves any service, open and with default settings.
+  package var services: [ServiceType: ServicePolicy]?
+  package var bridges: [Bridge] = []
+  /// The most connections, and the most seats.
+  package var peerLimit = 10_000
+  /// The most bytes held for replay, over all senders.
+  package var memoryLimit = 512 << 20
+
+  package init() {}
+
+  package func service(_ type: ServiceType) -> ServicePolicy? {
+    guard let services else { return ServicePolicy() }
+    return services[type]
+  }
+}
+
+package struct ServicePolicy: Equatable, Sendable {
+  package enum WhenFull: String, CaseIterable, Sendable {
+    case spill, refuse
+  }
+
+  /// Any one of them admits a peer. With none the service is open.
+  package var keys: [ServiceKey] = []
+  package var terms = Terms()
+  package var whenFull = WhenFull.spill
+  /// How long a recipient may acknowledge nothing before it is reported stuck.
+  package var patience = Interval.seconds(2)
+
+  package init() {}
+
+  package var isOpen: Bool { keys.isEmpty }
+}

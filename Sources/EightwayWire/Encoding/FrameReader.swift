@@ -1,0 +1,68 @@
+/// The frames of one direction of a connection.
+package protocol Frame: Sendable {
+  /// Returns nil for a type that this version does not know. Unread trailing fields are ignored.
+  static func decode(type: UInt8, from reader: inout ByteReader) throws(Failure) -> Self?
+
+  func encode(to outbox: inout Outbox)
+}
+
+/// Cuts a byte stream into frames. Whole frames are decoded where they lie; only one that spans
+/// reads is copied, and its buffer grows with what has come, not with what was announced.
+package struct FrameReader: Sendable {
+  private var partial: [UInt8] = []
+
+  package init() {}
+
+  /// The next known frame, or nil once `input` is used up.
+  package mutating func next<Kind: Frame>(
+    _ kind: Kind.Type, from input: inout ByteReader, limit: Int
+  ) throws(Failure) -> Kind? {
+    while input.remaining > 0 {
+      if partial.isEmpty, input.remaining >= 4 {
+        var ahead = input
+        let length = try Self.length(ahead.take(4), limit: limit)
+        if length <= ahead.remaining {
+          let body = try ahead.take(length)
+          input = ahead
+          if let frame = try Self.decode(kind, body) { return frame }
+          continue
+        }
+      }
+      if let frame = try gather(kind, from: &input, limit: limit) { return frame }
+    }
+    return nil
+  }
+
+  private mutating func gather<Kind: Frame>(
+    _ kind: Kind.Type, from input: inout ByteReader, limit: Int
+  ) throws(Failure) -> Kind? {
+    if partial.count < 4 { partial += input.take(atMost: 4 - partial.count) }
+    guard partial.count >= 4 else { return nil }
+    let total = try 4 + Self.length(partial.prefix(4), limit: limit)
+    partial += input.take(atMost: total - partial.count)
+    guard partial.count == total else { return nil }
+    defer { partial = [] }
+    return try partial.withUnsafeBufferPointer { whole throws(Failure) in
+      try Self.decode(kind, UnsafeRawBufferPointer(UnsafeBufferPointer(rebasing: whole[4...])))
+    }
+  }
+
+  private static func length(_ prefix: some Sequence<UInt8>, limit: Int) throws(Failure) -> Int {
+    let length = prefix.reduce(0) { $0 << 8 | Int($1) }
+    guard (1...limit).contains(length) else {
+      throw .violation("a frame of \(length) bytes is outside the limit of 1 to \(limit)")
+    }
+    return length
+  }
+
+  private static func decode<Kind: Frame>(
+    _ kind: Kind.Type, _ body: UnsafeRawBufferPointer
+  ) throws(Failure) -> Kind? {
+    var reader = ByteReader(body)
+    do {
+      return try Kind.decode(type: reader.byte(), from: &reader)
+    } catch {
+      throw .violation(error.message)
+    }
+  }
+}

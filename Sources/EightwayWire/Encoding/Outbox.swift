@@ -1,0 +1,60 @@
+/// The frames for one connection that have gathered during one turn of the loop.
+///
+/// Headers are written in place. A batch is held by reference, so fanning out does not copy it.
+package struct Outbox: Sendable {
+  /// Below this, copying is cheaper than counting references.
+  private static let smallestShared = 256
+  /// An idle connection keeps no more than this.
+  private static let keptCapacity = 4096
+
+  var bytes: [UInt8] = []
+  /// Each goes out after the first `position` of `bytes`.
+  private var shared: [(position: Int, bytes: [UInt8])] = []
+  private var sharedCount = 0
+
+  package init() {}
+
+  /// The size in bytes.
+  package var count: Int { bytes.count + sharedCount }
+  package var isEmpty: Bool { bytes.isEmpty }
+
+  /// Passes the contents to `body` piece by piece, in order, and empties the outbox.
+  package mutating func drain(_ body: (UnsafeRawBufferPointer) -> Void) {
+    bytes.withUnsafeBytes { inline in
+      var done = 0
+      for piece in shared {
+        body(UnsafeRawBufferPointer(rebasing: inline[done..<piece.position]))
+        piece.bytes.withUnsafeBytes(body)
+        done = piece.position
+      }
+      if done < inline.count { body(UnsafeRawBufferPointer(rebasing: inline[done...])) }
+    }
+    bytes.removeAll(keepingCapacity: bytes.capacity <= Self.keptCapacity)
+    if sharedCount > 0 { shared.removeAll(keepingCapacity: shared.capacity <= 64) }
+    sharedCount = 0
+  }
+
+  /// Writes `length:u32 type:u8`, then the fields, then `batch` if the frame ends in one.
+  @inline(__always)
+  mutating func frame(_ type: UInt8, batch: Batch? = nil, _ fields: (inout [UInt8]) -> Void) {
+    let start = bytes.count
+    for _ in 0..<4 { bytes.append(0) }
+    bytes.append(type)
+    fields(&bytes)
+    var sharedLength = 0
+    if let batch = batch?.bytes {
+      bytes.append(integer: batch.count)
+      if batch.count < Self.smallestShared {
+        bytes.append(contentsOf: batch)
+      } else {
+        shared.append((bytes.count, batch))
+        sharedLength = batch.count
+        sharedCount += batch.count
+      }
+    }
+    let length = UInt32(bytes.count - start - 4 + sharedLength)
+    bytes.withUnsafeMutableBytes {
+      $0.storeBytes(of: length.bigEndian, toByteOffset: start, as: UInt32.self)
+    }
+  }
+}

@@ -1,0 +1,51 @@
+/// Why something ended or was refused. The strings are part of the protocol.
+package struct Reason: Hashable, Sendable, CustomStringConvertible {
+  package let description: String
+
+  package init(_ text: String) { description = text }
+
+  package static let left = Reason("left")
+  package static let timeout = Reason("timeout")
+  package static let replaced = Reason("replaced")
+  package static let full = Reason("full")
+  package static let busy = Reason("busy")
+  package static let slow = Reason("slow")
+  package static let shutdown = Reason("shutdown")
+  package static let superseded = Reason("superseded")
+  package static let version = Reason("version")
+  package static let unknownService = Reason("unknown_service")
+  package static let badKey = Reason("bad_key")
+  package static let badIdentity = Reason("bad_identity")
+  package static let protocolError = Reason("protocol")
+
+  // These arise in a client and never cross the wire.
+  package static let invalid = Reason("invalid")
+  package static let tooLarge = Reason("too_large")
+  package static let unknownPeer = Reason("unknown_peer")
+  package static let wrongRelay = Reason("wrong_relay")
+  package static let unreachable = Reason("unreachable")
+  package static let undelivered = Reason("undelivered")
+  package static let file = Reason("file")
+}
+
+/// A reason for programs with a sentence for people.
+package struct Failure: Error, Hashable, Sendable, CustomStringConvertible {
+  package let reason: Reason
+  package let message: String
+
+  package init(_ reason: Reason, _ message: String) {
+    self.reason = reason
+    self.message = message
+  }
+
+  /// The other side broke the protocol.
+  package static func violation(_ message: String) -> Failure {
+    Failure(.protocolError, message)
+  }
+
+  package static func tooLarge(_ what: String, bytes: Int, limit: Int) -> Failure {
+    Failure(.tooLarge, "\(what) is \(bytes) bytes, over the limit of \(limit) bytes")
+  }
+
+  package var description: String { message }
+}

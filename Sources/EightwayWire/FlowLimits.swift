@@ -1,0 +1,20 @@
+/// The sizes that govern back pressure. Only the simulation changes them, to fill them quickly.
+package struct FlowLimits: Sendable {
+  /// How much a sender may have unconfirmed in one session. Part of the protocol.
+  package var window = 8 << 20
+  /// A sender starts a new batch once one is this large.
+  package var batch = 64 << 10
+  /// Messages are handed to a connection only while less than this is waiting on it.
+  package var congestion = 256 << 10
+  /// A receiver acknowledges this far ahead of what its app has read.
+  package var acknowledgedAhead = 1 << 20
+  /// A receiver asks for a pause when this much is unread.
+  package var unread = 4 << 20
+
+  package init() {}
+
+  /// What a batch counts against the window. The constant stands for its bookkeeping.
+  package static func cost(batchBytes: Int, audience: Audience) -> Int {
+    128 + batchBytes + 8 * audience.listedCount
+  }
+}

@@ -1,0 +1,53 @@
+/// The first frame of a connection. Its layout is the same in every version.
+///
+/// `lowest:uint highest:uint role:uint service:text publicKey:bytes nonce:bytes`
+package struct Hello: Hashable, Sendable {
+  /// The only role so far. The field keeps a peer's proofs from being of use in any other.
+  package static let peerRole = 1
+  package static let nonceBytes = 32
+
+  package var versions = Limits.version...Limits.version
+  package var role = peerRole
+  package var service: ServiceType
+  package var publicKey: [UInt8]
+  package var nonce: [UInt8]
+
+  package init(service: ServiceType, publicKey: [UInt8], nonce: [UInt8]) {
+    self.service = service
+    self.publicKey = publicKey
+    self.nonce = nonce
+  }
+
+  init(from reader: inout ByteReader) throws(Failure) {
+    let (lowest, highest) = try (reader.integer(), reader.integer())
+    guard lowest <= highest else { throw .violation("hello offers no version") }
+    versions = lowest...highest
+    role = try reader.integer()
+    service = try ServiceType(reader.text())
+    publicKey = try reader.data(upTo: 255)
+    nonce = try reader.nonce()
+  }
+
+  func encode(to bytes: inout [UInt8]) {
+    bytes.append(integer: versions.lowerBound)
+    bytes.append(integer: versions.upperBound)
+    bytes.append(integer: role)
+    bytes.append(text: service.description)
+    bytes.append(data: publicKey)
+    bytes.append(data: nonce)
+  }
+}
+
+extension ByteReader {
+  mutating func nonce() throws(Failure) -> [UInt8] {
+    let nonce = try data(upTo: Hello.nonceBytes)
+    guard nonce.count == Hello.nonceBytes else { throw .violation("a nonce is too short") }
+    return nonce
+  }
+}
+
+extension RandomNumberGenerator {
+  package mutating func bytes(_ count: Int) -> [UInt8] {
+    (0..<count).map { _ in UInt8.random(in: 0...255, using: &self) }
+  }
+}

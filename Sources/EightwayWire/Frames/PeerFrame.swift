@@ -1,0 +1,120 @@
+/// What a peer sends to its relay. Each case gives its type byte; the fields follow in the order
+/// written, encoded as `docs/protocol.md` describes.
+///
+/// A *slot* is the peer's number for one of its sessions, a *ref* its number for a peer that it
+/// sends to, and a *lane* the relay's number for a peer that it hears from.
+package enum PeerFrame: Frame, Hashable {
+  /// 0x01
+  indirect case hello(Hello)
+  /// 0x02. `keyProof` is empty for an open service.
+  case proof(signature: [UInt8], keyProof: [UInt8])
+  /// 0x03. `run` is random for each run of a client; `number` rises with each connection.
+  case attach(run: UInt64, number: Int, name: DisplayName, info: VersionedInfo)
+  /// 0x04
+  case info(VersionedInfo)
+  /// 0x05
+  case ping
+  /// 0x10
+  indirect case join(JoinRequest)
+  /// 0x11
+  case leave(slot: Int)
+  /// 0x12. While paused, a session is sent its roster but no messages.
+  case pause(slot: Int, isPaused: Bool)
+  /// 0x20
+  case track(slot: Int, ref: Int, life: Life, floor: Int, isFirst: Bool)
+  /// 0x21
+  case untrack(slot: Int, ref: Int)
+  /// 0x22. Number 0 is unreliable.
+  case send(slot: Int, number: Int, audience: Audience, batch: Batch)
+  /// 0x23
+  case flush(slot: Int)
+  /// 0x24
+  case ack(lane: Int, number: Int)
+
+  package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
+    let lastRef = Limits.rosterEntries - 1
+    return switch type {
+    case 0x01: try .hello(Hello(from: &r))
+    case 0x02: try .proof(signature: r.data(upTo: 64), keyProof: r.data(upTo: 32))
+    case 0x03:
+      try .attach(
+        run: r.fixed64(), number: r.integer(), name: DisplayName(r.text()),
+        info: VersionedInfo(from: &r))
+    case 0x04: try .info(VersionedInfo(from: &r))
+    case 0x05: .ping
+    case 0x10: try .join(JoinRequest(from: &r))
+    case 0x11: try .leave(slot: r.integer())
+    case 0x12: try .pause(slot: r.integer(), isPaused: r.flag())
+    case 0x20:
+      try .track(
+        slot: r.integer(), ref: r.integer(upTo: lastRef), life: Life(from: &r),
+        floor: r.integer(), isFirst: r.flag())
+    case 0x21: try .untrack(slot: r.integer(), ref: r.integer(upTo: lastRef))
+    case 0x22:
+      try .send(
+        slot: r.integer(), number: r.integer(), audience: Audience(from: &r), batch: Batch(from: &r)
+      )
+    case 0x23: try .flush(slot: r.integer())
+    case 0x24: try .ack(lane: r.integer(), number: r.integer())
+    default: nil
+    }
+  }
+
+  package func encode(to outbox: inout Outbox) {
+    switch self {
+    case .hello(let hello):
+      outbox.frame(0x01, hello.encode)
+    case .proof(let signature, let keyProof):
+      outbox.frame(0x02) {
+        $0.append(data: signature)
+        $0.append(data: keyProof)
+      }
+    case .attach(let run, let number, let name, let info):
+      outbox.frame(0x03) {
+        $0.append(fixed64: run)
+        $0.append(integer: number)
+        $0.append(text: name.text)
+        info.encode(to: &$0)
+      }
+    case .info(let info):
+      outbox.frame(0x04, info.encode)
+    case .ping:
+      outbox.frame(0x05) { _ in }
+    case .join(let request):
+      outbox.frame(0x10, request.encode)
+    case .leave(let slot):
+      outbox.frame(0x11) { $0.append(integer: slot) }
+    case .pause(let slot, let isPaused):
+      outbox.frame(0x12) {
+        $0.append(integer: slot)
+        $0.append(flag: isPaused)
+      }
+    case .track(let slot, let ref, let life, let floor, let isFirst):
+      outbox.frame(0x20) {
+        $0.append(integer: slot)
+        $0.append(integer: ref)
+        life.encode(to: &$0)
+        $0.append(integer: floor)
+        $0.append(flag: isFirst)
+      }
+    case .untrack(let slot, let ref):
+      outbox.frame(0x21) {
+        $0.append(integer: slot)
+        $0.append(integer: ref)
+      }
+    case .send(let slot, let number, let audience, let batch):
+      outbox.frame(0x22, batch: batch) {
+        $0.append(integer: slot)
+        $0.append(integer: number)
+        audience.encode(to: &$0)
+      }
+    case .flush(let slot):
+      outbox.frame(0x23) { $0.append(integer: slot) }
+    case .ack(let lane, let number):
+      outbox.frame(0x24) {
+        $0.append(integer: lane)
+        $0.append(integer: number)
+      }
+    }
+  }
+}

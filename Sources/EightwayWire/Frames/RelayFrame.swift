@@ -1,0 +1,131 @@
+/// What a relay sends to a peer, laid out as `PeerFrame` is.
+package enum RelayFrame: Frame, Hashable {
+  /// 0x41
+  case challenge(version: Int, nonce: [UInt8], needsKey: Bool)
+  /// 0x42
+  case welcome(keyProof: [UInt8], terms: Terms)
+  /// 0x43. The last frame of a connection. Unless `mayRetry`, dialling again would not help.
+  case close(Failure, mayRetry: Bool)
+  /// 0x45
+  case ping
+  /// 0x50. `reach` says which of the recipient's messages get to that member.
+  indirect case member(slot: Int, reach: Reach, record: MemberRecord)
+  /// 0x51. `acked` is how far that member had acknowledged the recipient's batches.
+  case left(slot: Int, life: Life, reason: Reason, acked: Int)
+  /// 0x52. Follows the whole roster.
+  case joined(slot: Int, mesh: Label)
+  /// 0x53
+  case ended(slot: Int, Failure)
+  /// 0x60
+  case open(lane: Int, slot: Int, sender: Life, floor: Int, isFirst: Bool)
+  /// 0x61. Number 0 is unreliable.
+  case deliver(lane: Int, number: Int, batch: Batch)
+  /// 0x62. The sender is waiting, so acknowledge now.
+  case hurry(lane: Int)
+  /// 0x63
+  case confirm(slot: Int, number: Int)
+  /// 0x64
+  case stuck(slot: Int, life: Life, isStuck: Bool, acked: Int)
+
+  package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
+    switch type {
+    case 0x41: try .challenge(version: r.integer(), nonce: r.nonce(), needsKey: r.flag())
+    case 0x42: try .welcome(keyProof: r.data(upTo: 32), terms: Terms(from: &r))
+    case 0x43: try .close(r.failure(), mayRetry: r.flag())
+    case 0x45: .ping
+    case 0x50: try .member(slot: r.integer(), reach: Reach(from: &r), record: .init(from: &r))
+    case 0x51:
+      try .left(slot: r.integer(), life: Life(from: &r), reason: r.reason(), acked: r.integer())
+    case 0x52: try .joined(slot: r.integer(), mesh: Label(r.text()))
+    case 0x53: try .ended(slot: r.integer(), r.failure())
+    case 0x60:
+      try .open(
+        lane: r.integer(), slot: r.integer(), sender: Life(from: &r), floor: r.integer(),
+        isFirst: r.flag())
+    case 0x61: try .deliver(lane: r.integer(), number: r.integer(), batch: Batch(from: &r))
+    case 0x62: try .hurry(lane: r.integer())
+    case 0x63: try .confirm(slot: r.integer(), number: r.integer())
+    case 0x64:
+      try .stuck(slot: r.integer(), life: Life(from: &r), isStuck: r.flag(), acked: r.integer())
+    default: nil
+    }
+  }
+
+  package func encode(to outbox: inout Outbox) {
+    switch self {
+    case .challenge(let version, let nonce, let needsKey):
+      outbox.frame(0x41) {
+        $0.append(integer: version)
+        $0.append(data: nonce)
+        $0.append(flag: needsKey)
+      }
+    case .welcome(let keyProof, let terms):
+      outbox.frame(0x42) {
+        $0.append(data: keyProof)
+        terms.encode(to: &$0)
+      }
+    case .close(let failure, let mayRetry):
+      outbox.frame(0x43) {
+        $0.append(failure: failure)
+        $0.append(flag: mayRetry)
+      }
+    case .ping:
+      outbox.frame(0x45) { _ in }
+    case .member(let slot, let reach, let record):
+      outbox.frame(0x50) {
+        $0.append(integer: slot)
+        reach.encode(to: &$0)
+        record.encode(to: &$0)
+      }
+    case .left(let slot, let life, let reason, let acked):
+      outbox.frame(0x51) {
+        $0.append(integer: slot)
+        life.encode(to: &$0)
+        $0.append(text: reason.description)
+        $0.append(integer: acked)
+      }
+    case .joined(let slot, let mesh):
+      outbox.frame(0x52) {
+        $0.append(integer: slot)
+        $0.append(text: mesh.description)
+      }
+    case .ended(let slot, let failure):
+      outbox.frame(0x53) {
+        $0.append(integer: slot)
+        $0.append(failure: failure)
+      }
+    case .open(let lane, let slot, let sender, let floor, let isFirst):
+      outbox.frame(0x60) {
+        $0.append(integer: lane)
+        $0.append(integer: slot)
+        sender.encode(to: &$0)
+        $0.append(integer: floor)
+        $0.append(flag: isFirst)
+      }
+    case .deliver(let lane, let number, let batch):
+      Self.encodeDeliver(lane: lane, number: number, batch: batch, to: &outbox)
+    case .hurry(let lane):
+      outbox.frame(0x62) { $0.append(integer: lane) }
+    case .confirm(let slot, let number):
+      outbox.frame(0x63) {
+        $0.append(integer: slot)
+        $0.append(integer: number)
+      }
+    case .stuck(let slot, let life, let isStuck, let acked):
+      outbox.frame(0x64) {
+        $0.append(integer: slot)
+        life.encode(to: &$0)
+        $0.append(flag: isStuck)
+        $0.append(integer: acked)
+      }
+    }
+  }
+
+  /// The fast path's way to write `deliver`, which spares building the enum for each recipient.
+  package static func encodeDeliver(lane: Int, number: Int, batch: Batch, to outbox: inout Outbox) {
+    outbox.frame(0x61, batch: batch) {
+      $0.append(integer: lane)
+      $0.append(integer: number)
+    }
+  }
+}

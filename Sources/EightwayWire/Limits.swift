@@ -1,0 +1,27 @@
+/// Constants of the protocol. Changing one changes what other implementations must accept.
+package enum Limits {
+  package static let version = 1
+  package static let defaultPort: UInt16 = 7808
+
+  package static let nameBytes = 63
+  package static let infoPairBytes = 255
+  package static let infoBytes = 1024
+  package static let topicBytes = 255
+  package static let messageBytes = 4 << 20
+  package static let batchBytes = messageBytes + 1024
+  package static let frameBytes = messageBytes + (256 << 10)
+  /// The frame limit until both sides have proved themselves, so a stranger costs little memory.
+  package static let handshakeFrameBytes = 2048
+
+  package static let meshSizes = 2...8
+  package static let peersPerSession = 1024
+  package static let sessionsPerConnection = 64
+  /// Larger than a session, since bridges add to a roster.
+  package static let rosterEntries = 65_536
+
+  /// The largest integer on the wire. It is exact in JavaScript, and adding to it cannot overflow.
+  package static let integer = (1 << 53) - 1
+
+  /// Each side writes something at least this often.
+  package static let heartbeat = Interval.seconds(2)
+}

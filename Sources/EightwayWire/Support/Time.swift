@@ -1,0 +1,43 @@
+/// A length of time, in milliseconds.
+package struct Interval: Hashable, Comparable, Sendable, CustomStringConvertible {
+  package let milliseconds: Int64
+
+  package static func milliseconds(_ count: Int) -> Interval {
+    Interval(milliseconds: Int64(count))
+  }
+
+  package static func seconds(_ count: Int) -> Interval {
+    Interval(milliseconds: Int64(count) * 1000)
+  }
+
+  package static func < (lhs: Interval, rhs: Interval) -> Bool {
+    lhs.milliseconds < rhs.milliseconds
+  }
+
+  package var description: String {
+    milliseconds.isMultiple(of: 1000) ? "\(milliseconds / 1000)s" : "\(milliseconds)ms"
+  }
+}
+
+/// A reading of a monotonic clock. Protocol logic is given one and never reads a clock itself.
+package struct Instant: Hashable, Comparable, Sendable {
+  package let milliseconds: Int64
+
+  package init(milliseconds: Int64) { self.milliseconds = milliseconds }
+
+  package static let zero = Instant(milliseconds: 0)
+  /// Later than any deadline. Nothing may be added to it.
+  package static let never = Instant(milliseconds: .max)
+
+  package static func + (instant: Instant, interval: Interval) -> Instant {
+    Instant(milliseconds: instant.milliseconds + interval.milliseconds)
+  }
+
+  package static func - (later: Instant, earlier: Instant) -> Interval {
+    Interval(milliseconds: later.milliseconds - earlier.milliseconds)
+  }
+
+  package static func < (lhs: Instant, rhs: Instant) -> Bool {
+    lhs.milliseconds < rhs.milliseconds
+  }
+}

@@ -1,0 +1,94 @@
+/// The strings of a DNS-SD TXT record.
+package typealias TXTRecord = [[UInt8]]
+
+/// What a relay says of itself under `_eightway._tcp`.
+package struct RelayAdvert: Hashable, Sendable {
+  package static let type = "_eightway._tcp"
+
+  package let id: NodeID
+
+  package init(id: NodeID) { self.id = id }
+
+  package init(txt: TXTRecord) throws(Failure) {
+    id = try NodeID(parsing: pairs(in: txt)["_id"] ?? "")
+  }
+
+  package var txt: TXTRecord { [Array("_id=\(id)".utf8)] }
+}
+
+/// What a peer says of itself under `_eightway-peer._tcp`.
+package struct PeerAdvert: Hashable, Sendable {
+  package static let type = "_eightway-peer._tcp"
+
+  package let id: NodeID
+  package let service: ServiceType
+  package let name: String
+  /// From nowhere if the advert has neither a version nor any pair: then it says nothing of info.
+  package let info: VersionedInfo
+  private var tag: [UInt8]?
+
+  package init(id: NodeID, service: ServiceType, name: String, version: Int?, info: PeerInfo) {
+    self.id = id
+    self.service = service
+    self.name = name
+    self.info =
+      version == nil && info.pairs.isEmpty
+      ? .unknown : VersionedInfo(source: .advert, version: version ?? 0, info: info)
+  }
+
+  package init(txt: TXTRecord) throws(Failure) {
+    let pairs = try pairs(in: txt)
+    var version: Int?
+    if let text = pairs["_v"] {
+      guard let number = Int(text), (0...Limits.integer).contains(number) else {
+        throw Failure(.invalid, "_v is \(text.quoted), which is not a version")
+      }
+      version = number
+    }
+    self.init(
+      id: try NodeID(parsing: pairs["_id"] ?? ""), service: try ServiceType(pairs["_s"] ?? ""),
+      name: pairs["_d"] ?? "", version: version,
+      info: try PeerInfo(pairs.filter { $0.key.utf8.first != UInt8(ascii: "_") }))
+    tag = pairs["_t"].flatMap { [UInt8](hex: $0) }
+  }
+
+  package var txt: TXTRecord {
+    var strings = ["_id=\(id)", "_s=\(service)", "_d=\(name)"]
+    if info.source != .nowhere { strings.append("_v=\(info.version)") }
+    if let tag { strings.append("_t=\(tag.hex)") }
+    return (strings + info.info.sorted.map { "\($0.key)=\($0.value)" }).map { Array($0.utf8) }
+  }
+
+  package func tagged(with key: ServiceKey, using cryptography: any Cryptography) -> PeerAdvert {
+    var advert = self
+    advert.tag = expectedTag(key, cryptography)
+    return advert
+  }
+
+  package func isTagged(with key: ServiceKey, using cryptography: any Cryptography) -> Bool {
+    tag?.matchesSecret(expectedTag(key, cryptography)) ?? false
+  }
+
+  private func expectedTag(_ key: ServiceKey, _ cryptography: any Cryptography) -> [UInt8] {
+    var message: [UInt8] = []
+    message.append(text: "eightway advert")
+    message.append(text: service.description)
+    id.encode(to: &message)
+    message.append(text: name)
+    info.encode(to: &message)
+    return Array(cryptography.hmacSHA256(message, key: key.bytes).prefix(16))
+  }
+}
+
+/// As RFC 6763 has it, the first of a repeated key counts and a string with no key is skipped.
+private func pairs(in txt: TXTRecord) throws(Failure) -> [String: String] {
+  var pairs: [String: String] = [:]
+  for string in txt {
+    let cut = string.firstIndex(of: UInt8(ascii: "=")) ?? string.endIndex
+    guard let key = String(validating: string[..<cut], as: UTF8.self),
+      let value = String(validating: string[cut...].dropFirst(), as: UTF8.self)
+    else { throw Failure(.invalid, "a TXT string is not UTF-8") }
+    if !key.isEmpty, pairs[key] == nil { pairs[key] = value }
+  }
+  return pairs
+}

@@ -1,0 +1,57 @@
+/// A run of messages with one topic and one audience: the unit that is numbered, stored,
+/// forwarded and acknowledged. A relay checks it once and then passes the same bytes to everyone.
+///
+/// `kind:uint topic:text (message:bytes)+`
+package struct Batch: Hashable, Sendable {
+  package private(set) var bytes: [UInt8] = []
+  package let topic: Topic
+  /// How many messages it holds.
+  package private(set) var count = 0
+  /// Where the first message starts in `bytes`.
+  package let start: Int
+  /// Kind 0. Relays forward other kinds, and a client skips those that it does not know.
+  package let isPlain: Bool
+
+  package init(topic: Topic) {
+    self.topic = topic
+    isPlain = true
+    bytes.append(integer: 0)
+    bytes.append(text: topic.text)
+    start = bytes.count
+  }
+
+  /// The most that a batch with only this message can take.
+  package static func size(topic: Topic, messageBytes: Int) -> Int {
+    7 + topic.text.utf8.count + messageBytes
+  }
+
+  package mutating func append(_ message: UnsafeRawBufferPointer) {
+    bytes.append(integer: message.count)
+    bytes.append(contentsOf: message)
+    count += 1
+  }
+
+  /// The message that starts at `offset`, which is `start` or the end of the message before.
+  package func message(at offset: Int) -> ArraySlice<UInt8> {
+    var length = 0
+    var position = offset
+    repeat {
+      length |= Int(bytes[position] & 0x7F) << (7 * (position - offset))
+      position += 1
+    } while bytes[position - 1] >= 0x80
+    return bytes[position..<position + length]
+  }
+
+  init(from frame: inout ByteReader) throws(Failure) {
+    let whole = try frame.slice(upTo: Limits.batchBytes)
+    var reader = ByteReader(whole)
+    isPlain = try reader.integer() == 0
+    topic = try Topic(reader.text())
+    start = whole.count - reader.remaining
+    repeat {
+      _ = try reader.slice(upTo: Limits.messageBytes)
+      count += 1
+    } while reader.remaining > 0
+    bytes = [UInt8](whole)
+  }
+}

@@ -1,0 +1,42 @@
+/// What a roster says about one peer.
+///
+/// `life name:text service:text session:text mesh:text away:bool info`
+package struct MemberRecord: Hashable, Sendable {
+  package var life: Life
+  package var name: DisplayName
+  package var session: SessionID
+  package var mesh: Label
+  package var isAway: Bool
+  package var info: VersionedInfo
+
+  package init(
+    life: Life, name: DisplayName, session: SessionID, mesh: Label, isAway: Bool,
+    info: VersionedInfo
+  ) {
+    self.life = life
+    self.name = name
+    self.session = session
+    self.mesh = mesh
+    self.isAway = isAway
+    self.info = info
+  }
+
+  init(from reader: inout ByteReader) throws(Failure) {
+    life = try Life(from: &reader)
+    name = try DisplayName(reader.text())
+    session = SessionID(service: try ServiceType(reader.text()), name: try Label(reader.text()))
+    mesh = try Label(reader.text())
+    isAway = try reader.flag()
+    info = try VersionedInfo(from: &reader)
+  }
+
+  func encode(to bytes: inout [UInt8]) {
+    life.encode(to: &bytes)
+    bytes.append(text: name.text)
+    bytes.append(text: session.service.description)
+    bytes.append(text: session.name.description)
+    bytes.append(text: mesh.description)
+    bytes.append(flag: isAway)
+    info.encode(to: &bytes)
+  }
+}
