@@ -64,7 +64,13 @@ package final class PeerCore {
   }
 
   /// Withdraws a send or a flush, and returns whether it was still waiting.
-  package func cancel(_ ticket: Ticket, in stay: Stay) -> Bool { stay.requests.cancel(ticket) }
+  package func cancel(_ ticket: Ticket, in stay: Stay) -> Bool {
+    uplink.wantsTurn = true
+    return stay.requests.cancel(ticket)
+  }
+
+  /// Ends a stay at once, without waiting to hear from the relay.
+  package func abandon(_ stay: Stay, _ failure: Failure) { stay.abandon(failure) }
 
   /// Leaves at once. What is unconfirmed by then is reported as undelivered.
   package func leave(_ stay: Stay) -> Ticket {
@@ -138,13 +144,17 @@ package final class PeerCore {
         stay.receiver.writeAcks()
       }
     } while uplink.write()
+    uplink.wantsTurn = false
     return loss.take()
   }
 
+  /// Whether a call from the app has made `endTurn` due before `nextDeadline`.
+  package var wantsTurn: Bool { uplink.wantsTurn }
   package var isOnline: Bool { uplink.isOnline }
 
   package var nextDeadline: Instant {
-    let own = isOnline ? min(lastHeard + Self.timeout, uplink.lastWritten + Limits.heartbeat) : .never
+    let own =
+      isOnline ? min(lastHeard + Self.timeout, uplink.lastWritten + Limits.heartbeat) : .never
     return stays.reduce(own) { min($0, $1.deadline) }
   }
 

@@ -100,8 +100,13 @@ package final class Stay {
     company.tick()
     requests.advance()
     guard receiver.isOverflowing else { return }
+    abandon(Failure(.slow, "more than \(Receiver.overflow) bytes of events were left unread"))
+  }
+
+  func abandon(_ failure: Failure) {
+    guard ending == nil else { return }
+    end(failure)
     uplink.send(.leave(slot: slot))
-    end(Failure(.slow, "more than \(Receiver.overflow) bytes of events were left unread"))
   }
 
   func leave(_ ticket: Ticket) {

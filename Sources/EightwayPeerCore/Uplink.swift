@@ -10,6 +10,8 @@ final class Uplink {
   /// Since when there has been no relay, or nil while there is one.
   private(set) var offlineSince: Instant? = .zero
   var completions: [Completion] = []
+  /// Whether a call from the app has left something for `endTurn` to do.
+  var wantsTurn = false
 
   private var transport: (any Transport)?
   private var outbox = Outbox()
@@ -43,6 +45,7 @@ final class Uplink {
   /// Without a connection the frame is dropped: a new one starts by restating everything.
   func send(_ frame: PeerFrame) {
     if isOnline { frame.encode(to: &outbox) }
+    wantsTurn = true
   }
 
   /// Returns whether there was anything to write.
@@ -58,6 +61,7 @@ final class Uplink {
   func sampleBacklog() { backlog = transport?.backlog ?? 0 }
 
   func newTicket() -> Ticket {
+    wantsTurn = true
     lastTicket += 1
     return Ticket(number: lastTicket)
   }

@@ -4,11 +4,11 @@ import EightwayWire
 package struct Credentials: Sendable {
   package let service: ServiceType
   package let signer: any Signer
-  package let key: ServiceKey?
+  package let key: SharedKey?
   package let cryptography: any Cryptography
 
   package init(
-    service: ServiceType, signer: any Signer, key: ServiceKey?, cryptography: any Cryptography
+    service: ServiceType, signer: any Signer, key: SharedKey?, cryptography: any Cryptography
   ) {
     self.service = service
     self.signer = signer

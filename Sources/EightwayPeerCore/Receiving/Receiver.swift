@@ -121,6 +121,7 @@ final class Receiver {
 
   private func oweAck(to contact: Contact, isUrgent: Bool = false) {
     ackDeadline = min(ackDeadline, isUrgent ? uplink.now : uplink.now + Self.ackDelay)
+    uplink.wantsTurn = true
     guard !contact.isOwedAck else { return }
     contact.isOwedAck = true
     owedAcks.append(contact)

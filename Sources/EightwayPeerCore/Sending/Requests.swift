@@ -97,7 +97,9 @@ final class Requests {
 
   private func isForAnyoneUnstuck(_ send: Send) -> Bool {
     guard let audience = try? audience(for: send.scope, topic: send.topic) else { return false }
-    return sender.recipients.contains { $0.stuckSince == nil && $0.isAddressed(send.topic, audience) }
+    return sender.recipients.contains {
+      $0.stuckSince == nil && $0.isAddressed(send.topic, audience)
+    }
   }
 
   private func advanceFlushes() {

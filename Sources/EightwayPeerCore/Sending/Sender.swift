@@ -33,6 +33,7 @@ final class Sender {
   /// Returns false if the window is full.
   func send(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) -> Bool {
     startTracking()
+    uplink.wantsTurn = true
     return window.append(message, topic: topic, audience: audience)
   }
 

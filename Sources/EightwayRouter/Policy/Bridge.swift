@@ -3,7 +3,8 @@ import EightwayWire
 /// A rule that lets the peers at one end be heard at the other.
 package struct Bridge: Equatable, Sendable {
   /// `SERVICE/SESSION[/MESH]`, where `*` in a session or mesh stands for any text.
-  package struct End: Equatable, Sendable {
+  package struct End: Equatable, Sendable, CustomStringConvertible {
+    package let description: String
     package let service: ServiceType
     private let session: Wildcard
     private let mesh: Wildcard?
@@ -13,6 +14,7 @@ package struct Bridge: Equatable, Sendable {
       guard (2...3).contains(parts.count) else {
         throw Failure(.invalid, "\(text.quoted) is not SERVICE/SESSION or SERVICE/SESSION/MESH")
       }
+      description = text
       service = try ServiceType(parts[0])
       session = try Wildcard(parts[1])
       mesh = parts.count > 2 ? try Wildcard(parts[2]) : nil

@@ -24,7 +24,7 @@ package struct ServicePolicy: Equatable, Sendable {
   }
 
   /// Any one of them admits a peer. With none the service is open.
-  package var keys: [ServiceKey] = []
+  package var keys: [SharedKey] = []
   package var terms = Terms()
   package var whenFull = WhenFull.spill
   /// How long a recipient may acknowledge nothing before it is reported stuck.

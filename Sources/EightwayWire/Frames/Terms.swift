@@ -12,7 +12,9 @@ package struct Terms: Hashable, Sendable {
 
   init(from reader: inout ByteReader) throws(Failure) {
     meshSize = try reader.integer(upTo: Limits.meshSizes.upperBound)
-    guard Limits.meshSizes.contains(meshSize) else { throw .violation("the mesh size is too small") }
+    guard Limits.meshSizes.contains(meshSize) else {
+      throw .violation("the mesh size is too small")
+    }
     grace = .milliseconds(try reader.integer(upTo: Int(Self.longestGrace.milliseconds)))
   }
 

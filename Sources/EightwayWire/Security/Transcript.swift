@@ -32,7 +32,7 @@ package struct Transcript: Sendable {
   }
 
   package func proof(
-    of key: ServiceKey, for purpose: Purpose, using cryptography: any Cryptography
+    of key: SharedKey, for purpose: Purpose, using cryptography: any Cryptography
   ) -> [UInt8] {
     cryptography.hmacSHA256(message(for: purpose), key: key.bytes)
   }

@@ -59,17 +59,17 @@ package struct PeerAdvert: Hashable, Sendable {
     return (strings + info.info.sorted.map { "\($0.key)=\($0.value)" }).map { Array($0.utf8) }
   }
 
-  package func tagged(with key: ServiceKey, using cryptography: any Cryptography) -> PeerAdvert {
+  package func tagged(with key: SharedKey, using cryptography: any Cryptography) -> PeerAdvert {
     var advert = self
     advert.tag = expectedTag(key, cryptography)
     return advert
   }
 
-  package func isTagged(with key: ServiceKey, using cryptography: any Cryptography) -> Bool {
+  package func isTagged(with key: SharedKey, using cryptography: any Cryptography) -> Bool {
     tag?.matchesSecret(expectedTag(key, cryptography)) ?? false
   }
 
-  private func expectedTag(_ key: ServiceKey, _ cryptography: any Cryptography) -> [UInt8] {
+  private func expectedTag(_ key: SharedKey, _ cryptography: any Cryptography) -> [UInt8] {
     var message: [UInt8] = []
     message.append(text: "eightway advert")
     message.append(text: service.description)

@@ -1,5 +1,5 @@
 /// The shared secret of a closed service. It never shows itself when printed or reflected.
-package struct ServiceKey: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
+package struct SharedKey: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
   /// Tells a key from a password or an identity, and versions the format.
   private static let prefix = "ewk1-"
   private static let length = 32

@@ -1,0 +1,37 @@
+/// A subcommand. Its help and its parsing both come from this, so they cannot disagree.
+struct Command: Sendable {
+  struct Option {
+    let name: String
+    /// What its value is called, or nil for a switch.
+    var value: String?
+    var repeats = false
+    let help: String
+  }
+
+  let name: String
+  /// What its one positional argument is called, if it takes one.
+  var operand: String?
+  let summary: String
+  let details: String
+  var options: [Option] = []
+  let examples: [String]
+  let run: @Sendable (Arguments) async throws -> Int32
+
+  var help: String {
+    let usage = ["eightway", name, operand, options.isEmpty ? nil : "[OPTIONS]"].compactMap { $0 }
+    let rows = options.map { ("--\($0.name) \($0.value ?? "")", $0.help) }
+    return [
+      "Usage: " + usage.joined(separator: " "),
+      details,
+      options.isEmpty ? nil : "Options:\n" + table(rows),
+      "Example\(examples.count > 1 ? "s" : ""):\n  " + examples.joined(separator: "\n  "),
+    ].compactMap { $0 }.joined(separator: "\n\n")
+  }
+}
+
+/// Two indented columns.
+func table(_ rows: [(String, String)]) -> String {
+  let width = rows.map(\.0.count).max() ?? 0
+  return rows.map { "  \($0.0)\(String(repeating: " ", count: width - $0.0.count))  \($0.1)" }
+    .joined(separator: "\n")
+}

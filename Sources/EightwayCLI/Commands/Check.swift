@@ -1,0 +1,59 @@
+import EightwayConfig
+import EightwayLinux
+import EightwayRouter
+import EightwayWire
+
+extension Command {
+  static let check = Command(
+    name: "check",
+    operand: "FILE",
+    summary: "Check a config file",
+    details: """
+      Reads a config file and the keys that it names, and says what a relay would do with them.
+      Exits with 0 if all is well, or with 1 and a FILE:LINE: message for each mistake.
+      """,
+    examples: ["eightway check config/classroom.yaml"]
+  ) { arguments in
+    guard let config = loadConfig(arguments.operand) else { return 1 }
+    Output.standard.print("\(arguments.operand.printable) is valid.\n" + table(describe(config)))
+    return 0
+  }
+}
+
+/// Prints the mistakes of a file that has any, and then returns nil.
+func loadConfig(_ path: String) -> Config? {
+  do {
+    return try Config(file: path, platform: LinuxPlatform())
+  } catch {
+    Output.errors.print(error.description)
+    return nil
+  }
+}
+
+private func describe(_ config: Config) -> [(String, String)] {
+  let (relay, policy) = (config.relay, config.relay.policy)
+  let services = policy.services?.map { "\($0.key): \(describe($0.value))" }.sorted()
+  return [
+    ("name", relay.name.text.printable),
+    ("listen", relay.listen.description),
+    ("discovery", relay.usesDiscovery ? "on" : "off"),
+    ("limits", "\(policy.peerLimit) peers, \(policy.memoryLimit >> 20)MiB"),
+  ]
+    + (services ?? ["any: \(describe(ServicePolicy()))"]).map { ("service", $0) }
+    + policy.bridges.map { ("bridge", describe($0)) }
+}
+
+private func describe(_ service: ServicePolicy) -> String {
+  let access =
+    service.isOpen ? "open" : "\(service.keys.count) key\(service.keys.count > 1 ? "s" : "")"
+  return "\(access), meshes of \(service.terms.meshSize), \(service.whenFull) when full, "
+    + "grace \(service.terms.grace), patience \(service.patience)"
+}
+
+private func describe(_ bridge: Bridge) -> String {
+  var topics = "every topic"
+  if case .topics(let list) = bridge.reach {
+    topics = list.map(\.text.quoted).joined(separator: ", ")
+  }
+  return "\(bridge.from) to \(bridge.to): \(topics)"
+}

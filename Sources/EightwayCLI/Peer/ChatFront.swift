@@ -1,0 +1,134 @@
+import EightwayClient
+import EightwayPlatform
+import EightwayWire
+
+/// For people: messages scroll above a line that stays put while it is typed.
+final class ChatFront: Front {
+  private static let help = table([
+    ("/who", "list who is here, by mesh"),
+    ("/mesh TEXT", "say something to your own mesh only"),
+    ("/to NAME TEXT", "say something to one peer, by name or by the start of its ID"),
+    ("/info KEY=VALUE", "change your info; an empty value removes the key"),
+    ("/quit", "leave; so do Ctrl-D and Ctrl-C"),
+  ])
+
+  private let topic: String
+  private let screen = Screen()
+
+  init(topic: String) { self.topic = topic }
+
+  func begin() { screen.print(dim("Looking for a relay…")) }
+
+  func end() { screen.close() }
+
+  func pumpInput(to seat: Seat) async throws -> Bool {
+    screen.print(dim("Type to talk. /help lists the commands."))
+    screen.open(prompt: "> ")
+    defer { screen.close() }
+    var info = seat.info
+    while let lines = screen.type(try await Input.read()) {
+      for line in lines where !line.isEmpty {
+        if line == "/quit" { return true }
+        do {
+          try await perform(line, in: seat, info: &info)
+        } catch let error where error.isAboutOneMessage {
+          show(Complaint(error), in: seat)
+        }
+      }
+    }
+    return true
+  }
+
+  func show(_ event: Session.Event, in seat: Seat) {
+    if case .message(let message) = event {
+      let label = message.topic == topic ? "" : dim(" [\(message.topic.printable)]")
+      let sender = message.sender
+      screen.print(
+        "\(coloured(name(of: sender, in: seat), sender.id))\(label): \(message.shownText)")
+    } else if let sentence = event.sentence(in: seat, name: { name(of: $0, in: seat) }) {
+      screen.print(dim("· \(sentence)"))
+    }
+  }
+
+  func show(_ complaint: Complaint, in seat: Seat?) {
+    screen.print(screen.styled("\(complaint.message) (\(complaint.reason))", "31"))
+  }
+
+  private func perform(_ line: String, in seat: Seat, info: inout [String: String]) async throws {
+    let command = line.prefix { $0 != " " }
+    let rest = String(line.dropFirst(command.count + 1))
+    switch command {
+    case "/help":
+      screen.print(Self.help)
+    case "/who":
+      screen.print(who(in: seat))
+    case "/mesh" where !rest.isEmpty:
+      try await say(rest, to: .mesh, label: " to the mesh", in: seat)
+    case "/to":
+      let (member, text) = try addressee(in: rest, of: seat)
+      try await say(
+        text, to: .peers([member.id]), label: " to \(name(of: member, in: seat))", in: seat)
+    case "/info":
+      guard let (key, value) = rest.keyAndValue else {
+        throw Failure(.invalid, "use /info KEY=VALUE")
+      }
+      var changed = info
+      changed[key] = value.isEmpty ? nil : value
+      try seat.peer.setInfo(changed)
+      info = changed
+      screen.print(dim("· your info is updated"))
+    case _ where command.hasPrefix("/") && !command.hasPrefix("//"):
+      throw Failure(.invalid, "see /help for the commands; start with // to send a slash")
+    default:
+      try await say(
+        line.hasPrefix("//") ? String(line.dropFirst()) : line, to: .session, label: "", in: seat)
+    }
+  }
+
+  private func say(_ text: String, to scope: Session.Scope, label: String, in seat: Seat)
+    async throws
+  {
+    try await seat.session.send(text, topic: topic, to: scope)
+    screen.print("\(screen.styled("you", "1"))\(dim(label)): \(text.printable)")
+  }
+
+  /// Names may have spaces, so the longest that the line starts with is taken.
+  private func addressee(in line: String, of seat: Seat) throws -> (Member, text: String) {
+    let word = line.prefix { $0 != " " }
+    let matches = seat.session.roster.compactMap { member -> (member: Member, length: Int)? in
+      let shown = name(of: member, in: seat)
+      if line.hasPrefix(shown + " ") { return (member, shown.count) }
+      return word.count >= 4 && member.id.description.hasPrefix(word) ? (member, word.count) : nil
+    }
+    guard let best = matches.max(by: { $0.length < $1.length }), line.count > best.length + 1,
+      matches.allSatisfy({ $0.length < best.length || $0.member.id == best.member.id })
+    else { throw Failure(.unknownPeer, "use /to NAME TEXT, with a name as /who shows it") }
+    return (best.member, String(line.dropFirst(best.length + 1)))
+  }
+
+  private func who(in seat: Seat) -> String {
+    let home = "\(seat.session.service)/\(seat.session.name)"
+    var meshes = ["\(home)/\(seat.session.mesh)": ["you"]]
+    for member in seat.session.roster {
+      meshes["\(member.home)/\(member.mesh ?? "(no seat)")", default: []].append(
+        coloured(name(of: member, in: seat), member.id) + (member.isAway ? " (away)" : "")
+          + member.details(for: seat))
+    }
+    return meshes.sorted { $0.key < $1.key }
+      .map { "\(dim($0.key))\n  \($0.value.joined(separator: "\n  "))" }.joined(separator: "\n")
+  }
+
+  /// Adds the start of the ID where the name alone would not tell who it is.
+  private func name(of member: Member, in seat: Seat) -> String {
+    let isShared =
+      member.name == "you"
+      || seat.session.roster.contains { $0.name == member.name && $0.id != member.id }
+    return member.name.printable + (isShared ? "#\(member.id.description.prefix(4))" : "")
+  }
+
+  private func coloured(_ text: String, _ id: PeerID) -> String {
+    screen.styled(text, "1;\(32 + id.description.utf8.reduce(0) { $0 + Int($1) } % 5)")
+  }
+
+  private func dim(_ text: String) -> String { screen.styled(text, "2") }
+}

@@ -1,0 +1,80 @@
+import EightwayClient
+import EightwayPlatform
+import EightwayWire
+import FoundationEssentials
+
+/// For programs: each line, in or out, is one JSON object.
+struct JSONFront: Front {
+  /// Room for a message of the greatest size with every byte escaped.
+  private static let lineLimit = 6 * Limits.messageBytes + 65_536
+
+  let topic: String
+  private let isSeated = Locked(false)
+
+  init(topic: String) { self.topic = topic }
+
+  func pumpInput(to seat: Seat) async throws -> Bool {
+    try await pumpLines(limit: Self.lineLimit, to: seat) { line in
+      guard let request = try JSONRequest(line: line) else { return }
+      if let info = request.info { try seat.peer.setInfo(info) }
+      guard let data = request.data else { return }
+      try await seat.session.send(
+        data, topic: request.topic ?? topic, to: request.scope, reliable: request.isReliable)
+    }
+  }
+
+  func show(_ event: Session.Event, in seat: Seat) {
+    switch event {
+    case .seated(let mesh):
+      let isMove = isSeated.withLock { isSeated in
+        defer { isSeated = true }
+        return isSeated
+      }
+      emit(isMove ? "moved" : "joined", seat, ["id": .id(seat.peer.id), "mesh": .text(mesh)])
+    case .joined(let member), .changed(let member):
+      emit(
+        "peer", seat,
+        [
+          "id": .id(member.id), "name": .text(member.name), "info": .map(member.info),
+          "mesh": member.mesh.map(JSONValue.text) ?? .null, "away": .flag(member.isAway),
+          "home": .text(member.home),
+        ])
+    case .left(let member, let reason):
+      emit(
+        "left", seat,
+        ["id": .id(member.id), "reason": .text(reason.rawValue), "home": .text(member.home)])
+    case .message(let message):
+      let text = message.text
+      emit(
+        "message", seat,
+        [
+          "from": .id(message.sender.id), "name": .text(message.sender.name),
+          "topic": .text(message.topic),
+          (text == nil ? "base64" : "text"): .text(text ?? message.data.base64EncodedString()),
+        ])
+    case .gap(let member):
+      emit("gap", seat, ["from": .id(member.id)])
+    case .undelivered(let member, let count):
+      emit("undelivered", seat, ["to": .id(member.id), "count": .number(count)])
+    case .disconnected(let error):
+      emit("disconnected", seat, fields(of: Complaint(error)))
+    case .reconnected:
+      emit("reconnected", seat, [:])
+    }
+  }
+
+  func show(_ complaint: Complaint, in seat: Seat?) { emit("error", seat, fields(of: complaint)) }
+
+  private func fields(of complaint: Complaint) -> KeyValuePairs<String, JSONValue> {
+    ["reason": .text(complaint.reason), "message": .text(complaint.message)]
+  }
+
+  private func emit(_ event: String, _ seat: Seat?, _ fields: KeyValuePairs<String, JSONValue>) {
+    var pairs = [(key: "event", value: JSONValue.text(event))] + fields
+    if let seat { pairs.append(("session", .text(seat.session.name))) }
+    Output.standard.write { output in
+      JSONValue.write(object: pairs, to: &output)
+      output.append(10)
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import EightwayClient
+import EightwayWire
+import FoundationEssentials
+
+/// One line of JSON input: a message, new info, or both.
+struct JSONRequest: Decodable {
+  private struct Key: CodingKey {
+    let stringValue: String
+    var intValue: Int? { nil }
+
+    init(stringValue: String) { self.stringValue = stringValue }
+    init?(intValue: Int) { nil }
+  }
+
+  private static let keys = ["text", "base64", "topic", "to", "reliable", "info"]
+
+  private(set) var data: Data?
+  private(set) var topic: String?
+  private(set) var scope = Session.Scope.session
+  private(set) var isReliable = true
+  private(set) var info: [String: String]?
+
+  /// Nil for a blank line.
+  init?(line: ArraySlice<UInt8>) throws(Failure) {
+    let line = line.starts(with: [0xEF, 0xBB, 0xBF]) ? line.dropFirst(3) : line
+    guard line.contains(where: { $0 > 0x20 }) else { return nil }
+    guard String(validating: line, as: UTF8.self) != nil else {
+      throw Failure(.invalid, "this is not UTF-8")
+    }
+    do {
+      self = try JSONDecoder().decode(Self.self, from: Data(line))
+    } catch {
+      throw error as? Failure
+        ?? Failure(.invalid, #"this is not a JSON object, such as {"text": "hi"}"#)
+    }
+  }
+
+  init(from decoder: any Decoder) throws {
+    let fields = try decoder.container(keyedBy: Key.self)
+    func field<Value: Decodable>(_ name: String, _ kind: String) throws(Failure) -> Value? {
+      do {
+        return try fields.decodeIfPresent(Value.self, forKey: Key(stringValue: name))
+      } catch {
+        throw Failure(.invalid, "\"\(name)\" must be \(kind)")
+      }
+    }
+    // A misspelt "to" must not send a private message to everyone.
+    if let key = fields.allKeys.map(\.stringValue).first(where: { !Self.keys.contains($0) }) {
+      let nearest = key.nearest(in: Self.keys).map { "; did you mean \"\($0)\"?" }
+      throw Failure(.invalid, "\(key.quoted) is not a field\(nearest ?? "")")
+    }
+
+    data = try (field("text", "a string") as String?).map { Data($0.utf8) }
+    if let encoded: Data = try field("base64", "a string in base 64") {
+      guard data == nil else { throw Failure(.invalid, #"give "text" or "base64", not both"#) }
+      data = encoded
+    }
+    topic = try field("topic", "a string")
+    isReliable = try field("reliable", "true or false") ?? true
+    info = try field("info", "an object whose values are strings")
+    guard data != nil || info != nil else {
+      throw Failure(.invalid, #""text" or "info" is needed"#)
+    }
+
+    let kind = #""session", "mesh" or a list of peer IDs"#
+    if let name: String = try? field("to", kind) {
+      guard let named = ["session": Session.Scope.session, "mesh": .mesh][name] else {
+        throw Failure(.invalid, "\"to\" must be \(kind)")
+      }
+      scope = named
+    } else if let ids: [String] = try field("to", kind) {
+      scope = .peers(
+        try ids.map {
+          guard let id = PeerID($0) else {
+            throw Failure(.invalid, "\($0.quoted) is not a peer ID")
+          }
+          return id
+        })
+    }
+  }
+}

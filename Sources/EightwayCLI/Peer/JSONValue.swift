@@ -1,0 +1,55 @@
+import EightwayClient
+import EightwayWire
+
+/// The values of an output line. They are written here and not by `JSONEncoder`, which neither
+/// keeps fields in order nor escapes all that a terminal would act on.
+enum JSONValue {
+  case null
+  case flag(Bool)
+  case number(Int)
+  case text(String)
+  case map([String: String])
+
+  static func id(_ id: PeerID) -> JSONValue { .text(id.description) }
+
+  static func write(object pairs: [(key: String, value: JSONValue)], to output: inout [UInt8]) {
+    output.append(UInt8(ascii: "{"))
+    for (index, pair) in pairs.enumerated() {
+      if index > 0 { output.append(UInt8(ascii: ",")) }
+      write(text: pair.key, to: &output)
+      output.append(UInt8(ascii: ":"))
+      pair.value.write(to: &output)
+    }
+    output.append(UInt8(ascii: "}"))
+  }
+
+  private func write(to output: inout [UInt8]) {
+    switch self {
+    case .null: output += "null".utf8
+    case .flag(let flag): output += String(flag).utf8
+    case .number(let number): output += String(number).utf8
+    case .text(let text): Self.write(text: text, to: &output)
+    case .map(let map):
+      let pairs = map.sorted { $0.key < $1.key }.map { (key: $0.key, value: Self.text($0.value)) }
+      Self.write(object: pairs, to: &output)
+    }
+  }
+
+  private static func write(text: String, to output: inout [UInt8]) {
+    output.append(UInt8(ascii: "\""))
+    defer { output.append(UInt8(ascii: "\"")) }
+    guard text.utf8.contains(where: { $0 < 0x20 || $0 >= 0x7F || $0 == 0x22 || $0 == 0x5C }) else {
+      output += text.utf8
+      return
+    }
+    for scalar in text.unicodeScalars {
+      switch scalar {
+      case "\"", "\\": output += [UInt8(ascii: "\\"), UInt8(ascii: scalar)]
+      case "\n": output += #"\n"#.utf8
+      case _ where scalar.isControl:
+        output += (#"\u"# + [UInt8(scalar.value >> 8), UInt8(scalar.value & 0xFF)].hex).utf8
+      default: output += scalar.utf8
+      }
+    }
+  }
+}

@@ -1,0 +1,59 @@
+import EightwayWire
+
+/// What went wrong: a reason for programs, and a sentence for people.
+public struct EightwayError: Error, Hashable, Sendable, CustomStringConvertible {
+  /// The kind of error.
+  public let reason: Reason
+  /// What happened. It is safe to print.
+  public let description: String
+
+  init(_ failure: Failure) {
+    reason = Reason(failure.reason)
+    description = failure.message
+  }
+}
+
+/// Why something failed, or why a peer left. A newer relay may give reasons not named here.
+public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConvertible {
+  /// The reason as the protocol and `eightway peer --json` spell it.
+  public let rawValue: String
+
+  /// Makes a reason from its spelling.
+  public init(rawValue: String) { self.rawValue = rawValue }
+
+  init(_ reason: EightwayWire.Reason) { rawValue = reason.description }
+
+  /// The same as ``rawValue``.
+  public var description: String { rawValue }
+
+  /// The peer chose to leave.
+  public static let left = Reason(.left)
+  /// The peer was away for longer than the grace, or a connection went silent.
+  public static let timeout = Reason(.timeout)
+  /// Another peer with the same identity joined the session.
+  public static let replaced = Reason(.replaced)
+  /// The mesh or the session has no free seat.
+  public static let full = Reason(.full)
+  /// The relay is at one of its limits.
+  public static let busy = Reason(.busy)
+  /// The relay does not serve that service.
+  public static let unknownService = Reason(.unknownService)
+  /// The key is wrong or missing, or the relay could not prove it.
+  public static let badKey = Reason(.badKey)
+  /// The relay's ID is not one of ``JoinOptions/relayIDs``.
+  public static let wrongRelay = Reason(.wrongRelay)
+  /// No relay could be found or reached.
+  public static let unreachable = Reason(.unreachable)
+  /// Some reliable messages may not have arrived.
+  public static let undelivered = Reason(.undelivered)
+  /// A listed recipient is not in the roster, or no bridge carries the topic to it.
+  public static let unknownPeer = Reason(.unknownPeer)
+  /// A message, name, topic or info is over its limit.
+  public static let tooLarge = Reason(.tooLarge)
+  /// An argument is malformed.
+  public static let invalid = Reason(.invalid)
+}
+
+func reportingErrors<Result>(_ body: () throws(Failure) -> Result) throws -> Result {
+  do { return try body() } catch { throw EightwayError(error) }
+}

@@ -1,0 +1,167 @@
+import EightwayPlatform
+import EightwayWire
+
+/// The relays that a client could use, and when to try which. It does no I/O.
+///
+/// Given addresses are tried in order. Of discovered relays the lowest ID is best, and a client
+/// moves to a better one when it appears, so that all peers on a network end up together.
+struct Candidates {
+  private struct Candidate {
+    let address: Address
+    var id: NodeID?
+    /// The sightings that vouch for it.
+    var keys: Set<String> = []
+    var failures = 0
+    var nextTry = Instant.zero
+    var isDialling = false
+    var problem: Failure?
+    var hasRefused = false
+  }
+
+  /// How long an attempt runs alone before the next starts beside it.
+  static let stagger = Interval.milliseconds(500)
+  /// Adverts come in a burst; this lets it end before the best is picked.
+  static let settling = Interval.milliseconds(200)
+  /// How long to look for another relay when all that were found have refused.
+  static let lastLook = Interval.seconds(2)
+  private static let capacity = 256
+
+  private let isDiscovering: Bool
+  private var list: [Candidate]
+  private var current: (address: Address, id: NodeID, since: Instant)?
+  /// Kept when its advert goes: a relay that restarts listens a second before it is seen again.
+  private var lastUsed: Address?
+  private var notBefore = Instant.zero
+  private var lastRefusal = Instant.zero
+
+  init(_ addresses: [Address]) {
+    isDiscovering = addresses.isEmpty
+    list = []
+    for address in addresses where index(of: address) == nil {
+      list.append(Candidate(address: address))
+    }
+  }
+
+  mutating func found(_ id: NodeID, at address: Address, key: String, now: Instant) {
+    if list.isEmpty { notBefore = now + Self.settling }
+    guard !list.contains(where: { $0.address == address && $0.keys.contains(key) && $0.id == id })
+    else { return }
+    lost(key: key)
+    let old = index(of: address).map { list.remove(at: $0) }
+    list.append(
+      Candidate(
+        address: address, id: id, keys: (old?.keys ?? []).union([key]),
+        isDialling: old?.isDialling ?? false))
+    // IPv4 first, since a link-local IPv6 address is the likeliest not to work.
+    list.sort { ($0.id ?? id, $0.address.host.count) < ($1.id ?? id, $1.address.host.count) }
+    if list.count > Self.capacity, let worst = list.lastIndex(where: { $0.address != lastUsed }) {
+      list.remove(at: worst)
+    }
+  }
+
+  mutating func lost(key: String) {
+    for index in list.indices { list[index].keys.remove(key) }
+    list.removeAll { $0.keys.isEmpty && $0.address != lastUsed }
+  }
+
+  /// The address to dial now, if any.
+  mutating func next(now: Instant) -> Address? {
+    guard now >= notBefore else { return nil }
+    let ready = list.indices.filter { isWorthTrying(list[$0]) && list[$0].nextTry <= now }
+    // Those that have not failed go first, so that dead ones cannot take every turn.
+    guard let index = ready.min(by: { list[$0].nextTry < list[$1].nextTry }) else { return nil }
+    list[index].isDialling = true
+    notBefore = now + Self.stagger
+    return list[index].address
+  }
+
+  var nextDeadline: Instant {
+    if isExhausted { return isDiscovering ? lastRefusal + Self.lastLook : lastRefusal }
+    return list.filter(isWorthTrying).map { max($0.nextTry, notBefore) }.min() ?? .never
+  }
+
+  /// Returns whether to use this relay, which has welcomed the client.
+  mutating func welcomed(by id: NodeID, at address: Address, now: Instant) -> Bool {
+    if let current, id >= current.id {
+      // Its advert claimed another ID.
+      update(address) { ($0.isDialling, $0.hasRefused) = (false, true) }
+      return false
+    }
+    current = (address, id, now)
+    lastUsed = address
+    if index(of: address) == nil { list.append(Candidate(address: address, id: id)) }
+    for index in list.indices { list[index].isDialling = false }
+    if isDiscovering { list.removeAll { $0.keys.isEmpty && $0.address != address } }
+    return true
+  }
+
+  /// `jitter` is random, from 0 to 1.
+  mutating func failed(_ address: Address, _ failure: Failure, jitter: Double, now: Instant) {
+    // Without a relay the wait stays under a second, so that after a restart every peer is back
+    // before a sender's patience runs out.
+    let longest = current == nil ? 1000 : 30_000
+    update(address) {
+      let wait = Double(min(longest, 25 << min($0.failures, 16))) * (1 + jitter) / 2
+      $0.nextTry = now + .milliseconds(Int(wait))
+      $0.failures += 1
+      $0.isDialling = false
+      $0.problem = failure
+    }
+    notBefore = now
+  }
+
+  /// The relay said no for good, so none of its addresses is tried again.
+  mutating func refused(at address: Address, by id: NodeID?, _ failure: Failure, now: Instant) {
+    for index in list.indices
+    where list[index].address == address || (id != nil && list[index].id == id) {
+      list[index].hasRefused = true
+      list[index].problem = failure
+    }
+    update(address) { $0.isDialling = false }
+    lastRefusal = now
+    notBefore = now
+  }
+
+  mutating func disconnected(_ failure: Failure, mayRetry: Bool, jitter: Double, now: Instant) {
+    guard let (address, id, since) = current.take() else { return }
+    guard mayRetry else { return refused(at: address, by: id, failure, now: now) }
+    for index in list.indices {
+      list[index].nextTry = min(list[index].nextTry, now + .milliseconds(1000))
+    }
+    // A relay that drops the client at once is still backed off from.
+    let wasSteady = now - since > .seconds(5)
+    if wasSteady { update(address) { $0.failures = 0 } }
+    failed(address, failure, jitter: jitter, now: now)
+    // It gets the first try, since the others who were cut off will be returning to it.
+    if wasSteady { update(address) { $0.nextTry = Instant(milliseconds: -1) } }
+  }
+
+  /// Why there is no point in going on, once that is so.
+  func refusal(now: Instant) -> Failure? { isExhausted && now >= nextDeadline ? problem : nil }
+
+  /// The most telling of the things that have gone wrong.
+  var problem: Failure? {
+    guard let worst = list.first(where: \.hasRefused) ?? list.first(where: { $0.problem != nil }),
+      let failure = worst.problem
+    else { return nil }
+    return Failure(failure.reason, "relay \(worst.address): \(failure.message)")
+  }
+
+  var isEmpty: Bool { list.isEmpty }
+
+  private var isExhausted: Bool {
+    current == nil && problem != nil && list.allSatisfy(\.hasRefused)
+  }
+
+  private func isWorthTrying(_ candidate: Candidate) -> Bool {
+    guard !candidate.isDialling, !candidate.hasRefused else { return false }
+    guard let current else { return true }
+    return candidate.address != current.address && candidate.id.map { $0 < current.id } == true
+  }
+
+  private func index(of address: Address) -> Int? { list.firstIndex { $0.address == address } }
+
+  private mutating func update(_ address: Address, _ change: (inout Candidate) -> Void) {
+    if let index = index(of: address) { change(&list[index]) }
+  }
+}

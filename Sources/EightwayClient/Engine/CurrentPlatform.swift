@@ -1,0 +1,9 @@
+import EightwayPlatform
+
+#if os(Linux)
+  import EightwayLinux
+
+  let platform: any Platform = LinuxPlatform()
+#else
+  #error("EightwayClient runs only on Linux.")
+#endif

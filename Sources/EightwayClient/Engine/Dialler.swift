@@ -1,0 +1,136 @@
+import EightwayPeerCore
+import EightwayPlatform
+import EightwayWire
+
+/// Dials the relays that `Candidates` picks, and hands over each connection that is welcomed.
+final class Dialler {
+  private final class Attempt {
+    let address: Address
+    let socket: any Socket
+    let deadline: Instant
+    var relayID: NodeID?
+    var handshake: ClientHandshake?
+
+    init(_ address: Address, socket: any Socket, deadline: Instant) {
+      self.address = address
+      self.socket = socket
+      self.deadline = deadline
+    }
+  }
+
+  private static let timeout = Interval.seconds(10)
+
+  /// Called when `advance` is due.
+  var onChange: () -> Void = {}
+  var onWelcome: (any Socket, Terms) -> Void = { _, _ in }
+
+  private let loop = platform.loop
+  private let credentials: Credentials
+  private let pins: [NodeID]
+  private var candidates: Candidates
+  private var attempts: [Attempt] = []
+  private var discoveryOutage: String?
+
+  init(route: Route, signer: any Signer) {
+    credentials = Credentials(
+      service: route.service, signer: signer, key: route.key, cryptography: platform.cryptography)
+    pins = route.pins
+    candidates = Candidates(route.addresses)
+  }
+
+  /// Starts and times out attempts, and returns when to call it again.
+  func advance(now: Instant) -> Instant {
+    for attempt in attempts where now >= attempt.deadline {
+      end(attempt, Failure(.unreachable, "no answer in \(Self.timeout)"), mayRetry: true)
+    }
+    while let address = candidates.next(now: now) {
+      let attempt = Attempt(address, socket: loop.dial(address), deadline: now + Self.timeout)
+      attempts.append(attempt)
+      attempt.socket.handler = { [self] event in
+        handle(event, of: attempt)
+        onChange()
+      }
+    }
+    return attempts.reduce(candidates.nextDeadline) { min($0, $1.deadline) }
+  }
+
+  func lost(_ loss: PeerCore.Loss, now: Instant) {
+    candidates.disconnected(
+      loss.failure, mayRetry: loss.mayRetry, jitter: .random(in: 0...1), now: now)
+  }
+
+  func refusal(now: Instant) -> Failure? { candidates.refusal(now: now) }
+
+  /// Why a join has not succeeded.
+  func diagnosis(after timeout: Interval) -> Failure {
+    if let problem = candidates.problem { return problem }
+    guard candidates.isEmpty else {
+      return Failure(.unreachable, "no relay answered in \(timeout)")
+    }
+    return Failure(
+      .unreachable,
+      discoveryOutage.map { "a relay's address is needed, since \($0)" }
+        ?? "no relay was found on the network in \(timeout); start one, or give its address")
+  }
+
+  func handle(_ event: DiscoveryEvent) {
+    switch event {
+    case .found(let sighting):
+      guard let address = sighting.address, let advert = try? RelayAdvert(txt: sighting.txt) else {
+        return
+      }
+      candidates.found(advert.id, at: address, key: sighting.key, now: loop.now)
+    case .lost(let key): candidates.lost(key: key)
+    case .unavailable(let cause): discoveryOutage = cause
+    case .available: discoveryOutage = nil
+    case .published, .notPublished: return
+    }
+    onChange()
+  }
+
+  func stop() {
+    for attempt in attempts { attempt.socket.close() }
+    attempts = []
+  }
+
+  private func handle(_ event: SocketEvent, of attempt: Attempt) {
+    switch event {
+    case .secured(let certificate):
+      attempt.relayID = certificate.relayID
+      guard pins.isEmpty || pins.contains(certificate.relayID) else {
+        let failure = Failure(.wrongRelay, "its ID is \(certificate.relayID), which is not trusted")
+        return end(attempt, failure, mayRetry: false)
+      }
+      var random = SystemRandomNumberGenerator()
+      attempt.handshake = ClientHandshake(
+        credentials, nonce: random.bytes(Hello.nonceBytes), binding: certificate.binding,
+        over: attempt.socket)
+    case .received(let bytes):
+      switch attempt.handshake?.receive(bytes, over: attempt.socket) {
+      case .welcomed(let terms): welcomed(attempt, terms: terms)
+      case .refused(let failure, let mayRetry): end(attempt, failure, mayRetry: mayRetry)
+      case nil: break
+      }
+    case .closed(let failure): end(attempt, failure, mayRetry: true)
+    case .drained: break
+    }
+  }
+
+  private func welcomed(_ attempt: Attempt, terms: Terms) {
+    attempts.removeAll { $0 === attempt }
+    guard let id = attempt.relayID, candidates.welcomed(by: id, at: attempt.address, now: loop.now)
+    else { return attempt.socket.close() }
+    stop()
+    onWelcome(attempt.socket, terms)
+  }
+
+  private func end(_ attempt: Attempt, _ failure: Failure, mayRetry: Bool) {
+    attempts.removeAll { $0 === attempt }
+    attempt.socket.close()
+    if mayRetry {
+      candidates.failed(attempt.address, failure, jitter: .random(in: 0...1), now: loop.now)
+    } else {
+      candidates.refused(at: attempt.address, by: attempt.relayID, failure, now: loop.now)
+    }
+  }
+}

@@ -1,0 +1,19 @@
+import EightwayPlatform
+import EightwayWire
+
+/// Checked join options. Sessions with the same route share one connection.
+struct Route: Equatable {
+  let service: ServiceType
+  let addresses: [Address]
+  let key: SharedKey?
+  let pins: [NodeID]
+  let advertises: Bool
+
+  init(service: ServiceType, options: JoinOptions) throws(Failure) {
+    self.service = service
+    addresses = try options.relays.map(Address.init(dialling:))
+    key = options.key?.raw
+    pins = try options.relayIDs.map(NodeID.init(parsing:))
+    advertises = options.advertises ?? (options.key == nil)
+  }
+}

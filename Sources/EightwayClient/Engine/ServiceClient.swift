@@ -1,0 +1,166 @@
+import EightwayPeerCore
+import EightwayPlatform
+import EightwayWire
+
+/// A `PeerCore` shared between an app's tasks and the loop. Tasks call the core directly, under a
+/// lock, so a burst of sends costs no thread hops and leaves as one batch.
+final class ServiceClient: Sendable {
+  struct State {
+    let core: PeerCore
+    var promises: [Ticket: Promise] = [:]
+    var readers: [(stay: Stay, promise: Promise)] = []
+    var joins: [(stay: Stay, deadline: Instant, timeout: Interval)] = []
+    var isTurnRequested = false
+    var isClosed = false
+    /// Set and called only on the loop.
+    var requestTurn: (@Sendable () -> Void)?
+
+    fileprivate mutating func promise(for ticket: Ticket) -> Promise {
+      let promise = Promise()
+      promises[ticket] = promise
+      return promise
+    }
+  }
+
+  /// A join under way. The stay is touched only under the client's lock.
+  struct Joining: @unchecked Sendable {
+    let client: ServiceClient
+    let stay: Stay
+    let promise: Promise
+
+    func seated() async throws {
+      try await promise.value {
+        promise.keep(CancellationError())
+        client.leaveNow(stay)
+      }
+    }
+  }
+
+  /// A send or a flush that has to wait.
+  struct Request: @unchecked Sendable {
+    let client: ServiceClient
+    let stay: Stay
+    let ticket: Ticket
+    let promise: Promise
+
+    func finished() async throws {
+      try await promise.value {
+        client.update {
+          $0.core.cancel(ticket, in: stay) ? $0.promises.removeValue(forKey: ticket) : nil
+        }?
+        .keep(CancellationError())
+      }
+    }
+  }
+
+  let route: Route
+  private let state: Locked<State>
+
+  private init(route: Route, core: PeerCore) {
+    self.route = route
+    state = Locked(State(core: core, isTurnRequested: true))
+  }
+
+  static func start(
+    _ route: Route, as name: DisplayName, info: PeerInfo?, signer: any Signer,
+    joining path: JoinPath, within timeout: Interval
+  ) -> Joining {
+    let client = ServiceClient(
+      route: route, core: PeerCore(name: name, run: .random(in: 0 ... .max)))
+    if let info { client.setInfo(info) }
+    let joining = client.update { client.join(path, within: timeout, &$0) }
+    platform.loop.execute { Driver(client, name: name, signer: signer).start() }
+    return joining
+  }
+
+  /// True once its last session has ended; it takes no more.
+  var isClosed: Bool { state.withLock { $0.isClosed } }
+
+  func join(_ path: JoinPath, within timeout: Interval) -> Joining? {
+    update { $0.isClosed ? nil : join(path, within: timeout, &$0) }
+  }
+
+  func setInfo(_ info: PeerInfo) { update { $0.core.setInfo(info) } }
+
+  func send(
+    _ bytes: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool, in stay: Stay
+  ) throws(Failure) -> Request? {
+    try update { state throws(Failure) in
+      try state.core.send(bytes, topic: topic, to: scope, isReliable: isReliable, in: stay)
+        .map { Request(client: self, stay: stay, ticket: $0, promise: state.promise(for: $0)) }
+    }
+  }
+
+  func flush(_ stay: Stay) throws(Failure) -> Request {
+    try update { state throws(Failure) in
+      let ticket = try state.core.flush(stay)
+      return Request(client: self, stay: stay, ticket: ticket, promise: state.promise(for: ticket))
+    }
+  }
+
+  @discardableResult
+  func leaveNow(_ stay: Stay) -> Promise { update { $0.promise(for: $0.core.leave(stay)) } }
+
+  func nextEvent(in stay: Stay) async throws -> Event? {
+    while !Task.isCancelled {
+      var waiting: Promise?
+      let event = try update { state -> Event? in
+        if let event = state.core.nextEvent(in: stay) { return event }
+        if let ending = stay.ending, ending.reason != .left { throw EightwayError(ending) }
+        if stay.ending == nil { waiting = Promise() }
+        if let waiting { state.readers.append((stay, waiting)) }
+        return nil
+      }
+      guard let promise = waiting else { return event }
+      try await promise.value {
+        update { $0.readers.removeAll { $0.promise === promise } }
+        promise.keep()
+      }
+    }
+    return nil
+  }
+
+  func read<Result>(_ body: () -> Result) -> Result { state.withLock { _ in body() } }
+
+  /// Runs `body` under the lock, then wakes whatever it has unblocked. Tasks are resumed outside
+  /// the lock, since their cancellation handlers take it.
+  func update<Result, Problem: Error>(
+    _ body: (inout State) throws(Problem) -> Result
+  ) throws(Problem) -> Result {
+    var kept: [(Promise, EightwayError?)] = []
+    var requestTurn: (@Sendable () -> Void)?
+    defer {
+      for (promise, error) in kept { promise.keep(error) }
+      if let requestTurn { platform.loop.execute(requestTurn) }
+    }
+    return try state.withLock { state throws(Problem) in
+      defer {
+        Self.collect(&kept, from: &state)
+        if !state.isTurnRequested, state.core.wantsTurn {
+          state.isTurnRequested = true
+          requestTurn = state.requestTurn
+        }
+      }
+      return try body(&state)
+    }
+  }
+
+  private func join(_ path: JoinPath, within timeout: Interval, _ state: inout State) -> Joining {
+    let (stay, ticket) = state.core.join(path, life: .random(in: 0 ... .max))
+    state.joins.append((stay, platform.loop.now + timeout, timeout))
+    return Joining(client: self, stay: stay, promise: state.promise(for: ticket))
+  }
+
+  private static func collect(_ kept: inout [(Promise, EightwayError?)], from state: inout State) {
+    for completion in state.core.takeCompletions() {
+      guard let promise = state.promises.removeValue(forKey: completion.ticket) else { continue }
+      kept.append((promise, completion.failure.map(EightwayError.init)))
+    }
+    guard !state.readers.isEmpty else { return }
+    state.readers.removeAll { reader in
+      guard reader.stay.hasEvents || reader.stay.ending != nil else { return false }
+      kept.append((reader.promise, nil))
+      return true
+    }
+  }
+}

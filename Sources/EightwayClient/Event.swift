@@ -1,0 +1,60 @@
+import EightwayPeerCore
+import EightwayWire
+
+extension Session {
+  /// Something that happened in a session. Later versions may add cases.
+  @nonexhaustive
+  public enum Event: Sendable {
+    /// This peer has its seat. It follows the first roster, and comes again if the peer is moved.
+    case seated(mesh: String)
+    /// Someone is new in the roster. Nothing from them comes before this.
+    case joined(Member)
+    /// Their info or mesh changed, or they went away or came back.
+    case changed(Member)
+    /// They are out of the roster.
+    case left(Member, reason: Reason)
+    /// A message came.
+    case message(Message)
+    /// Reliable messages from them may have been missed, between the last one and the next.
+    case gap(from: Member)
+    /// This many reliable messages may not have reached them, and will not be sent again.
+    case undelivered(to: Member, count: Int)
+    /// The relay was lost. The session is reconnecting, and sending goes on meanwhile.
+    case disconnected(EightwayError)
+    /// The session has a relay again.
+    case reconnected
+
+    init(_ event: EightwayPeerCore.Event) {
+      self =
+        switch event {
+        case .seated(let mesh): .seated(mesh: mesh.description)
+        case .joined(let card): .joined(Member(card))
+        case .changed(let card): .changed(Member(card))
+        case .left(let card, let reason): .left(Member(card), reason: Reason(reason))
+        case .message(let card, let topic, let bytes): .message(Message(card, topic, bytes))
+        case .gap(let card): .gap(from: Member(card))
+        case .undelivered(let card, let count): .undelivered(to: Member(card), count: count)
+        case .disconnected(let failure): .disconnected(EightwayError(failure))
+        case .reconnected: .reconnected
+        }
+    }
+  }
+
+  /// The events of a session. Breaking out of a loop loses none: the next loop goes on from there.
+  public struct Events: AsyncSequence, Sendable {
+    /// Reads the session's events.
+    public struct AsyncIterator: AsyncIteratorProtocol {
+      let session: Session
+
+      /// The next event, or `nil` once the session has been left or the task is cancelled.
+      public mutating func next() async throws -> Event? {
+        try await session.client.nextEvent(in: session.stay).map(Event.init)
+      }
+    }
+
+    let session: Session
+
+    /// Starts reading at the oldest unread event.
+    public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(session: session) }
+  }
+}

@@ -1,0 +1,55 @@
+import EightwayPlatform
+import EightwayWire
+
+/// The private key behind a peer's ID.
+public struct Identity: Sendable {
+  let key: any PrivateKey
+
+  /// Makes a new identity that lasts as long as this value.
+  public init() { key = platform.makePrivateKey() }
+
+  /// Reads an identity file, or makes it, readable by its owner alone, if there is none.
+  ///
+  /// - Parameter file: The path of a PEM file with a P-256 private key.
+  /// - Throws: ``EightwayError`` if the file cannot be used. It is never replaced.
+  public init(file: String) throws {
+    key = try reportingErrors { () throws(Failure) in try platform.privateKey(file: file) }
+  }
+
+  /// The ID of any peer that has this identity.
+  public var id: PeerID { PeerID(platform.cryptography.id(ofPublicKey: key.publicKey)) }
+}
+
+/// A peer's ID: a hash of its public key, written as 32 hexadecimal digits.
+public struct PeerID: Hashable, Comparable, Sendable, LosslessStringConvertible {
+  let raw: NodeID
+
+  init(_ raw: NodeID) { self.raw = raw }
+
+  /// Reads the text form.
+  public init?(_ description: String) {
+    guard let raw = try? NodeID(parsing: description) else { return nil }
+    self.raw = raw
+  }
+
+  /// The text form.
+  public var description: String { raw.description }
+
+  /// An order that all peers agree on, for breaking ties.
+  public static func < (lhs: PeerID, rhs: PeerID) -> Bool { lhs.raw < rhs.raw }
+}
+
+/// The key of a closed service, as `eightway keygen` makes it. Printing it does not reveal it.
+public struct ServiceKey: Hashable, Sendable {
+  let raw: SharedKey
+
+  /// Reads a key file.
+  public init(file: String) throws {
+    raw = try reportingErrors { () throws(Failure) in try SharedKey(file: file) }
+  }
+
+  /// Reads the text of a key file, for apps that keep it elsewhere.
+  public init(text: String) throws {
+    raw = try reportingErrors { () throws(Failure) in try SharedKey(parsing: text) }
+  }
+}

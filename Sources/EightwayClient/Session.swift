@@ -1,0 +1,105 @@
+import EightwayPeerCore
+import EightwayWire
+
+#if canImport(FoundationEssentials)
+  import FoundationEssentials
+#else
+  import Foundation
+#endif
+
+/// A peer's seat in one conversation. Every method may be called from any task.
+///
+/// Keep reading ``events``: a peer that does not is soon stuck, and senders give up on it.
+public final class Session: Sendable {
+  /// Whom a message is for.
+  public struct Scope: Hashable, Sendable {
+    let raw: EightwayPeerCore.Scope
+
+    /// Everyone in the session, and in whatever is bridged from it.
+    public static let session = Scope(raw: .session)
+    /// Those in the sender's own mesh.
+    public static let mesh = Scope(raw: .mesh)
+    /// Only these peers, each of whom must be in the roster.
+    public static func peers(_ ids: [PeerID]) -> Scope { Scope(raw: .peers(ids.map(\.raw))) }
+  }
+
+  let client: ServiceClient
+  /// Touched only under the client's lock.
+  nonisolated(unsafe) let stay: Stay
+
+  init(client: ServiceClient, stay: Stay) {
+    self.client = client
+    self.stay = stay
+  }
+
+  deinit { client.leaveNow(stay) }
+
+  /// The service type, in lower case.
+  public var service: String { stay.path.session.service.description }
+
+  /// The session's name within its service.
+  public var name: String { stay.path.session.name.description }
+
+  /// The mesh that this peer sits in now.
+  public var mesh: String { client.read { stay.mesh?.description ?? "" } }
+
+  /// Everyone that this peer can hear or be heard by, now. It may be ahead of ``events``.
+  public var roster: [Member] { client.read { stay.roster }.map(Member.init) }
+
+  /// What happens in the session, in order, starting with those who were there first. Each event
+  /// is given out once. The sequence ends after ``leave()``, and throws if the seat is lost.
+  public var events: Events { Events(session: self) }
+
+  /// How many deliveries of unreliable messages this peer skipped while congested or offline.
+  public var shedCount: Int { client.read { stay.shedCount } }
+
+  /// Queues a message, waiting first if 8 MiB are unconfirmed.
+  ///
+  /// A reliable message reaches each recipient once and in order, through reconnects and restarts
+  /// of the relay; where it cannot, ``Event/undelivered(to:count:)`` says so.
+  ///
+  /// - Parameters:
+  ///   - data: At most 4 MiB.
+  ///   - topic: The app's own label for the kind of message, at most 255 bytes.
+  ///   - scope: Whom it is for.
+  ///   - reliable: If false, it never waits and is never sent again.
+  /// - Throws: ``EightwayError`` or `CancellationError`; either way the message was not sent.
+  public func send(
+    _ data: Data, topic: String = "", to scope: Scope = .session, reliable: Bool = true
+  ) async throws {
+    try await data.withUnsafeBytes { try queue($0, topic, scope, reliable) }?.finished()
+  }
+
+  /// Sends text as UTF-8, and is otherwise like sending `Data`.
+  public func send(
+    _ text: String, topic: String = "", to scope: Scope = .session, reliable: Bool = true
+  ) async throws {
+    var text = text
+    try await text.withUTF8 { try queue(.init($0), topic, scope, reliable) }?.finished()
+  }
+
+  /// Waits until every recipient has all the reliable messages sent so far.
+  ///
+  /// - Throws: ``EightwayError`` with ``Reason/undelivered`` if anyone has missed any since the
+  ///   last flush, or with ``Reason/unreachable`` if there has been no relay for the service's
+  ///   grace. A recipient that stays away or stuck for that long is given up.
+  public func flush() async throws {
+    try await reportingErrors { () throws(Failure) in try client.flush(stay) }.finished()
+  }
+
+  /// Flushes, then gives up the seat. In a cancelled task it leaves without waiting.
+  ///
+  /// Call ``flush()`` first to learn whether everything arrived.
+  public func leave() async {
+    try? await flush()
+    try? await client.leaveNow(stay).value
+  }
+
+  private func queue(
+    _ bytes: UnsafeRawBufferPointer, _ topic: String, _ scope: Scope, _ reliable: Bool
+  ) throws -> ServiceClient.Request? {
+    try reportingErrors { () throws(Failure) in
+      try client.send(bytes, topic: Topic(topic), to: scope.raw, isReliable: reliable, in: stay)
+    }
+  }
+}

@@ -1,0 +1,150 @@
+import EightwayPlatform
+import EightwayRouter
+import EightwayWire
+
+/// The settings that exist, and what each may be.
+struct ConfigReader {
+  /// The config file's folder, with its slash; empty for the working folder.
+  let folder: String
+  let platform: any Platform
+
+  func read(_ root: Setting) -> Config {
+    var config = Config()
+    let keys = ["name", "listen", "state_dir", "discovery", "tls", "services", "bridges", "limits"]
+    guard let fields = root.fields(keys) else { return config }
+    config.relay.name ?= fields["name"]?.value(DisplayName.init(_:))
+    config.relay.listen ?= fields["listen"]?.value(Address.init(listening:))
+    config.relay.usesDiscovery ?= fields["discovery"]?.flag()
+    config.stateFolder ?= fields["state_dir"]?.text().map(path)
+    config.certificate = fields["tls"].flatMap(certificate)
+
+    var policy = Policy()
+    policy.services = fields["services"].flatMap(services)
+    policy.bridges = fields["bridges"]?.items()?.flatMap { bridges($0, policy) } ?? []
+    let limits = fields["limits"]?.fields(["peers", "memory"])
+    policy.peerLimit
+      ?= limits?["peers"]?.value(
+        Spelling.integer, where: (2...30_000).contains, "it must be a number from 2 to 30000")
+    policy.memoryLimit
+      ?= limits?["memory"]?.value(
+        Spelling.bytes, where: { $0 >= 16_000_000 },
+        "it must be a size of 16MB or more, like 512MiB")
+    config.relay.policy = policy
+    return config
+  }
+
+  private func services(_ setting: Setting) -> [ServiceType: ServicePolicy]? {
+    guard let entries = setting.entries() else { return nil }
+    if entries.isEmpty { setting.reject("lists none; name one, or remove it to serve any") }
+    var services: [ServiceType: ServicePolicy] = [:]
+    for (name, setting) in entries {
+      do {
+        if services.updateValue(service(setting), forKey: try ServiceType(name)) != nil {
+          setting.reject("is set twice; service types ignore case")
+        }
+      } catch {
+        setting.reject("cannot be served: \(error.message)")
+      }
+    }
+    return services
+  }
+
+  private func service(_ setting: Setting) -> ServicePolicy {
+    var service = ServicePolicy()
+    let keys = ["key_file", "open", "mesh_size", "when_full", "grace", "patience"]
+    guard let fields = setting.fields(keys) else { return service }
+
+    let isOpen = fields["open"]?.flag()
+    if let files = fields["key_file"] {
+      if isOpen == true { setting.reject("has both key_file and `open: true`; keep one") }
+      let items = files.items()
+      if items?.isEmpty == true { files.reject("lists no file") }
+      service.keys = (items ?? []).compactMap {
+        $0.value { name throws(Failure) in try SharedKey(file: path(name)) }
+      }
+    } else if isOpen == false || fields["open"] == nil {
+      setting.reject("needs a key_file (from `eightway keygen`), or `open: true` to admit anyone")
+    }
+
+    service.terms.meshSize
+      ?= fields["mesh_size"]?.value(
+        Spelling.integer, where: Limits.meshSizes.contains,
+        "a mesh holds 2 to 8 peers. Larger groups need no setting: they spill into further meshes.")
+    service.whenFull
+      ?= fields["when_full"]?.value(
+        { ServicePolicy.WhenFull(rawValue: $0.lowercased()) }, "it must be spill or refuse")
+    service.terms.grace
+      ?= fields["grace"]?.value(
+        Spelling.interval, where: (.seconds(1)...Terms.longestGrace).contains,
+        "it must be a time from 1s to 24h, with its unit, like 30s or 2m")
+    service.patience
+      ?= fields["patience"]?.value(
+        Spelling.interval, where: (.milliseconds(250)...Terms.longestGrace).contains,
+        "it must be a time from 250ms to 24h, with its unit, like 2s")
+    return service
+  }
+
+  private func bridges(_ setting: Setting, _ policy: Policy) -> [Bridge] {
+    guard let fields = setting.fields(["from", "to", "topics", "both_ways"]) else { return [] }
+    func end(_ key: String) -> Bridge.End? {
+      if fields[key] == nil { setting.reject("needs `\(key)`, such as chat-app/teachers") }
+      guard let end = fields[key]?.value(Bridge.End.init) else { return nil }
+      guard policy.service(end.service) == nil else { return end }
+      let served = (policy.services ?? [:]).keys.map(\.description).sorted()
+      let nearest = end.service.description.nearest(in: served).map { "; did you mean \($0)?" }
+      fields[key]?.reject("names \(end.service), which is not under services\(nearest ?? "")")
+      return nil
+    }
+    let (from, to) = (end("from"), end("to"))
+    let topics = fields["topics"]?.items()
+    if let topics, !(1...64).contains(topics.count) {
+      fields["topics"]?.reject("must list 1 to 64 topics; remove it to forward them all")
+    }
+    let reach = topics.map { Reach.topics($0.compactMap { $0.value(Topic.init) }) } ?? .everything
+    let isBothWays = fields["both_ways"]?.flag() ?? false
+    guard let from, let to else { return [] }
+
+    if from.isOneSession(with: to) {
+      setting.reject("joins a session to itself, but its meshes hear each other already")
+    }
+    if Set(policy.service(from.service)?.keys ?? []) != Set(policy.service(to.service)?.keys ?? [])
+    {
+      setting.reject(
+        "joins \(from.service) and \(to.service), which have different keys; that would show a "
+          + "closed service to peers without its key")
+    }
+    let forward = Bridge(from: from, to: to, reach: reach)
+    return isBothWays ? [forward, Bridge(from: to, to: from, reach: reach)] : [forward]
+  }
+
+  private func certificate(_ setting: Setting) -> (any Certificate)? {
+    guard let fields = setting.fields(["cert_file", "key_file"]) else { return nil }
+    func text(_ key: String) -> String? {
+      if fields[key] == nil { setting.reject("needs \(key)") }
+      return fields[key]?.value { name throws(Failure) in
+        try TextFile.text(at: path(name), limit: 65_536)
+      }
+    }
+    guard case (let chain?, let key?) = (text("cert_file"), text("key_file")) else { return nil }
+    do {
+      return try platform.certificate(chainPEM: chain, keyPEM: key)
+    } catch {
+      setting.reject("is not usable: \(error.message)")
+      return nil
+    }
+  }
+
+  private func path(_ name: String) -> String {
+    if name.hasPrefix("~/"), let home = System.environment("HOME") {
+      return home + name.dropFirst()
+    }
+    return name.hasPrefix("/") ? name : folder + name
+  }
+}
+
+infix operator ?= : AssignmentPrecedence
+
+/// Keeps the default where a setting is absent, or has been rejected.
+private func ?= <Value>(target: inout Value, value: Value?) {
+  if let value { target = value }
+}

@@ -1,0 +1,22 @@
+/// A mistake, and the line that it is on.
+struct Mistake: Error {
+  let line: Int
+  let message: String
+}
+
+/// A parsed YAML value. Scalars stay text: the setting decides what `8`, `"8"` or `No` means.
+struct YAMLNode {
+  enum Content {
+    case nothing
+    case scalar(String)
+    case list([YAMLNode])
+    case mapping([(key: YAMLNode, value: YAMLNode)])
+  }
+
+  let content: Content
+  let line: Int
+
+  var text: String? {
+    if case .scalar(let text) = content { text } else { nil }
+  }
+}

@@ -1,0 +1,72 @@
+import CEightwayAvahi
+import EightwayPlatform
+import EightwayWire
+
+struct AvahiError: Error, CustomStringConvertible {
+  let code: Int32
+
+  init(code: Int32) { self.code = code }
+
+  init(lastOf client: OpaquePointer) { code = avahi_client_errno(client) }
+
+  static func check(_ result: Int32) throws(AvahiError) {
+    if result < 0 { throw AvahiError(code: result) }
+  }
+
+  /// Whether the daemon is gone or unresponsive, as opposed to having turned a request down.
+  var isOutage: Bool {
+    [
+      AVAHI_ERR_DBUS_ERROR, AVAHI_ERR_DISCONNECTED, AVAHI_ERR_NO_DAEMON, AVAHI_ERR_TIMEOUT,
+      AVAHI_ERR_BAD_STATE,
+    ].contains(Int(code))
+  }
+
+  var description: String { String(cString: avahi_strerror(code)) }
+}
+
+/// One connection to the daemon. Avahi calls back from inside its own functions, so callbacks
+/// only take notes, and `reconcile` acts on them.
+final class AvahiClient {
+  private let raw: OpaquePointer
+  private let request: BrowseRequest?
+  private let report: (DiscoveryEvent) -> Void
+  private let publisher: AvahiPublisher
+  private var browser: AvahiBrowser?
+
+  init(
+    _ poll: UnsafePointer<AvahiPoll>, browsing request: BrowseRequest?,
+    report: @escaping (DiscoveryEvent) -> Void
+  ) throws(AvahiError) {
+    var code: Int32 = 0
+    guard let raw = avahi_client_new(poll, AVAHI_CLIENT_NO_FAIL, { _, _, _ in }, nil, &code) else {
+      throw AvahiError(code: code)
+    }
+    self.raw = raw
+    self.request = request
+    self.report = report
+    publisher = AvahiPublisher(client: raw, report: report)
+  }
+
+  /// Whether `reconcile` has more to do at once.
+  var isBusy: Bool { browser?.isBusy ?? false }
+
+  /// Brings the daemon in line with what is wanted. Returns false while there is no daemon.
+  func reconcile(publishing publication: Publication?, now: Instant) throws(AvahiError) -> Bool {
+    let state = avahi_client_get_state(raw)
+    if state == AVAHI_CLIENT_FAILURE { throw AvahiError(lastOf: raw) }
+    if state == AVAHI_CLIENT_CONNECTING { return false }
+    // While the daemon is settling on a host name, nothing may be published.
+    try publisher.reconcile(state == AVAHI_CLIENT_S_RUNNING ? publication : nil)
+    if browser == nil, let request {
+      browser = try AvahiBrowser(client: raw, request: request, report: report)
+    }
+    try browser?.reconcile(now: now)
+    return true
+  }
+
+  /// Frees the entry group, the browser and the resolvers too.
+  func close() {
+    avahi_client_free(raw)
+    browser?.loseAll()
+  }
+}

@@ -1,0 +1,98 @@
+import CEightwayAvahi
+import EightwayPlatform
+
+/// Keeps one advert published, under another name if its own is taken.
+final class AvahiPublisher {
+  private let client: OpaquePointer
+  private let report: (DiscoveryEvent) -> Void
+  private var group: OpaquePointer?
+  /// What the daemon has been given, even if it refused: asking again would not help.
+  private var current: Publication?
+  private var name = ""
+  private var news: AvahiEntryGroupState?
+
+  init(client: OpaquePointer, report: @escaping (DiscoveryEvent) -> Void) {
+    self.client = client
+    self.report = report
+  }
+
+  func reconcile(_ wanted: Publication?) throws(AvahiError) {
+    do throws(AvahiError) {
+      let news = news.take()
+      if wanted != current {
+        try replace(with: wanted, hasCollided: news == AVAHI_ENTRY_GROUP_COLLISION)
+      } else if news == AVAHI_ENTRY_GROUP_COLLISION, let wanted {
+        rename()
+        try commit(wanted)
+      }
+      if news == AVAHI_ENTRY_GROUP_ESTABLISHED { report(.published(as: name)) }
+      if news == AVAHI_ENTRY_GROUP_FAILURE { throw AvahiError(lastOf: client) }
+    } catch {
+      if error.isOutage { throw error }
+      report(.notPublished(error.description))
+    }
+  }
+
+  private func replace(with wanted: Publication?, hasCollided: Bool) throws(AvahiError) {
+    let old = current
+    current = wanted
+    guard let wanted else {
+      if let group { try AvahiError.check(avahi_entry_group_reset(group)) }
+      return
+    }
+    guard let group, let old, !hasCollided,
+      (old.name, old.type, old.port) == (wanted.name, wanted.type, wanted.port)
+    else {
+      name = wanted.name
+      return try commit(wanted)
+    }
+    // In place, so that browsers see a change and not a peer lost and found.
+    try AvahiError.check(
+      withTXT(of: wanted) {
+        avahi_entry_group_update_service_txt_strlst(
+          group, interface(for: wanted), -1, AvahiPublishFlags(0), name, wanted.type, nil, $0)
+      })
+  }
+
+  private func commit(_ wanted: Publication) throws(AvahiError) {
+    if group == nil {
+      group = avahi_entry_group_new(
+        client, { _, state, context in unwrap(context, as: AvahiPublisher.self).news = state },
+        Unmanaged.passUnretained(self).toOpaque())
+    }
+    guard let group else { throw AvahiError(lastOf: client) }
+    try AvahiError.check(avahi_entry_group_reset(group))
+    var result: Int32
+    var tries = 0
+    repeat {
+      // A name that another program on this host holds is refused at once.
+      if tries > 0 { rename() }
+      tries += 1
+      result = withTXT(of: wanted) {
+        avahi_entry_group_add_service_strlst(
+          group, interface(for: wanted), -1, AvahiPublishFlags(0), name, wanted.type, nil, nil,
+          wanted.port, $0)
+      }
+    } while result == AVAHI_ERR_COLLISION && tries < 100
+    try AvahiError.check(result)
+    try AvahiError.check(avahi_entry_group_commit(group))
+  }
+
+  private func rename() {
+    guard let next = avahi_alternative_service_name(name) else { return }
+    name = String(cString: next)
+    avahi_free(next)
+  }
+
+  private func interface(for publication: Publication) -> AvahiIfIndex {
+    publication.isLocalOnly ? AvahiIfIndex(if_nametoindex("lo")) : -1
+  }
+
+  private func withTXT(
+    of publication: Publication, _ body: (UnsafeMutablePointer<AvahiStringList>?) -> Int32
+  ) -> Int32 {
+    let list = publication.txt.reduce(nil) { avahi_string_list_add_arbitrary($0, $1, $1.count) }
+    defer { avahi_string_list_free(list) }
+    return body(list)
+  }
+}

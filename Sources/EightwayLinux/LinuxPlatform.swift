@@ -1,0 +1,28 @@
+import CEightwaySSL
+import EightwayPlatform
+import EightwayWire
+
+/// The platform on libuv, OpenSSL and Avahi. No pointer of theirs leaves this module.
+package struct LinuxPlatform: Platform {
+  private static let sharedLoop = UVLoop()
+
+  package init() {
+    // The loop's thread may still be using OpenSSL while the process exits.
+    OPENSSL_init_ssl(UInt64(OPENSSL_INIT_NO_ATEXIT), nil)
+  }
+
+  package var loop: any EventLoop { Self.sharedLoop }
+  package var cryptography: any Cryptography { OpenSSLCryptography() }
+
+  package func makePrivateKey() -> any PrivateKey { P256Key() }
+
+  package func privateKey(pem: String) throws(Failure) -> any PrivateKey { try P256Key(pem: pem) }
+
+  package func certificate(for key: any PrivateKey) throws(Failure) -> any Certificate {
+    try ServerCertificate(selfSignedBy: P256Key(pem: key.pem))
+  }
+
+  package func certificate(chainPEM: String, keyPEM: String) throws(Failure) -> any Certificate {
+    try ServerCertificate(chainPEM: chainPEM, keyPEM: keyPEM)
+  }
+}

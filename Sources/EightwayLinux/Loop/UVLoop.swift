@@ -1,0 +1,76 @@
+import CEightwayUV
+import EightwayPlatform
+import EightwayWire
+
+/// A libuv loop on its own thread, for the life of the process. Only `jobs` and `wake` are
+/// touched from other threads.
+final class UVLoop: EventLoop, @unchecked Sendable {
+  let raw = UnsafeMutablePointer<uv_loop_t>.allocate(capacity: 1)
+  let buffers = SharedBuffers()
+
+  private let jobs = Locked<[@Sendable () -> Void]>([])
+  private var wake: Handle<uv_async_t>!
+  /// Active while an alarm is due, which keeps the poll from sleeping first.
+  private var idle: Handle<uv_idle_t>!
+  private var due = Queue<UVAlarm>()
+
+  init() {
+    let status = uv_loop_init(raw)
+    precondition(status == 0, "cannot start the event loop: \(describe(status))")
+    wake = Handle(owner: self) {
+      uv_async_init(raw, $0) { unwrap($0?.pointee.data, as: UVLoop.self).runJobs() }
+    }
+    idle = Handle(owner: self) { uv_idle_init(raw, $0) }
+    let check = Handle(owner: self) { uv_check_init(raw, $0) }
+    uv_check_start(check.raw) { unwrap($0?.pointee.data, as: UVLoop.self).endTurn() }
+    startThread { [self] in uv_run(raw, UV_RUN_DEFAULT) }
+  }
+
+  var now: Instant { Instant(milliseconds: Int64(uv_hrtime() / 1_000_000)) }
+
+  func execute(_ work: @escaping @Sendable () -> Void) {
+    jobs.withLock { $0.append(work) }
+    uv_async_send(wake.raw)
+  }
+
+  func makeAlarm(_ ring: @escaping () -> Void) -> any Alarm { UVAlarm(on: self, ring) }
+
+  func listen(
+    on address: Address, presenting certificate: any Certificate,
+    accept: @escaping (any Socket) -> Void
+  ) throws(Failure) -> any Listener {
+    guard let certificate = certificate as? ServerCertificate else {
+      preconditionFailure("the certificate is another platform's")
+    }
+    return try TCPListener(on: address, loop: self) { [unowned self] handle in
+      accept(TLSSocket(accepted: handle, presenting: certificate, loop: self))
+    }
+  }
+
+  func dial(_ address: Address) -> any Socket { TLSSocket(dialling: address, loop: self) }
+
+  func startDiscovery(
+    browsing request: BrowseRequest?, handler: @escaping (DiscoveryEvent) -> Void
+  ) -> any Discovery {
+    AvahiDiscovery(browsing: request, loop: self, handler: handler)
+  }
+
+  func ringAtEndOfTurn(_ alarm: UVAlarm) {
+    if due.isEmpty { uv_idle_start(idle.raw) { _ in } }
+    due.append(alarm)
+  }
+
+  private func runJobs() {
+    let batch = jobs.withLock { jobs in
+      defer { jobs = [] }
+      return jobs
+    }
+    for job in batch { job() }
+  }
+
+  private func endTurn() {
+    // An alarm that becomes due meanwhile waits a turn, so that reading is never starved.
+    for _ in 0..<due.count { due.dequeue()?.ring() }
+    if due.isEmpty { uv_idle_stop(idle.raw) }
+  }
+}

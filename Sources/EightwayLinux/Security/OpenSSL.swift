@@ -1,0 +1,67 @@
+import CEightwaySSL
+import EightwayWire
+
+struct OpenSSLCryptography: Cryptography {
+  func sha256(_ message: [UInt8]) -> [UInt8] {
+    var digest = [UInt8](repeating: 0, count: 32)
+    _ = allocated(SHA256(message, message.count, &digest))
+    return digest
+  }
+
+  func hmacSHA256(_ message: [UInt8], key: [UInt8]) -> [UInt8] {
+    var code = [UInt8](repeating: 0, count: 32)
+    _ = allocated(HMAC(EVP_sha256(), key, Int32(key.count), message, message.count, &code, nil))
+    return code
+  }
+
+  func verify(_ signature: [UInt8], of message: [UInt8], publicKey: [UInt8]) -> Bool {
+    defer { ERR_clear_error() }
+    // Only the uncompressed form is taken, or one key would have several IDs.
+    guard signature.count == 64, publicKey.count == 65, publicKey[0] == 4,
+      let key = eightway_p256_from_point(publicKey, publicKey.count)
+    else { return false }
+    defer { EVP_PKEY_free(key) }
+
+    let pair = allocated(ECDSA_SIG_new())
+    defer { ECDSA_SIG_free(pair) }
+    ECDSA_SIG_set0(
+      pair, BN_bin2bn(Array(signature[..<32]), 32, nil), BN_bin2bn(Array(signature[32...]), 32, nil)
+    )
+    var der: UnsafeMutablePointer<UInt8>?
+    let length = i2d_ECDSA_SIG(pair, &der)
+    defer { CRYPTO_free(der, nil, 0) }
+
+    let digest = allocated(EVP_MD_CTX_new())
+    defer { EVP_MD_CTX_free(digest) }
+    return length > 0 && EVP_DigestVerifyInit(digest, nil, EVP_sha256(), nil, key) == 1
+      && EVP_DigestVerify(digest, der, Int(length), message, message.count) == 1
+  }
+}
+
+/// For calls that fail only when memory has run out, which Swift treats as fatal too.
+func allocated<Pointer>(_ pointer: Pointer?) -> Pointer {
+  guard let pointer else { preconditionFailure("OpenSSL failed: \(takeOpenSSLError())") }
+  return pointer
+}
+
+/// Empties the thread's error queue, which would otherwise fail the next connection's read.
+func takeOpenSSLError() -> String {
+  defer { ERR_clear_error() }
+  return ERR_reason_error_string(ERR_get_error()).map { String(cString: $0) } ?? "unknown error"
+}
+
+func withReadingBIO<Result>(_ text: String, _ body: (OpaquePointer) -> Result) -> Result {
+  text.withCString { start in
+    let bio = allocated(BIO_new_mem_buf(start, -1))
+    defer {
+      BIO_free(bio)
+      ERR_clear_error()
+    }
+    return body(bio)
+  }
+}
+
+/// The caller frees it. An encrypted key fails, where OpenSSL would ask for a password.
+func readPrivateKey(pem: String) -> OpaquePointer? {
+  withReadingBIO(pem) { PEM_read_bio_PrivateKey($0, nil, { _, _, _, _ in -1 }, nil) }
+}

@@ -1,0 +1,59 @@
+import CEightwaySSL
+import EightwayPlatform
+import EightwayWire
+
+struct ServerCertificate: Certificate {
+  let context = TLSContext(isServer: true)
+  let summary: CertificateSummary
+
+  init(selfSignedBy key: P256Key) throws(Failure) {
+    let certificate = allocated(X509_new())
+    defer { X509_free(certificate) }
+    X509_set_version(certificate, Int(X509_VERSION_3))
+    ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), .random(in: 1...UInt64.max >> 1))
+    ASN1_TIME_set_string_X509(X509_getm_notBefore(certificate), "20000101000000Z")
+    ASN1_TIME_set_string_X509(X509_getm_notAfter(certificate), "99991231235959Z")
+    let name = X509_get_subject_name(certificate)
+    X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_FLAG, "Eightway relay", -1, -1, 0)
+    X509_set_issuer_name(certificate, name)
+    X509_set_pubkey(certificate, key.raw)
+    X509_sign(certificate, key.raw, EVP_sha256())
+    try self.init(chain: [certificate], key: key.raw)
+  }
+
+  init(chainPEM: String, keyPEM: String) throws(Failure) {
+    let chain = withReadingBIO(chainPEM) { bio in
+      Array(AnyIterator { PEM_read_bio_X509(bio, nil, { _, _, _, _ in -1 }, nil) })
+    }
+    defer { chain.forEach(X509_free) }
+    guard let key = readPrivateKey(pem: keyPEM) else {
+      throw Failure(.invalid, "the key file holds no unencrypted private key in PEM form")
+    }
+    defer { EVP_PKEY_free(key) }
+    try self.init(chain: chain, key: key)
+  }
+
+  private init(chain: [OpaquePointer], key: OpaquePointer) throws(Failure) {
+    guard let leaf = chain.first else {
+      throw Failure(.invalid, "the certificate file holds no certificate in PEM form")
+    }
+    let raw = context.raw
+    guard X509_check_private_key(leaf, key) == 1, SSL_CTX_use_certificate(raw, leaf) == 1,
+      SSL_CTX_use_PrivateKey(raw, key) == 1,
+      chain.dropFirst().allSatisfy({ eightway_ctx_add_chain_cert(raw, $0) == 1 })
+    else {
+      throw Failure(.invalid, "the certificate cannot be used with the key: \(takeOpenSSLError())")
+    }
+    summary = CertificateSummary(leaf)
+  }
+}
+
+extension CertificateSummary {
+  init(_ certificate: OpaquePointer) {
+    var keyDigest = [UInt8](repeating: 0, count: 32)
+    var digest = keyDigest
+    X509_pubkey_digest(certificate, EVP_sha256(), &keyDigest, nil)
+    X509_digest(certificate, EVP_sha256(), &digest, nil)
+    self.init(relayID: NodeID(digest: keyDigest), binding: digest)
+  }
+}

@@ -1,0 +1,25 @@
+import CEightwaySSL
+
+/// TLS settings. They are not changed once a socket uses them, so threads may share them.
+final class TLSContext: @unchecked Sendable {
+  /// It asks no authority about the certificate: a relay proves itself by a service's key or a
+  /// pinned ID, and TLS still checks that it holds the certificate's private key.
+  static let client = TLSContext(isServer: false)
+
+  let raw: OpaquePointer
+  let isServer: Bool
+
+  init(isServer: Bool) {
+    self.isServer = isServer
+    raw = allocated(SSL_CTX_new(isServer ? TLS_server_method() : TLS_client_method()))
+    eightway_ctx_set_min_version(raw, TLS1_3_VERSION)
+    // A system config that prefers P-384 would make each handshake several times dearer.
+    eightway_ctx_set_groups(raw, "X25519:P-256")
+    SSL_CTX_set_ciphersuites(
+      raw, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384")
+    SSL_CTX_set_num_tickets(raw, 0)
+    eightway_ctx_release_idle_buffers(raw)
+  }
+
+  deinit { SSL_CTX_free(raw) }
+}

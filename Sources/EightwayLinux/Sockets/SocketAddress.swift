@@ -1,0 +1,61 @@
+import CEightwayUV
+import EightwayPlatform
+import Glibc
+
+/// A numeric IPv4 or IPv6 address, as the system takes it.
+struct SocketAddress {
+  private var storage = sockaddr_storage()
+
+  init(_ info: addrinfo) {
+    withUnsafeMutableBytes(of: &storage) {
+      $0.copyMemory(from: UnsafeRawBufferPointer(start: info.ai_addr, count: Int(info.ai_addrlen)))
+    }
+  }
+
+  /// Nil if the host is a name.
+  init?(numeric address: Address) {
+    var hints = Self.hints
+    hints.ai_flags |= AI_NUMERICHOST
+    var list: UnsafeMutablePointer<addrinfo>?
+    guard getaddrinfo(address.host, String(address.port), &hints, &list) == 0, let list else {
+      return nil
+    }
+    defer { freeaddrinfo(list) }
+    self.init(list.pointee)
+  }
+
+  /// `query` is `uv_tcp_getsockname` or `uv_tcp_getpeername`.
+  init(
+    of handle: Handle<uv_tcp_t>,
+    _ query: (
+      UnsafePointer<uv_tcp_t>?, UnsafeMutablePointer<sockaddr>?, UnsafeMutablePointer<Int32>?
+    )
+      -> Int32
+  ) {
+    var length = Int32(MemoryLayout<sockaddr_storage>.size)
+    withUnsafeMutableBytes(of: &storage) {
+      _ = query(handle.raw, $0.assumingMemoryBound(to: sockaddr.self).baseAddress, &length)
+    }
+  }
+
+  static var hints: addrinfo {
+    var hints = addrinfo()
+    hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+    hints.ai_flags = AI_NUMERICSERV
+    return hints
+  }
+
+  func withPointer<Result>(_ body: (UnsafePointer<sockaddr>?) -> Result) -> Result {
+    withUnsafeBytes(of: storage) { body($0.assumingMemoryBound(to: sockaddr.self).baseAddress) }
+  }
+
+  var address: Address {
+    var name = [UInt8](repeating: 0, count: 64)
+    _ = withPointer { uv_ip_name($0, &name, name.count - 1) }
+    var host = String(decoding: name.prefix { $0 != 0 }, as: UTF8.self)
+    if host.hasPrefix("::ffff:"), host.contains(".") { host.removeFirst(7) }
+    // The port is at the same place in both families.
+    let port = withUnsafeBytes(of: storage) { $0.load(as: sockaddr_in.self).sin_port }
+    return Address(host: host, port: UInt16(bigEndian: port))
+  }
+}

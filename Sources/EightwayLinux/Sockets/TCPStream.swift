@@ -1,0 +1,101 @@
+import CEightwayUV
+import EightwayPlatform
+import EightwayWire
+import Glibc
+
+/// A connected TCP socket.
+final class TCPStream {
+  /// How long a closing socket waits for the other side. Closing with input unread would reset
+  /// the connection, and with it the last frame, which says why.
+  private static let linger = Interval.seconds(1)
+
+  /// Gets `received`, `drained` and `closed`.
+  var handler: ((SocketEvent) -> Void)?
+  let remoteAddress: Address
+
+  private let loop: UVLoop
+  private var handle: Handle<uv_tcp_t>?
+  private var alarm: (any Alarm)?
+  private var writeError: Int32?
+
+  init(_ handle: Handle<uv_tcp_t>, loop: UVLoop) {
+    self.handle = handle
+    self.loop = loop
+    remoteAddress = SocketAddress(of: handle, uv_tcp_getpeername).address
+    handle.setOwner(self)
+    uv_tcp_nodelay(handle.raw, 1)
+    uv_read_start(
+      handle.stream,
+      { handle, _, buffer in
+        let memory = unwrap(handle?.pointee.data, as: TCPStream.self).loop.buffers.cipherIn
+        buffer?.pointee = uv_buf_t(UnsafeRawBufferPointer(memory))
+      },
+      { stream, count, buffer in
+        let owner = unwrap(stream?.pointee.data, as: TCPStream.self)
+        if count < 0 { return owner.fail(Int32(count)) }
+        if count > 0 { owner.handler?(.received(.init(start: buffer?.pointee.base, count: count))) }
+      })
+  }
+
+  var backlog: Int { handle?.raw.pointee.write_queue_size ?? 0 }
+
+  /// Copies only what the kernel will not take at once.
+  func write(_ bytes: UnsafeRawBufferPointer) {
+    guard let handle, writeError == nil else { return }
+    var buffer = uv_buf_t(bytes)
+    let result = uv_try_write(handle.stream, &buffer, 1)
+    guard result >= 0 || result == -EAGAIN else { return failLater(result) }
+    let rest = UnsafeRawBufferPointer(rebasing: bytes[Int(max(0, result))...])
+    guard let source = rest.baseAddress, !rest.isEmpty else { return }
+
+    let header = MemoryLayout<uv_write_t>.stride
+    let memory = UnsafeMutableRawPointer.allocate(byteCount: header + rest.count, alignment: 16)
+    (memory + header).copyMemory(from: source, byteCount: rest.count)
+    buffer = uv_buf_t(UnsafeRawBufferPointer(start: memory + header, count: rest.count))
+    let request = memory.bindMemory(to: uv_write_t.self, capacity: 1)
+    let status = uv_write(request, handle.stream, &buffer, 1) { request, status in
+      let owner = unwrap(request?.pointee.handle.pointee.data, as: TCPStream.self)
+      UnsafeMutableRawPointer(request)?.deallocate()
+      if status < 0 { owner.failLater(status) } else { owner.handler?(.drained) }
+    }
+    guard status < 0 else { return }
+    memory.deallocate()
+    failLater(status)
+  }
+
+  func close() {
+    handler = nil
+    guard let handle, alarm == nil else { return }
+    failAfterLinger()
+    let request = UnsafeMutablePointer<uv_shutdown_t>.allocate(capacity: 1)
+    if uv_shutdown(request, handle.stream, { request, _ in request?.deallocate() }) != 0 {
+      request.deallocate()
+    }
+  }
+
+  /// Reading goes on until it fails too, since the other side may have said why it closed.
+  private func failLater(_ status: Int32) {
+    writeError = status
+    failAfterLinger()
+  }
+
+  private func failAfterLinger() {
+    guard handle != nil, alarm == nil else { return }
+    alarm = loop.makeAlarm { [self] in fail(writeError ?? -ETIMEDOUT) }
+    alarm?.set(to: loop.now + Self.linger)
+  }
+
+  private func fail(_ status: Int32) {
+    handle.take()?.close()
+    alarm.take()?.cancel()
+    let cause = status == UV_EOF.rawValue ? "the connection was closed" : describe(status)
+    handler.take()?(.closed(Failure(.unreachable, cause)))
+  }
+}
+
+extension uv_buf_t {
+  fileprivate init(_ bytes: UnsafeRawBufferPointer) {
+    let base = UnsafeMutableRawPointer(mutating: bytes.baseAddress)
+    self.init(base: base?.assumingMemoryBound(to: CChar.self), len: bytes.count)
+  }
+}

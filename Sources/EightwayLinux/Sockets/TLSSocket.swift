@@ -1,0 +1,105 @@
+import CEightwayUV
+import EightwayPlatform
+import EightwayWire
+
+/// A TCP stream and its TLS session, from dialling or accepting to closing.
+final class TLSSocket: Socket {
+  private enum State {
+    case connecting(TCPConnector)
+    case handshaking(TCPStream, TLSEngine)
+    case open(TCPStream, TLSEngine)
+    case closed
+  }
+
+  var handler: ((SocketEvent) -> Void)?
+  private(set) var remoteAddress = ""
+  private var state = State.closed
+  private let loop: UVLoop
+  private let certificate: ServerCertificate?
+
+  init(accepted handle: Handle<uv_tcp_t>, presenting certificate: ServerCertificate, loop: UVLoop) {
+    self.loop = loop
+    self.certificate = certificate
+    remoteAddress = start(handle, certificate.context).remoteAddress.description
+  }
+
+  init(dialling address: Address, loop: UVLoop) {
+    self.loop = loop
+    certificate = nil
+    remoteAddress = address.description
+    state = .connecting(
+      TCPConnector(to: address, loop: loop) { [self] result in
+        switch result {
+        case .failure(let failure): fail(failure)
+        case .success(let handle):
+          start(handle, .client)
+          receive(UnsafeRawBufferPointer(start: nil, count: 0))
+        }
+      })
+  }
+
+  var backlog: Int {
+    if case .open(let stream, _) = state { stream.backlog } else { 0 }
+  }
+
+  func write(_ outbox: inout Outbox) {
+    if case .open(_, let engine) = state { engine.write(&outbox) } else { outbox = Outbox() }
+  }
+
+  func close() {
+    switch state {
+    case .connecting(let connector): connector.cancel()
+    case .handshaking(let stream, _): stream.close()
+    case .open(let stream, let engine):
+      engine.shutDown()
+      stream.close()
+    case .closed: break
+    }
+    state = .closed
+    handler = nil
+  }
+
+  @discardableResult
+  private func start(_ handle: Handle<uv_tcp_t>, _ context: TLSContext) -> TCPStream {
+    let stream = TCPStream(handle, loop: loop)
+    state = .handshaking(stream, TLSEngine(context, over: stream, buffers: loop.buffers))
+    stream.handler = { [self] event in
+      switch event {
+      case .received(let ciphertext): receive(ciphertext)
+      case .closed(let failure): fail(failure)
+      case .drained, .secured: handler?(event)
+      }
+    }
+    return stream
+  }
+
+  private func receive(_ ciphertext: UnsafeRawBufferPointer) {
+    do throws(Failure) {
+      switch state {
+      case .handshaking(let stream, let engine):
+        engine.feed(ciphertext)
+        guard try engine.handshake() else { return }
+        guard let summary = certificate?.summary ?? engine.remoteCertificate else {
+          throw Failure(.unreachable, "the relay presented no certificate")
+        }
+        state = .open(stream, engine)
+        handler?(.secured(summary))
+      case .open(_, let engine):
+        engine.feed(ciphertext)
+      case .connecting, .closed:
+        return
+      }
+      while case .open(_, let engine) = state, let plaintext = try engine.read() {
+        handler?(.received(plaintext))
+      }
+    } catch {
+      fail(error)
+    }
+  }
+
+  private func fail(_ failure: Failure) {
+    let handler = handler
+    close()
+    handler?(.closed(failure))
+  }
+}

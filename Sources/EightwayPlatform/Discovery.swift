@@ -1,0 +1,61 @@
+import EightwayWire
+
+/// DNS-SD. It outlasts the system's daemon being absent, hung or restarted.
+package protocol Discovery: AnyObject {
+  /// Replaces what was published before.
+  func publish(_ publication: Publication)
+  /// Withdraws the advert. No event follows.
+  func stop()
+}
+
+package struct Publication: Equatable, Sendable {
+  package let name: String
+  package let type: String
+  package let port: UInt16
+  package let txt: TXTRecord
+  /// For a listener that other hosts cannot reach.
+  package let isLocalOnly: Bool
+
+  package init(name: String, type: String, port: UInt16, txt: TXTRecord, isLocalOnly: Bool) {
+    self.name = name
+    self.type = type
+    self.port = port
+    self.txt = txt
+    self.isLocalOnly = isLocalOnly
+  }
+}
+
+package struct BrowseRequest: Sendable {
+  package let type: String
+  package let wantsAddresses: Bool
+
+  package init(type: String, wantsAddresses: Bool) {
+    self.type = type
+    self.wantsAddresses = wantsAddresses
+  }
+}
+
+/// One advert, as seen on one interface over one IP version.
+package struct Sighting: Sendable {
+  package let key: String
+  package let address: Address?
+  package let txt: TXTRecord
+
+  package init(key: String, address: Address?, txt: TXTRecord) {
+    self.key = key
+    self.address = address
+    self.txt = txt
+  }
+}
+
+package enum DiscoveryEvent: Sendable {
+  /// Said once for each outage, with what is missing.
+  case unavailable(String)
+  case available
+  /// Under a new name if the first was taken.
+  case published(as: String)
+  case notPublished(String)
+  /// Said when an advert is new or has changed, and every minute while it lasts.
+  case found(Sighting)
+  case lost(key: String)
+}

@@ -1,0 +1,66 @@
+import EightwayWire
+
+/// Only `now` and `execute` may be used from other threads. Everything else, and all that it
+/// returns, belongs to the loop's thread, where every handler is called too.
+package protocol EventLoop: AnyObject, Sendable {
+  var now: Instant { get }
+
+  func execute(_ work: @escaping @Sendable () -> Void)
+
+  func makeAlarm(_ ring: @escaping () -> Void) -> any Alarm
+
+  func listen(
+    on address: Address, presenting certificate: any Certificate,
+    accept: @escaping (any Socket) -> Void
+  ) throws(Failure) -> any Listener
+
+  /// Never blocks, even to resolve a name. A failure is reported as `closed`.
+  func dial(_ address: Address) -> any Socket
+
+  func startDiscovery(
+    browsing request: BrowseRequest?, handler: @escaping (DiscoveryEvent) -> Void
+  ) -> any Discovery
+}
+
+/// Rings at the end of a turn of the loop, after that turn's reads. So a deadline never fires
+/// ahead of the data that would have met it, and all of a turn's output leaves in one write.
+package protocol Alarm: AnyObject {
+  func ringThisTurn()
+  /// Replaces any earlier time.
+  func set(to instant: Instant)
+  /// Frees it for good.
+  func cancel()
+}
+
+package protocol Listener: AnyObject {
+  /// With the real port, if 0 was asked for.
+  var address: Address { get }
+  func close()
+}
+
+/// A TLS 1.3 connection. It may be written to once it is secured, and says nothing after `close`.
+package protocol Socket: Transport {
+  var remoteAddress: String { get }
+  var handler: ((SocketEvent) -> Void)? { get set }
+}
+
+package enum SocketEvent {
+  /// TLS is up, with this certificate of the listener's.
+  case secured(CertificateSummary)
+  /// The bytes are valid only during the call.
+  case received(UnsafeRawBufferPointer)
+  /// The backlog has shrunk.
+  case drained
+  case closed(Failure)
+}
+
+extension EventLoop {
+  /// Runs `work` on the loop and waits for its result.
+  package func run<Result: Sendable>(
+    _ work: @escaping @Sendable () throws -> Result
+  ) async throws -> Result {
+    try await withCheckedThrowingContinuation { continuation in
+      execute { continuation.resume(with: Swift.Result(catching: work)) }
+    }
+  }
+}

@@ -1,0 +1,32 @@
+import EightwayWire
+
+private let keyFileLimit = 65_536
+
+extension SharedKey {
+  package init(file path: String) throws(Failure) {
+    let text = try TextFile.text(at: path, limit: keyFileLimit)
+    do {
+      try self.init(parsing: text)
+    } catch {
+      throw Failure(error.reason, "\(path.printable): \(error)")
+    }
+  }
+}
+
+extension Platform {
+  /// Reads a private key, making the file if it is absent. A damaged file is never replaced,
+  /// since that would change an ID that others may have pinned.
+  package func privateKey(file path: String) throws(Failure) -> any PrivateKey {
+    if !TextFile.exists(path) {
+      let key = makePrivateKey()
+      if try TextFile.create(path, secret: key.pem) { return key }
+    }
+    let pem = try TextFile.text(at: path, limit: keyFileLimit)
+    do {
+      return try privateKey(pem: pem)
+    } catch {
+      throw Failure(
+        error.reason, "\(path.printable): \(error); restore it, or remove it to get a new ID")
+    }
+  }
+}

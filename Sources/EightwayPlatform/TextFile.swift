@@ -1,0 +1,113 @@
+import EightwayWire
+
+#if canImport(Glibc)
+  import Glibc
+#else
+  import Darwin
+#endif
+
+/// Small text files, such as configs and keys.
+package enum TextFile {
+  /// A file that was read, but is not text.
+  package struct Undecodable: Error {
+    package let line: Int
+  }
+
+  package static func exists(_ path: String) -> Bool {
+    var status = stat()
+    return lstat(path, &status) == 0 || errno != ENOENT
+  }
+
+  /// Reads no more than `limit` bytes, whatever the file is.
+  package static func bytes(at path: String, limit: Int) throws(Failure) -> [UInt8] {
+    let file = open(path, O_RDONLY | O_CLOEXEC)
+    guard file >= 0 else { throw failure("read", path) }
+    defer { close(file) }
+    var bytes: [UInt8] = []
+    var chunk = [UInt8](repeating: 0, count: 65_536)
+    while bytes.count <= limit {
+      let count = read(file, &chunk, chunk.count)
+      if count == 0 { return bytes }
+      guard count > 0 || errno == EINTR else { throw failure("read", path) }
+      bytes += chunk.prefix(max(0, count))
+    }
+    throw Failure(.tooLarge, "\(path.printable) is larger than the limit of \(limit) bytes")
+  }
+
+  package static func text(at path: String, limit: Int) throws(Failure) -> String {
+    let bytes = try bytes(at: path, limit: limit)
+    guard let text = try? decode(bytes) else {
+      throw Failure(.invalid, "\(path.printable) is not a text file")
+    }
+    return text
+  }
+
+  /// Takes UTF-8 or UTF-16, with or without a byte order mark, and any style of line ending.
+  package static func decode(_ bytes: [UInt8]) throws(Undecodable) -> String {
+    let head = Array(bytes.prefix(2))
+    let isBigEndian = head == [0xFE, 0xFF] || head.first == 0
+    guard isBigEndian || head == [0xFF, 0xFE] || head.last == 0 else {
+      return try decode(bytes, as: UTF8.self)
+    }
+    let units = stride(from: 0, to: bytes.count, by: 2).map { index -> UInt16 in
+      guard index + 1 < bytes.count else { return 0xDC00 }  // Half a unit: make it invalid.
+      let unit = UInt16(bytes[index]) << 8 | UInt16(bytes[index + 1])
+      return isBigEndian ? unit : unit.byteSwapped
+    }
+    return try decode(units, as: UTF16.self)
+  }
+
+  /// Writes a file that only its owner can read, whole or not at all. Returns false, and changes
+  /// nothing, if the file exists.
+  package static func create(_ path: String, secret text: String) throws(Failure) -> Bool {
+    let draft = "\(path).\(UInt32.random(in: 0 ... .max)).tmp"
+    let file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+    guard file >= 0 else { throw failure("write", path) }
+    defer {
+      close(file)
+      unlink(draft)
+    }
+    guard write(file, text, text.utf8.count) == text.utf8.count, fsync(file) == 0 else {
+      throw failure("write", path)
+    }
+    if link(draft, path) == 0 { return true }
+    if exists(path) { return false }
+    // Some file systems, such as a memory card's, have no hard links.
+    guard rename(draft, path) == 0 else { throw failure("write", path) }
+    return true
+  }
+
+  /// Makes a folder and those above it, for the owner alone.
+  package static func createFolder(_ path: String) throws(Failure) {
+    let parts = path.pathParts
+    for count in 1...parts.count {
+      let folder = parts.prefix(count).joined(separator: "/")
+      guard folder.isEmpty || mkdir(folder, 0o700) == 0 || errno == EEXIST else {
+        throw failure("create the folder", folder)
+      }
+    }
+  }
+
+  private static func decode<Codec: UnicodeCodec>(
+    _ units: [Codec.CodeUnit], as codec: Codec.Type
+  ) throws(Undecodable) -> String {
+    var (decoder, input) = (Codec(), units.makeIterator())
+    var text = String.UnicodeScalarView()
+    var previous: Unicode.Scalar?
+    while true {
+      switch decoder.decode(&input) {
+      case .emptyInput: return String(text)
+      case .error: throw Undecodable(line: 1 + text.count { $0 == "\n" })
+      case .scalarValue(let scalar):
+        let isSkipped = scalar == "\n" ? previous == "\r" : scalar == "\u{FEFF}" && text.isEmpty
+        if !isSkipped { text.append(scalar == "\r" ? "\n" : scalar) }
+        previous = scalar
+      }
+    }
+  }
+
+  private static func failure(_ verb: String, _ path: String) -> Failure {
+    let cause = String(cString: strerror(errno))
+    return Failure(.file, "cannot \(verb) \(path.printable): \(cause)")
+  }
+}

@@ -1,0 +1,110 @@
+import EightwayPlatform
+import EightwayRouter
+import EightwayWire
+
+package enum LogLevel: String, Sendable {
+  case info, warning
+}
+
+/// Puts what happens in a relay into lines, and keeps their number bounded whatever peers do.
+struct RelayLog {
+  private enum Kind: String, CaseIterable {
+    case roster, stuck, refusal, discovery
+
+    /// The most lines in one period.
+    var budget: Int { self == .roster ? 100 : 10 }
+  }
+
+  private static let period = Interval.seconds(60)
+
+  private let write: (LogLevel, String) -> Void
+  private var counts: [Kind: Int] = [:]
+  private var reportedDrops: [DropReason: Int] = [:]
+  private var isDiscoveryDown = false
+  private(set) var nextSummary = Instant.zero
+
+  init(write: @escaping (LogLevel, String) -> Void) { self.write = write }
+
+  func started(_ settings: RelaySettings, id: NodeID, address: Address) {
+    write(.info, "relay \(settings.name.text.quoted) (ID \(id)) is listening on \(address)")
+    guard let services = settings.policy.services else {
+      return write(.warning, "every service is open: anyone who can reach this relay may join")
+    }
+    for (type, service) in services.sorted(by: { $0.key.description < $1.key.description }) {
+      if service.isOpen {
+        write(.warning, "\(type) is open: anyone who can reach this relay may join")
+      } else {
+        write(.info, "\(type) is served to holders of its key")
+      }
+    }
+  }
+
+  mutating func stopped(drops: [DropReason: Int]) {
+    summarize(drops: drops, now: nextSummary)
+    write(.info, "stopped")
+  }
+
+  mutating func record(_ notice: Notice) {
+    switch notice {
+    case .joined(let member):
+      say(.roster, "\(member.title) joined \(member.session)/\(member.mesh)")
+    case .away(let member):
+      say(.roster, "\(member.title) is away from \(member.session)")
+    case .returned(let member):
+      say(.roster, "\(member.title) is back in \(member.session)")
+    case .left(let member, let reason):
+      say(.roster, "\(member.title) left \(member.session)\(reason == .left ? "" : ": \(reason)")")
+    case .stuck(let member):
+      say(.stuck, .warning, "\(member.title) is stuck: it has stopped acknowledging messages")
+    case .refused(let address, let failure):
+      say(.refusal, .warning, "refused \(address): \(failure.message) (\(failure.reason))")
+    }
+  }
+
+  mutating func record(_ event: DiscoveryEvent) {
+    switch event {
+    case .unavailable(let cause):
+      isDiscoveryDown = true
+      say(.discovery, .warning, "no discovery, so peers need this relay's address: \(cause)")
+    case .available where isDiscoveryDown:
+      isDiscoveryDown = false
+      say(.discovery, "discovery is available again")
+    case .published(let name):
+      say(.discovery, "advertised as \(name.quoted)")
+    case .notPublished(let cause):
+      say(.discovery, .warning, "Avahi would not advertise this relay: \(cause)")
+    case .available, .found, .lost:
+      break
+    }
+  }
+
+  /// Once a period, tells of lines left out and of new drops.
+  mutating func summarize(drops: @autoclosure () -> [DropReason: Int], now: Instant) {
+    guard now >= nextSummary else { return }
+    nextSummary = now + Self.period
+    for kind in Kind.allCases where counts[kind, default: 0] > kind.budget {
+      write(.info, "\(counts[kind, default: 0] - kind.budget) more \(kind) lines were left out")
+    }
+    counts = [:]
+    let drops = drops()
+    let news = DropReason.allCases.compactMap { reason -> String? in
+      let count = drops[reason, default: 0] - reportedDrops[reason, default: 0]
+      return count > 0 ? "\(reason.rawValue)=\(count)" : nil
+    }
+    if !news.isEmpty { write(.info, "dropped: \(news.joined(separator: " "))") }
+    reportedDrops = drops
+  }
+
+  private mutating func say(_ kind: Kind, _ level: LogLevel, _ line: @autoclosure () -> String) {
+    counts[kind, default: 0] += 1
+    if counts[kind, default: 0] <= kind.budget { write(level, line()) }
+  }
+
+  private mutating func say(_ kind: Kind, _ line: @autoclosure () -> String) {
+    say(kind, .info, line())
+  }
+}
+
+extension MemberRecord {
+  fileprivate var title: String { "\(name.text.quoted) (\(life.peer))" }
+}

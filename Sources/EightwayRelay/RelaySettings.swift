@@ -1,0 +1,14 @@
+import EightwayPlatform
+import EightwayRouter
+import EightwayWire
+
+/// Everything that a relay is told, as plain and checked values.
+package struct RelaySettings: Sendable {
+  package var name = DisplayName(shortening: System.hostName)
+  package var listen = Address(host: Address.anyHost, port: Limits.defaultPort)
+  /// Whether to advertise the relay and to browse for peers' adverts.
+  package var usesDiscovery = true
+  package var policy = Policy()
+
+  package init() {}
+}
