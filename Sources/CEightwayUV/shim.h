@@ -1,1 +1,5 @@
 #include <uv.h>
+
+// Swift loses sight of glibc's SOCK_* enumerators when several C modules include their header.
+static const int eightway_stream_socket = SOCK_STREAM;
+static const int eightway_private_socket = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;

@@ -1,4 +1,5 @@
 import CEightwayAvahi
+import CEightwayUV
 import EightwayPlatform
 import EightwayWire
 import Glibc
@@ -24,8 +25,7 @@ final class AvahiDiscovery: Discovery, @unchecked Sendable {
   ) {
     self.loop = loop
     self.handler = handler
-    let kind = SOCK_STREAM.rawValue | SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue
-    guard socketpair(AF_UNIX, Int32(kind), 0, &doorbell) == 0 else {
+    guard socketpair(AF_UNIX, eightway_private_socket, 0, &doorbell) == 0 else {
       report(.unavailable(String(cString: strerror(errno))))
       return
     }

@@ -40,7 +40,7 @@ struct SocketAddress {
 
   static var hints: addrinfo {
     var hints = addrinfo()
-    hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+    hints.ai_socktype = eightway_stream_socket
     hints.ai_flags = AI_NUMERICSERV
     return hints
   }
