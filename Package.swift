@@ -39,5 +39,12 @@ let package = Package(
       ]),
     .executableTarget(
       name: "EightwayCLI", dependencies: ["EightwayClient", "EightwayConfig", "EightwayLinux"]),
+
+    .target(
+      name: "EightwayTestKit", dependencies: ["EightwayRouter", "EightwayPeerCore"],
+      path: "Tests/TestKit"),
+    .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayPlatform"]),
+    .testTarget(name: "UnitTests", dependencies: ["EightwayTestKit", "EightwayCLI"]),
+    .testTarget(name: "ClientTests", dependencies: ["EightwayClient", "EightwayRelay"]),
   ]
 )

@@ -65,7 +65,7 @@ final class Connections {
     guard let peer else { return }
     let isNewest = peer.connection === connection
     if isNewest { peer.connection = nil }
-    for slot in connection.slots { membership.detach(slot.member, isAway: isNewest) }
+    for slot in connection.slots { membership.detach(slot.member, isSuperseded: !isNewest) }
     directory.forgetIfIdle(peer)
   }
 

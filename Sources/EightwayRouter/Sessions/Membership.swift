@@ -45,17 +45,11 @@ final class Membership {
     bringIn(member, request, on: connection)
   }
 
-  /// Starts the grace of a member whose connection has gone. If a newer connection is taking its
-  /// place, others are not told.
-  func detach(_ member: Member, isAway: Bool) {
+  /// For a member whose connection has gone. If a newer one has taken its place, the member has a
+  /// moment to join on that, so that others never see it away.
+  func detach(_ member: Member, isSuperseded: Bool) {
     member.slot?.close()
-    let timer = member.graceTimer ?? Timer { [unowned self, unowned member] in expire(member) }
-    member.graceTimer = timer
-    context.timers.set(timer, to: context.now + member.peer.policy.terms.grace)
-    guard isAway else { return }
-    member.isAway = true
-    member.announce()
-    context.notices.append(.away(member.record))
+    if isSuperseded { advance(member, in: Limits.heartbeat) } else { advance(member) }
   }
 
   func remove(_ member: Member, because failure: Failure) {
@@ -77,8 +71,21 @@ final class Membership {
     for member in members.values { discard(member) }
   }
 
-  private func expire(_ member: Member) {
-    remove(member, because: Failure(.timeout, "away for longer than the grace"))
+  /// The next step for a member with no connection: first away, then gone.
+  private func advance(_ member: Member) {
+    guard !member.isAway else {
+      return remove(member, because: Failure(.timeout, "away for longer than the grace"))
+    }
+    member.isAway = true
+    member.announce()
+    context.notices.append(.away(member.record))
+    advance(member, in: member.peer.policy.terms.grace)
+  }
+
+  private func advance(_ member: Member, in delay: Interval) {
+    let timer = member.graceTimer ?? Timer { [unowned self, unowned member] in advance(member) }
+    member.graceTimer = timer
+    context.timers.set(timer, to: context.now + delay)
   }
 
   private func discard(_ member: Member) {

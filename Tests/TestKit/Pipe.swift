@@ -1,0 +1,68 @@
+import EightwayRouter
+import EightwayWire
+
+/// One direction of a simulated connection.
+package final class Pipe: Transport {
+  private var bytes: ArraySlice<UInt8> = []
+  private let kernelBuffer: Int
+  package private(set) var isClosed = false
+  /// Nothing moves while it is stalled, not even the close.
+  package var isStalled = false
+
+  package init(kernelBuffer: Int) { self.kernelBuffer = kernelBuffer }
+
+  package var backlog: Int { max(0, bytes.count - kernelBuffer) }
+  package var isEmpty: Bool { bytes.isEmpty }
+
+  package func write(_ outbox: inout Outbox) {
+    outbox.drain { if !isClosed { bytes += $0 } }
+  }
+
+  package func write(_ raw: [UInt8]) { bytes += raw }
+
+  package func close() { isClosed = true }
+
+  /// Loses what is on its way.
+  package func discard() { bytes = [] }
+
+  func take(atMost count: Int) -> ArraySlice<UInt8> {
+    let taken = bytes.prefix(count)
+    bytes = taken.count == bytes.count ? [] : bytes.dropFirst(taken.count)
+    return taken
+  }
+}
+
+/// What sits at the client's end of a wire.
+package protocol Endpoint: AnyObject {
+  func receive(_ bytes: UnsafeRawBufferPointer, on wire: Wire)
+  func closed(_ wire: Wire)
+}
+
+/// A simulated connection between a client and the relay.
+package final class Wire {
+  package let up: Pipe
+  package let down: Pipe
+  weak var client: (any Endpoint)?
+  /// Nil once the relay has been told of the close, or has died.
+  var connection: Connection?
+
+  init(client: any Endpoint, kernelBuffer: Int) {
+    self.client = client
+    up = Pipe(kernelBuffer: kernelBuffer)
+    down = Pipe(kernelBuffer: kernelBuffer)
+  }
+
+  /// A reset: what is on its way is lost, and both ends find out.
+  package func cut() {
+    for pipe in [up, down] {
+      pipe.discard()
+      pipe.close()
+      pipe.isStalled = false
+    }
+  }
+
+  /// Goes silent in both directions, and neither end is told.
+  package func stall() { (up.isStalled, down.isStalled) = (true, true) }
+
+  package func resume() { (up.isStalled, down.isStalled) = (false, false) }
+}

@@ -1,0 +1,109 @@
+import EightwayPeerCore
+import EightwayWire
+
+/// A simulated app in one session. All that it sends and sees goes past the world's `Audit`.
+package final class SimSeat {
+  package let stay: Stay
+  package let life: Life
+  package unowned let peer: SimPeer
+  package var isReading = true
+  package private(set) var events: [Event] = []
+  /// The roster as the events have told it.
+  package private(set) var view: [Life: Card] = [:]
+  package private(set) var mesh: Label?
+  package private(set) var waitingSends = 0
+  package private(set) var flushes: [Failure?] = []
+
+  init(_ stay: Stay, life: Life, of peer: SimPeer) {
+    self.stay = stay
+    self.life = life
+    self.peer = peer
+  }
+
+  package var id: NodeID { life.peer }
+  package var session: SessionID { stay.path.session }
+  package var isSeated: Bool { stay.mesh != nil && stay.ending == nil }
+
+  /// Returns the error, if the send was turned down at once.
+  @discardableResult
+  package func send(
+    _ text: String, padding: Int = 0, topic: String = "", to scope: Scope = .session,
+    reliable: Bool = true
+  ) -> Failure? {
+    let audit = peer.world.audit
+    let letter = audit.write(
+      from: self, topic: try! Topic(topic), scope: scope, isReliable: reliable)
+    let bytes = Array("\(letter) \(text)\n".utf8) + repeatElement(0, count: padding)
+    do {
+      let ticket = try bytes.withUnsafeBytes {
+        try peer.core.send($0, topic: Topic(topic), to: scope, isReliable: reliable, in: stay)
+      }
+      guard let ticket else {
+        audit.accepted(letter)
+        return nil
+      }
+      waitingSends += 1
+      peer.waiting[ticket] = { [unowned self] failure in
+        waitingSends -= 1
+        if failure == nil { audit.accepted(letter) }
+      }
+      return nil
+    } catch {
+      return error as? Failure
+    }
+  }
+
+  package func flush(then next: @escaping () -> Void = {}) {
+    guard let ticket = try? peer.core.flush(stay) else { return }
+    peer.waiting[ticket] = { [unowned self] failure in
+      flushes.append(failure)
+      next()
+    }
+  }
+
+  package func leave() { _ = peer.core.leave(stay) }
+
+  package func read(atMost count: Int = .max) {
+    let before = events.count
+    while events.count - before < count, let event = peer.core.nextEvent(in: stay) {
+      events.append(event)
+      peer.world.audit.willSee(event, at: self)
+      switch event {
+      case .seated(let mesh): self.mesh = mesh
+      case .joined(let card), .changed(let card): view[card.record.life] = card
+      case .left(let card, _): view[card.record.life] = nil
+      default: continue
+      }
+      peer.world.audit.checkMeshes(seenBy: self)
+    }
+  }
+
+  /// The texts of the messages read so far.
+  package var texts: [String] { events.compactMap(\.text) }
+
+  /// Messages, gaps, departures and undelivered reports, as short strings in order.
+  package var story: [String] {
+    events.compactMap { event in
+      switch event {
+      case .gap(let card): "gap \(card.record.name.text)"
+      case .left(let card, let reason): "\(card.record.name.text) \(reason)"
+      case .undelivered(let card, let count): "\(count) undelivered to \(card.record.name.text)"
+      default: event.text
+      }
+    }
+  }
+
+  /// The names in the roster, sorted.
+  package var names: [String] { view.values.map(\.record.name.text).sorted() }
+
+  package func info(of other: SimSeat) -> [String: String]? {
+    view[other.life]?.record.info.info.pairs
+  }
+}
+
+extension Event {
+  package var text: String? {
+    guard case .message(_, _, let bytes) = self else { return nil }
+    return String(decoding: bytes.prefix { $0 != 10 }.drop { $0 != 32 }.dropFirst(), as: UTF8.self)
+  }
+}

@@ -1,0 +1,261 @@
+import EightwayPeerCore
+import EightwayRouter
+import EightwayWire
+
+/// One seeded run: random joins, sends and faults, then healing, then a demand for convergence.
+///
+/// A *mild* run keeps every outage within the grace, and so may lose nothing at all. A harsh one
+/// also has long outages, crashes and stuck readers, and may lose only what it owns up to.
+package final class Simulation {
+  package let world: World
+  private let isMild: Bool
+  private let grace: Interval
+  private let hasMeshBridge: Bool
+  private var everyone: [SimPeer] = []
+  private var adverts: [NodeID: PeerAdvert] = [:]
+
+  package init(seed: UInt64) {
+    var random = Seeded(seed)
+    isMild = random.chance(35)
+    grace = .seconds(isMild ? 90 : random.int(3...12))
+
+    var service = ServicePolicy()
+    service.terms.meshSize = random.int(2...4)
+    service.terms.grace = grace
+    service.patience = isMild ? grace : .milliseconds(random.int(300...2000))
+    service.whenFull = !isMild && random.chance(15) ? .refuse : .spill
+    var policy = Policy()
+    policy.services = [try! ServiceType("chat"): service]
+    policy.bridges = [
+      try! Bridge(
+        from: .init("chat/staff"), to: .init("chat/lob*"), reach: .topics([Topic("news")])),
+      try! Bridge(
+        from: .init("chat/st*"), to: .init("chat/lobby"),
+        reach: .topics([Topic("news"), Topic("memo")])),
+    ]
+    // Under `refuse` a restart can rename the one mesh, and the audit could not tell when a sender
+    // learns which bridges it has since.
+    hasMeshBridge = service.whenFull == .spill
+    if hasMeshBridge {
+      policy.bridges.append(
+        try! Bridge(from: .init("chat/lobby/red"), to: .init("chat/staff"), reach: .everything))
+    }
+    var flow = FlowLimits()
+    flow.window = random.int(1500...12_000)
+    flow.batch = random.int(50...800)
+    flow.congestion = random.int(100...2000)
+    flow.acknowledgedAhead = random.int(200...2000)
+    flow.unread = random.int(2000...6000)
+
+    world = World(seed: random.next(), policy: policy, flow: flow)
+    world.audit.meshSize = service.terms.meshSize
+    world.audit.isBridged = { [unowned self] in isBridged(from: $0, to: $1, topic: $2) }
+  }
+
+  /// Returns the promises that were broken.
+  package func run(steps: Int = 600) -> [String] {
+    for _ in 0..<world.random.int(2...5) { addPeer() }
+    for _ in 0..<steps where world.audit.failures.isEmpty {
+      step()
+      world.audit.checkMeshes(world.router?.members.map { "\($0.session)/\($0.mesh)" } ?? [])
+    }
+    heal()
+    checkConvergence()
+    checkNothingIsLeftBehind()
+    return world.audit.failures
+  }
+
+  private func isBridged(from: (SessionID, Label), to: (SessionID, Label), topic: String) -> Bool {
+    switch (from.0.name.description, to.0.name.description) {
+    case ("staff", "lobby"): topic == "news" || topic == "memo"
+    case ("lobby", "staff"): hasMeshBridge && from.1.description == "red"
+    default: false
+    }
+  }
+
+  private var seated: [SimSeat] { world.peers.flatMap(\.seats).filter(\.isSeated) }
+
+  private func step() {
+    switch world.random.int(0...99) {
+    case 0..<28: world.random.pick(seated).map(send)
+    case 28..<60: carry()
+    case 60..<68: world.settle()
+    case 68..<76: world.run(for: .milliseconds(world.random.int(1...400)))
+    case 76..<80: world.skip(.milliseconds(world.random.int(1...100)))
+    case 80..<84: changeCompany()
+    case 84..<88: changeInfo()
+    case 88..<91: world.random.pick(seated)?.flush()
+    case 91..<96: injectFault()
+    default: repair()
+    }
+  }
+
+  private func send(from seat: SimSeat) {
+    let others = seat.stay.roster.map(\.record.life.peer).filter { _ in world.random.chance(50) }
+    let scope: Scope = world.random.pick([.session, .session, .mesh, .peers(others)]) ?? .session
+    let topic = world.random.pick(["news", "memo", "chat"]) ?? ""
+    for _ in 0..<world.random.int(1...6) where seat.waitingSends < 8 {
+      seat.send(
+        "", padding: world.random.int(0...400), topic: topic, to: scope,
+        reliable: world.random.chance(90))
+    }
+  }
+
+  /// Moves part of what one wire holds, so that faults land in the middle of things.
+  private func carry() {
+    world.random.pick(world.peers)?.endTurn()
+    guard let wire = world.random.pick(world.wires) else { return }
+    if world.random.chance(70) { world.carryUp(wire, atMost: world.random.int(1...3000)) }
+    if world.random.chance(70) { world.endRelayTurn() }
+    if world.random.chance(70) { world.carryDown(wire, atMost: world.random.int(1...3000)) }
+    world.random.pick(seated)?.read(atMost: world.random.int(0...3))
+  }
+
+  private func addPeer(signer: ToySigner? = nil) {
+    let peer = world.addPeer("peer \(everyone.count)", signer: signer)
+    everyone.append(peer)
+    if signer != nil || world.random.chance(50) { peer.setInfo(["first": "\(everyone.count)"]) }
+    join(peer)
+  }
+
+  private func join(_ peer: SimPeer) {
+    // After a restart a newcomer may take a named seat, which a mild run must not risk.
+    let paths =
+      ["chat", "chat", "chat", "chat/staff"] + (isMild ? [] : ["chat/lobby/red", "chat/lobby/red"])
+    guard let path = world.random.pick(paths), let session = try? JoinPath(path).session,
+      !peer.seats.contains(where: { $0.session == session && $0.stay.ending == nil })
+    else { return }
+    peer.join(path)
+  }
+
+  private func changeCompany() {
+    switch world.random.int(0...9) {
+    case 0..<4 where world.peers.count < 9: addPeer()
+    case 4..<6: world.random.pick(world.peers).map(join)
+    case 6..<8:
+      guard let seat = world.random.pick(seated) else { return }
+      if isMild || world.random.chance(50) { seat.flush(then: seat.leave) } else { seat.leave() }
+    case 8 where !isMild:
+      world.random.pick(world.peers).map { world.crash($0, silently: world.random.chance(50)) }
+    case 9 where !isMild && world.peers.count < 9:
+      addPeer(signer: world.random.pick(everyone)?.signer)
+    default: break
+    }
+  }
+
+  private func changeInfo() {
+    guard let peer = world.random.pick(world.peers) else { return }
+    guard world.random.chance(70) else {
+      return peer.setInfo(["n": "\(world.random.int(0...999))"])
+    }
+    let version = world.random.int(1...9)
+    let advert = PeerAdvert(
+      id: peer.id, service: try! ServiceType("chat"), name: "", version: version,
+      info: try! PeerInfo(["advert": "\(version)"]))
+    if version > adverts[peer.id]?.info.version ?? 0 { adverts[peer.id] = advert }
+    world.advertise(advert.txt)
+  }
+
+  private func injectFault() {
+    let (wire, peer) = (world.random.pick(world.wires), world.random.pick(world.peers))
+    switch world.random.int(0...9) {
+    case 0, 1: wire?.cut()
+    case 2: wire?.stall()
+    case 3: world.random.pick([wire?.up, wire?.down])??.isStalled = true
+    case 4: peer?.redial()
+    case 5: peer?.goAway()
+    case 6: world.random.pick(seated)?.isReading = false
+    case 7: world.killRelay()
+    case 8:
+      world.killRelay()
+      world.startRelay()
+    default: world.run(for: .milliseconds(world.random.int(1000...(isMild ? 4000 : 15_000))))
+    }
+  }
+
+  private func repair() {
+    if world.router == nil { world.startRelay() }
+    world.random.pick(world.wires)?.resume()
+    for peer in world.peers where world.random.chance(50) {
+      peer.comeBack()
+      for seat in peer.seats { seat.isReading = true }
+    }
+  }
+
+  private func heal() {
+    if world.router == nil { world.startRelay() }
+    for wire in world.wires { wire.resume() }
+    for peer in world.peers {
+      peer.comeBack()
+      for seat in peer.seats { seat.isReading = true }
+      if let advert = adverts[peer.id] { world.advertise(advert.txt) }
+    }
+    // Time for silent connections to be noticed, and then for the seats of those who are gone.
+    world.run(for: .seconds(15))
+    world.run(for: grace) { !seated.contains { $0.view.values.contains(where: \.record.isAway) } }
+  }
+
+  private func checkConvergence() {
+    let audit = world.audit
+    let seats = seated
+    for seat in seats { seat.send("last", topic: "news") }
+    world.run(for: .seconds(1))
+    let before = seats.map(\.flushes.count)
+    for seat in seats { seat.flush() }
+    world.settle()
+    for (seat, before) in zip(seats, before) {
+      if seat.waitingSends > 0 || seat.flushes.count == before {
+        audit.fail("a window did not drain")
+      }
+      checkRoster(of: seat, among: seats)
+    }
+    if world.peers.flatMap(\.seats).contains(where: { $0.stay.mesh == nil && $0.stay.ending == nil }
+    ) {
+      audit.fail("a join never ended")
+    }
+    audit.checkAccounts(everyone.flatMap(\.seats))
+    guard isMild else { return }
+    let staying = Set(seats.map(\.life))
+    for event in seats.flatMap(\.events) {
+      switch event {
+      case .gap(let card), .left(let card, _), .undelivered(let card, _):
+        if staying.contains(card.record.life) {
+          audit.fail("an outage within the grace lost something")
+        }
+      default: break
+      }
+    }
+  }
+
+  private func checkRoster(of seat: SimSeat, among seats: [SimSeat]) {
+    func hears(_ from: SimSeat, _ to: SimSeat) -> Bool {
+      from.session == to.session
+        || isBridged(from: (from.session, from.mesh!), to: (to.session, to.mesh!), topic: "news")
+    }
+    let expected = seats.filter { $0.id != seat.id && (hears(seat, $0) || hears($0, seat)) }
+    if Set(seat.view.keys) != Set(expected.map(\.life)) {
+      return world.audit.fail("a roster is wrong")
+    }
+    for other in expected {
+      let stated = other.peer.core.info
+      let info = stated.source == .stated ? stated : adverts[other.id]?.info ?? .unknown
+      let card = seat.view[other.life]
+      if card?.mesh != other.mesh || card?.record.isAway != false
+        || card?.record.info.info != info.info
+      {
+        world.audit.fail("a roster has a stale mesh, presence or info")
+      }
+    }
+  }
+
+  private func checkNothingIsLeftBehind() {
+    for peer in world.peers { world.crash(peer) }
+    world.run(for: .seconds(400))
+    guard let router = world.router else { return }
+    if !router.members.isEmpty || router.heldBytes != 0 || router.pendingCount != 0
+      || router.nextDeadline != .never
+    {
+      world.audit.fail("the relay still holds something after everyone has gone")
+    }
+  }
+}

@@ -1,0 +1,81 @@
+import EightwayPlatform
+import EightwayWire
+import Testing
+
+@testable import EightwayClient
+
+@Suite struct CandidatesTests {
+  let a = Address(host: "a", port: 1)
+  let b = Address(host: "b", port: 1)
+  let low = NodeID(high: 1, low: 1)
+  let high = NodeID(high: 2, low: 2)
+  let down = Failure(.unreachable, "refused")
+
+  func at(_ milliseconds: Int) -> Instant { .zero + .milliseconds(milliseconds) }
+
+  @Test func givenAddressesAreTriedInOrderAndASilentOneDelaysTheNextOnlyBriefly() {
+    var candidates = Candidates([b, a])
+    let tries = [0, 499, 500].map { candidates.next(now: at($0)) }
+    #expect(tries == [b, nil, a])
+  }
+
+  @Test func aDeadRelayIsRetriedAtLeastOnceASecondButNotInASpin() {
+    var candidates = Candidates([a])
+    var times: [Instant] = [.zero]
+    for _ in 0..<100 {
+      #expect(candidates.next(now: times.last!) == a)
+      candidates.failed(a, down, jitter: 1, now: times.last!)
+      times.append(candidates.nextDeadline)
+    }
+    let waits = zip(times.dropFirst(), times).map { $0 - $1 }
+    #expect(waits.max() == .seconds(1) && waits.last == .seconds(1))
+    #expect(candidates.refusal(now: times.last!) == nil)
+  }
+
+  @Test func aLostRelayGetsTheFirstTry() {
+    var candidates = Candidates([a, b])
+    _ = candidates.welcomed(by: low, at: b, now: at(0))
+    candidates.disconnected(down, mayRetry: true, jitter: 0, now: at(60_000))
+    #expect(candidates.next(now: at(60_000)) == b)
+  }
+
+  @Test func theClientGivesUpOnlyWhenEveryRelayHasRefused() {
+    var candidates = Candidates([a, b])
+    candidates.refused(at: a, by: low, Failure(.badKey, "no"), now: at(0))
+    #expect(candidates.refusal(now: at(0)) == nil)
+    #expect(candidates.next(now: at(0)) == b)
+    candidates.refused(at: b, by: high, Failure(.badKey, "no"), now: at(0))
+    #expect(candidates.refusal(now: at(0)) == Failure(.badKey, "relay a:1: no"))
+  }
+
+  @Test func theLowestIDIsPreferredAndMovedTo() {
+    var candidates = Candidates([])
+    candidates.found(high, at: a, key: "a", now: at(0))
+    #expect(candidates.next(now: at(200)) == a)
+    let tookFirst = candidates.welcomed(by: high, at: a, now: at(200))
+    #expect(tookFirst && candidates.nextDeadline == .never)
+
+    candidates.found(low, at: b, key: "b", now: at(5000))
+    #expect(candidates.next(now: at(5000)) == b)
+    let moved = candidates.welcomed(by: low, at: b, now: at(5000))
+    #expect(moved && candidates.nextDeadline == .never)
+  }
+
+  @Test func anAdvertThatLiesAboutItsIDLuresNobodyAway() {
+    var candidates = Candidates([])
+    candidates.found(low, at: a, key: "a", now: at(0))
+    _ = candidates.welcomed(by: low, at: a, now: at(0))
+    candidates.found(NodeID(high: 0, low: 0), at: b, key: "b", now: at(0))
+    let moved = candidates.welcomed(by: high, at: b, now: at(1000))
+    #expect(!moved && candidates.nextDeadline == .never)
+  }
+
+  @Test func theLastRelayIsStillDialledOnceItsAdvertHasGone() {
+    var candidates = Candidates([])
+    candidates.found(low, at: a, key: "a", now: at(0))
+    _ = candidates.welcomed(by: low, at: a, now: at(200))
+    candidates.disconnected(down, mayRetry: true, jitter: 0, now: at(60_000))
+    candidates.lost(key: "a")
+    #expect(candidates.next(now: at(61_000)) == a)
+  }
+}

@@ -1,0 +1,92 @@
+import EightwayTestKit
+import EightwayWire
+
+/// Random frames of every kind, with values that favour the edges.
+extension Seeded {
+  mutating func integer() -> Int {
+    pick([0, 1, 127, 128, 16_384, Limits.integer, int(0...1_000_000)])!
+  }
+
+  mutating func text(upTo bytes: Int) -> String {
+    (0..<int(1...bytes / 4)).map { _ in pick(["a", "Z", "-", " ", "é", "한", "🪺"])! }.joined()
+  }
+
+  mutating func label() -> Label { try! Label(text(upTo: 63)) }
+  mutating func life() -> Life { Life(peer: NodeID(high: next(), low: next()), number: next()) }
+  mutating func failure() -> Failure { Failure(Reason(text(upTo: 63)), text(upTo: 900)) }
+
+  mutating func info() -> VersionedInfo {
+    let pairs = (0..<int(0...4)).map { ("k\($0)" + text(upTo: 20), text(upTo: 200)) }
+    return VersionedInfo(
+      source: pick([.nowhere, .advert, .stated])!, version: integer(),
+      info: try! PeerInfo(Dictionary(uniqueKeysWithValues: pairs)))
+  }
+
+  mutating func batch() -> Batch {
+    Batch(
+      (0..<int(1...4)).map { _ in bytes(pick([0, 1, 127, 128, 300])!) },
+      topic: chance(20) ? "" : text(upTo: 255))
+  }
+
+  mutating func peerFrame() -> PeerFrame {
+    switch int(0...12) {
+    case 0:
+      return .hello(
+        Hello(service: try! ServiceType("chat-app"), publicKey: bytes(65), nonce: bytes(32)))
+    case 1: return .proof(signature: bytes(64), keyProof: bytes(pick([0, 32])!))
+    case 2:
+      return .attach(
+        run: next(), number: integer(), name: try! DisplayName(text(upTo: 63)), info: info())
+    case 3: return .info(info())
+    case 4: return .ping
+    case 5:
+      var request = JoinRequest(
+        slot: integer(), life: next(), session: label(), mesh: chance(50) ? label() : nil)
+      request.lastMesh = chance(50) ? label() : nil
+      request.isPaused = chance(50)
+      request.known = (0..<int(0...3)).map { _ in life() }
+      return .join(request)
+    case 6: return .leave(slot: integer())
+    case 7: return .pause(slot: integer(), isPaused: chance(50))
+    case 8:
+      return .track(
+        slot: integer(), ref: int(0...65_535), life: life(), floor: integer(), isFirst: chance(50))
+    case 9: return .untrack(slot: integer(), ref: int(0...65_535))
+    case 10:
+      let audience = chance(50) ? Audience.everyone : .listed((0..<300).filter { _ in chance(2) })
+      return .send(slot: integer(), number: integer(), audience: audience, batch: batch())
+    case 11: return .flush(slot: integer())
+    default: return .ack(lane: integer(), number: integer())
+    }
+  }
+
+  mutating func relayFrame() -> RelayFrame {
+    switch int(0...12) {
+    case 0: return .challenge(version: integer(), nonce: bytes(32), needsKey: chance(50))
+    case 1:
+      var terms = Terms()
+      (terms.meshSize, terms.grace) = (int(2...8), .milliseconds(int(0...100_000)))
+      return .welcome(keyProof: bytes(32), terms: terms)
+    case 2: return .close(failure(), mayRetry: chance(50))
+    case 3: return .ping
+    case 4:
+      let record = MemberRecord(
+        life: life(), name: try! DisplayName(text(upTo: 63)),
+        session: SessionID(service: try! ServiceType("a1"), name: label()), mesh: label(),
+        isAway: chance(50), info: info())
+      let topics = Reach.topics([try! Topic(text(upTo: 255))])
+      return .member(
+        slot: integer(), reach: pick([.nothing, .everything, topics])!, record: record)
+    case 5: return .left(slot: integer(), life: life(), reason: failure().reason, acked: integer())
+    case 6: return .joined(slot: integer(), mesh: label())
+    case 7: return .ended(slot: integer(), failure())
+    case 8:
+      return .open(
+        lane: integer(), slot: integer(), sender: life(), floor: integer(), isFirst: chance(50))
+    case 9: return .deliver(lane: integer(), number: integer(), batch: batch())
+    case 10: return .hurry(lane: integer())
+    case 11: return .confirm(slot: integer(), number: integer())
+    default: return .stuck(slot: integer(), life: life(), isStuck: chance(50), acked: integer())
+    }
+  }
+}
