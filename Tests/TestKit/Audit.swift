@@ -104,7 +104,9 @@ package final class Audit {
     case .message(let card, let topic, let bytes):
       note("message", about: card)
       let number = Int(String(decoding: bytes.prefix { $0 != 32 }, as: UTF8.self))
-      if let number { check(letter: number, from: card.record.life, topic: topic, at: seat.life) }
+      if let number, letters.indices.contains(number) {
+        check(letter: number, from: card.record.life, topic: topic, at: seat.life)
+      }
     case .seated where seat.mesh != nil:
       tally["moved", default: 0] += 1
     case .seated, .disconnected, .reconnected:

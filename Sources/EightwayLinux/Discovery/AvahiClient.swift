@@ -64,7 +64,7 @@ final class AvahiClient {
     return true
   }
 
-  /// Frees the entry group, the browser and the resolvers too.
+  /// Frees the entry group, the browser and its watches too.
   func close() {
     avahi_client_free(raw)
     browser?.loseAll()

@@ -1,0 +1,146 @@
+"""Runs the built program, and others beside it, as a user would."""
+
+import json
+import os
+import re
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+EIGHTWAY = os.environ["EIGHTWAY"]
+REPOSITORY = Path(__file__).resolve().parents[2]
+# Only a failing test ever waits this long.
+TIMEOUT = 90
+
+
+def eventually(condition, what=lambda: "the condition never held"):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, what()
+        time.sleep(0.02)
+    return result
+
+
+def run(*arguments, stdin=b"", prefix=()):
+    """Runs eightway to its end. Returns the exit status, the output and the errors."""
+    command = [*prefix, EIGHTWAY, *map(str, arguments)]
+    done = subprocess.run(command, input=stdin, capture_output=True, timeout=TIMEOUT)
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+class Process:
+    """A running program whose output gathers in `lines` and `log`."""
+
+    def __init__(self, *command, **options):
+        pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        self.process = subprocess.Popen([*map(str, command)], **(pipes | options))
+        self.lines, self._log = [], []
+        self._readers = [
+            threading.Thread(target=self._gather, args=(pipe, lines), daemon=True)
+            for pipe, lines in [(self.process.stdout, self.lines), (self.process.stderr, self._log)]
+            if pipe
+        ]
+        for reader in self._readers:
+            reader.start()
+
+    @staticmethod
+    def _gather(pipe, lines):
+        for line in pipe:
+            lines.append(line)
+
+    @property
+    def log(self):
+        return b"".join(self._log).decode()
+
+    def logged(self, pattern, times=1):
+        """Waits until the log matches that often, and returns the last match."""
+        eventually(lambda: len(re.findall(pattern, self.log)) >= times, lambda: self.log)
+        return re.findall(pattern, self.log)[-1]
+
+    def write(self, data):
+        self.process.stdin.write(data)
+        self.process.stdin.flush()
+
+    def signal(self, number):
+        self.process.send_signal(number)
+
+    def finish(self):
+        """Ends its input, and returns its exit status."""
+        if self.process.stdin:
+            self.process.stdin.close()
+        status = self.process.wait(TIMEOUT)
+        for reader in self._readers:
+            reader.join(TIMEOUT)
+        return status
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait(TIMEOUT)
+
+
+class JSONPeer(Process):
+    def send(self, **fields):
+        self.write(json.dumps(fields).encode() + b"\n")
+
+    def events(self, kind=None):
+        events = map(json.loads, list(self.lines))
+        return [event for event in events if kind in (None, event["event"])]
+
+    def event(self, kind, **fields):
+        """Waits for an event of that kind with those fields."""
+        return eventually(
+            lambda: [e for e in self.events(kind) if fields.items() <= e.items()],
+            lambda: f"no {kind} {fields} in {self.events()[-10:]} {self.log}",
+        )[0]
+
+    @property
+    def id(self):
+        return self.event("joined")["id"]
+
+    @property
+    def roster(self):
+        roster = {}
+        for event in self.events():
+            if event["event"] == "peer":
+                roster[event["id"]] = event
+            elif event["event"] == "left":
+                del roster[event["id"]]
+        return roster
+
+    @property
+    def texts(self):
+        return [event["text"] for event in self.events("message")]
+
+
+class Host:
+    """Where programs run: here, or with `prefix` in another network namespace."""
+
+    def __init__(self, folder, prefix=()):
+        self.folder, self.prefix, self.started = folder, list(prefix), []
+        folder.mkdir(exist_ok=True)
+
+    def start(self, *command, kind=Process, **options):
+        self.started.append(kind(*self.prefix, *command, **options))
+        return self.started[-1]
+
+    def relay(self, config="discovery: false", listen="127.0.0.1:0", state="state"):
+        """Starts a relay, with `address` and `id` set once it listens."""
+        path = config
+        if not isinstance(config, Path):
+            path = self.folder / f"{state}.yaml"
+            path.write_text(f"state_dir: {state}\n{config}\n")
+        flags = ["--listen", listen] if listen else []
+        relay = self.start(EIGHTWAY, "serve", "--config", path, *flags)
+        relay.id, relay.address = relay.logged(r"\(ID (\w+)\) is listening on (\S+)")
+        return relay
+
+    def peer(self, *arguments, path="chat", relay=None, kind=JSONPeer, **options):
+        flags = ["--json"] * (kind is JSONPeer) + (["--relay", relay.address] if relay else [])
+        return self.start(EIGHTWAY, "peer", path, *flags, *arguments, kind=kind, **options)
+
+    def close(self):
+        for process in reversed(self.started):
+            process.kill()
+        for process in self.started:
+            assert not re.search("Sanitizer|Fatal error|Crash", process.log), process.log

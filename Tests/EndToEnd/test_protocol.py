@@ -1,0 +1,82 @@
+import hashlib
+import hmac
+import os
+import re
+
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, utils
+from harness import REPOSITORY
+from wire import connect, encode, expect, frame
+
+KEY = bytes(range(32))
+
+
+def vector(name):
+    page = (REPOSITORY / "docs/protocol.md").read_text()
+    return bytes.fromhex(re.search(rf"^{name}:((?:\s+[0-9a-f]{{2,}}\b(?!:))+)", page, re.M)[1])
+
+
+def test_the_documented_proofs_are_what_another_library_computes():
+    point = ec.derive_private_key(1, ec.SECP256R1()).public_key().public_numbers()
+    public = b"\x04" + point.x.to_bytes(32, "big") + point.y.to_bytes(32, "big")
+    peer_id = hashlib.sha256(public).digest()[:16]
+    transcript = encode(1, 1, 1, "chat", public, b"\xaa" * 32, 1, b"\xbb" * 32, b"\xcc" * 32)
+    advert = encode("eightway advert", "chat", bytearray(peer_id), "Mina", 1, 2, 1, "stage", "egg")
+
+    assert (vector("public-key"), vector("peer-id")) == (public, peer_id)
+    for name in ["peer", "relay"]:
+        message = encode(f"eightway {name} key") + transcript
+        assert vector(f"{name}-key-proof") == hmac.digest(KEY, message, "sha256")
+    assert vector("advert-tag") == hmac.digest(KEY, advert, "sha256")[:16]
+
+
+def test_a_client_written_from_the_page_joins_a_keyed_service_and_talks(here):
+    (here.folder / "chat.key").write_text(f"ewk1-{KEY.hex()}\n")
+    relay = here.relay("discovery: no\nservices: {chat: {key_file: chat.key}}")
+    other = here.peer("--key-file", here.folder / "chat.key", relay=relay)
+    other_id = other.id
+    connection = connect(relay.address)
+    stream = connection.makefile("rb")
+
+    identity = ec.generate_private_key(ec.SECP256R1())
+    public = identity.public_key().public_bytes(
+        serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
+    )
+    hello = encode(1, 1, 1, "chat", public, os.urandom(32))
+    connection.sendall(frame(0x01, hello))
+    nonce = expect(stream, 0x41)[2:34]
+    binding = hashlib.sha256(connection.getpeercert(binary_form=True)).digest()
+
+    def covered(purpose):
+        return bytes(encode(f"eightway {purpose}", hello, 1, nonce, binding))
+
+    r, s = utils.decode_dss_signature(identity.sign(covered("identity"), ec.ECDSA(hashes.SHA256())))
+    signature = r.to_bytes(32, "big") + s.to_bytes(32, "big")
+    connection.sendall(frame(0x02, signature, hmac.digest(KEY, covered("peer key"), "sha256")))
+    assert expect(stream, 0x42) == encode(
+        hmac.digest(KEY, covered("relay key"), "sha256"), 8, 30000
+    )
+
+    random = bytearray(os.urandom(8))
+    connection.sendall(frame(0x03, random, 1, "Python", 2, 1, 1, "made", "by hand"))
+    connection.sendall(frame(0x7F, "a frame from the future"))
+    connection.sendall(frame(0x10, 1, random, "lobby", "", "", 0, 0))
+    life = bytearray(expect(stream, 0x50)[2:26])
+    assert life[:16].hex() == other_id
+    expect(stream, 0x52)
+
+    connection.sendall(frame(0x20, 1, 0, life, 0, 1))
+    connection.sendall(frame(0x22, 1, 1, 0, bytes(encode(1, "", b"an unknown kind"))))
+    connection.sendall(frame(0x22, 1, 2, 0, bytes(encode(0, "chat", b"one", b"two"))))
+    while expect(stream, 0x63) != encode(1, 2):
+        pass
+    other.event("message", text="two")
+    assert other.texts == ["one", "two"]
+    assert other.event("peer")["id"] == hashlib.sha256(public).hexdigest()[:32]
+    assert other.event("peer")["info"] == {"made": "by hand"}
+
+    other.send(text="back")
+    assert expect(stream, 0x60) == encode(1, 1, life, 0, 1)
+    assert expect(stream, 0x61) == encode(1, 1, bytes(encode(0, "chat", b"back")))
+    connection.sendall(frame(0x24, 1, 1))
+    assert other.finish() == 0

@@ -1,0 +1,105 @@
+import EightwayPeerCore
+import EightwayRouter
+import EightwayTestKit
+import EightwayWire
+
+/// The libFuzzer target. The first byte picks what gets the rest. Run it with `make fuzz`.
+@_cdecl("LLVMFuzzerTestOneInput")
+public func fuzz(_ start: UnsafePointer<UInt8>, _ count: Int) -> Int32 {
+  var input = ArraySlice(UnsafeBufferPointer(start: start, count: count))
+  switch (input.popFirst() ?? 0) % 8 {
+  case 0: fuzzDecoder(PeerFrame.self, input)
+  case 1: fuzzDecoder(RelayFrame.self, input)
+  case 2: fuzzClient(input)
+  default: fuzzRouter(input)
+  }
+  return 0
+}
+
+/// However the stream is cut, it gives the same frames, and they encode to what they decode from.
+private func fuzzDecoder<Kind: Frame & Equatable>(_ kind: Kind.Type, _ input: ArraySlice<UInt8>) {
+  var (whole, cut, again) = (FrameReader(), FrameReader(), FrameReader())
+  let frames = try? whole.all(kind, in: input)
+  let pieces = try? input.flatMap { try cut.all(kind, in: [$0]) }
+  precondition(frames == pieces)
+  guard let frames else { return }
+  precondition((try? again.all(kind, in: frames.flatMap(\.encoded)))?.count == frames.count)
+}
+
+/// Whatever two hostile clients say, two honest ones in the same session can still talk.
+private func fuzzRouter(_ script: ArraySlice<UInt8>) {
+  var (script, policy, flow) = (script, Policy(), FlowLimits())
+  policy.bridges = [
+    try! Bridge(from: .init("chat/a*"), to: .init("chat/lobby"), reach: .topics([Topic("")]))
+  ]
+  (flow.window, flow.congestion) = (2000, 200)
+  let world = World(policy: policy, flow: flow)
+  let (sender, reader) = (world.seat("sender"), world.seat("reader"))
+  var hostile = [RawPeer.attached(to: world), RawPeer.attached(to: world)]
+  for peer in hostile { peer.join() }
+  let lives = [sender.life, reader.life] + hostile.map { Life(peer: $0.signer.id, number: 1) }
+
+  for step in 2..<66 {
+    guard let action = script.popFirst().map(Int.init) else { break }
+    let (index, small) = (action & 1, action >> 5)
+    let peer = hostile[index]
+    switch (action >> 1) & 15 {
+    case 0: peer.send(bytes: Array(script.piece()))
+    case 1: world.run(for: .seconds(small * 5 + 1))
+    case 2:
+      peer.send(
+        .track(
+          slot: 1, ref: small & 3, life: lives[small & 3], floor: Int(script.popFirst() ?? 0),
+          isFirst: small > 3))
+    case 3:
+      peer.send(
+        .send(slot: 1, number: small, audience: .everyone, batch: Batch([Array(script.piece())])))
+    case 4: sender.send("", padding: small * 100)
+    case 5: peer.wire.down.isStalled.toggle()
+    case 6:
+      hostile[index] = RawPeer.attached(
+        to: world, signer: peer.signer, run: UInt64(small & 1), number: step)
+    case 7: hostile[index] = RawPeer(in: world, signer: peer.signer)
+    case 8: peer.join(small > 3 ? "a" : "lobby", life: UInt64(small & 3))
+    case 9:
+      world.advertise(
+        ["_id=\(peer.signer.id)", "_s=chat"].map { Array($0.utf8) }
+          + script.piece().split(separator: 0).map(Array.init))
+    default: peer.send(bytes: script.frame())
+    }
+  }
+  hostile = []
+  world.run(for: .seconds(45))
+  sender.send("still here")
+  world.settle()
+  precondition(
+    reader.texts.last == "still here" && sender.peer.dials == 1 && reader.peer.dials == 1)
+}
+
+/// A hostile relay can end a client's connection, but not its process.
+private func fuzzClient(_ script: ArraySlice<UInt8>) {
+  var script = script
+  let world = World()
+  let (seat, other) = (world.seat("seat"), world.seat("other"))
+  for _ in 0..<64 where !script.isEmpty {
+    other.send("in")
+    seat.send("out")
+    seat.flush()
+    seat.peer.wire?.down.write(script.frame())
+    world.run(for: .milliseconds(400))
+  }
+}
+
+extension ArraySlice<UInt8> {
+  /// Takes a length byte and that many bytes.
+  fileprivate mutating func piece() -> Self {
+    let piece = dropFirst().prefix(Int(first ?? 0))
+    self = dropFirst(1 + piece.count)
+    return piece
+  }
+
+  fileprivate mutating func frame() -> [UInt8] {
+    let body = piece()
+    return [0, 0, 0, UInt8(body.count)] + body
+  }
+}
