@@ -1,6 +1,6 @@
 BUILD_PACKAGES = pkg-config libuv1-dev libssl-dev libavahi-client-dev libyaml-dev
 RUN_PACKAGES = avahi-daemon
-TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 git openssl \
+TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime git openssl \
 	python3-pytest python3-zeroconf python3-cryptography
 
 CONFIG = config/relay.yaml
@@ -9,7 +9,7 @@ SEEDS = 20000
 SECONDS = 600
 SWIFT_SOURCES = Package.swift Sources Tests
 
-.PHONY: build run install test lint format simulate fuzz sanitize test-packages
+.PHONY: build run install test lint format simulate soak fuzz sanitize test-packages
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -48,6 +48,9 @@ format: .build/lint/bin/ruff
 
 simulate: test-packages
 	SEEDS=$(SEEDS) swift test -c release --scratch-path .build/simulate --filter RandomRunTests
+
+soak: test-packages build
+	SOAK_PEERS=100 SOAK_SECONDS=300 Tests/EndToEnd/run -s test_links.py
 
 fuzz:
 	scripts/fuzz $(SECONDS)

@@ -9,8 +9,12 @@ enum Main {
   static func main() async {
     // A closed pipe is then an error from `write`, and the peer can still leave its session.
     signal(SIGPIPE, SIG_IGN)
-    let status = await run(Array(CommandLine.arguments.dropFirst()))
+    var status = await run(Array(CommandLine.arguments.dropFirst()))
     await Output.standard.finish()
+    if status == 0, Output.standard.isBroken {
+      Output.errors.print("eightway: cannot write the output")
+      status = 1
+    }
     await Output.errors.finish()
     exit(status)
   }

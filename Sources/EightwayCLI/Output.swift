@@ -7,14 +7,18 @@ import Glibc
 final class Output: Sendable {
   private struct State {
     var pending: [UInt8] = []
-    var isWriting = false
+    /// With what is being written now.
+    var unwritten = 0
     var isBroken = false
+    var waiters: [CheckedContinuation<Void, Never>] = []
   }
 
   static let standard = Output(STDOUT_FILENO)
   static let errors = Output(STDERR_FILENO)
 
   private static let room = 256 << 10
+  /// Room is made in steps this small, so that a slow reader is seen to make steady progress.
+  private static let step = 16 << 10
 
   private let file: Int32
   private let queue = DispatchQueue(label: "output")
@@ -22,20 +26,31 @@ final class Output: Sendable {
 
   private init(_ file: Int32) { self.file = file }
 
-  /// Whether too much is waiting. The caller should then wait with `finish`, or drop its line.
-  var isFull: Bool { state.withLock { $0.pending.count > Self.room } }
+  /// Whether too much is waiting. The caller should then `waitForRoom`, or drop its line.
+  var isFull: Bool { state.withLock { $0.unwritten > Self.room } }
   /// Whether the reader has gone, or the disk is full.
   var isBroken: Bool { state.withLock { $0.isBroken } }
 
   func print(_ line: String) { write { $0 += (line + "\n").utf8 } }
 
   func write(_ append: (inout [UInt8]) -> Void) {
-    let isIdle = state.withLock { state in
-      if !state.isBroken { append(&state.pending) }
-      defer { state.isWriting = true }
-      return !state.isWriting
+    let isFirst = state.withLock { state in
+      let before = state.pending.count
+      append(&state.pending)
+      state.unwritten += state.pending.count - before
+      return before == 0
     }
-    if isIdle { queue.async { self.drain() } }
+    if isFirst { queue.async { self.drain() } }
+  }
+
+  func waitForRoom() async {
+    await withCheckedContinuation { waiter in
+      let hasRoom = state.withLock { state in
+        if state.unwritten > Self.room { state.waiters.append(waiter) }
+        return state.unwritten <= Self.room
+      }
+      if hasRoom { waiter.resume() }
+    }
   }
 
   /// Returns once everything given so far has been written.
@@ -44,26 +59,21 @@ final class Output: Sendable {
   }
 
   private func drain() {
-    var bytes: [UInt8] = []
-    while true {
-      bytes.removeAll(keepingCapacity: true)
-      state.withLock { state in
-        swap(&bytes, &state.pending)
-        state.isWriting = !bytes.isEmpty
-      }
-      guard !bytes.isEmpty else { return }
-      if !writeAll(bytes[...]) { state.withLock { $0.isBroken = true } }
-    }
-  }
-
-  private func writeAll(_ bytes: ArraySlice<UInt8>) -> Bool {
-    var rest = bytes
+    var rest = state.withLock { exchange(&$0.pending, with: []) }[...]
     while !rest.isEmpty {
-      let count = rest.withUnsafeBytes { Glibc.write(file, $0.baseAddress, $0.count) }
-      guard count >= 0 || shouldRetry(file, for: POLLOUT) else { return false }
-      rest.removeFirst(max(0, count))
+      let count = rest.withUnsafeBytes {
+        Glibc.write(file, $0.baseAddress, min($0.count, Self.step))
+      }
+      let isBroken = count < 0 && !shouldRetry(file, for: POLLOUT)
+      let done = isBroken ? rest.count : max(0, count)
+      rest.removeFirst(done)
+      let waiters = state.withLock { state in
+        state.isBroken = state.isBroken || isBroken
+        state.unwritten -= done
+        return state.unwritten <= Self.room ? exchange(&state.waiters, with: []) : []
+      }
+      for waiter in waiters { waiter.resume() }
     }
-    return true
   }
 }
 

@@ -32,6 +32,8 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let timeout = Reason(.timeout)
   /// Another peer with the same identity joined the session.
   public static let replaced = Reason(.replaced)
+  /// The peer was moved to a mesh that no bridge joins to this one.
+  public static let moved = Reason(.moved)
   /// The mesh or the session has no free seat.
   public static let full = Reason(.full)
   /// The relay is at one of its limits.

@@ -2,7 +2,7 @@ import EightwayWire
 
 /// How a peer finds a relay, and how each proves itself to the other.
 public struct JoinOptions: Sendable {
-  /// Relays as `HOST:PORT`, in the order to try them. With none, one is found by DNS-SD.
+  /// Relays as `HOST:PORT`, best first. With none, one is found by DNS-SD.
   public var relays: [String]
   /// The service's key. With one, a relay that cannot prove it too is refused.
   public var key: ServiceKey?

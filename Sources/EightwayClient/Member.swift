@@ -19,7 +19,7 @@ public struct Member: Sendable, Identifiable, CustomStringConvertible {
   /// `SERVICE/SESSION` of its seat, which is not this peer's own if a bridge brings it here.
   public var home: String { card.record.session.description }
 
-  /// Its mesh. Rarely `nil`: it is away, the relay has restarted, and another has its seat.
+  /// Its mesh. Rarely `nil`: another has a better claim to its seat, and it has yet to be moved.
   public var mesh: String? { card.mesh?.description }
 
   /// Whether it has lost its connection. Its messages are kept until it returns or leaves.

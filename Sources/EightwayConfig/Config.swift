@@ -41,7 +41,7 @@ package struct Config: Sendable {
     guard !mistakes.all.isEmpty else { return }
     throw Invalid(
       lines: mistakes.all.sorted { $0.line < $1.line }.prefix(Self.mistakesShown).map {
-        "\(path.printable):\($0.line): \($0.message)"
+        "\(path.printable):\($0.line): \(SharedKey.redacting($0.message))"
       })
   }
 

@@ -1,4 +1,5 @@
 import EightwayPlatform
+import EightwayRelay
 import EightwayRouter
 import EightwayWire
 
@@ -10,7 +11,9 @@ struct ConfigReader {
 
   func read(_ root: Setting) -> Config {
     var config = Config()
-    let keys = ["name", "listen", "state_dir", "discovery", "tls", "services", "bridges", "limits"]
+    let keys = [
+      "name", "listen", "state_dir", "discovery", "tls", "services", "bridges", "links", "limits",
+    ]
     guard let fields = root.fields(keys) else { return config }
     config.relay.name ?= fields["name"]?.value(DisplayName.init(_:))
     config.relay.listen ?= fields["listen"]?.value(Address.init(listening:))
@@ -30,7 +33,37 @@ struct ConfigReader {
         Spelling.bytes, where: { $0 >= 16_000_000 },
         "it must be a size of 16MB or more, like 512MiB")
     config.relay.policy = policy
+    if let links = fields["links"] { read(links: links, into: &config.relay) }
     return config
+  }
+
+  private func read(links setting: Setting, into relay: inout RelaySettings) {
+    guard let fields = setting.fields(["key_file", "discover", "connect"]) else { return }
+    if fields["key_file"] == nil {
+      setting.reject("needs a key_file (from `eightway keygen`), the same on every relay")
+    }
+    relay.policy.linkKeys = fields["key_file"].map(keys) ?? []
+    relay.discoversLinks = fields["discover"]?.flag() ?? relay.usesDiscovery
+    if relay.discoversLinks, !relay.usesDiscovery {
+      fields["discover"]?.reject(
+        "needs `discovery: true`; without that, list the relays in connect")
+    }
+    relay.links = fields["connect"]?.items()?.compactMap { $0.value(Address.init(dialling:)) } ?? []
+    if relay.links.count > Limits.links {
+      fields["connect"]?.reject("lists more than the limit of \(Limits.links) relays")
+    }
+    let serviceKeys = (relay.policy.services ?? [:]).values.flatMap(\.keys)
+    if relay.policy.linkKeys.contains(where: serviceKeys.contains) {
+      fields["key_file"]?.reject("is a service's key too, which would let its peers link as relays")
+    }
+  }
+
+  private func keys(_ files: Setting) -> [SharedKey] {
+    let items = files.items()
+    if items?.isEmpty == true { files.reject("lists no file") }
+    return (items ?? []).compactMap {
+      $0.value { name throws(Failure) in try SharedKey(file: path(name)) }
+    }
   }
 
   private func services(_ setting: Setting) -> [ServiceType: ServicePolicy]? {
@@ -51,17 +84,13 @@ struct ConfigReader {
 
   private func service(_ setting: Setting) -> ServicePolicy {
     var service = ServicePolicy()
-    let keys = ["key_file", "open", "mesh_size", "when_full", "grace", "patience"]
-    guard let fields = setting.fields(keys) else { return service }
+    let names = ["key_file", "open", "mesh_size", "when_full", "grace", "patience"]
+    guard let fields = setting.fields(names) else { return service }
 
     let isOpen = fields["open"]?.flag()
     if let files = fields["key_file"] {
       if isOpen == true { setting.reject("has both key_file and `open: true`; keep one") }
-      let items = files.items()
-      if items?.isEmpty == true { files.reject("lists no file") }
-      service.keys = (items ?? []).compactMap {
-        $0.value { name throws(Failure) in try SharedKey(file: path(name)) }
-      }
+      service.keys = keys(files)
     } else if isOpen == false || fields["open"] == nil {
       setting.reject("needs a key_file (from `eightway keygen`), or `open: true` to admit anyone")
     }

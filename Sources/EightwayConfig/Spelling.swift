@@ -42,14 +42,16 @@ enum Spelling {
   }
 
   private static func quantity(_ text: String, scale: (String) -> Double?) -> Int? {
-    var rest = text.lowercased().filter { !$0.isWhitespace }[...]
+    var rest = text.lowercased().trimmed[...]
     var total = 0.0
     repeat {
       let digits = rest.prefix { $0.isNumber || $0 == "." }
-      let unit = rest.dropFirst(digits.count).prefix(while: \.isLetter)
+      rest = rest.dropFirst(digits.count).drop(while: \.isWhitespace)
+      let unit = rest.prefix(while: \.isLetter)
       guard let number = Double(digits), let scale = scale(String(unit)) else { return nil }
       total += number * scale
-      rest = rest.dropFirst(digits.count + unit.count)
+      rest = rest.dropFirst(unit.count).drop(while: \.isWhitespace)
+      if unit.isEmpty, !rest.isEmpty { return nil }
     } while !rest.isEmpty
     return total < 1e15 ? Int(total.rounded()) : nil
   }

@@ -24,6 +24,13 @@ struct YAMLParser {
 
   /// Returns nil for a file with nothing in it but comments.
   static func parse(_ text: String) throws(Mistake) -> YAMLNode? {
+    // libyaml checks each directive against all before it, ahead of the first event.
+    let directives = text.split(omittingEmptySubsequences: false, whereSeparator: \.isNewline)
+      .enumerated().filter { $0.element.utf8.first == UInt8(ascii: "%") }
+    guard directives.count <= 8 else {
+      throw Mistake(
+        line: directives[8].offset + 1, message: "more than the limit of 8 lines start with %")
+    }
     let parser = UnsafeMutablePointer<yaml_parser_t>.allocate(capacity: 1)
     defer { parser.deallocate() }
     guard yaml_parser_initialize(parser) == 1 else {
@@ -99,13 +106,17 @@ struct YAMLParser {
   private static func merging(
     _ pairs: [(key: YAMLNode, value: YAMLNode)]
   ) -> [(key: YAMLNode, value: YAMLNode)] {
-    guard let index = pairs.firstIndex(where: { $0.key.text == "<<" }),
-      case .mapping(let inherited) = pairs[index].value.content
-    else { return pairs }
-    var own = pairs
-    own.remove(at: index)
-    let keys = Set(own.map(\.key.text))
-    return own + inherited.filter { !keys.contains($0.key.text) }
+    guard let index = pairs.firstIndex(where: { $0.key.text == "<<" }) else { return pairs }
+    var merged = pairs
+    var sources = [merged.remove(at: index).value]
+    if case .list(let items) = sources[0].content { sources = items }
+    var keys = Set(merged.map(\.key.text))
+    for source in sources {
+      guard case .mapping(let inherited) = source.content else { return pairs }
+      merged += inherited.filter { !keys.contains($0.key.text) }
+      keys.formUnion(inherited.map(\.key.text))
+    }
+    return merged
   }
 
   private mutating func count(nodes: Int, bytes: Int, line: Int) throws(Mistake) {
@@ -166,6 +177,10 @@ struct YAMLParser {
     let text = lines.isEmpty ? "" : String(decoding: lines[line], as: UTF8.self)
     if text.prefix(while: \.isWhitespace).contains("\t") {
       message += "; indent with spaces, not tabs"
+    } else if let odd = lines[...line].lastIndex(where: { $0.contains("\u{A0}".utf8) }) {
+      message += "; line \(odd + 1) has a no-break space, which YAML does not count as a space"
+    } else if text.hasPrefix("```") {
+      message += "; remove the ``` lines that were copied with it"
     } else if text.contains("]:") {
       message += "; put an IPv6 address in quotes, as in \"[::]:7808\""
     }

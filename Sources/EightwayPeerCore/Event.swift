@@ -3,15 +3,10 @@ import EightwayWire
 /// A roster entry at one moment. It is a class so that each message can carry one cheaply.
 package final class Card: Sendable {
   package let record: MemberRecord
-  /// False while the peer is missing and somebody else has its seat.
-  package let isSeated: Bool
 
-  init(_ record: MemberRecord, isSeated: Bool = true) {
-    self.record = record
-    self.isSeated = isSeated
-  }
+  init(_ record: MemberRecord) { self.record = record }
 
-  package var mesh: Label? { isSeated ? record.mesh : nil }
+  package var mesh: Label? { record.seat }
 }
 
 /// What an app is told of one session, in order.

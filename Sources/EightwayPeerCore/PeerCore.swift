@@ -19,6 +19,8 @@ package final class PeerCore {
   private let uplink: Uplink
   package private(set) var info = VersionedInfo.unknown
   package private(set) var stays: [Stay] = []
+  /// The relays that the present one is linked to, directly or not.
+  package private(set) var linkedRelays: [NodeID] = []
   private var reader = FrameReader()
   private var lastHeard = Instant.zero
   private var attachments = 0
@@ -164,12 +166,14 @@ package final class PeerCore {
       _ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
     case .hurry(let lane):
       for stay in stays { stay.receiver.hurry(lane: lane) }
-    case .member(let slot, _, _), .left(let slot, _, _, _), .joined(let slot, _),
-      .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _),
+    case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _),
+      .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
       .stuck(let slot, _, _, _):
       try stays.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
     case .close(let failure, let mayRetry):
       lose(failure, mayRetry: mayRetry)
+    case .linked(let ids):
+      linkedRelays = ids
     case .ping:
       break
     case .challenge, .welcome:
@@ -187,6 +191,7 @@ package final class PeerCore {
     loss = nil
     guard uplink.isOnline else { return }
     uplink.disconnect()
+    linkedRelays = []
     for stay in stays { stay.disconnected(failure) }
   }
 }

@@ -62,9 +62,7 @@ package final class Stay {
 
   /// `failure` is nil when the client is only moving to another connection.
   func disconnected(_ failure: Failure?) {
-    sender.suspend()
-    receiver.disconnected()
-    company.disconnected()
+    suspend()
     if case .leaving = phase { end(hasLeft) }
     guard case .seated = phase, let failure, !isReportedOffline else { return }
     isReportedOffline = true
@@ -75,10 +73,14 @@ package final class Stay {
     switch frame {
     case .member(_, let reach, let record):
       try company.member(record, reach: reach)
-    case .left(_, let life, let reason, let acked):
-      company.left(life, reason: reason, acked: acked)
+    case .left(_, let life, let reason, let acked, let due):
+      company.left(life, reason: reason, acked: acked, due: due)
     case .joined(_, let mesh):
       try joined(mesh)
+    case .ended(_, let failure) where failure.reason == .moved:
+      suspend()
+      connected()
+      if case .leaving = phase { uplink.send(.leave(slot: slot)) }
     case .ended(_, let failure):
       end(failure.reason == .left ? hasLeft : failure)
     case .open(let lane, _, let life, let floor, let isFirst):
@@ -87,6 +89,8 @@ package final class Stay {
       receiver.open(lane: lane, from: contact, floor: floor, isFirst: isFirst)
     case .confirm(_, let number):
       try sender.confirm(number)
+    case .allow(_, let bytes):
+      sender.allow(bytes)
     case .stuck(_, let life, let isStuck, let acked):
       guard let contact = company.roster[life] else { return }
       contact.acked = max(contact.acked, acked)
@@ -137,6 +141,12 @@ package final class Stay {
     requests.failAll(failure)
     sender.abandon()
     receiver.finish()
+  }
+
+  private func suspend() {
+    sender.suspend()
+    receiver.disconnected()
+    company.disconnected()
   }
 
   private func joined(_ mesh: Label) throws(Failure) {

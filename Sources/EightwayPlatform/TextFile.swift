@@ -108,6 +108,6 @@ package enum TextFile {
 
   private static func failure(_ verb: String, _ path: String) -> Failure {
     let cause = String(cString: strerror(errno))
-    return Failure(.file, "cannot \(verb) \(path.printable): \(cause)")
+    return Failure(.file, "cannot \(verb) \(SharedKey.redacting(path.printable)): \(cause)")
   }
 }

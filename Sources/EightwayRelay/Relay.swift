@@ -8,12 +8,16 @@ package final class Relay: @unchecked Sendable {
   package private(set) var address: Address
 
   private let loop: any EventLoop
+  private let cryptography: any Cryptography
   private let router: Router
+  private let dialler: LinkDialler
   private let binding: [UInt8]
+  /// The link keys, if this relay links to those that it discovers.
+  private let discoveryKeys: [SharedKey]
   private var log: RelayLog
   private var alarm: (any Alarm)?
   private var listener: (any Listener)?
-  private var discovery: (any Discovery)?
+  private var discoveries: [any Discovery] = []
 
   /// `write` is called on the loop, so it must not block.
   package static func start(
@@ -28,10 +32,11 @@ package final class Relay: @unchecked Sendable {
   /// Withdraws the advert and tells clients to come back later.
   package func stop() async {
     try? await loop.run { [self] in
-      discovery.take()?.stop()
+      for discovery in exchange(&discoveries, with: []) { discovery.stop() }
       listener.take()?.close()
       alarm.take()?.cancel()
       router.shutDown(now: loop.now)
+      dialler.stop()
       log.stopped(drops: router.drops)
     }
   }
@@ -44,22 +49,41 @@ package final class Relay: @unchecked Sendable {
     binding = certificate.summary.binding
     address = settings.listen
     loop = platform.loop
+    cryptography = platform.cryptography
+    discoveryKeys = settings.discoversLinks ? settings.policy.linkKeys : []
     self.log = log
     router = Router(
-      policy: settings.policy, run: .random(in: 0 ... .max), cryptography: platform.cryptography)
+      id: id, name: settings.name, node: .random(in: 0 ... .max), policy: settings.policy,
+      cryptography: cryptography)
+    dialler = LinkDialler(addresses: settings.links, router: router, loop: loop)
 
     let listener = try loop.listen(on: settings.listen, presenting: certificate, accept: accept)
     self.listener = listener
     address = listener.address
-    alarm = loop.makeAlarm(endTurn)
+    let alarm = loop.makeAlarm(endTurn)
+    self.alarm = alarm
+    dialler.onChange = alarm.ringThisTurn
+    dialler.onProblem = { [unowned self] in self.log.cannotLink(to: $0, $1) }
     self.log.started(settings, id: id, address: address)
-    guard settings.usesDiscovery else { return }
-    discovery = loop.startDiscovery(
-      browsing: BrowseRequest(type: PeerAdvert.type, wantsAddresses: false), handler: handle)
-    discovery?.publish(
+    if settings.usesDiscovery { startDiscovery(as: settings.name) }
+    alarm.ringThisTurn()
+  }
+
+  private func startDiscovery(as name: DisplayName) {
+    let peers = loop.startDiscovery(
+      browsing: BrowseRequest(type: PeerAdvert.type, wantsAddresses: false), handler: handlePeers)
+    let tag = discoveryKeys.first?.tag(for: id.description, using: cryptography)
+    peers.publish(
       Publication(
-        name: settings.name.text, type: RelayAdvert.type, port: address.port,
-        txt: RelayAdvert(id: id).txt, isLocalOnly: address.isLoopback))
+        name: name.text, type: RelayAdvert.type, port: address.port,
+        txt: RelayAdvert(id: id, linkTag: tag).txt, isLocalOnly: address.isLoopback))
+    discoveries = [peers]
+    guard tag != nil else { return }
+    // A client of its own, so that a flood of peers' adverts cannot crowd out the relays'.
+    discoveries.append(
+      loop.startDiscovery(
+        browsing: BrowseRequest(type: RelayAdvert.type, wantsAddresses: true), handler: handleRelays
+      ))
   }
 
   private func accept(_ socket: any Socket) {
@@ -68,21 +92,29 @@ package final class Relay: @unchecked Sendable {
     let connection = router.accept(
       socket, from: socket.remoteAddress, nonce: random.bytes(Hello.nonceBytes), binding: binding,
       now: loop.now)
-    socket.handler = { [self] event in
-      switch event {
-      case .received(let bytes): router.receive(bytes, on: connection, now: loop.now)
-      case .drained: router.drained(connection)
-      case .closed: router.closed(connection, now: loop.now)
-      case .secured: break
-      }
-      alarm?.ringThisTurn()
-    }
+    router.serve(connection, on: socket, loop: loop) { [self] in alarm?.ringThisTurn() }
     alarm?.ringThisTurn()
   }
 
-  private func handle(_ event: DiscoveryEvent) {
+  private func handlePeers(_ event: DiscoveryEvent) {
     guard case .found(let sighting) = event else { return log.record(event) }
     router.discovered(sighting.txt, now: loop.now)
+    alarm?.ringThisTurn()
+  }
+
+  private func handleRelays(_ event: DiscoveryEvent) {
+    if case .lost(let key) = event { dialler.lost(key: key) }
+    guard case .found(let sighting) = event, let address = sighting.address,
+      let advert = try? RelayAdvert(txt: sighting.txt), let tag = advert.linkTag
+    else { return }
+    guard
+      discoveryKeys.contains(where: {
+        $0.tag(for: advert.id.description, using: cryptography) == tag
+      })
+    else { return log.otherLinkKey(of: advert.id, at: address) }
+    // Each sees the other, and one link is enough.
+    guard id < advert.id else { return }
+    dialler.found(advert.id, at: address, key: sighting.key)
     alarm?.ringThisTurn()
   }
 
@@ -91,6 +123,6 @@ package final class Relay: @unchecked Sendable {
     router.endTurn(now: now)
     for notice in router.takeNotices() { log.record(notice) }
     log.summarize(drops: router.drops, now: now)
-    alarm?.set(to: min(router.nextDeadline, log.nextSummary))
+    alarm?.set(to: min(router.nextDeadline, log.nextSummary, dialler.advance(now: now)))
   }
 }

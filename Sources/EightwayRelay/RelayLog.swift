@@ -9,10 +9,10 @@ package enum LogLevel: String, Sendable {
 /// Puts what happens in a relay into lines, and keeps their number bounded whatever peers do.
 struct RelayLog {
   private enum Kind: String, CaseIterable {
-    case roster, stuck, refusal, discovery
+    case roster, link, stuck, refusal, discovery
 
     /// The most lines in one period.
-    var budget: Int { self == .roster ? 100 : 10 }
+    var budget: Int { self == .roster || self == .link ? 100 : 10 }
   }
 
   private static let period = Interval.seconds(60)
@@ -21,6 +21,7 @@ struct RelayLog {
   private var counts: [Kind: Int] = [:]
   private var reportedDrops: [DropReason: Int] = [:]
   private var isDiscoveryDown = false
+  private var strangers = BoundedMap<NodeID, Void>(capacity: 256)
   private(set) var nextSummary = Instant.zero
 
   init(write: @escaping (LogLevel, String) -> Void) { self.write = write }
@@ -58,7 +59,27 @@ struct RelayLog {
       say(.stuck, .warning, "\(member.title) is stuck: it has stopped acknowledging messages")
     case .refused(let address, let failure):
       say(.refusal, .warning, "refused \(address): \(failure.message) (\(failure.reason))")
+    case .linked(let name, let address):
+      say(.link, "linked to \(name.text.quoted) at \(address)")
+    case .unlinked(let name, let failure):
+      say(.link, .warning, "lost the link to \(name.text.quoted): \(failure.message)")
+    case .reachable(let count):
+      say(.link, "other relays in reach: \(count)")
+    case .notShared(let service, let name, let cause):
+      say(.link, .warning, "\(service) is not shared with \(name.text.quoted): \(cause)")
+    case .restarted(let name, let failure):
+      say(.link, .warning, "starting over with \(name.text.quoted): \(failure.message)")
     }
+  }
+
+  mutating func cannotLink(to address: Address, _ failure: Failure) {
+    say(.link, .warning, "cannot link to \(address): \(failure.message); still trying")
+  }
+
+  mutating func otherLinkKey(of id: NodeID, at address: Address) {
+    guard strangers[id] == nil else { return }
+    strangers.insert((), for: id)
+    say(.discovery, .warning, "not linking to the relay at \(address): it has another link key")
   }
 
   mutating func record(_ event: DiscoveryEvent) {

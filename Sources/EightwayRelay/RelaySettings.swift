@@ -8,6 +8,10 @@ package struct RelaySettings: Sendable {
   package var listen = Address(host: Address.anyHost, port: Limits.defaultPort)
   /// Whether to advertise the relay and to browse for peers' adverts.
   package var usesDiscovery = true
+  /// The relays to dial.
+  package var links: [Address] = []
+  /// Whether to link to relays that advertise the same link key.
+  package var discoversLinks = false
   package var policy = Policy()
 
   package init() {}

@@ -9,6 +9,13 @@ package enum Notice: Sendable {
   case stuck(MemberRecord)
   /// A connection or a join was turned down, or a connection was ended for a fault.
   case refused(address: String, Failure)
+  case linked(DisplayName, address: String)
+  case unlinked(DisplayName, Failure)
+  /// How many other relays can be reached now, directly or not.
+  case reachable(count: Int)
+  case notShared(ServiceType, with: DisplayName, cause: String)
+  /// The channel to that relay had to start over.
+  case restarted(DisplayName, Failure)
 }
 
 /// Every way in which a relay discards something. Messages count once for each recipient.
@@ -21,6 +28,9 @@ package enum DropReason: String, CaseIterable, Sendable {
   case recipientLeft = "recipient_left"
   /// The sender left before the recipient acknowledged.
   case senderLeft = "sender_left"
+  /// A packet between relays had no route, or met a full queue. Its channel sends it again.
+  case packetUnroutable = "packet_unroutable"
+  case packetOverflow = "packet_overflow"
   case advertMalformed = "advert_malformed"
   case advertUnserved = "advert_unserved"
   case advertUntagged = "advert_untagged"

@@ -6,22 +6,39 @@ import EightwayWire
 package final class Router {
   private let context: Context
   private let directory: Directory
-  private let membership: Membership
+  private let rosters: Rosters
+  private let federation: Federation
+  private let network: Network
   private let connections: Connections
+  private let requests: PeerRequests
 
-  /// `run` is random, and differs each time that the relay starts.
+  /// `node` is random, and differs each time that the relay starts.
   package init(
-    policy: Policy, run: UInt64, cryptography: any Cryptography, flow: FlowLimits = FlowLimits()
+    id: NodeID, name: DisplayName, node: Node, policy: Policy, cryptography: any Cryptography,
+    flow: FlowLimits = FlowLimits()
   ) {
-    context = Context(policy: policy, flow: flow, cryptography: cryptography)
+    context = Context(node: node, policy: policy, flow: flow, cryptography: cryptography)
     directory = Directory(context: context)
-    membership = Membership(context: context, directory: directory, run: run)
-    connections = Connections(context: context, directory: directory, membership: membership)
+    rosters = Rosters(context: context, directory: directory, run: node)
+    let grace = Grace(context: context, rosters: rosters)
+    let membership = Membership(context: context, rosters: rosters, grace: grace)
+    federation = Federation(
+      context: context, directory: directory, membership: membership,
+      guests: Guests(context: context, rosters: rosters, grace: grace))
+    network = Network(
+      own: LinkState(node: node, id: id, name: name), context: context, federation: federation)
+    connections = Connections(
+      context: context, directory: directory, membership: membership, network: network)
+    requests = PeerRequests(
+      context: context, directory: directory, rosters: rosters, membership: membership)
+
+    directory.onChange = { [unowned membership] in membership.infoChanged(of: $0) }
+    rosters.onDisplaced = { [unowned membership] in membership.displace($0) }
+    grace.onAbandoned = { [unowned federation] in federation.reset($0) }
   }
 
   deinit {
-    connections.discardAll()
-    membership.discardAll()
+    discardAll(saying: nil)
     context.unflushed = Queue()
   }
 
@@ -30,22 +47,34 @@ package final class Router {
     _ transport: any Transport, from address: String, nonce: [UInt8], binding: [UInt8], now: Instant
   ) -> Connection {
     context.now = now
-    return connections.accept(
-      transport, from: address, admission: .awaitingHello(nonce: nonce, binding: binding))
+    return connections.open(
+      transport, address: address, phase: .admitting(.awaitingHello(nonce: nonce, binding: binding))
+    )
+  }
+
+  /// Starts a link on a connection that this relay has made to another, whose certificate has the
+  /// hash `binding`.
+  package func link(
+    over transport: any Transport, to address: String, nonce: [UInt8], binding: [UInt8],
+    now: Instant
+  ) throws(Failure) -> Connection {
+    context.now = now
+    guard let key = context.policy.linkKeys.first else {
+      throw Failure(.badKey, "there is no link key")
+    }
+    let greeting = try LinkGreeting(key: key, nonce: nonce, binding: binding)
+    let connection = connections.open(transport, address: address, phase: .greeting(greeting))
+    connection.send(asDialler: .hello(greeting.hello))
+    return connection
   }
 
   package func receive(_ bytes: UnsafeRawBufferPointer, on connection: Connection, now: Instant) {
     context.now = now
     // Bytes do not extend the time for a handshake, or trickling them would.
-    if connection.peer != nil { connection.lastHeard = now }
+    if connection.isEstablished { connection.lastHeard = now }
     var input = ByteReader(bytes)
-    do throws(Failure) {
-      while !connection.isClosed {
-        let limit = connection.peer == nil ? Limits.handshakeFrameBytes : Limits.frameBytes
-        guard let frame = try connection.reader.next(PeerFrame.self, from: &input, limit: limit)
-        else { return }
-        try handle(frame, on: connection)
-      }
+    do {
+      while try handleNext(from: &input, on: connection) {}
     } catch {
       connections.refuse(connection, error)
     }
@@ -54,9 +83,9 @@ package final class Router {
   /// The transport's backlog has shrunk.
   package func drained(_ connection: Connection) { connection.needsFlush() }
 
-  package func closed(_ connection: Connection, now: Instant) {
+  package func closed(_ connection: Connection, because failure: Failure, now: Instant) {
     context.now = now
-    connections.close(connection)
+    connections.close(connection, because: failure, saysWhy: false)
   }
 
   /// Takes the TXT record of a peer's advert.
@@ -69,77 +98,69 @@ package final class Router {
   package func endTurn(now: Instant) {
     context.now = now
     context.timers.fire(through: now)
-    while let connection = context.unflushed.dequeue() {
+    while true {
+      network.updateRoutes()
+      connections.announce(linked: network.reachableIDs)
+      while let remote = context.unflushedRemotes.dequeue() { network.flush(remote) }
+      guard let connection = context.unflushed.dequeue() else { return }
       connection.flush()
       if connection.isOverloaded {
-        connections.refuse(connection, Failure(.slow, "the client is not reading"))
+        connections.refuse(connection, Failure(.slow, "the other end is not reading"))
       }
     }
   }
 
   /// Tells every client to come back later. Nobody is reported as having left.
   package func shutDown(now: Instant) {
-    connections.discardAll(saying: Failure(.shutdown, "the relay is stopping"))
-    membership.discardAll()
-    endTurn(now: now)
+    discardAll(saying: Failure(.shutdown, "the relay is stopping"))
+    context.now = now
+    while let connection = context.unflushed.dequeue() { connection.flush() }
   }
 
   package var nextDeadline: Instant { context.timers.next }
 
-  package func takeNotices() -> [Notice] {
-    defer { context.notices = [] }
-    return context.notices
-  }
+  package func takeNotices() -> [Notice] { exchange(&context.notices, with: []) }
 
   package var drops: [DropReason: Int] { context.drops }
   package var heldBytes: Int { context.heldBytes }
   package var pendingCount: Int { directory.pending.count }
-  package var members: [MemberRecord] { membership.members.values.map(\.record) }
+  /// Those of other relays too.
+  package var members: [MemberRecord] {
+    rosters.members.values.filter { !$0.isShadowed }.map(\.record)
+  }
+  package var reachableRelays: [NodeID] { network.reachableIDs }
 
-  // A frame for a slot or a lane that is gone crossed the news of that, and is ignored.
-  private func handle(_ frame: PeerFrame, on connection: Connection) throws(Failure) {
-    guard let peer = connection.peer else { return try connections.admit(connection, with: frame) }
-    switch frame {
-    case .send(let slot, let number, let audience, let batch):
-      try origin(slot, on: connection)?.send(batch, number: number, to: audience)
-      if number > 0 { try checkMemory(slot, on: connection) }
-    case .ack(let lane, let number):
-      for slot in connection.slots { slot.lanes[lane]?.acknowledge(number) }
-    case .track(let slot, let ref, let life, let floor, let isFirst):
-      try origin(slot, on: connection)?
-        .track(life, as: ref, floor: floor, isFirst: isFirst, recipient: membership.members[life])
-      try checkMemory(slot, on: connection)
-    case .untrack(let slot, let ref):
-      connection.slot(numbered: slot)?.member.origin?.untrack(ref)
-    case .flush(let slot):
-      connection.slot(numbered: slot)?.member.origin?.flush()
-    case .pause(let slot, let isPaused):
-      connection.slot(numbered: slot)?.isPaused = isPaused
-    case .join(let request):
-      try membership.join(request, as: peer, on: connection)
-    case .leave(let slot):
-      guard let member = connection.slot(numbered: slot)?.member else { return }
-      membership.remove(member, because: Failure(.left, "the peer left"))
-    case .info(let info):
-      peer.learn(try info.asStatement())
-    case .ping:
-      break
-    case .hello, .proof, .attach:
-      throw .violation("the handshake is over")
+  /// Returns false once there is no whole frame left.
+  private func handleNext(from input: inout ByteReader, on connection: Connection) throws(Failure)
+    -> Bool
+  {
+    switch connection.phase {
+    case .attached(let peer):
+      guard let frame = try connection.read(PeerFrame.self, from: &input) else { return false }
+      try requests.handle(frame, from: peer, on: connection)
+    case .linked(let link):
+      guard let frame = try connection.read(LinkFrame.self, from: &input) else { return false }
+      try network.handle(frame, on: link)
+      if case .close(let failure) = frame {
+        connections.close(connection, because: failure, saysWhy: false)
+      }
+    case .admitting(let admission):
+      guard let frame = try connection.read(PeerFrame.self, from: &input) else { return false }
+      try connections.admit(connection, at: admission, with: frame)
+    case .greeting(let greeting):
+      guard let frame = try connection.read(RelayFrame.self, from: &input) else { return false }
+      connections.greet(connection, at: greeting, with: frame)
+    case .closed:
+      return false
     }
+    return true
   }
 
-  private func origin(_ slot: Int, on connection: Connection) -> Origin? {
-    guard let member = connection.slot(numbered: slot)?.member else { return nil }
-    if member.origin == nil { member.origin = Origin(sender: member, context: context) }
-    return member.origin
-  }
-
-  /// Past the memory limit a sender is put off, which loses nothing: it still has every batch
-  /// that is unconfirmed, and sends them again when it returns.
-  private func checkMemory(_ slot: Int, on connection: Connection) throws(Failure) {
-    guard context.heldBytes > context.policy.memoryLimit else { return }
-    connection.slot(numbered: slot)?.member.origin.take()?.close()
-    throw Failure(.busy, "the relay is at its memory limit of \(context.policy.memoryLimit) bytes")
+  private func discardAll(saying failure: Failure?) {
+    connections.discardAll(saying: failure)
+    network.discardAll()
+    rosters.discardAll()
+    federation.discardAll()
+    context.unflushedRemotes = Queue()
   }
 }

@@ -7,6 +7,7 @@ package struct Reason: Hashable, Sendable, CustomStringConvertible {
   package static let left = Reason("left")
   package static let timeout = Reason("timeout")
   package static let replaced = Reason("replaced")
+  package static let moved = Reason("moved")
   package static let full = Reason("full")
   package static let busy = Reason("busy")
   package static let slow = Reason("slow")

@@ -4,12 +4,18 @@ package struct FlowLimits: Sendable {
   package var window = 8 << 20
   /// A sender starts a new batch once one is this large.
   package var batch = 64 << 10
-  /// Messages are handed to a connection only while less than this is waiting on it.
+  /// Messages are handed to a connection only while less than this is waiting on it. It is
+  /// also how much of a stream between two relays may be unacknowledged.
   package var congestion = 256 << 10
   /// A receiver acknowledges this far ahead of what its app has read.
   package var acknowledgedAhead = 1 << 20
   /// A receiver asks for a pause when this much is unread.
   package var unread = 4 << 20
+
+  /// Data is handed to a link only while less than this is waiting on it.
+  package var linkQueue = 32 << 10
+  /// The most data that waits for one link. More is dropped, and its channel sends it again.
+  package var transit = 16 << 20
 
   package init() {}
 

@@ -19,6 +19,14 @@ package enum Limits {
   /// Larger than a session, since bridges add to a roster.
   package static let rosterEntries = 65_536
 
+  /// The most relays that one may be linked to, and the most that it keeps the state of.
+  package static let links = 64
+  package static let nodes = 256
+  /// Messages cross links in pieces, so that control frames can pass between them.
+  package static let segmentBytes = 16_000
+  /// The highest seat stamp, with room left to count on.
+  package static let stamp = 1 << 50
+
   /// The largest integer on the wire. It is exact in JavaScript, and adding to it cannot overflow.
   package static let integer = (1 << 53) - 1
 

@@ -9,4 +9,12 @@ package protocol Transport: AnyObject {
   func write(_ outbox: inout Outbox)
 
   func close()
+
+  /// Asks the system to take little more than it can send at once, so that what is written later
+  /// and matters more does not wait behind the rest.
+  func keepQueueShort()
+}
+
+extension Transport {
+  package func keepQueueShort() {}
 }

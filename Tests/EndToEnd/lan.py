@@ -31,6 +31,13 @@ class LANHost(Host):
         arguments = [*self.prefix, "sh", "-c", command]
         return subprocess.check_output(arguments, text=True, timeout=TIMEOUT)
 
+    def drop(self, match=None):
+        """Drops the incoming packets that an nftables expression matches; with none, stops."""
+        table = (
+            f"table inet t {{ chain c {{ type filter hook input priority 0; {match} drop; }}; }}"
+        )
+        self.shell(f"nft flush ruleset && nft '{table}'" if match else "nft flush ruleset")
+
     def start_bus(self):
         config = self.folder / "bus.conf"
         config.write_text(BUS_CONFIG.format(path=f"/run/{self.name}.bus"))

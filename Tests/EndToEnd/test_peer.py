@@ -5,7 +5,7 @@ import signal
 import termios
 import threading
 
-from harness import Process, eventually, run
+from harness import TIMEOUT, Process, eventually, run
 
 
 def test_a_pipe_carries_lines_byte_for_byte(here):
@@ -67,12 +67,13 @@ def test_a_bad_json_line_is_an_error_event_and_sends_nothing(here):
     sender.write(b"not json\n\n" + b"[" * 100_000 + b"\n")
     sender.send(text="secret", too=[reader.id])
     sender.send(text=5)
+    sender.send(text="secret", to=None)
     sender.send(text="x", to=["0" * 32])
     sender.send(info={"k": "v" * 300})
     sender.send(text="fine")
     assert sender.finish() == 1
     errors = sender.events("error")
-    assert [e["reason"] for e in errors] == ["invalid"] * 4 + ["unknown_peer", "too_large"]
+    assert [e["reason"] for e in errors] == ["invalid"] * 5 + ["unknown_peer", "too_large"]
     assert errors[2]["message"] == 'line 4: "too" is not a field; did you mean "to"?'
     reader.event("left")
     assert reader.texts == ["fine"]
@@ -109,6 +110,36 @@ def test_an_undelivered_message_exits_with_1(here):
     sender.send(text="hello?")
     assert sender.finish() == 1
     assert [(e["to"], e["count"]) for e in sender.events("undelivered")] == [(gone, 1)]
+
+
+def test_a_signal_before_the_end_of_the_input_exits_with_1_and_nohup_is_heeded(here):
+    relay = here.relay()
+    watcher = here.peer(relay=relay)
+    here.prefix = ["nohup"]
+    peer = here.peer("--wait-for", 1, relay=relay)
+    peer.send(text="before")
+    watcher.event("message", text="before")
+    peer.signal(signal.SIGHUP)
+    peer.send(text="after")
+    watcher.event("message", text="after")
+    watcher.send(text="still here?")
+    peer.event("message")
+    peer.signal(signal.SIGTERM)
+    assert peer.process.wait(TIMEOUT) == 1
+    assert watcher.event("left")["reason"] == "left"
+
+
+def test_a_signal_stops_a_peer_whose_output_is_blocked(here):
+    relay = here.relay()
+    read_end, write_end = os.pipe()
+    blocked = here.peer("--stay", relay=relay, kind=Process, stdout=write_end)
+    sender = here.peer("--wait-for", 1, relay=relay)
+    sender.send(text="x" * 500_000)
+    assert sender.finish() == 0
+    blocked.signal(signal.SIGTERM)
+    assert blocked.finish() == 1
+    os.close(read_end)
+    os.close(write_end)
 
 
 def test_a_peer_whose_reader_has_gone_leaves(here):

@@ -11,6 +11,8 @@ public func fuzz(_ start: UnsafePointer<UInt8>, _ count: Int) -> Int32 {
   case 0: fuzzDecoder(PeerFrame.self, input)
   case 1: fuzzDecoder(RelayFrame.self, input)
   case 2: fuzzClient(input)
+  case 3: fuzzDecoder(ChannelFrame.self, input)
+  case 4: fuzzLink(input)
   default: fuzzRouter(input)
   }
   return 0
@@ -19,7 +21,7 @@ public func fuzz(_ start: UnsafePointer<UInt8>, _ count: Int) -> Int32 {
 /// However the stream is cut, it gives the same frames, and they encode to what they decode from.
 private func fuzzDecoder<Kind: Frame & Equatable>(_ kind: Kind.Type, _ input: ArraySlice<UInt8>) {
   var (whole, cut, again) = (FrameReader(), FrameReader(), FrameReader())
-  let frames = try? whole.all(kind, in: input)
+  let frames = try? whole.all(kind, in: Array(input))
   let pieces = try? input.flatMap { try cut.all(kind, in: [$0]) }
   precondition(frames == pieces)
   guard let frames else { return }
@@ -88,6 +90,63 @@ private func fuzzClient(_ script: ArraySlice<UInt8>) {
     seat.peer.wire?.down.write(script.frame())
     world.run(for: .milliseconds(400))
   }
+}
+
+/// A linked relay is trusted, so it can do harm, but it cannot bring this one down.
+private func fuzzLink(_ script: ArraySlice<UInt8>) {
+  var (script, policy, random) = (script, Policy(), Seeded(1))
+  policy.linkKeys = [SharedKey(using: &random)]
+  let world = World(policy: policy)
+  let (seat, link) = (world.seat("seat"), RawPeer(in: world))
+  let (ours, theirs) = (link.becomeLink(key: policy.linkKeys[0]), Node(7))
+  let name = try! DisplayName("x")
+  var state = LinkState(node: theirs, id: seat.id, name: name)
+  state.neighbours = [ours]
+  link.send(
+    bytes: [LinkFrame.identify(node: theirs, name: name), .state(state)].flatMap(\.encoded))
+
+  var counts = [false: 0, true: 0]
+  func send(_ bytes: [UInt8], isData: Bool) {
+    counts[isData]? += 1
+    var packet = Packet(.segment, isData: isData, number: counts[isData] ?? 0)
+    (packet.to, packet.from, packet.toEpoch, packet.fromEpoch, packet.payload) = (
+      ours, theirs, 1, 1, bytes
+    )
+    link.send(bytes: LinkFrame.packet(packet).encoded)
+  }
+  func send(_ frame: ChannelFrame) { send(frame.encoded, isData: frame.isData) }
+  send(.offer(Offer(clock: 0, services: nil, bridges: [])))
+
+  for _ in 0..<64 {
+    guard let action = script.popFirst().map(Int.init) else { break }
+    let small = action >> 4
+    let life =
+      small == 0
+      ? seat.life
+      : Life(peer: small == 1 ? seat.id : NodeID(high: 1, low: UInt64(small)), number: 1)
+    let record = MemberRecord(
+      life: life, name: name, session: seat.session, mesh: seat.mesh!, isAway: false, info: .unknown
+    )
+    let number = Int(script.first ?? 0)
+    switch action & 15 {
+    case 0: link.send(bytes: script.frame())
+    case 1: world.run(for: .milliseconds(small * 250))
+    case 2, 3:
+      send(
+        .claim(
+          Claim(record: record, attachment: number & 3, stamp: number >> 6, birth: number >> 4)))
+    case 4: send(.gone(life, [.left, .moved, .timeout, .replaced][number & 3]))
+    case 5: send(.open(feed: 1, sender: life, attachment: number & 3))
+    case 6:
+      send(
+        .track(feed: 1, ref: number & 1, life: life, floor: number >> 4, isFirst: true, acked: 0))
+    case 7: send(.send(feed: 1, number: small, audience: .everyone, batch: Batch([[1]])))
+    case 8: send(.progress(feed: 1, life: life, acked: number, isStuck: number > 200))
+    case 9: seat.send("")
+    default: send(script.frame(), isData: small & 1 == 1)
+    }
+  }
+  world.run(for: .seconds(40))
 }
 
 extension ArraySlice<UInt8> {

@@ -5,8 +5,8 @@ import EightwayWire
 import Testing
 
 @Suite struct AdmissionTests {
-  let key = try! SharedKey(parsing: "ewk1-" + String(repeating: "1", count: 64))
-  let otherKey = try! SharedKey(parsing: "ewk1-" + String(repeating: "2", count: 64))
+  let key = SimulationTests.key(1)
+  let otherKey = SimulationTests.key(2)
 
   @Test func aWrongOrMissingKeyIsRefusedOnceWithItsReason() {
     scenario(.chat { $0.keys = [key] }) { world in

@@ -122,18 +122,72 @@ import Testing
     }
   }
 
-  @Test func atItsMemoryLimitTheRelayPutsASenderOffAndLosesNothing() {
+  @Test func aReaderThatIsWorkingThroughOthersMessagesIsNotStuck() {
+    scenario(flow: .small) { world in
+      let (first, second, slow) = (world.seat("first"), world.seat("second"), world.seat("slow"))
+      slow.isReading = false
+      for number in 0..<8 { first.send("a\(number)", padding: 1000) }
+      world.settle()
+      for number in 0..<20 { second.send("b\(number)", padding: 1000) }
+      for _ in 0..<40 {
+        slow.read(atMost: 1)
+        world.run(for: .seconds(1))
+      }
+      #expect(slow.texts.count == 28)
+      #expect(second.story.allSatisfy { $0.hasPrefix("a") })
+    }
+  }
+
+  @Test(arguments: [0, 1])
+  func aReaderThatMissedTheEndOfAStreamGetsAGapBeforeItsSenderLeaves(relay: Int) {
+    network(chain(of: 2), flow: .small) { world in
+      let (sender, _, deaf) = (
+        world.seat("sender"), world.seat("other"), world.seat("deaf", at: [relay])
+      )
+      deaf.isReading = false
+      world.send(0..<30, from: sender)
+      sender.leave()
+      world.settle()
+      deaf.read()
+      #expect(deaf.story.suffix(2) == ["gap sender", "sender left"])
+    }
+  }
+
+  @Test func whenMemoryIsShortSendersAreSlowedAndAStuckPeerStillHoldsUpNobody() {
+    var policy = Policy()
+    policy.memoryLimit = 24_000
+    scenario(policy, flow: .small) { world in
+      let (healthy, stuck) = (world.seat("healthy"), world.seat("stuck"))
+      let senders = (0..<4).map { world.seat("s\($0)") }
+      stuck.isReading = false
+      // No window ever fills, yet together they are well over the limit.
+      var mostHeld = 0
+      for number in 0..<9 {
+        for sender in senders { sender.send("\(number)", padding: 1000) }
+        world.settle()
+        mostHeld = max(mostHeld, world.router?.heldBytes ?? 0)
+      }
+      world.run(for: .seconds(3))
+      #expect(healthy.texts.count == 36)
+      #expect(mostHeld <= 24_000)
+      #expect(senders.allSatisfy { $0.peer.dials == 1 })
+    }
+  }
+
+  @Test func aSenderThatOvershootsTheMemoryLimitIsPutOffAndLosesNothing() {
     var policy = Policy()
     policy.memoryLimit = 5000
     scenario(policy, flow: .small) { world in
       let (sender, reader) = (world.seat("sender"), world.seat("reader"))
       reader.peer.goAway()
+      sender.peer.wire?.down.isStalled = true
       for number in 0..<8 { sender.send("\(number)", padding: 1000) }
       world.settle()
-      #expect(!sender.peer.core.isOnline)
       #expect(world.router?.heldBytes == 0)
+      sender.peer.wire?.resume()
       reader.peer.comeBack()
       world.run(for: .seconds(10))
+      #expect(sender.peer.dials > 1)
       #expect(reader.story == texts(0..<8))
     }
   }

@@ -5,13 +5,14 @@ import Testing
 /// `SEEDS=20000` runs more seeds, and `FIRST_SEED=N SEEDS=1` repeats one that failed.
 @Suite struct RandomRunTests {
   static let first = System.environment("FIRST_SEED").flatMap { UInt64($0) } ?? 1
-  static let count = System.environment("SEEDS").flatMap { UInt64($0) } ?? 400
+  static let count = System.environment("SEEDS").flatMap { UInt64($0) } ?? 300
 
-  @Test(arguments: [0, 1] as [UInt64])
-  func everyPromiseHoldsThroughRandomFaults(half: UInt64) {
+  /// In halves, which run side by side.
+  @Test(arguments: [false, true], [0, 1] as [UInt64])
+  func everyPromiseHoldsThroughRandomFaults(isLinked: Bool, half: UInt64) {
     for seed in Self.first..<Self.first + Self.count where seed % 2 == half {
-      let broken = Simulation(seed: seed).run()
-      #expect(broken.isEmpty, "seed \(seed): \(broken.prefix(3))")
+      let broken = Simulation(seed: seed, isLinked: isLinked).run()
+      #expect(broken.isEmpty, "seed \(seed)\(isLinked ? ", linked" : ""): \(broken.prefix(3))")
     }
   }
 
@@ -21,7 +22,7 @@ import Testing
       "message", "gap", "undelivered", "moved", "unseated", "left timeout", "left replaced",
     ]
     for seed in 1...400 as ClosedRange<UInt64> where !seen.isSuperset(of: wanted) {
-      let simulation = Simulation(seed: seed)
+      let simulation = Simulation(seed: seed, isLinked: false)
       _ = simulation.run()
       seen.formUnion(simulation.world.audit.tally.keys)
     }
@@ -30,7 +31,7 @@ import Testing
 
   @Test func aSeedRepeatsItsRunExactly() {
     let tallies = (0..<3).map { _ in
-      let simulation = Simulation(seed: 7)
+      let simulation = Simulation(seed: 7, isLinked: true)
       _ = simulation.run()
       return simulation.world.audit.tally
     }

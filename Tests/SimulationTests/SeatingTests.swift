@@ -1,8 +1,7 @@
+import EightwayRouter
 import EightwayTestKit
 import EightwayWire
 import Testing
-
-@testable import EightwayRouter
 
 @Suite struct SeatingTests {
   @Test func thirtyPeersWithOneNameFillFourMeshesAndAllHearEachOther() {
@@ -93,7 +92,7 @@ import Testing
       world.restartRelay()
       world.run(for: .seconds(1))
       world.seat("usurper", in: "chat/lobby/\(mesh)")
-      #expect(a.view[b.life]?.isSeated == false)
+      #expect(a.view[b.life]?.record.isSeated == false)
 
       a.send("kept")
       b.peer.comeBack()
@@ -129,11 +128,17 @@ import Testing
   }
 
   @Test func aSessionTakesNoMoreThanItsLimit() {
-    var seating = Seating(policy: ServicePolicy(), tag: "t")
-    let id = SessionID(service: try! ServiceType("chat"), name: .lobby)
-    for number in 0..<1024 { seating.take(Label(valid: "m\(number / 8)")) }
-    #expect(throws: Failure(.full, "chat/lobby has reached the limit of 1024 peers")) {
-      try seating.choose(named: nil, preferred: nil, in: id)
+    scenario { world in
+      // Those that are away are sent no roster, which keeps this quick.
+      for _ in 0..<1024 {
+        let raw = RawPeer.attached(to: world)
+        raw.wire.down.isStalled = true
+        raw.join()
+        raw.wire.cut()
+      }
+      #expect(
+        world.seat("late").stay.ending
+          == Failure(.full, "chat/lobby has reached the limit of 1024 peers"))
     }
   }
 }

@@ -72,3 +72,42 @@ func advert(for id: NodeID, version: Int? = nil, _ info: [String: String]) -> Pe
     id: id, service: try! ServiceType("chat"), name: "n", version: version,
     info: try! PeerInfo(info))
 }
+
+extension Policy {
+  var linked: Policy {
+    var policy = self
+    policy.linkKeys = [key(9)]
+    return policy
+  }
+}
+
+func key(_ digit: Int) -> SharedKey {
+  try! SharedKey(parsing: "ewk1-" + String(repeating: "\(digit)", count: 64))
+}
+
+typealias Wiring = [(from: Int, to: Int)]
+
+func chain(of count: Int) -> Wiring { (1..<count).map { ($0 - 1, $0) } }
+func ring(of count: Int) -> Wiring { chain(of: count) + [(count - 1, 0)] }
+
+/// Like `scenario`, with relays linked as `wiring` says. Those past the last policy have that one.
+func network(
+  _ wiring: Wiring, _ policies: [Policy] = [Policy()], flow: FlowLimits = FlowLimits(),
+  sourceLocation: SourceLocation = #_sourceLocation, _ story: (World) throws -> Void
+) rethrows {
+  try scenario(policies[0].linked, flow: flow, sourceLocation: sourceLocation) { world in
+    if policies.contains(where: { !$0.bridges.isEmpty }) {
+      world.audit.isBridged = { _, _, _ in true }
+    }
+    for number in 1...wiring.map(max).max()! {
+      world.addRelay(policies[min(number, policies.count - 1)].linked)
+    }
+    for (from, to) in wiring { world.link(from, to: to) }
+    world.settle()
+    try story(world)
+  }
+}
+
+extension SimLink {
+  var bytesMoved: Int { (wire?.up.bytesMoved ?? 0) + (wire?.down.bytesMoved ?? 0) }
+}

@@ -85,7 +85,7 @@ package final class Audit {
     case .joined(let card):
       note("joined", about: card, isKnown: false)
     case .changed(let card):
-      note(card.isSeated ? "changed" : "unseated", about: card)
+      note(card.record.isSeated ? "changed" : "unseated", about: card)
       if let old = seat.view[card.record.life]?.record.info,
         old.merged(with: card.record.info) != card.record.info
       {
@@ -144,7 +144,8 @@ package final class Audit {
       // A sender that has moved away from a bridge has nothing later for a warning to precede.
       let isCutOff =
         sender.session != reader.session && sender.isSeated && reader.isSeated
-        && !isBridged((sender.session, sender.mesh!), (reader.session, reader.mesh!), "news")
+        && !isBridged(
+          (sender.session, sender.stay.mesh!), (reader.session, reader.stay.mesh!), "news")
       if tail > 0, !isCutOff, reader.isSeated, !reader.peer.hasCrashed, !channel.isWarned,
         reader.view[pair.from] != nil
       {

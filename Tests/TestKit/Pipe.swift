@@ -9,6 +9,10 @@ package final class Pipe: Transport {
   /// Nothing moves while it is stalled, not even the close.
   package var isStalled = false
 
+  /// How many more bytes may move, for a link with limited bandwidth.
+  package var budget = Int.max
+  package private(set) var bytesMoved = 0
+
   package init(kernelBuffer: Int) { self.kernelBuffer = kernelBuffer }
 
   package var backlog: Int { max(0, bytes.count - kernelBuffer) }
@@ -25,20 +29,30 @@ package final class Pipe: Transport {
   /// Loses what is on its way.
   package func discard() { bytes = [] }
 
+  /// Whether there are bytes or a close to deliver.
+  var canMove: Bool { !isStalled && (isEmpty ? isClosed : budget > 0) }
+
   func take(atMost count: Int) -> ArraySlice<UInt8> {
-    let taken = bytes.prefix(count)
+    let taken = bytes.prefix(min(count, budget))
+    budget -= taken.count
+    bytesMoved += taken.count
     bytes = taken.count == bytes.count ? [] : bytes.dropFirst(taken.count)
     return taken
   }
 }
 
-/// What sits at the client's end of a wire.
+/// What sits at the dialling end of a wire.
 package protocol Endpoint: AnyObject {
   func receive(_ bytes: UnsafeRawBufferPointer, on wire: Wire)
   func closed(_ wire: Wire)
+  func drained()
 }
 
-/// A simulated connection between a client and the relay.
+extension Endpoint {
+  package func drained() {}
+}
+
+/// A simulated connection to a relay, from a client or from another relay.
 package final class Wire {
   package let up: Pipe
   package let down: Pipe
@@ -46,7 +60,10 @@ package final class Wire {
   /// Nil once the relay has been told of the close, or has died.
   var connection: Connection?
 
-  init(client: any Endpoint, kernelBuffer: Int) {
+  unowned let relay: SimRelay
+
+  init(client: any Endpoint, relay: SimRelay, kernelBuffer: Int) {
+    self.relay = relay
     self.client = client
     up = Pipe(kernelBuffer: kernelBuffer)
     down = Pipe(kernelBuffer: kernelBuffer)

@@ -14,7 +14,7 @@ package final class RawPeer: Endpoint {
   package init(in world: World, signer: ToySigner? = nil) {
     self.world = world
     self.signer = signer ?? ToySigner(using: &world.random)
-    wire = world.dial(from: self)
+    wire = world.dial(world.relays[0], from: self)
   }
 
   /// Through the handshake of an open service, and attached.
@@ -42,6 +42,16 @@ package final class RawPeer: Endpoint {
       hello: hello, version: version, relayNonce: nonce, binding: binding ?? world.binding)
   }
 
+  /// Passes the handshake as a relay, and returns the real one's node.
+  package func becomeLink(key: SharedKey) -> Node {
+    let transcript = greet { $0.role = Hello.linkRole }!
+    send(
+      .proof(
+        signature: [], keyProof: transcript.proof(of: key, for: .peerKey, using: ToyCryptography()))
+    )
+    return world.relays[0].node
+  }
+
   package func send(_ frames: PeerFrame...) { send(bytes: frames.flatMap(\.encoded)) }
 
   package func send(bytes: [UInt8]) {
@@ -63,7 +73,7 @@ package final class RawPeer: Endpoint {
   }
 
   package func receive(_ bytes: UnsafeRawBufferPointer, on wire: Wire) {
-    frames += try! reader.all(RelayFrame.self, in: bytes)
+    frames += try! reader.all(RelayFrame.self, in: Array(bytes))
   }
 
   package func closed(_ wire: Wire) { isClosed = true }

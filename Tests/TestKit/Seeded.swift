@@ -58,20 +58,6 @@ extension Frame {
   }
 }
 
-extension FrameReader {
-  package mutating func all<Kind: Frame>(
-    _ kind: Kind.Type, in bytes: some Collection<UInt8>
-  ) throws -> [Kind] {
-    try Array(bytes).withUnsafeBytes { bytes in
-      var (input, frames) = (ByteReader(bytes), [Kind]())
-      while let frame = try next(kind, from: &input, limit: Limits.frameBytes) {
-        frames.append(frame)
-      }
-      return frames
-    }
-  }
-}
-
 extension Batch {
   package init(_ messages: [[UInt8]], topic: String = "") {
     self.init(topic: try! Topic(topic))

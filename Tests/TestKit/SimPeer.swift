@@ -16,6 +16,8 @@ package final class SimPeer: Endpoint {
   package private(set) var dials = 0
   /// While false it makes no new connection.
   package var mayDial = true
+  /// In failover order.
+  package var relays = [0]
   package private(set) var hasCrashed = false
 
   unowned let world: World
@@ -61,7 +63,8 @@ package final class SimPeer: Endpoint {
 
   /// Dials again while the old connection still stands.
   package func redial() {
-    guard refusal == nil, let wire = world.dial(from: self) else { return }
+    let running = relays.map { world.relays[$0] }.first { $0.router != nil }
+    guard refusal == nil, let wire = running.flatMap({ world.dial($0, from: self) }) else { return }
     if case .handshaking(let old, _, _) = link { old.up.close() }
     dials += 1
     let handshake = ClientHandshake(
@@ -82,6 +85,7 @@ package final class SimPeer: Endpoint {
       link = .down(retry: now + .milliseconds(world.random.int(50...500)))
       redial()
     case .handshaking(_, _, let deadline) where now >= deadline:
+      relays.append(relays.removeFirst())
       drop(Failure(.timeout, "no answer"), mayRetry: true)
     default:
       break

@@ -14,7 +14,8 @@ package final class Simulation {
   private var everyone: [SimPeer] = []
   private var adverts: [NodeID: PeerAdvert] = [:]
 
-  package init(seed: UInt64) {
+  /// With `isLinked` there are up to 8 relays, wired at random.
+  package init(seed: UInt64, isLinked: Bool) {
     var random = Seeded(seed)
     isMild = random.chance(35)
     grace = .seconds(isMild ? 90 : random.int(3...12))
@@ -46,10 +47,25 @@ package final class Simulation {
     flow.congestion = random.int(100...2000)
     flow.acknowledgedAhead = random.int(200...2000)
     flow.unread = random.int(2000...6000)
+    flow.linkQueue = random.int(100...2000)
+    flow.transit = random.int(3000...20_000)
+    policy.linkKeys = [SharedKey(using: &random)]
 
     world = World(seed: random.next(), policy: policy, flow: flow)
     world.audit.meshSize = service.terms.meshSize
     world.audit.isBridged = { [unowned self] in isBridged(from: $0, to: $1, topic: $2) }
+    guard isLinked else { return }
+
+    let count = random.int(2...8)
+    for number in 1..<count {
+      world.addRelay(policy)
+      let other = random.chance(50) ? number - 1 : random.int(0...number - 1)
+      if random.chance(50) { world.link(number, to: other) } else { world.link(other, to: number) }
+    }
+    for _ in 0..<random.int(0...count) {
+      let (from, to) = (random.int(0...count - 1), random.int(0...count - 1))
+      if from != to { world.link(from, to: to) }
+    }
   }
 
   /// Returns the promises that were broken.
@@ -57,7 +73,7 @@ package final class Simulation {
     for _ in 0..<world.random.int(2...5) { addPeer() }
     for _ in 0..<steps where world.audit.failures.isEmpty {
       step()
-      world.audit.checkMeshes(world.router?.members.map { "\($0.session)/\($0.mesh)" } ?? [])
+      for relay in world.relays { world.audit.checkMeshes(seats(at: relay)) }
     }
     heal()
     checkConvergence()
@@ -74,6 +90,10 @@ package final class Simulation {
   }
 
   private var seated: [SimSeat] { world.peers.flatMap(\.seats).filter(\.isSeated) }
+
+  private func seats(at relay: SimRelay) -> [String] {
+    relay.router?.members.filter(\.isSeated).map { "\($0.session)/\($0.mesh)" } ?? []
+  }
 
   private func step() {
     switch world.random.int(0...99) {
@@ -106,13 +126,16 @@ package final class Simulation {
     world.random.pick(world.peers)?.endTurn()
     guard let wire = world.random.pick(world.wires) else { return }
     if world.random.chance(70) { world.carryUp(wire, atMost: world.random.int(1...3000)) }
-    if world.random.chance(70) { world.endRelayTurn() }
+    if world.random.chance(70) { wire.relay.endTurn() }
+    world.random.pick(world.relays)?.endTurn()
     if world.random.chance(70) { world.carryDown(wire, atMost: world.random.int(1...3000)) }
     world.random.pick(seated)?.read(atMost: world.random.int(0...3))
   }
 
   private func addPeer(signer: ToySigner? = nil) {
-    let peer = world.addPeer("peer \(everyone.count)", signer: signer)
+    let peer = world.addPeer(
+      "peer \(everyone.count)", signer: signer,
+      at: world.relays.indices.shuffled(using: &world.random))
     everyone.append(peer)
     if signer != nil || world.random.chance(50) { peer.setInfo(["first": "\(everyone.count)"]) }
     join(peer)
@@ -153,28 +176,41 @@ package final class Simulation {
       id: peer.id, service: try! ServiceType("chat"), name: "", version: version,
       info: try! PeerInfo(["advert": "\(version)"]))
     if version > adverts[peer.id]?.info.version ?? 0 { adverts[peer.id] = advert }
-    world.advertise(advert.txt)
+    world.advertise(advert.txt, at: world.random.int(0...world.relays.count - 1))
   }
 
   private func injectFault() {
     let (wire, peer) = (world.random.pick(world.wires), world.random.pick(world.peers))
-    switch world.random.int(0...9) {
+    let (relay, link) = (world.random.pick(world.relays), world.random.pick(world.links))
+    switch world.random.int(0...(link == nil ? 9 : 14)) {
+    case 10: link?.cut()
+    case 11: link?.silence()
+    case 12: world.random.pick([link?.wire?.up, link?.wire?.down])??.isStalled = true
+    case 13:
+      let side = world.relays.filter { _ in world.random.chance(50) }.map(\.name)
+      for link in world.links where side.contains(link.from.name) != side.contains(link.to.name) {
+        link.silence()
+      }
+    case 14:
+      peer?.relays.shuffle(using: &world.random)
+      peer?.redial()
     case 0, 1: wire?.cut()
     case 2: wire?.stall()
     case 3: world.random.pick([wire?.up, wire?.down])??.isStalled = true
     case 4: peer?.redial()
     case 5: peer?.goAway()
     case 6: world.random.pick(seated)?.isReading = false
-    case 7: world.killRelay()
+    case 7: relay?.kill()
     case 8:
-      world.killRelay()
-      world.startRelay()
+      relay?.kill()
+      relay?.start()
     default: world.run(for: .milliseconds(world.random.int(1000...(isMild ? 4000 : 15_000))))
     }
   }
 
   private func repair() {
-    if world.router == nil { world.startRelay() }
+    for relay in world.relays where world.random.chance(70) { relay.start() }
+    for link in world.links where world.random.chance(50) { link.heal() }
     world.random.pick(world.wires)?.resume()
     for peer in world.peers where world.random.chance(50) {
       peer.comeBack()
@@ -183,7 +219,8 @@ package final class Simulation {
   }
 
   private func heal() {
-    if world.router == nil { world.startRelay() }
+    for relay in world.relays { relay.start() }
+    for link in world.links { link.heal() }
     for wire in world.wires { wire.resume() }
     for peer in world.peers {
       peer.comeBack()
@@ -212,6 +249,16 @@ package final class Simulation {
     if world.peers.flatMap(\.seats).contains(where: { $0.stay.mesh == nil && $0.stay.ending == nil }
     ) {
       audit.fail("a join never ended")
+    }
+    let expected = seats.map { "\($0.session)/\($0.mesh!)" }.sorted()
+    if world.relays.contains(where: {
+      !Set(self.seats(at: $0)).isSuperset(of: expected)
+        || $0.router?.reachableRelays.count != world.relays.count - 1
+    }) {
+      audit.fail("the relays do not agree")
+    }
+    for case .restarted(_, let failure) in world.relays.flatMap(\.notices) {
+      audit.fail("a channel failed: \(failure)")
     }
     audit.checkAccounts(everyone.flatMap(\.seats))
     guard isMild else { return }
@@ -250,12 +297,16 @@ package final class Simulation {
 
   private func checkNothingIsLeftBehind() {
     for peer in world.peers { world.crash(peer) }
+    world.run(for: grace) { world.relays.allSatisfy { $0.router?.members.isEmpty == true } }
+    world.run(for: .seconds(15))
+    let hasMembers = world.relays.contains { $0.router?.members.isEmpty == false }
+    for link in world.links { link.cut() }
     world.run(for: .seconds(400))
-    guard let router = world.router else { return }
-    if !router.members.isEmpty || router.heldBytes != 0 || router.pendingCount != 0
+    for router in world.relays.compactMap(\.router)
+    where hasMembers || router.heldBytes != 0 || router.pendingCount != 0
       || router.nextDeadline != .never
     {
-      world.audit.fail("the relay still holds something after everyone has gone")
+      world.audit.fail("a relay still holds something after everyone has gone")
     }
   }
 }

@@ -61,6 +61,20 @@ import Testing
     #expect(moved && candidates.nextDeadline == .never)
   }
 
+  @Test func aClientReturnsToItsFirstAddressUnlessThatRelayIsLinkedToItsOwn() {
+    var candidates = Candidates([a, b])
+    _ = candidates.welcomed(by: low, at: b, now: at(0))
+    candidates.linked = [high]
+    #expect(candidates.next(now: at(0)) == a)
+    let movedWhileLinked = candidates.welcomed(by: high, at: a, now: at(0))
+    #expect(!movedWhileLinked && candidates.nextDeadline == .never)
+
+    candidates.linked = []
+    #expect(candidates.next(now: at(1000)) == a)
+    let moved = candidates.welcomed(by: high, at: a, now: at(1000))
+    #expect(moved)
+  }
+
   @Test func anAdvertThatLiesAboutItsIDLuresNobodyAway() {
     var candidates = Candidates([])
     candidates.found(low, at: a, key: "a", now: at(0))

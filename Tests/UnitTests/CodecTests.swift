@@ -25,7 +25,7 @@ import Testing
       var (reader, decoded) = (FrameReader(), [Kind]())
       while !stream.isEmpty {
         count = min(stream.count, random.pick([1, 3, 50, 5000])!)
-        decoded += try reader.all(Kind.self, in: stream.prefix(count))
+        decoded += try reader.all(Kind.self, in: Array(stream.prefix(count)))
         stream.removeFirst(count)
       }
       #expect(decoded == frames, "seed \(seed)")
@@ -35,6 +35,8 @@ import Testing
   @Test func framesSurviveAnyCuttingOfTheStream() throws {
     try checkRoundTrips { $0.peerFrame() }
     try checkRoundTrips { $0.relayFrame() }
+    try checkRoundTrips { $0.linkFrame() }
+    try checkRoundTrips { $0.channelFrame() }
   }
 
   @Test func unknownFramesAndTrailingFieldsAreIgnored() throws {

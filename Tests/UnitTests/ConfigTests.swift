@@ -49,6 +49,14 @@ import Testing
     #expect(try config.relay.policy.service(ServiceType("other")) == nil)
   }
 
+  @Test func linksAreDiscoveredUnlessDiscoveryIsOff() throws {
+    let links = "links: {key_file: chat.key, connect: [hall-b.local, '10.0.0.2:1']}"
+    let relay = try load(links.utf8).relay
+    #expect(relay.links.map(\.description) == ["hall-b.local:7808", "10.0.0.2:1"])
+    #expect(relay.policy.linkKeys.count == 1 && relay.discoversLinks)
+    #expect(try !load("discovery: off\n\(links)".utf8).relay.discoversLinks)
+  }
+
   static let encodings: [String: @Sendable (String) -> [UInt8]] = [
     "BOM": { Array(("\u{FEFF}" + $0).utf8) },
     "CRLF": { Array(($0 + "\n").replacing("\n", with: "\r\n").utf8) },
@@ -73,6 +81,7 @@ import Testing
     ("refuse", "Refuse"),
     ("10000", "10_000"), ("10000", "'10,000'"), ("512MiB", "0.5 GiB"), ("[announce]", "announce"),
     ("chat-app: {", "Chat-App: {"), ("chat.key", "[./chat.key]"), ("name:", "---\nname:"),
+    ("{peers: 10000,", "{<<: [{peers: 10000}, {peers: 2}],"),
     ("{peers: 10000,", "{<<: &base {peers: 10000, memory: 1GiB},"),
   ])
   func otherSpellingsMeanTheSame(clean: String, typed: String) throws {
@@ -104,13 +113,29 @@ import Testing
     ),
     (
       "services:\n  a: {key_file: relay.yaml}",
-      "2: services.a.key_file: relay.yaml: this is not a service key"
+      "2: services.a.key_file: relay.yaml: this is not a key"
     ),
     ("services:\n  a: {open: yes}\n  A: {open: yes}", "3: services.A is set twice"),
     ("services:\n  my_app: {open: yes}", "2: services.my_app cannot be served"),
     ("services:\n  a: {open: yes, grace: 30}", "2: services.a.grace is 30, but it must be a time"),
     ("services:\n  a: {open: yes, grace: 1e999s}", "2: services.a.grace is \"1e999s\""),
     ("limits: {peers: 10.000}", "1: limits.peers is \"10.000\""),
+    ("services:\n  a: {open: yes, grace: 1 5s}", "2: services.a.grace is \"1 5s\""),
+    ("services:\n  a: {key_file: \(keyText)}", "cannot read ewk1-(a key, not shown): No such file"),
+    (keyText, "the file is \"ewk1-(a key, not shown)\""),
+    ("name:\u{A0}a\nlisten: 1", "line 1 has a no-break space"),
+    ("```yaml\nname: a\n```", "remove the ``` lines"),
+    (String(repeating: "%TAG ! a\n", count: 9), "9: more than the limit of 8 lines start with %"),
+    ("links: {connect: [b]}", "1: links needs a key_file"),
+    ("links: {key_file: chat.key, connect: ['b:x']}", "1: links.connect[1]: the port in"),
+    (
+      "discovery: no\nlinks: {key_file: chat.key, discover: yes}",
+      "2: links.discover needs `discovery: true`"
+    ),
+    (
+      "services: {a: {key_file: chat.key}}\nlinks: {key_file: chat.key}",
+      "2: links.key_file is a service's key too"
+    ),
     ("discovery: maybe", "1: discovery is \"maybe\", but it must be true or false"),
     ("name: “hall”", "1: name is in curly quotes"),
     ("name: \"a\\e[2J\"", #"1: name is "a\u{1b}[2J", which has"#),
@@ -174,7 +199,9 @@ import Testing
     for name in names {
       let text = try String(contentsOfFile: "\(repository)/config/\(name)", encoding: .utf8)
       for match in text.matches(of: /[\w-]+\.key/) {
-        try folder.write(Self.keyText.utf8, to: String(match.output))
+        let key =
+          match.output == "links.key" ? Self.keyText.replacing("0a", with: "0b") : Self.keyText
+        try folder.write(key.utf8, to: String(match.output))
       }
       #expect(throws: Never.self, "\(name)") { try load(text.utf8) }
     }

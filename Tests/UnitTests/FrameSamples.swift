@@ -60,8 +60,71 @@ extension Seeded {
     }
   }
 
+  mutating func record() -> MemberRecord {
+    var record = MemberRecord(
+      life: life(), name: try! DisplayName(text(upTo: 63)),
+      session: SessionID(service: try! ServiceType("a1"), name: label()), mesh: label(),
+      isAway: chance(50), info: info())
+    record.isSeated = chance(50)
+    return record
+  }
+
+  mutating func linkFrame() -> LinkFrame {
+    switch int(0...4) {
+    case 0: return .close(failure())
+    case 1: return .ping
+    case 2: return .identify(node: next(), name: try! DisplayName(text(upTo: 63)))
+    case 3:
+      var state = LinkState(node: next(), id: life().peer, name: try! DisplayName(text(upTo: 63)))
+      (state.serial, state.neighbours) = (integer(), (0..<int(0...64)).map { _ in next() })
+      return .state(state)
+    default:
+      var packet = Packet(
+        pick([.segment, .probe, .ack, .nack])!, isData: chance(50), number: integer())
+      (packet.to, packet.from, packet.hopsLeft) = (next(), next(), int(0...64))
+      (packet.toEpoch, packet.fromEpoch, packet.pass, packet.needs) = (
+        integer(), integer(), integer(), integer()
+      )
+      packet.payload = bytes(pick([0, 10, 300])!)
+      return .packet(packet)
+    }
+  }
+
+  mutating func channelFrame() -> ChannelFrame {
+    let chat = try! ServiceType("chat")
+    switch int(0...10) {
+    case 0:
+      let service = Offer.Service(
+        type: chat, meshSize: 8, refusesWhenFull: chance(50), keyTags: [bytes(16)])
+      let rule = Offer.Rule(from: text(upTo: 99), to: text(upTo: 99), reach: .everything)
+      return .offer(
+        Offer(clock: int(0...Limits.stamp), services: pick([nil, [], [service]])!, bridges: [rule]))
+    case 1:
+      return .claim(
+        Claim(
+          record: record(), attachment: integer(), stamp: int(0...Limits.stamp), birth: integer()))
+    case 2:
+      return .gone(
+        life(), failure().reason, shortfalls: [Shortfall(recipient: life(), number: integer())])
+    case 3: return .advert(chat, life().peer, info())
+    case 4: return .progress(feed: integer(), life: life(), acked: integer(), isStuck: chance(50))
+    case 5: return .open(feed: integer(), sender: life(), attachment: integer())
+    case 6: return .close(feed: integer())
+    case 7:
+      return .track(
+        feed: integer(), ref: int(0...99), life: life(), floor: integer(), isFirst: chance(50),
+        acked: integer())
+    case 8: return .untrack(feed: integer(), ref: int(0...99))
+    case 9:
+      return .send(feed: integer(), number: integer(), audience: .listed([1, 200]), batch: batch())
+    default: return .flush(feed: integer())
+    }
+  }
+
   mutating func relayFrame() -> RelayFrame {
-    switch int(0...12) {
+    switch int(0...14) {
+    case 13: return .linked([life().peer, life().peer])
+    case 14: return .allow(slot: integer(), bytes: integer())
     case 0: return .challenge(version: integer(), nonce: bytes(32), needsKey: chance(50))
     case 1:
       var terms = Terms()
@@ -70,14 +133,12 @@ extension Seeded {
     case 2: return .close(failure(), mayRetry: chance(50))
     case 3: return .ping
     case 4:
-      let record = MemberRecord(
-        life: life(), name: try! DisplayName(text(upTo: 63)),
-        session: SessionID(service: try! ServiceType("a1"), name: label()), mesh: label(),
-        isAway: chance(50), info: info())
       let topics = Reach.topics([try! Topic(text(upTo: 255))])
       return .member(
-        slot: integer(), reach: pick([.nothing, .everything, topics])!, record: record)
-    case 5: return .left(slot: integer(), life: life(), reason: failure().reason, acked: integer())
+        slot: integer(), reach: pick([.nothing, .everything, topics])!, record: record())
+    case 5:
+      return .left(
+        slot: integer(), life: life(), reason: failure().reason, acked: integer(), due: integer())
     case 6: return .joined(slot: integer(), mesh: label())
     case 7: return .ended(slot: integer(), failure())
     case 8:

@@ -6,7 +6,7 @@ import Testing
   @Test(arguments: [
     ("한글\u{7F}국\r", "한국"), ("ac\u{1B}[Db\u{1B}[Cd\n", "abcd"), ("one two \u{17}2\r", "one 2"),
     ("b\u{01}a\u{05}c\r", "abc"), ("junk\u{15}ok\u{1B}[1;5Q\r", "ok"),
-    ("again\r\u{1B}[A\r", "again"),
+    ("\u{1B}hello\r", "hello"), ("again\r\u{1B}[A\r", "again"),
   ])
   func keysEditTheLine(keys: String, line: String) {
     var editor = LineEditor()

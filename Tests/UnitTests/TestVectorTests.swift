@@ -85,7 +85,7 @@ import Testing
       "open": .open(lane: 4, slot: 1, sender: life, floor: 299, isFirst: true),
       "deliver": .deliver(lane: 4, number: 300, batch: batch),
       "confirm": .confirm(slot: 1, number: 300),
-      "left": .left(slot: 1, life: life, reason: .timeout, acked: 300),
+      "left": .left(slot: 1, life: life, reason: .timeout, acked: 300, due: 0),
     ])
   }
 }

@@ -33,10 +33,14 @@ func loadConfig(_ path: String) -> Config? {
 private func describe(_ config: Config) -> [(String, String)] {
   let (relay, policy) = (config.relay, config.relay.policy)
   let services = policy.services?.map { "\($0.key): \(describe($0.value))" }.sorted()
+  let links = (relay.discoversLinks ? ["discovered relays"] : []) + relay.links.map(\.description)
+  let linking =
+    policy.linkKeys.isEmpty ? "none" : (links + ["relays that dial in"]).joined(separator: ", ")
   return [
     ("name", relay.name.text.printable),
     ("listen", relay.listen.description),
     ("discovery", relay.usesDiscovery ? "on" : "off"),
+    ("links", linking),
     ("limits", "\(policy.peerLimit) peers, \(policy.memoryLimit >> 20)MiB"),
   ]
     + (services ?? ["any: \(describe(ServicePolicy()))"]).map { ("service", $0) }

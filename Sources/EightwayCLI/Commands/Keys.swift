@@ -6,10 +6,11 @@ extension Command {
   static let keygen = Command(
     name: "keygen",
     operand: "FILE",
-    summary: "Make a service key",
+    summary: "Make a key for a service or for links",
     details: """
       Writes a new random key to FILE, readable by its owner alone. It never overwrites a file.
-      Name it as a service's key_file in the relay's config, and give a copy to each peer.
+      Name it as a service's key_file in the relay's config, and give a copy to each peer;
+      or as links.key_file, and give a copy to each relay.
       """,
     examples: ["eightway keygen chat.key"]
   ) { arguments in

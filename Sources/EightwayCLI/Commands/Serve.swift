@@ -26,11 +26,12 @@ extension Command {
     // A relay started over SSH carries on when the connection goes.
     signal(SIGHUP, SIG_IGN)
 
-    let stops = stopRequests()
+    let stops = signals([SIGINT, SIGTERM])
     let relay = try await Relay.start(
       config.relay, certificate: config.certificate ?? ownCertificate(in: config.stateFolder),
       on: platform, log: log)
     for await _ in stops { break }
+    exitSoonInAnyCase()
     await relay.stop()
     return 0
   }

@@ -17,6 +17,8 @@ final class ChatFront: Front {
 
   init(topic: String) { self.topic = topic }
 
+  var isInteractive: Bool { true }
+
   func begin() { screen.print(dim("Looking for a relay…")) }
 
   func end() { screen.close() }
@@ -24,7 +26,14 @@ final class ChatFront: Front {
   func pumpInput(to seat: Seat) async throws -> Bool {
     screen.print(dim("Type to talk. /help lists the commands."))
     screen.open(prompt: "> ")
-    defer { screen.close() }
+    defer {
+      screen.close()
+      let away = seat.session.roster.filter(\.isAway).map { name(of: $0, in: seat) }
+      if !away.isEmpty {
+        screen.print(
+          dim("Anything unsent waits for \(away.joined(separator: ", ")); Ctrl-C leaves now."))
+      }
+    }
     var info = seat.info
     while let lines = screen.type(try await Input.read()) {
       for line in lines where !line.isEmpty {

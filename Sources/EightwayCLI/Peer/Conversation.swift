@@ -10,6 +10,7 @@ final class Conversation: Sendable {
   private let company: Int
   private let stays: Bool
   private let hasFailed = Locked(false)
+  private let hasInputEnded = Locked(false)
 
   init(front: any Front, company: Int, stays: Bool) {
     self.front = front
@@ -30,7 +31,7 @@ final class Conversation: Sendable {
     }
 
     let (gate, opener) = AsyncStream.makeStream(of: Void.self)
-    let stops = stopRequests([SIGINT, SIGTERM, SIGHUP])
+    let stops = signals([SIGINT, SIGTERM] + (heedsHangUp ? [SIGHUP] : []))
     // Neither is awaited: a read of the input cannot be interrupted, and ends with the process.
     Task {
       for await _ in gate {}
@@ -44,7 +45,8 @@ final class Conversation: Sendable {
   private func pumpInput(to seat: Seat) async {
     do {
       if try await !front.pumpInput(to: seat) { fail() }
-      if stays, !(front is ChatFront) { return }
+      hasInputEnded.withLock { $0 = true }
+      if stays, !front.isInteractive { return }
       try await seat.session.flush()
     } catch {
       // The loss of the seat and each undelivered message are told as events.
@@ -64,6 +66,10 @@ final class Conversation: Sendable {
         _exit(1)
       }
       isFirst = false
+      // Piped input that was cut off did not all arrive.
+      if !stays, !front.isInteractive, !hasInputEnded.withLock({ $0 }) { fail() }
+      if front.isInteractive { front.end() }
+      exitSoonInAnyCase()
       let leaving = Task { await seat.session.leave() }
       Task {
         try await Task.sleep(for: .seconds(1))
@@ -85,8 +91,8 @@ final class Conversation: Sendable {
           gate.finish()
         }
         // While this waits, events go unread, which slows the senders down.
-        if Output.standard.isFull { await Output.standard.finish() }
-        if Output.errors.isFull { await Output.errors.finish() }
+        if Output.standard.isFull { await Output.standard.waitForRoom() }
+        if Output.errors.isFull { await Output.errors.waitForRoom() }
         if Output.standard.isBroken { throw Failure(.file, "cannot write the output") }
       }
     } catch {

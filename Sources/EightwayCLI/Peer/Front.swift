@@ -24,6 +24,8 @@ struct Complaint {
 
 /// One way for `eightway peer` to face its user: a chat, plain lines, or JSON lines.
 protocol Front: Sendable {
+  /// Whether a person is typing, for whom the end of the input and a signal both mean goodbye.
+  var isInteractive: Bool { get }
   /// Called before joining, which may take a while.
   func begin()
   /// Sends what the user gives until that ends. Returns whether all of it could be sent.
@@ -35,6 +37,7 @@ protocol Front: Sendable {
 }
 
 extension Front {
+  var isInteractive: Bool { false }
   func begin() {}
   func end() {}
 

@@ -68,7 +68,11 @@ struct JSONRequest: Decodable {
         throw Failure(.invalid, "\"to\" must be \(kind)")
       }
       scope = named
-    } else if let ids: [String] = try field("to", kind) {
+    } else if fields.contains(Key(stringValue: "to")) {
+      // Nor must a null, which is what a failed lookup of an ID gives.
+      guard let ids: [String] = try field("to", kind) else {
+        throw Failure(.invalid, "\"to\" must be \(kind)")
+      }
       scope = .peers(
         try ids.map {
           guard let id = PeerID($0) else {

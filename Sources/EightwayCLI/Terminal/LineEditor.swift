@@ -13,6 +13,8 @@ struct LineEditor {
   private var last = ""
 
   mutating func press(_ byte: UInt8) -> Outcome {
+    // Escape pressed alone starts no sequence.
+    if pending == [0x1B], !"[O".utf8.contains(byte) { pending = [] }
     if pending.first == 0x1B {
       continueEscape(byte)
     } else if byte >= 0x80 {
@@ -55,8 +57,7 @@ struct LineEditor {
 
   private mutating func continueEscape(_ byte: UInt8) {
     pending.append(byte)
-    let isIntroducer = pending.count == 2 && "[O".utf8.contains(byte)
-    guard !isIntroducer, pending.count == 2 || byte >= 0x40 || pending.count > 16 else { return }
+    guard pending.count > 2, byte >= 0x40 || pending.count > 16 else { return }
     let key = String(decoding: pending.dropFirst(2), as: UTF8.self)
     pending = []
     switch key {

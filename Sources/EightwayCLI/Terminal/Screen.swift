@@ -22,6 +22,16 @@ final class Screen: Sendable {
       state.prompt = prompt
       guard !isDumb else { return }
       state.saved = settings
+    }
+    takeKeys()
+    // The shell puts its own settings back while the chat is suspended.
+    let resumptions = signals([SIGCONT])
+    Task { for await _ in resumptions { takeKeys() } }
+  }
+
+  private func takeKeys() {
+    state.withLock { state in
+      guard var settings = state.saved else { return }
       settings.c_lflag &= ~tcflag_t(ICANON | ECHO)
       tcsetattr(STDIN_FILENO, TCSANOW, &settings)
       draw(state, under: "")

@@ -3,8 +3,8 @@ import EightwayWire
 
 /// The relays that a client could use, and when to try which. It does no I/O.
 ///
-/// Given addresses are tried in order. Of discovered relays the lowest ID is best, and a client
-/// moves to a better one when it appears, so that all peers on a network end up together.
+/// Of given addresses the first is best, and of discovered relays the lowest ID. A client moves to
+/// a better one that is not linked to its own, so that all peers end up together.
 struct Candidates {
   private struct Candidate {
     let address: Address
@@ -25,6 +25,9 @@ struct Candidates {
   /// How long to look for another relay when all that were found have refused.
   static let lastLook = Interval.seconds(2)
   private static let capacity = 256
+
+  /// The relays that the present one can reach.
+  var linked: [NodeID] = []
 
   private let isDiscovering: Bool
   private var list: [Candidate]
@@ -82,9 +85,9 @@ struct Candidates {
 
   /// Returns whether to use this relay, which has welcomed the client.
   mutating func welcomed(by id: NodeID, at address: Address, now: Instant) -> Bool {
-    if let current, id >= current.id {
-      // Its advert claimed another ID.
-      update(address) { ($0.isDialling, $0.hasRefused) = (false, true) }
+    // An advert may have claimed another ID, and a given address has none until now.
+    update(address) { ($0.id, $0.isDialling) = (id, false) }
+    guard current == nil || index(of: address).map({ isWorthTrying(list[$0]) }) == true else {
       return false
     }
     current = (address, id, now)
@@ -97,11 +100,10 @@ struct Candidates {
 
   /// `jitter` is random, from 0 to 1.
   mutating func failed(_ address: Address, _ failure: Failure, jitter: Double, now: Instant) {
-    // Without a relay the wait stays under a second, so that after a restart every peer is back
-    // before a sender's patience runs out.
-    let longest = current == nil ? 1000 : 30_000
+    // The wait stays under a second, so that when a relay is back, all of its peers are before a
+    // sender's patience runs out.
     update(address) {
-      let wait = Double(min(longest, 25 << min($0.failures, 16))) * (1 + jitter) / 2
+      let wait = Double(min(1000, 25 << min($0.failures, 16))) * (1 + jitter) / 2
       $0.nextTry = now + .milliseconds(Int(wait))
       $0.failures += 1
       $0.isDialling = false
@@ -125,9 +127,7 @@ struct Candidates {
   mutating func disconnected(_ failure: Failure, mayRetry: Bool, jitter: Double, now: Instant) {
     guard let (address, id, since) = current.take() else { return }
     guard mayRetry else { return refused(at: address, by: id, failure, now: now) }
-    for index in list.indices {
-      list[index].nextTry = min(list[index].nextTry, now + .milliseconds(1000))
-    }
+    for index in list.indices { list[index].nextTry = min(list[index].nextTry, now) }
     // A relay that drops the client at once is still backed off from.
     let wasSteady = now - since > .seconds(5)
     if wasSteady { update(address) { $0.failures = 0 } }
@@ -156,7 +156,10 @@ struct Candidates {
   private func isWorthTrying(_ candidate: Candidate) -> Bool {
     guard !candidate.isDialling, !candidate.hasRefused else { return false }
     guard let current else { return true }
-    return candidate.address != current.address && candidate.id.map { $0 < current.id } == true
+    if let id = candidate.id, id == current.id || linked.contains(id) { return false }
+    return isDiscovering
+      ? candidate.id.map { $0 < current.id } == true
+      : index(of: candidate.address) ?? 0 < index(of: current.address) ?? 0
   }
 
   private func index(of address: Address) -> Int? { list.firstIndex { $0.address == address } }

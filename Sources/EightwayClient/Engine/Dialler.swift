@@ -39,7 +39,8 @@ final class Dialler {
   }
 
   /// Starts and times out attempts, and returns when to call it again.
-  func advance(now: Instant) -> Instant {
+  func advance(linked: [NodeID], now: Instant) -> Instant {
+    candidates.linked = linked
     for attempt in attempts where now >= attempt.deadline {
       end(attempt, Failure(.unreachable, "no answer in \(Self.timeout)"), mayRetry: true)
     }

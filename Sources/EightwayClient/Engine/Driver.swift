@@ -52,19 +52,19 @@ final class Driver: @unchecked Sendable {
 
   private func endTurn() {
     let now = loop.now
-    let (deadline, info, isClosed) = client.update { state in
+    let (deadline, info, linked, isClosed) = client.update { state in
       expireJoins(&state, now: now)
       if let loss = state.core.endTurn(now: now) { dialler.lost(loss, now: now) }
       if let refusal = dialler.refusal(now: now) { state.core.fail(refusal) }
       state.isTurnRequested = false
       state.isClosed = state.core.stays.isEmpty
       let deadline = state.joins.reduce(state.core.nextDeadline) { min($0, $1.deadline) }
-      return (deadline, state.core.info, state.isClosed)
+      return (deadline, state.core.info, state.core.linkedRelays, state.isClosed)
     }
     if transport?.writeOut() == true { alarm?.ringThisTurn() }
     guard !isClosed else { return stop() }
     advertise(info)
-    alarm?.set(to: min(deadline, dialler.advance(now: now)))
+    alarm?.set(to: min(deadline, dialler.advance(linked: linked, now: now)))
   }
 
   private func expireJoins(_ state: inout ServiceClient.State, now: Instant) {

@@ -22,6 +22,8 @@ struct Handle<Raw> {
     previous.release()
   }
 
+  func fileDescriptor(_ file: inout Int32) -> Bool { uv_fileno(base, &file) == 0 }
+
   func close() { uv_close(base, freeHandle) }
 }
 

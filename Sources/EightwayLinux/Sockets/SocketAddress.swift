@@ -1,12 +1,13 @@
 import CEightwayUV
 import EightwayPlatform
+import EightwayWire
 import Glibc
 
 /// A numeric IPv4 or IPv6 address, as the system takes it.
-struct SocketAddress {
+struct SocketAddress: @unchecked Sendable {
   private var storage = sockaddr_storage()
 
-  init(_ info: addrinfo) {
+  private init(_ info: addrinfo) {
     withUnsafeMutableBytes(of: &storage) {
       $0.copyMemory(from: UnsafeRawBufferPointer(start: info.ai_addr, count: Int(info.ai_addrlen)))
     }
@@ -14,14 +15,10 @@ struct SocketAddress {
 
   /// Nil if the host is a name.
   init?(numeric address: Address) {
-    var hints = Self.hints
-    hints.ai_flags |= AI_NUMERICHOST
-    var list: UnsafeMutablePointer<addrinfo>?
-    guard getaddrinfo(address.host, String(address.port), &hints, &list) == 0, let list else {
+    guard let first = try? Self.resolve(address, flags: AI_NUMERICHOST).get().first else {
       return nil
     }
-    defer { freeaddrinfo(list) }
-    self.init(list.pointee)
+    self = first
   }
 
   /// `query` is `uv_tcp_getsockname` or `uv_tcp_getpeername`.
@@ -38,11 +35,20 @@ struct SocketAddress {
     }
   }
 
-  static var hints: addrinfo {
+  /// Blocks, unless the flags allow only a numeric host.
+  static func resolve(_ address: Address, flags: Int32) -> Result<[SocketAddress], Failure> {
     var hints = addrinfo()
     hints.ai_socktype = eightway_stream_socket
-    hints.ai_flags = AI_NUMERICSERV
-    return hints
+    hints.ai_flags = AI_NUMERICSERV | flags
+    var list: UnsafeMutablePointer<addrinfo>?
+    let status = getaddrinfo(address.host, String(address.port), &hints, &list)
+    guard status == 0, let list else {
+      return .failure(
+        Failure(
+          .unreachable, "the name does not resolve (\(String(cString: gai_strerror(status))))"))
+    }
+    defer { freeaddrinfo(list) }
+    return .success(sequence(first: list) { $0.pointee.ai_next }.map { SocketAddress($0.pointee) })
   }
 
   func withPointer<Result>(_ body: (UnsafePointer<sockaddr>?) -> Result) -> Result {

@@ -3,8 +3,8 @@ import EightwayPlatform
 import EightwayWire
 import Glibc
 
-/// Resolves a name off the loop, then tries each of its addresses in turn.
-final class TCPConnector {
+/// Resolves a name off the loop, then tries each of its addresses in turn. Its state is the loop's.
+final class TCPConnector: @unchecked Sendable {
   /// Short, since a fresh attempt reaches a host that has come back sooner than TCP's own retries.
   private static let timeout = Interval.seconds(2)
 
@@ -36,23 +36,16 @@ final class TCPConnector {
     alarm.take()?.cancel()
   }
 
+  /// On a thread of its own: in libuv's small pool, slow names would hold up the others, and the
+  /// process could not exit until they were done.
   private func resolve(_ address: Address) {
-    let request = UnsafeMutablePointer<uv_getaddrinfo_t>.allocate(capacity: 1)
-    request.pointee.data = Unmanaged.passRetained(self).toOpaque()
-    let resolved: uv_getaddrinfo_cb = { request, status, list in
-      let connector = Unmanaged<TCPConnector>.fromOpaque(request!.pointee.data).takeRetainedValue()
-      request?.deallocate()
-      if let list {
-        connector.untried = sequence(first: list) { $0.pointee.ai_next }.map { .init($0.pointee) }
-        uv_freeaddrinfo(list)
+    startThread { [self] in
+      let result = SocketAddress.resolve(address, flags: 0)
+      loop.execute { [self] in
+        do throws(Failure) { untried = try result.get() } catch { problem = error.message }
+        alarm?.ringThisTurn()
       }
-      if status < 0 { connector.problem = "the name does not resolve (\(describe(status)))" }
-      connector.alarm?.ringThisTurn()
     }
-    var hints = SocketAddress.hints
-    let status = uv_getaddrinfo(
-      loop.raw, request, resolved, address.host, String(address.port), &hints)
-    if status < 0 { resolved(request, status, nil) }
   }
 
   private func tryNext() {

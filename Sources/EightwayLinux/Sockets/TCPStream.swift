@@ -39,6 +39,13 @@ final class TCPStream {
 
   var backlog: Int { handle?.raw.pointee.write_queue_size ?? 0 }
 
+  func keepQueueShort() {
+    var (file, limit) = (Int32(-1), Int32(16 << 10))
+    guard let handle, handle.fileDescriptor(&file) else { return }
+    setsockopt(
+      file, Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, &limit, socklen_t(MemoryLayout<Int32>.size))
+  }
+
   /// Copies only what the kernel will not take at once.
   func write(_ bytes: UnsafeRawBufferPointer) {
     guard let handle, writeError == nil else { return }

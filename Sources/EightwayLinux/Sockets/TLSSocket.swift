@@ -11,7 +11,11 @@ final class TLSSocket: Socket {
     case closed
   }
 
+  /// For the TLS handshake of a socket that was dialled. A listener sets its own.
+  private static let timeout = Interval.seconds(10)
+
   var handler: ((SocketEvent) -> Void)?
+  private var deadline: (any Alarm)?
   private(set) var remoteAddress = ""
   private var state = State.closed
   private let loop: UVLoop
@@ -33,6 +37,10 @@ final class TLSSocket: Socket {
         case .failure(let failure): fail(failure)
         case .success(let handle):
           start(handle, .client)
+          deadline = loop.makeAlarm {
+            self.fail(Failure(.unreachable, "no answer in \(Self.timeout)"))
+          }
+          deadline?.set(to: loop.now + Self.timeout)
           receive(UnsafeRawBufferPointer(start: nil, count: 0))
         }
       })
@@ -46,7 +54,12 @@ final class TLSSocket: Socket {
     if case .open(_, let engine) = state { engine.write(&outbox) } else { outbox = Outbox() }
   }
 
+  func keepQueueShort() {
+    if case .open(let stream, _) = state { stream.keepQueueShort() }
+  }
+
   func close() {
+    deadline.take()?.cancel()
     switch state {
     case .connecting(let connector): connector.cancel()
     case .handshaking(let stream, _): stream.close()
@@ -83,6 +96,7 @@ final class TLSSocket: Socket {
           throw Failure(.unreachable, "the relay presented no certificate")
         }
         state = .open(stream, engine)
+        deadline.take()?.cancel()
         handler?(.secured(summary))
       case .open(_, let engine):
         engine.feed(ciphertext)

@@ -16,7 +16,14 @@ struct Inbox {
     var mark: (contact: Contact, number: Int)?
 
     var cost: Int {
-      if case .batch(let batch, _) = content { 128 + batch.bytes.count } else { 256 }
+      switch content {
+      case .batch(let batch, _): 128 + batch.bytes.count
+      case .event(.joined(let card)), .event(.changed(let card)):
+        card.record.info.info.pairs.reduce(512) {
+          $0 + 128 + $1.key.utf8.count + $1.value.utf8.count
+        }
+      case .event: 256
+      }
     }
   }
 

@@ -33,16 +33,17 @@ final class Company {
     snapshot?.append((record, reach))
   }
 
-  func left(_ life: Life, reason: Reason, acked: Int) {
+  func left(_ life: Life, reason: Reason, acked: Int, due: Int) {
     guard let contact = roster[life] else { return }
     contact.acked = max(contact.acked, acked)
+    if due > contact.received ?? 0 { receiver.report(.gap(from: contact.card)) }
     remove(contact, reason: reason)
   }
 
   func joined(_ mesh: Label) throws(Failure) {
     guard let snapshot = snapshot.take() else { throw .violation("joined came twice") }
     for contact in roster.contacts { contact.isVouchedFor = false }
-    for (record, _) in snapshot where roster[record.life]?.card.mesh == record.mesh {
+    for (record, _) in snapshot where roster[record.life]?.card.mesh == record.seat {
       roster[record.life]?.isVouchedFor = true
     }
     let isFirst = self.mesh == nil
@@ -58,7 +59,7 @@ final class Company {
     for contact in roster.contacts where !contact.isVouchedFor {
       var record = contact.card.record
       record.isAway = true
-      change(contact, to: Card(record, isSeated: contact.card.isSeated))
+      change(contact, to: Card(record))
       deadline = uplink.now + uplink.terms.grace
     }
   }
@@ -76,7 +77,7 @@ final class Company {
     where other !== known && other.card.record.session == record.session {
       remove(other, reason: .replaced)
     }
-    if known?.card.mesh != record.mesh { makeRoom(in: record.mesh, of: record.session) }
+    if let seat = record.seat, known?.card.mesh != seat { makeRoom(in: seat, of: record.session) }
 
     let contact: Contact
     if let known {
@@ -102,8 +103,8 @@ final class Company {
     let excess = max(0, seated.count + own + 1 - size)
     for contact in seated.filter({ !$0.isVouchedFor }).prefix(excess) {
       var record = contact.card.record
-      record.isAway = true
-      change(contact, to: Card(record, isSeated: false))
+      (record.isAway, record.isSeated) = (true, false)
+      change(contact, to: Card(record))
     }
   }
 

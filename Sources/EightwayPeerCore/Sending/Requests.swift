@@ -63,7 +63,7 @@ final class Requests {
 
   func advance() {
     while let send = sends.first, admit(send) { sends.dequeue() }
-    if !sends.isEmpty { unblockWindow() }
+    if !sender.stuck.isEmpty { unblockWindow() }
     if !flushes.isEmpty { advanceFlushes() }
   }
 
@@ -91,15 +91,19 @@ final class Requests {
   /// A stuck recipient may hold up messages to itself, but not those to anyone else.
   private func unblockWindow() {
     let holders = sender.stuck.filter { sender.isOwed($0, through: sender.window.confirmed + 1) }
-    guard !holders.isEmpty, sends.contains(where: isForAnyoneUnstuck) else { return }
-    holders.forEach(sender.giveUp)
+    guard !holders.isEmpty else { return }
+    let isSendWaiting = sends.contains { send in
+      (try? audience(for: send.scope, topic: send.topic)).map { isForAnyoneUnstuck(send.topic, $0) }
+        == true
+    }
+    let isBatchWaiting = sender.window.heldBack.contains {
+      isForAnyoneUnstuck($0.batch.topic, $0.audience)
+    }
+    if isSendWaiting || isBatchWaiting { holders.forEach(sender.giveUp) }
   }
 
-  private func isForAnyoneUnstuck(_ send: Send) -> Bool {
-    guard let audience = try? audience(for: send.scope, topic: send.topic) else { return false }
-    return sender.recipients.contains {
-      $0.stuckSince == nil && $0.isAddressed(send.topic, audience)
-    }
+  private func isForAnyoneUnstuck(_ topic: Topic, _ audience: Audience) -> Bool {
+    sender.recipients.contains { $0.stuckSince == nil && $0.isAddressed(topic, audience) }
   }
 
   private func advanceFlushes() {

@@ -15,6 +15,9 @@ struct SendWindow {
   private(set) var confirmed = 0
   /// The newest batch written on this connection.
   private var written = 0
+  /// The cost of those that are written and unconfirmed, and the most that the relay allows.
+  private var writtenCost = 0
+  var allowance = Int.max
   /// Batches up to here can no longer grow, because their number has been used for something.
   private var sealed = 0
 
@@ -22,6 +25,13 @@ struct SendWindow {
 
   var latest: Int { confirmed + entries.count }
   var hasUnwritten: Bool { written < latest }
+
+  /// The batches that the relay's allowance holds back.
+  var heldBack: Slice<Queue<Entry>> { entries.suffix(isAtAllowance ? latest - written : 0) }
+
+  private var isAtAllowance: Bool {
+    hasUnwritten && written > confirmed && writtenCost + self[written + 1].cost > allowance
+  }
 
   subscript(number: Int) -> Entry { entries[number - confirmed - 1] }
 
@@ -48,19 +58,21 @@ struct SendWindow {
   }
 
   mutating func nextToWrite() -> (number: Int, entry: Entry)? {
-    guard hasUnwritten else { return nil }
+    guard hasUnwritten, !isAtAllowance else { return nil }
     written += 1
+    writtenCost += self[written].cost
     sealed = max(sealed, written)
     return (written, self[written])
   }
 
-  mutating func rewind() { written = confirmed }
+  mutating func rewind() { (written, writtenCost) = (confirmed, 0) }
 
   mutating func confirm(_ number: Int) throws(Failure) {
     guard number <= written else { throw .violation("batch \(number) is confirmed but not sent") }
     while confirmed < number, let entry = entries.dequeue() {
       confirmed += 1
       cost -= entry.cost
+      writtenCost -= entry.cost
     }
   }
 

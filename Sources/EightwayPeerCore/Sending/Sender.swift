@@ -61,13 +61,17 @@ final class Sender {
       uplink.send(.send(slot: slot, number: number, audience: entry.audience, batch: entry.batch))
       return true
     }
-    guard flushWanted > max(flushWritten, window.confirmed) else { return false }
+    guard !window.hasUnwritten, flushWanted > max(flushWritten, window.confirmed) else {
+      return false
+    }
     flushWritten = flushWanted
     uplink.send(.flush(slot: slot))
     return true
   }
 
   func confirm(_ number: Int) throws(Failure) { try window.confirm(number) }
+
+  func allow(_ bytes: Int) { window.allowance = bytes }
 
   // MARK: Recipients
 
@@ -121,6 +125,7 @@ final class Sender {
 
   func suspend() {
     isLive = false
+    window.allowance = .max
     for contact in stuck { contact.stuckSince = nil }
     stuck = []
   }

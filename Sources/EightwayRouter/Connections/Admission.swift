@@ -12,6 +12,8 @@ enum Admission {
   case awaitingHello(nonce: [UInt8], binding: [UInt8])
   case awaitingProof(Transcript, ServicePolicy)
   case admitted(Admitted)
+  /// Another relay, which has proved the link key.
+  case link
 
   /// Takes one step and returns the answer.
   mutating func handle(_ frame: PeerFrame, in context: Context) throws(Failure) -> RelayFrame {
@@ -29,15 +31,20 @@ enum Admission {
       let key = policy.keys.first {
         transcript.proof(of: $0, for: .peerKey, using: cryptography).matchesSecret(keyProof)
       }
+      let isLink = hello.role == Hello.linkRole
       guard policy.isOpen || key != nil else {
-        throw Failure(.badKey, "the key is not the one that the relay has for \(hello.service)")
+        throw Failure(
+          .badKey,
+          isLink
+            ? "the link keys differ"
+            : "the key is not the one that the relay has for \(hello.service)")
       }
       let signed = transcript.message(for: .identity)
-      guard cryptography.verify(signature, of: signed, publicKey: hello.publicKey) else {
+      guard isLink || cryptography.verify(signature, of: signed, publicKey: hello.publicKey) else {
         throw Failure(.badIdentity, "the signature does not prove the peer's ID")
       }
       let id = cryptography.id(ofPublicKey: hello.publicKey)
-      self = .admitted(Admitted(id: id, service: hello.service, policy: policy))
+      self = isLink ? .link : .admitted(Admitted(id: id, service: hello.service, policy: policy))
       let proof = key.map { transcript.proof(of: $0, for: .relayKey, using: cryptography) }
       return .welcome(keyProof: proof ?? [], terms: policy.terms)
 
@@ -54,6 +61,14 @@ enum Admission {
         .version,
         "the relay speaks protocol version \(Limits.version), and the client "
           + "\(hello.versions.lowerBound) to \(hello.versions.upperBound)")
+    }
+    if hello.role == Hello.linkRole {
+      var policy = ServicePolicy()
+      policy.keys = context.policy.linkKeys
+      guard !policy.isOpen else {
+        throw Failure(.badKey, "the relay that was dialled has no links in its config")
+      }
+      return policy
     }
     guard hello.role == Hello.peerRole else { throw .violation("role \(hello.role) is unknown") }
     guard let policy = context.policy.service(hello.service) else {

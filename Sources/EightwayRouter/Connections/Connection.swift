@@ -1,38 +1,42 @@
 import EightwayWire
 
-/// One client's connection: its output, its liveness, and the sessions that it carries.
+/// A connection to a client or to another relay: its output, its liveness, and what it carries.
 package final class Connection {
   enum Phase {
     case admitting(Admission)
+    case greeting(LinkGreeting)
     case attached(Peer)
+    case linked(Link)
     case closed
   }
 
-  /// How long a client may be silent, and how long it has for its handshake.
-  static let timeout = Interval.seconds(10)
-  /// Messages wait for room, but roster changes cannot. A client that lets this much pile up goes.
+  /// Messages wait for room, but roster changes cannot. An end that lets this much pile up goes.
   static let backlogLimit = 32 << 20
+  private static let linkHeartbeat = Interval.seconds(1)
+
+  /// Told why, when it ends for any reason. It must not call the router.
+  package var onClose: ((Failure) -> Void)?
 
   let address: String
   var phase: Phase
-  var reader = FrameReader()
   var slots: [Slot] = []
   var lastHeard: Instant
   var timer: Timer?
 
   private let context: Context
   private var transport: (any Transport)?
+  private var reader = FrameReader()
   private var outbox = Outbox()
   private var isUnflushed = false
   private var backlog = 0
   private var lastWritten: Instant
   private var lastLane = 0
 
-  init(over transport: any Transport, address: String, admission: Admission, context: Context) {
+  init(over transport: any Transport, address: String, phase: Phase, context: Context) {
     self.transport = transport
     self.address = address
+    self.phase = phase
     self.context = context
-    phase = .admitting(admission)
     lastHeard = context.now
     lastWritten = context.now
   }
@@ -41,11 +45,20 @@ package final class Connection {
     if case .attached(let peer) = phase { peer } else { nil }
   }
 
+  var link: Link? {
+    if case .linked(let link) = phase { link } else { nil }
+  }
+
   var isClosed: Bool {
     if case .closed = phase { true } else { false }
   }
 
-  var hasRoom: Bool { backlog + outbox.count < context.flow.congestion }
+  var isEstablished: Bool { peer != nil || link != nil }
+  /// How long the other end may be silent, or take over its handshake.
+  var timeout: Interval { link == nil ? .seconds(10) : .seconds(4) }
+
+  var waitingBytes: Int { backlog + outbox.count }
+  var hasRoom: Bool { waitingBytes < context.flow.congestion }
   var isOverloaded: Bool { backlog > Self.backlogLimit }
 
   func slot(numbered number: Int) -> Slot? { slots.first { $0.number == number } }
@@ -56,10 +69,21 @@ package final class Connection {
     return lastLane
   }
 
-  func send(_ frame: RelayFrame) {
-    frame.encode(to: &outbox)
-    needsFlush()
+  func becomeLink(_ link: Link) {
+    phase = .linked(link)
+    lastHeard = context.now
+    transport?.keepQueueShort()
+    if let timer { context.timers.set(timer, to: context.now + Self.linkHeartbeat) }
   }
+
+  func read<Kind: Frame>(_ kind: Kind.Type, from input: inout ByteReader) throws(Failure) -> Kind? {
+    try reader.next(
+      kind, from: &input, limit: isEstablished ? Limits.frameBytes : Limits.handshakeFrameBytes)
+  }
+
+  func send(_ frame: RelayFrame) { write(frame) }
+  func send(link frame: LinkFrame) { write(frame) }
+  func send(asDialler frame: PeerFrame) { write(frame) }
 
   func deliver(_ batch: Batch, number: Int, lane: Int) {
     RelayFrame.encodeDeliver(lane: lane, number: number, batch: batch, to: &outbox)
@@ -72,10 +96,11 @@ package final class Connection {
     context.unflushed.append(self)
   }
 
-  /// Makes this turn's one write, then refills the outbox from the replay logs if there is room.
+  /// Makes this turn's one write, then refills the outbox with what was waiting for room.
   func flush() {
-    isUnflushed = false
     guard let transport else { return }
+    link?.serve()
+    isUnflushed = false
     if !outbox.isEmpty {
       transport.write(&outbox)
       lastWritten = context.now
@@ -86,6 +111,7 @@ package final class Connection {
       self.transport = nil
       return
     }
+    link?.serve()
     var progressed = true
     while progressed {
       progressed = false
@@ -93,15 +119,21 @@ package final class Connection {
     }
   }
 
-  /// Pings if it is time to, and returns when to look again; nil once the client has timed out.
+  /// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
   func keepAlive() -> Instant? {
-    let deadline = lastHeard + Self.timeout
+    let deadline = lastHeard + timeout
     guard context.now < deadline else { return nil }
-    guard peer != nil else { return min(deadline, context.now + Limits.heartbeat) }
-    if context.now >= lastWritten + Limits.heartbeat {
+    guard isEstablished else { return min(deadline, context.now + Limits.heartbeat) }
+    let heartbeat = link == nil ? Limits.heartbeat : Self.linkHeartbeat
+    if context.now >= lastWritten + heartbeat {
       send(.ping)
       lastWritten = context.now
     }
-    return min(deadline, lastWritten + Limits.heartbeat)
+    return min(deadline, lastWritten + heartbeat)
+  }
+
+  private func write(_ frame: some Frame) {
+    frame.encode(to: &outbox)
+    needsFlush()
   }
 }

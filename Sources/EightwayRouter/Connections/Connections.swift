@@ -1,88 +1,119 @@
 import EightwayWire
 
-/// The course of a connection: accepted, admitted, attached to a peer, and closed.
+/// The course of a connection: opened, admitted, attached to a peer or made a link, and closed.
 final class Connections {
   private let context: Context
   private let directory: Directory
   private let membership: Membership
-  private var open: [ObjectIdentifier: Connection] = [:]
+  private let network: Network
+  private var open = BoundedMap<ObjectIdentifier, Connection>(capacity: .max)
   private var attachedCount = 0
+  private var linked: [NodeID] = []
 
-  init(context: Context, directory: Directory, membership: Membership) {
+  init(context: Context, directory: Directory, membership: Membership, network: Network) {
     self.context = context
     self.directory = directory
     self.membership = membership
+    self.network = network
   }
 
-  func accept(_ transport: any Transport, from address: String, admission: Admission) -> Connection
-  {
-    let connection = Connection(
-      over: transport, address: address, admission: admission, context: context)
-    open[ObjectIdentifier(connection)] = connection
+  func open(_ transport: any Transport, address: String, phase: Connection.Phase) -> Connection {
+    let connection = Connection(over: transport, address: address, phase: phase, context: context)
+    open.insert(connection, for: ObjectIdentifier(connection))
     connection.timer = Timer { [unowned self, unowned connection] in keepAlive(connection) }
     keepAlive(connection)
-    // Room for every peer to be dialling again while its old connection lingers.
-    if open.count > 2 * context.policy.peerLimit { refuse(connection, atLimit) }
+    // Room for every peer to be dialling again while its old connection lingers, and for links.
+    if open.count > 2 * (context.policy.peerLimit + Limits.links) {
+      refuse(connection, context.peerLimitFailure)
+    }
     return connection
   }
 
-  /// Handles a frame from a connection that is not attached yet.
-  func admit(_ connection: Connection, with frame: PeerFrame) throws(Failure) {
-    guard case .admitting(var admission) = connection.phase, frame != .ping else { return }
-    guard case .admitted(let admitted) = admission,
-      case .attach(let run, let number, let name, let info) = frame
-    else {
+  /// Handles a frame from a connection that has come in and is not established yet.
+  func admit(_ connection: Connection, at admission: Admission, with frame: PeerFrame)
+    throws(Failure)
+  {
+    switch (admission, frame) {
+    case (_, .ping):
+      break
+    case (.admitted(let admitted), .attach(let run, let number, let name, let info)):
+      let statement = try info.asStatement()
+      let peer = directory.peer(admitted, run: run, name: name)
+      defer { directory.forgetIfIdle(peer) }
+      try attach(connection, to: peer, number: number)
+      directory.tell(peer, statement)
+    default:
+      var admission = admission
       connection.send(try admission.handle(frame, in: context))
       connection.phase = .admitting(admission)
-      return
+      if case .link = admission { network.open(connection) }
     }
-    let statement = try info.asStatement()
-    let peer = directory.peer(admitted, run: run, name: name)
-    defer { directory.forgetIfIdle(peer) }
-    let superseded = Failure(.superseded, "a newer connection of this peer took over")
-    guard number > peer.attachment else { throw superseded }
-    guard peer.connection != nil || attachedCount < context.policy.peerLimit else { throw atLimit }
+  }
 
-    let older = peer.connection
-    peer.connection = connection
-    peer.attachment = number
-    connection.phase = .attached(peer)
-    connection.lastHeard = context.now
-    attachedCount += 1
-    if let older { close(older, saying: superseded) }
-    peer.learn(statement)
+  /// Handles a frame from a relay that this one has dialled.
+  func greet(_ connection: Connection, at greeting: LinkGreeting, with frame: RelayFrame) {
+    var greeting = greeting
+    do {
+      guard let answer = try greeting.handle(frame, using: context.cryptography) else {
+        return network.open(connection)
+      }
+      connection.phase = .greeting(greeting)
+      connection.send(asDialler: answer)
+    } catch {
+      close(connection, because: error, saysWhy: false)
+    }
+  }
+
+  /// Tells peers, and the operator, when the relays within reach have changed.
+  func announce(linked ids: [NodeID]) {
+    guard ids != linked else { return }
+    linked = ids
+    context.notices.append(.reachable(count: ids.count))
+    for connection in open.values where connection.peer != nil { connection.send(.linked(ids)) }
   }
 
   func refuse(_ connection: Connection, _ failure: Failure) {
     guard !connection.isClosed else { return }
     context.notices.append(.refused(address: connection.address, failure))
-    close(connection, saying: failure)
+    close(connection, because: failure)
   }
 
-  func close(_ connection: Connection, saying failure: Failure? = nil) {
-    let peer = connection.peer
-    discard(connection, saying: failure)
-    guard let peer else { return }
+  func close(_ connection: Connection, because failure: Failure, saysWhy: Bool = true) {
+    let phase = connection.phase
+    discard(connection, because: failure, saysWhy: saysWhy)
+    if case .linked(let link) = phase { network.closed(link, because: failure) }
+    guard case .attached(let peer) = phase else { return }
     let isNewest = peer.connection === connection
     if isNewest { peer.connection = nil }
     for slot in connection.slots { membership.detach(slot.member, isSuperseded: !isNewest) }
     directory.forgetIfIdle(peer)
   }
 
-  func discardAll(saying failure: Failure? = nil) {
+  func discardAll(saying failure: Failure?) {
     for connection in open.values {
       connection.peer?.connection = nil
-      discard(connection, saying: failure)
+      connection.onClose = nil
+      discard(connection, because: failure ?? Failure(.shutdown, ""), saysWhy: failure != nil)
     }
   }
 
-  private var atLimit: Failure {
-    Failure(.busy, "the relay has reached its limit of \(context.policy.peerLimit) peers")
+  private func attach(_ connection: Connection, to peer: Peer, number: Int) throws(Failure) {
+    guard number > peer.attachment else { throw .superseded }
+    guard peer.connection != nil || attachedCount < context.policy.peerLimit else {
+      throw context.peerLimitFailure
+    }
+    let older = exchange(&peer.connection, with: connection)
+    peer.attachment = number
+    connection.phase = .attached(peer)
+    connection.lastHeard = context.now
+    attachedCount += 1
+    if let older { close(older, because: .superseded) }
+    if !linked.isEmpty { connection.send(.linked(linked)) }
   }
 
-  private func discard(_ connection: Connection, saying failure: Failure?) {
+  private func discard(_ connection: Connection, because failure: Failure, saysWhy: Bool) {
     guard !connection.isClosed else { return }
-    if let failure {
+    if saysWhy {
       let passing: [Reason] = [.busy, .slow, .timeout, .shutdown, .superseded]
       connection.send(.close(failure, mayRetry: passing.contains(failure.reason)))
     }
@@ -90,21 +121,14 @@ final class Connections {
     connection.phase = .closed
     connection.needsFlush()
     if let timer = connection.timer { context.timers.cancel(timer) }
-    open[ObjectIdentifier(connection)] = nil
+    open.remove(ObjectIdentifier(connection))
+    connection.onClose.take()?(failure)
   }
 
   private func keepAlive(_ connection: Connection) {
     guard let timer = connection.timer, let next = connection.keepAlive() else {
-      return close(connection, saying: Failure(.timeout, "silent for \(Connection.timeout)"))
+      return close(connection, because: Failure(.timeout, "silent for \(connection.timeout)"))
     }
     context.timers.set(timer, to: next)
-  }
-}
-
-extension VersionedInfo {
-  /// Info from a peer's own connection, where it is stated or not given at all.
-  func asStatement() throws(Failure) -> VersionedInfo {
-    guard source == .stated || self == .unknown else { throw .violation("info is not stated") }
-    return self
   }
 }

@@ -6,6 +6,7 @@ import EightwayWire
 /// batch is confirmed, so an acknowledgement costs the same in a session of any size.
 struct ReplayLog {
   struct Entry {
+    let number: Int
     let batch: Batch
     let audience: Audience
     var holders = 0
@@ -18,34 +19,52 @@ struct ReplayLog {
   private(set) var last = 0
   private(set) var cost = 0
 
-  /// The number of the oldest batch held; past `last` when there is none.
-  var first: Int { last - entries.count + 1 }
+  subscript(number: Int) -> Entry { entries[index(from: number)] }
 
-  subscript(number: Int) -> Entry { entries[number - first] }
-
-  /// The first batch may have any number, since the sender resumes where it was confirmed.
-  mutating func append(_ entry: Entry, number: Int, window: Int) throws(Failure) {
-    guard last == 0 || number == last + 1 else {
-      throw .violation("batch \(number) does not follow \(last)")
+  /// The oldest batch after `number`, up to `end`, that is wanted.
+  func first(after number: Int, through end: Int = .max, where isWanted: (Entry) -> Bool) -> Entry?
+  {
+    guard number < min(end, last) else { return nil }
+    for index in index(from: number + 1)..<entries.count {
+      let entry = entries[index]
+      if entry.number > end { break }
+      if isWanted(entry) { return entry }
     }
+    return nil
+  }
+
+  mutating func append(_ entry: Entry, window: Int) throws(Failure) {
     guard entries.isEmpty || cost + entry.cost <= window else {
       throw .violation("more than the window of \(window) bytes is unconfirmed")
     }
     entries.append(entry)
-    last = number
+    last = entry.number
     cost += entry.cost
   }
 
   mutating func moveHold(from old: Int?, to new: Int?) {
-    let first = first
-    if let old { entries[old - first].holders -= 1 }
-    if let new { entries[new - first].holders += 1 }
+    if let old { entries[index(from: old)].holders -= 1 }
+    if let new { entries[index(from: new)].holders += 1 }
   }
 
   /// Forgets the batches that nobody is owed any more, and returns the last of their numbers.
   mutating func confirm() -> Int? {
-    let before = first
-    while entries.first?.holders == 0, let entry = entries.dequeue() { cost -= entry.cost }
-    return first > before ? first - 1 : nil
+    var confirmed: Int?
+    while entries.first?.holders == 0, let entry = entries.dequeue() {
+      cost -= entry.cost
+      confirmed = entry.number
+    }
+    return confirmed
+  }
+
+  /// The place of the first batch numbered `number` or more. Only a mirror's log has holes.
+  private func index(from number: Int) -> Int {
+    var (low, high) = (max(0, entries.count - 1 - max(-1, last - number)), entries.count)
+    if low < high, entries[low].number >= number { return low }
+    while low < high {
+      let middle = (low + high) / 2
+      if entries[middle].number < number { low = middle + 1 } else { high = middle }
+    }
+    return low
   }
 }

@@ -9,8 +9,11 @@ final class Slot {
   var isPaused: Bool {
     didSet { connection.needsFlush() }
   }
-  private(set) var lanes: [Int: Track] = [:]
-  private var waiting = Queue<Track>()
+  /// When it last acknowledged anything new, from any sender.
+  var lastProgress = Instant.zero
+  private var allowance: Int?
+  var lanes: [Int: Lane] = [:]
+  var waiting = Queue<Lane>()
 
   init(_ number: Int, of member: Member, on connection: Connection, isPaused: Bool) {
     self.number = number
@@ -27,18 +30,11 @@ final class Slot {
   /// Sends the frame that `frame` makes from this slot's number.
   func send(_ frame: (Int) -> RelayFrame) { connection.send(frame(number)) }
 
-  func add(_ track: Track) -> Int {
-    let lane = connection.newLane()
-    lanes[lane] = track
-    return lane
+  func updateAllowance(in context: Context) {
+    guard context.allowance != allowance ?? context.flow.window else { return }
+    allowance = context.allowance
+    send { .allow(slot: $0, bytes: context.allowance) }
   }
-
-  func remove(lane: Int, isWaiting: Bool) {
-    guard let track = lanes.removeValue(forKey: lane), isWaiting else { return }
-    waiting.removeAll { $0 === track }
-  }
-
-  func wait(_ track: Track) { waiting.append(track) }
 
   /// Gives the next sender its turn, and returns whether there was one and room for it.
   func serveNext() -> Bool {
@@ -47,9 +43,15 @@ final class Slot {
     return true
   }
 
+  /// Has the peer join again, and so learn where it sits now, or that there is no seat for it.
+  func evict() {
+    send { .ended(slot: $0, Failure(.moved, "the seat went to an earlier claim")) }
+    close()
+  }
+
   func close() {
     waiting = Queue()
-    for track in lanes.values { track.unbind() }
+    for lane in lanes.values { lane.track.unbind() }
     member.slot = nil
     connection.slots.removeAll { $0 === self }
   }

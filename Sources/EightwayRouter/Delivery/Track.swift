@@ -1,36 +1,33 @@
 import EightwayWire
 
-/// What one sender owes one recipient: a few cursors into the sender's replay log.
+/// What one sender owes one recipient: a few cursors into the sender's replay log. The batches go
+/// down a `Lane` if the recipient is connected here, or a `Feed` if it is on another relay.
 final class Track {
   let life: Life
-  private let ref: Int
-  private unowned let origin: Origin
-  private var floor: Int
-  private var isFirst: Bool
+  let ref: Int
+  unowned let origin: Origin
+  private(set) var floor: Int
+  private(set) var isFirst: Bool
   /// Until the recipient is known, it must be assumed that every topic gets there.
   private var reach = Reach.everything
 
   /// May be ahead of the log: after a restart the recipient has what is still being resent.
-  private(set) var acked = 0
+  private(set) var acked: Int
   /// The oldest and the newest batch owed.
-  private var held: Int?
+  private(set) var held: Int?
   private var newest = 0
   private var lastProgress = Instant.zero
-  private var isStuck = false
+  private(set) var isStuck = false
 
-  private var slot: Slot?
-  private var lane = 0
-  /// The newest batch written to this slot.
-  private var sent = 0
-  private var needsOpen = false
-  private var needsHurry = false
-  private var isWaitingForRoom = false
+  private var lane: Lane?
+  private(set) var feed: Feed?
 
-  init(_ life: Life, ref: Int, floor: Int, isFirst: Bool, origin: Origin) {
+  init(_ life: Life, ref: Int, floor: Int, isFirst: Bool, acked: Int, origin: Origin) {
     self.life = life
     self.ref = ref
     self.floor = floor
     self.isFirst = isFirst
+    self.acked = acked
     self.origin = origin
   }
 
@@ -43,131 +40,122 @@ final class Track {
       hold(number)
       restartPatience()
     }
-    guard let slot, !isWaitingForRoom else { return }
-    guard slot.isReady else { return waitForRoom() }
-    slot.connection.deliver(batch, number: number, lane: lane)
-    sent = number
+    lane?.offer(batch, number: number)
+    feed?.wake()
   }
 
   func offerUnreliable(_ batch: Batch) {
-    guard reach.allows(batch.topic) else { return }
-    guard let slot, !isWaitingForRoom, slot.isReady else {
-      return origin.context.drop(batch.count, because: .shed)
+    guard feed == nil, reach.allows(batch.topic), lane?.offerUnreliable(batch) != true else {
+      return
     }
-    slot.connection.deliver(batch, number: 0, lane: lane)
+    origin.context.drop(batch.count, because: .shed)
   }
 
   func hurry() {
     guard held != nil else { return }
-    needsHurry = true
-    wake()
+    lane?.hurry()
+    feed?.flush()
   }
 
   /// A stuck recipient stays stuck, so the sender waits for it only once.
   func giveUp(floor: Int, isFirst: Bool) {
-    origin.context.drop(owedMessages, because: .recipientStuck)
+    origin.drop(owedTo: self, because: .recipientStuck)
     self.floor = floor
     self.isFirst = isFirst
     hold(nil)
-    needsOpen = true
-    wake()
+    lane?.open()
+    feed?.restate(self)
   }
 
   func end() {
-    origin.context.drop(owedMessages, because: .recipientLeft)
+    origin.drop(owedTo: self, because: .recipientLeft)
     hold(nil)
     // The sender may have tracked this life anew by the time it reads an earlier `stuck`.
-    setStuck(false)
+    if exchange(&isStuck, with: false) { origin.report(self, isStuckChanged: true) }
     unbind()
   }
 
-  var owedMessages: Int {
-    guard let held else { return 0 }
-    return sequence(first: held, next: nextOwed).reduce(0) { $0 + origin.log[$1].batch.count }
+  /// Since when an acknowledgement has been due, unless that has been reported already. A recipient
+  /// that is working through others' batches is not stuck, and one on another relay is judged
+  /// there for as long as that relay answers.
+  var waitingSince: Instant? {
+    guard held != nil, !isStuck else { return nil }
+    return max(lastProgress, lane?.slot.lastProgress ?? feed?.remote.lastSignOfLife ?? .zero)
   }
 
-  /// Since when an acknowledgement has been due, unless that has been reported already.
-  var waitingSince: Instant? { held == nil || isStuck ? nil : lastProgress }
-
   func markStuck() {
-    setStuck(true)
-    if let slot { origin.context.notices.append(.stuck(slot.member.record)) }
+    guard !exchange(&isStuck, with: true) else { return }
+    origin.report(self, isStuckChanged: true)
+    if let lane { origin.context.notices.append(.stuck(lane.slot.member.record)) }
   }
 
   // MARK: The recipient's side
 
-  /// Starts over on a new slot: `open`, and then all that is unacknowledged.
+  /// On a new slot it starts over: `open`, and then all that is unacknowledged.
   func bind(to slot: Slot?, reach: Reach) {
-    unbind()
-    self.reach = reach
-    if let held { hold(nextOwed(after: held - 1)) }
-    guard let slot else { return }
-    self.slot = slot
-    lane = slot.add(self)
-    sent = 0
-    needsOpen = true
-    wake()
+    guard slot == nil || slot !== lane?.slot || reach != self.reach else { return }
+    rebind(reach)
+    lane = slot.map { Lane(for: self, on: $0) }
+    lane?.open()
+  }
+
+  func bind(to remote: Remote, reach: Reach) {
+    guard remote !== feed?.remote || reach != self.reach else { return }
+    rebind(reach)
+    feed = origin.feed(to: remote)
+    feed?.add(self)
   }
 
   func unbind() {
-    slot.take()?.remove(lane: lane, isWaiting: isWaitingForRoom)
-    isWaitingForRoom = false
+    lane.take()?.close()
+    feed.take()?.remove(self)
   }
 
   func acknowledge(_ number: Int) {
     guard number > acked else { return }
     acked = number
-    setStuck(false)
-    if let held, held <= number { hold(nextOwed(after: number)) }
+    lane?.slot.lastProgress = origin.context.now
+    origin.report(self, isStuckChanged: exchange(&isStuck, with: false))
+    if let held, held <= number { hold(nextOwed(after: number)?.number) }
     if held != nil { restartPatience() }
     origin.settle()
   }
 
-  /// Writes the next frame that is due, and asks for another turn if more may follow.
-  func takeTurn() {
-    isWaitingForRoom = false
-    if writeNext() { waitForRoom() }
-  }
-
-  private func wake() {
-    guard let slot, !isWaitingForRoom else { return }
-    while slot.isReady {
-      guard writeNext() else { return }
-    }
-    waitForRoom()
-  }
-
-  private func waitForRoom() {
-    isWaitingForRoom = true
-    slot?.wait(self)
-  }
-
-  private func writeNext() -> Bool {
-    guard let slot else { return false }
-    if needsOpen {
-      needsOpen = false
-      let sender = origin.sender.life
-      slot.send { .open(lane: lane, slot: $0, sender: sender, floor: floor, isFirst: isFirst) }
-    } else if let held, let number = nextOwed(after: max(sent, held - 1)) {
-      slot.connection.deliver(origin.log[number].batch, number: number, lane: lane)
-      sent = number
-    } else if needsHurry {
-      needsHurry = false
-      slot.connection.send(.hurry(lane: lane))
-    } else {
-      return false
-    }
-    return true
+  func frame(feed: Int) -> ChannelFrame {
+    .track(feed: feed, ref: ref, life: life, floor: floor, isFirst: isFirst, acked: acked)
   }
 
   // MARK: Cursors
 
-  /// `number` is at least `held - 1`, so all that is looked at is still in the log.
-  private func nextOwed(after number: Int) -> Int? {
-    stride(from: number + 1, through: newest, by: 1).first { candidate in
-      let entry = origin.log[candidate]
-      return entry.audience.includes(ref) && reach.allows(entry.batch.topic)
+  func isAddressed(_ batch: Batch, _ audience: Audience) -> Bool {
+    audience.includes(ref) && reach.allows(batch.topic)
+  }
+
+  func isOwed(_ entry: ReplayLog.Entry) -> Bool {
+    entry.number >= held ?? .max && isAddressed(entry.batch, entry.audience)
+  }
+
+  func nextOwed(after number: Int) -> ReplayLog.Entry? {
+    guard let held else { return nil }
+    return origin.log.first(after: max(number, held - 1), through: newest, where: isOwed)
+  }
+
+  var shortfall: Shortfall? {
+    let due = max(isFirst ? 0 : floor, held == nil ? 0 : newest)
+    return due > acked ? Shortfall(recipient: life, number: due) : nil
+  }
+
+  var owedMessages: Int {
+    guard let first = nextOwed(after: 0) else { return 0 }
+    return sequence(first: first) { self.nextOwed(after: $0.number) }.reduce(0) {
+      $0 + $1.batch.count
     }
+  }
+
+  private func rebind(_ reach: Reach) {
+    unbind()
+    self.reach = reach
+    hold(nextOwed(after: 0)?.number)
   }
 
   private func hold(_ number: Int?) {
@@ -178,11 +166,5 @@ final class Track {
   private func restartPatience() {
     lastProgress = origin.context.now
     origin.expectProgress()
-  }
-
-  private func setStuck(_ isStuck: Bool) {
-    guard isStuck != self.isStuck else { return }
-    self.isStuck = isStuck
-    origin.sender.slot?.send { .stuck(slot: $0, life: life, isStuck: isStuck, acked: acked) }
   }
 }

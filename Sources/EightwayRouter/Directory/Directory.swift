@@ -2,6 +2,9 @@ import EightwayWire
 
 /// Who is known, and what discovery has said of those who may come.
 final class Directory {
+  /// Told of a peer whose info may have changed.
+  var onChange: (Peer) -> Void = { _ in }
+
   private let context: Context
   private var peers: [PendingInfo.Key: [Peer]] = [:]
   private(set) var pending = PendingInfo()
@@ -41,11 +44,27 @@ final class Directory {
     guard advert.info.source != .nowhere else { return }
 
     let key = PendingInfo.Key(service: advert.service, id: advert.id)
-    if pending.learn(advert.info, of: key, now: context.now) {
-      context.drop(1, because: .advertEvicted)
+    // The peer may come to a relay that cannot see its advert. Where they all can, whichever
+    // passes it on first spares the others doing so.
+    if pending.isNews(advert.info, of: key, now: context.now) {
+      context.broadcast(.advert(key.service, key.id, advert.info), about: key.service)
+      learn(advert.info, of: key)
+    } else {
+      for peer in peers[key] ?? [] { tell(peer, advert.info) }
     }
+  }
+
+  /// Takes the info of an advert that has been checked, here or by another relay.
+  func learn(_ info: VersionedInfo, of key: PendingInfo.Key) {
+    if pending.learn(info, of: key, now: context.now) { context.drop(1, because: .advertEvicted) }
     scheduleExpiry()
-    for peer in peers[key] ?? [] { peer.learn(advert.info) }
+    for peer in peers[key] ?? [] { tell(peer, info) }
+  }
+
+  /// The peer takes `news` unless what it holds ranks higher.
+  func tell(_ peer: Peer, _ news: VersionedInfo) {
+    peer.info = peer.info.merged(with: news)
+    onChange(peer)
   }
 
   private func scheduleExpiry() {

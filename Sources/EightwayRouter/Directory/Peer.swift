@@ -23,10 +23,4 @@ final class Peer {
   }
 
   var key: PendingInfo.Key { PendingInfo.Key(service: service, id: id) }
-
-  /// Takes `news` unless what it holds ranks higher, and tells the rosters that it is in.
-  func learn(_ news: VersionedInfo) {
-    info = info.merged(with: news)
-    for member in members { member.announce() }
-  }
 }

@@ -12,19 +12,30 @@ struct PendingInfo {
   /// Discovery repeats live adverts well within this, so only withdrawn ones run out.
   static let lifetime = Interval.seconds(300)
 
-  private var entries = BoundedMap<Key, (info: VersionedInfo, expiry: Instant)>(capacity: capacity)
+  private var entries = BoundedMap<Key, (key: Key, info: VersionedInfo, expiry: Instant)>(
+    capacity: capacity)
 
   var count: Int { entries.count }
   var nextExpiry: Instant? { entries.oldest?.value.expiry }
 
   subscript(key: Key) -> VersionedInfo? { entries[key]?.info }
 
+  /// Oldest first.
+  var all: [(key: Key, info: VersionedInfo)] { entries.values.map { ($0.key, $0.info) } }
+
+  /// Whether `info` would change an entry, or renew one that is past its first 100 seconds.
+  func isNews(_ info: VersionedInfo, of key: Key, now: Instant) -> Bool {
+    guard let held = entries[key] else { return true }
+    guard held.info.merged(with: info) == info else { return false }
+    return held.info != info || held.expiry < now + .seconds(200)
+  }
+
   /// Returns whether the oldest entry was evicted to make room.
   mutating func learn(_ info: VersionedInfo, of key: Key, now: Instant) -> Bool {
     // An older version must not keep a newer one alive, or a peer that starts counting anew
     // would be stuck with the info of its last run.
     if let held = self[key], held.merged(with: info) != info { return false }
-    return entries.insert((info, now + Self.lifetime), for: key) != nil
+    return entries.insert((key, info, now + Self.lifetime), for: key) != nil
   }
 
   /// Returns how many entries ran out.

@@ -5,6 +5,8 @@ package struct Policy: Equatable, Sendable {
   /// Nil serves any service, open and with default settings.
   package var services: [ServiceType: ServicePolicy]?
   package var bridges: [Bridge] = []
+  /// Any one of them admits another relay, and the first is used to dial. With none there are no links.
+  package var linkKeys: [SharedKey] = []
   /// The most connections, and the most seats.
   package var peerLimit = 10_000
   /// The most bytes held for replay, over all senders.

@@ -1,56 +1,89 @@
 import EightwayWire
 
-/// One life: a peer in its seat.
+/// One life: a peer in its seat, on this relay or another.
 final class Member {
+  enum Home {
+    /// `insistsOn` is the mesh that it named, from which it cannot be moved.
+    case here(Peer, insistsOn: Label?)
+    /// `isVouchedFor` is false while that relay may no longer have it.
+    case there(Remote, isVouchedFor: Bool)
+  }
+
   let life: Life
-  let peer: Peer
   let session: Session
-  let mesh: Label
-  /// Its place on its connection; nil while it has none.
+  var home: Home
+  /// What its relay says of it. Change it only through `Rosters.update`.
+  var claim: Claim
+  /// Its claim is among the earliest to its mesh.
+  var isSeated = false
+  /// A later life of its ID is in the session, and its relay has yet to end it.
+  var isShadowed = false
+  /// Its connection or its relay has gone, and the grace is running.
+  var isLost = false
+  var graceTimer: Timer?
+
+  /// Its place on its connection here; nil while it has none.
   var slot: Slot?
   /// Made when it first sends, so a listener costs nothing.
   var origin: Origin?
-  var isAway = false
-  var graceTimer: Timer?
-  private var announced: MemberRecord?
+  /// What rosters here, and other relays, were last told.
+  var announced: MemberRecord?
+  var published: Claim?
 
-  init(life: Life, peer: Peer, session: Session, mesh: Label) {
-    self.life = life
-    self.peer = peer
+  init(_ claim: Claim, in session: Session, home: Home) {
+    life = claim.record.life
     self.session = session
-    self.mesh = mesh
+    self.claim = claim
+    self.home = home
   }
 
+  var mesh: Label { claim.record.mesh }
+  var attachment: Int { claim.attachment }
+
+  var peer: Peer? {
+    if case .here(let peer, _) = home { peer } else { nil }
+  }
+
+  var host: Remote? {
+    if case .there(let remote, _) = home { remote } else { nil }
+  }
+
+  /// What a roster says of it.
   var record: MemberRecord {
-    MemberRecord(
-      life: life, name: peer.name, session: session.id, mesh: mesh, isAway: isAway, info: peer.info)
+    var record = claim.record
+    record.isSeated = isSeated
+    record.isAway = record.isAway || isLost
+    return record
+  }
+
+  func isEarlier(than other: Member) -> Bool {
+    (claim.stamp, life.peer, life.number) < (other.claim.stamp, other.life.peer, other.life.number)
   }
 
   func reach(to other: Member) -> Reach {
-    guard other.life.peer != life.peer else { return .nothing }
-    if other.session === session { return .everything }
-    return session.reach(from: mesh, to: other.session.id, other.mesh)
+    guard other.life.peer != life.peer, !isShadowed, !other.isShadowed else { return .nothing }
+    return other.session === session ? .everything : session.reach(from: self, to: other)
   }
 
-  func knows(_ other: Member) -> Bool {
-    reach(to: other) != .nothing || other.reach(to: self) != .nothing
-  }
-
-  /// Everyone that it can hear or be heard by.
+  /// Everyone that it can hear or be heard by. Two members of other relays are no concern of this one.
   var roster: [Member] {
-    (session.members + session.neighbours.flatMap(\.members)).filter(knows)
-  }
-
-  /// Tells its roster of its record, if that has changed.
-  func announce() {
-    let record = record
-    guard record != announced else { return }
-    announced = record
-    for other in roster {
-      other.slot?.send { .member(slot: $0, reach: other.reach(to: self), record: record) }
+    (session.members + session.neighbours.flatMap(\.members)).filter { other in
+      (host == nil || other.host == nil)
+        && (reach(to: other) != .nothing || other.reach(to: self) != .nothing)
     }
   }
 
   /// How far `other` has acknowledged this member's batches, as far as this relay has seen.
   func acked(by other: Life) -> Int { origin?.track(of: other)?.acked ?? 0 }
+
+  func closeOrigin() { origin.take()?.close() }
+
+  func tell(left life: Life, because reason: Reason, shortfalls: [Shortfall] = []) {
+    let due = shortfalls.first { $0.recipient == self.life }?.number ?? 0
+    slot?.send { .left(slot: $0, life: life, reason: reason, acked: acked(by: life), due: due) }
+  }
+
+  func introduce(_ other: Member) {
+    slot?.send { .member(slot: $0, reach: reach(to: other), record: other.record) }
+  }
 }

@@ -1,24 +1,21 @@
 import EightwayWire
 
-/// The course of a life: joining, going away, returning and leaving.
+/// The members of this relay: joining, coming over from another relay, being moved, and leaving.
 final class Membership {
-  private struct Departure {
-    let session: SessionID
-    let reason: Reason
-  }
+  /// A smaller difference between two relays' clocks is only the time that the news took.
+  private static let clockTolerance = 1000
 
   private let context: Context
-  private let directory: Directory
-  private var sessions: Sessions
-  private(set) var members: [Life: Member] = [:]
-  /// Tells a peer that was away who left meanwhile, and a replaced life not to come back.
-  private var departures = BoundedMap<Life, Departure>(capacity: 16_384)
+  private let rosters: Rosters
+  private let grace: Grace
 
-  init(context: Context, directory: Directory, run: UInt64) {
+  init(context: Context, rosters: Rosters, grace: Grace) {
     self.context = context
-    self.directory = directory
-    sessions = Sessions(bridges: context.policy.bridges, run: run)
+    self.rosters = rosters
+    self.grace = grace
   }
+
+  var own: [Member] { rosters.members { $0.host == nil } }
 
   /// A refusal ends only that slot. What is thrown is a violation, and ends the connection.
   func join(_ request: JoinRequest, as peer: Peer, on connection: Connection) throws(Failure) {
@@ -26,111 +23,139 @@ final class Membership {
       throw .violation("slot \(request.slot) is in use")
     }
     let life = Life(peer: peer.id, number: request.life)
-    let member: Member
-    if let known = members[life] {
-      guard known.peer === peer, known.session.id.name == request.session, known.slot == nil else {
+    let id = SessionID(service: peer.service, name: request.session)
+    if let known = rosters.members[life] {
+      guard known.host != nil || known.peer === peer, known.session.id == id, known.slot == nil
+      else {
         throw .violation("that life is in use")
       }
-      member = known
-      if member.isAway { context.notices.append(.returned(member.record)) }
-    } else {
-      do {
-        member = try seat(life, of: peer, request)
-        context.notices.append(.joined(member.record))
-      } catch {
-        context.notices.append(.refused(address: connection.address, error))
-        return connection.send(.ended(slot: request.slot, error))
-      }
     }
-    bringIn(member, request, on: connection)
+    do throws(Failure) {
+      let member =
+        if let known = rosters.members[life] {
+          try resume(known, as: peer, request)
+        } else {
+          try seat(life, of: peer, in: id, request)
+        }
+      guard rosters.members[life] === member else {
+        throw member.isShadowed ? .replaced(in: id) : .lostSeat(of: member)
+      }
+      bringIn(member, request, on: connection)
+    } catch {
+      context.notices.append(.refused(address: connection.address, error))
+      connection.send(.ended(slot: request.slot, error))
+    }
   }
 
   /// For a member whose connection has gone. If a newer one has taken its place, the member has a
-  /// moment to join on that, so that others never see it away.
+  /// moment to join on that.
   func detach(_ member: Member, isSuperseded: Bool) {
     member.slot?.close()
-    if isSuperseded { advance(member, in: Limits.heartbeat) } else { advance(member) }
+    grace.start(for: member, patiently: isSuperseded)
   }
 
-  func remove(_ member: Member, because failure: Failure) {
-    let reason = failure.reason
-    member.slot?.send { .ended(slot: $0, failure) }
-    for other in member.roster {
-      other.slot?.send {
-        .left(slot: $0, life: member.life, reason: reason, acked: other.acked(by: member.life))
+  /// Those who lack some of its messages are told so, or a stream cut short would look whole.
+  func leave(_ member: Member) {
+    rosters.remove(
+      member, because: Failure(.left, "the peer left"), shortfalls: member.origin?.shortfalls ?? [])
+  }
+
+  func infoChanged(of peer: Peer) {
+    for member in peer.members where member.claim.record.info != peer.info && member.peer === peer {
+      rosters.update(member) { $0.claim.record.info = $0.claim.record.info.merged(with: peer.info) }
+    }
+  }
+
+  /// For a member that has lost to a claim from another relay.
+  func displace(_ member: Member) {
+    guard case .here(_, let named) = member.home else { return }
+    guard !member.isShadowed else {
+      return rosters.remove(member, because: .replaced(in: member.session.id))
+    }
+    // It has been asked to join again, and is away if it does not.
+    defer {
+      if rosters.members[member.life] === member { grace.start(for: member, patiently: true) }
+    }
+    guard !member.isSeated else { return }
+    guard
+      let mesh = try? member.session.seating.choose(
+        named: named, preferred: nil, in: member.session.id)
+    else { return rosters.remove(member, because: .lostSeat(of: member)) }
+    rosters.update(member) {
+      ($0.claim.record.mesh, $0.claim.stamp) = (mesh, context.clock.next(at: context.now))
+    }
+  }
+
+  /// A relay that has just started counts from zero. Moving its stamps along with its clock keeps
+  /// its newcomers from outranking those who sat down long before.
+  func adoptClock(_ theirs: Int) {
+    let jump = context.clock.adopt(theirs, at: context.now)
+    guard jump > Self.clockTolerance else { return }
+    for member in own.reversed() where rosters.members[member.life] === member {
+      rosters.update(member) {
+        $0.claim.stamp = min(Limits.stamp, $0.claim.stamp + jump)
+        if $0.claim.birth > 0 { $0.claim.birth = min(Limits.stamp, $0.claim.birth + jump) }
       }
     }
-    member.origin?.dropAll()
-    departures.insert(Departure(session: member.session.id, reason: reason), for: member.life)
-    context.notices.append(.left(member.record, reason))
-    discard(member)
   }
 
-  /// Lets go of everyone without a word: to their peers the relay has merely stopped.
-  func discardAll() {
-    for member in members.values { discard(member) }
-  }
-
-  /// The next step for a member with no connection: first away, then gone.
-  private func advance(_ member: Member) {
-    guard !member.isAway else {
-      return remove(member, because: Failure(.timeout, "away for longer than the grace"))
+  /// It keeps its stamp, here or coming from another relay.
+  private func resume(_ member: Member, as peer: Peer, _ request: JoinRequest) throws(Failure)
+    -> Member
+  {
+    if member.host != nil {
+      guard peer.attachment > member.attachment else { throw .superseded }
+      try checkRoom(for: peer)
     }
-    member.isAway = true
-    member.announce()
-    context.notices.append(.away(member.record))
-    advance(member, in: member.peer.policy.terms.grace)
-  }
-
-  private func advance(_ member: Member, in delay: Interval) {
-    let timer = member.graceTimer ?? Timer { [unowned self, unowned member] in advance(member) }
-    member.graceTimer = timer
-    context.timers.set(timer, to: context.now + delay)
-  }
-
-  private func discard(_ member: Member) {
-    member.slot?.close()
-    member.origin.take()?.close()
-    if let timer = member.graceTimer { context.timers.cancel(timer) }
-    members[member.life] = nil
-    member.session.members.removeAll { $0 === member }
-    member.session.seating.release(member.mesh)
-    sessions.closeIfEmpty(member.session)
-    member.peer.members.removeAll { $0 === member }
-    directory.forgetIfIdle(member.peer)
-  }
-
-  private func seat(_ life: Life, of peer: Peer, _ request: JoinRequest) throws(Failure) -> Member {
-    let id = SessionID(service: peer.service, name: request.session)
-    let replaced = Failure(.replaced, "another peer with the same identity joined \(id)")
-    if let reason = departures[life]?.reason, reason != .timeout {
-      throw reason == .replaced ? replaced : Failure(reason, "this life has ended")
+    if member.isLost || member.host != nil { context.notices.append(.returned(member.record)) }
+    rosters.update(member) { member in
+      member.home = .here(peer, insistsOn: request.mesh)
+      member.claim.attachment = peer.attachment
+      member.claim.record.isAway = false
+      member.claim.record.info = member.claim.record.info.merged(with: peer.info)
+      grace.stop(for: member)
     }
-    let rival = sessions[id]?.members.first { $0.life.peer == peer.id }
-    // A life that is only returning is the older one, or the two would take turns for ever.
-    guard rival?.slot == nil || request.lastMesh == nil else { throw replaced }
-    if rival == nil { try checkRoom(for: peer) }
-
-    var seating = sessions.seating(of: id, policy: peer.policy)
-    if let rival { seating.release(rival.mesh) }
-    let mesh = try seating.choose(
-      named: request.mesh, preferred: request.lastMesh ?? rival?.mesh, in: id)
-    if let rival { remove(rival, because: replaced) }
-
-    let member = Member(
-      life: life, peer: peer, session: sessions.open(id, policy: peer.policy), mesh: mesh)
-    member.session.seating.take(mesh)
-    member.session.members.append(member)
-    peer.members.append(member)
-    members[life] = member
-    departures.remove(life)
     return member
   }
 
-  private func checkRoom(for peer: Peer) throws(Failure) {
-    guard members.count < context.policy.peerLimit else {
-      throw Failure(.busy, "the relay has reached its limit of \(context.policy.peerLimit) peers")
+  private func seat(_ life: Life, of peer: Peer, in id: SessionID, _ request: JoinRequest)
+    throws(Failure) -> Member
+  {
+    if let departure = rosters.departures[life], departure.isFinal {
+      throw departure.reason == .replaced
+        ? .replaced(in: id) : Failure(.left, "this life has ended")
     }
+    let session = rosters.sessions[id]
+    let rivals = session?.members(with: peer.id) ?? []
+    // A life that is only returning is the older one, or the two would take turns for ever.
+    let isNew = request.lastMesh == nil
+    guard isNew || rivals.allSatisfy({ $0.host == nil ? $0.slot == nil : $0.record.isAway }) else {
+      throw .replaced(in: id)
+    }
+    if !rivals.contains(where: { $0.host == nil }) { try checkRoom(for: peer) }
+    guard (session?.members.count ?? 0) - rivals.count < Limits.peersPerSession else {
+      throw Failure(.full, "\(id) has reached the limit of \(Limits.peersPerSession) peers")
+    }
+    var seating = rosters.sessions.seating(of: id, policy: peer.policy)
+    for rival in rivals { seating.remove(rival) }
+    let mesh = try seating.choose(
+      named: request.mesh, preferred: request.lastMesh ?? rivals.first?.mesh, in: id)
+    for rival in rivals {
+      if rival.host != nil { context.broadcast(.gone(rival.life, .replaced), about: id.service) }
+      rosters.remove(rival, because: .replaced(in: id))
+    }
+
+    let stamp = context.clock.next(at: context.now)
+    let record = MemberRecord(
+      life: life, name: peer.name, session: id, mesh: mesh, isAway: false, info: peer.info)
+    context.notices.append(.joined(record))
+    return rosters.add(
+      Claim(record: record, attachment: peer.attachment, stamp: stamp, birth: isNew ? stamp : 0),
+      home: .here(peer, insistsOn: request.mesh), policy: peer.policy)
+  }
+
+  private func checkRoom(for peer: Peer) throws(Failure) {
+    guard rosters.ownCount < context.policy.peerLimit else { throw context.peerLimitFailure }
     guard peer.members.count < Limits.sessionsPerConnection else {
       throw Failure(.busy, "a peer may be in at most \(Limits.sessionsPerConnection) sessions")
     }
@@ -141,23 +166,29 @@ final class Membership {
     if let timer = member.graceTimer { context.timers.cancel(timer) }
     let slot = Slot(request.slot, of: member, on: connection, isPaused: request.isPaused)
     for life in request.known {
-      guard let departure = departures[life], member.session.adjoins(departure.session) else {
-        continue
-      }
-      slot.send {
-        .left(slot: $0, life: life, reason: departure.reason, acked: member.acked(by: life))
-      }
+      guard let departure = rosters.departures[life], member.session.adjoins(departure.session)
+      else { continue }
+      member.tell(left: life, because: departure.reason, shortfalls: departure.shortfalls)
     }
     let roster = member.roster
-    for other in roster {
-      slot.send { .member(slot: $0, reach: member.reach(to: other), record: other.record) }
-    }
+    roster.forEach(member.introduce)
+    slot.updateAllowance(in: context)
     slot.send { .joined(slot: $0, mesh: member.mesh) }
-
     // The sender is about to repeat its tracks and all that is unconfirmed, as after a restart.
-    member.origin.take()?.close()
-    member.isAway = false
-    member.announce()
+    member.closeOrigin()
     for other in roster { other.origin?.found(member) }
+  }
+}
+
+extension Failure {
+  static let superseded = Failure(.superseded, "a newer connection of this peer took over")
+
+  static func replaced(in session: SessionID) -> Failure {
+    Failure(.replaced, "another peer with the same identity joined \(session)")
+  }
+
+  fileprivate static func lostSeat(of member: Member) -> Failure {
+    Failure(
+      .full, "peers on other relays took the seats of \(member.session.id)/\(member.mesh) first")
   }
 }

@@ -1,13 +1,13 @@
 import EightwayWire
 
-/// The meshes of one session, and how full each is.
+/// The claims to the seats of one session. Relays that hold the same claims agree on who sits.
 struct Seating {
   private let policy: ServicePolicy
   /// Ends the name of each mesh that this run of the relay opens. Newcomers are put only in
-  /// those, so after a restart they cannot take the seats of peers who are on their way back.
+  /// those, so they race neither with other relays nor with peers on their way back.
   private let tag: String
-  private var taken: [Label: Int] = [:]
-  private var total = 0
+  /// Earliest first. Under `refuse` the session is one mesh, whatever its claims call it.
+  private var claims: [Label?: [Member]] = [:]
 
   init(policy: ServicePolicy, tag: String) {
     self.policy = policy
@@ -17,12 +17,9 @@ struct Seating {
   /// The mesh for a peer that insists on `named` or would like `preferred`. Nothing is taken yet.
   func choose(named: Label?, preferred: Label?, in session: SessionID) throws(Failure) -> Label {
     let size = policy.terms.meshSize
-    guard total < Limits.peersPerSession else {
-      throw Failure(.full, "\(session) has reached the limit of \(Limits.peersPerSession) peers")
-    }
     if policy.whenFull == .refuse {
-      let only = taken.keys.first ?? named ?? preferred ?? Label(valid: "main")
-      guard total < size else { throw Failure(.full, "all \(size) seats of \(session) are taken") }
+      let only = claims[nil]?.first?.mesh ?? named ?? preferred ?? Label(valid: "main")
+      guard hasRoom(only) else { throw Failure(.full, "all \(size) seats of \(session) are taken") }
       guard named ?? only == only else {
         throw Failure(.full, "\(session) holds a single mesh, and that is \(only)")
       }
@@ -40,17 +37,30 @@ struct Seating {
     return automatic(number)
   }
 
-  mutating func take(_ mesh: Label) {
-    taken[mesh, default: 0] += 1
-    total += 1
+  mutating func add(_ member: Member) {
+    let place = claims[key(member.mesh)]?.count { $0.isEarlier(than: member) } ?? 0
+    claims[key(member.mesh), default: []].insert(member, at: place)
   }
 
-  mutating func release(_ mesh: Label) {
-    taken[mesh] = taken[mesh].flatMap { $0 > 1 ? $0 - 1 : nil }
-    total -= 1
+  mutating func remove(_ member: Member) {
+    let key = key(member.mesh)
+    claims[key]?.removeAll { $0 === member }
+    if claims[key]?.isEmpty == true { claims[key] = nil }
   }
 
-  private func hasRoom(_ mesh: Label) -> Bool { taken[mesh, default: 0] < policy.terms.meshSize }
+  func winners(of mesh: Label) -> ArraySlice<Member> {
+    (claims[key(mesh)] ?? []).prefix(policy.terms.meshSize)
+  }
+
+  func losers(of mesh: Label) -> ArraySlice<Member> {
+    (claims[key(mesh)] ?? []).dropFirst(policy.terms.meshSize)
+  }
+
+  private func key(_ mesh: Label) -> Label? { policy.whenFull == .refuse ? nil : mesh }
+
+  private func hasRoom(_ mesh: Label) -> Bool {
+    claims[key(mesh)]?.count ?? 0 < policy.terms.meshSize
+  }
 
   private func automatic(_ number: Int) -> Label { Label(valid: "m\(number)-\(tag)") }
 }

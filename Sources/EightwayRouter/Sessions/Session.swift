@@ -1,36 +1,41 @@
 import EightwayWire
 
-/// A conversation: its members, their seats, and the sessions bridged to or from it.
+/// A bridge, with the relay whose members it applies to; nil is this one.
+typealias Rule = (relay: Node?, bridge: Bridge)
+
+/// A conversation: its members on every relay, their seats, and the sessions bridged to or from it.
 final class Session {
   let id: SessionID
+  let policy: ServicePolicy
   var seating: Seating
   var members: [Member] = []
   private(set) var neighbours: [Session] = []
-  /// The rules that start here.
-  private let bridges: [Bridge]
-  /// The rules that end here.
-  private let inbound: [Bridge]
+  /// The rules that start here, and those that end here.
+  private var outbound: [Rule] = []
+  private var inbound: [Rule] = []
 
-  init(id: SessionID, seating: Seating, bridges: [Bridge]) {
+  init(id: SessionID, policy: ServicePolicy, seating: Seating) {
     self.id = id
+    self.policy = policy
     self.seating = seating
-    self.bridges = bridges.filter { $0.from.matches(id) }
-    inbound = bridges.filter { $0.to.matches(id) }
   }
 
   /// Most sessions are not, and never look at another.
-  var isBridged: Bool { !bridges.isEmpty || !inbound.isEmpty }
+  var isBridged: Bool { !outbound.isEmpty || !inbound.isEmpty }
 
   /// Whether `other` is this session, or a rule joins the two in either direction.
   func adjoins(_ other: SessionID) -> Bool {
-    other == id || bridges.contains { $0.to.matches(other) }
-      || inbound.contains { $0.from.matches(other) }
+    other == id || outbound.contains { $0.bridge.to.matches(other) }
+      || inbound.contains { $0.bridge.from.matches(other) }
   }
 
-  func connectIfBridged(to other: Session) {
-    guard adjoins(other.id) else { return }
-    neighbours.append(other)
-    other.neighbours.append(self)
+  /// Takes the rules that concern it, and finds its neighbours among `others`.
+  func connect(under rules: [Rule], to others: [Session]) {
+    outbound = rules.filter { $0.bridge.from.matches(id) }
+    inbound = rules.filter { $0.bridge.to.matches(id) }
+    guard isBridged else { return }
+    neighbours = others.filter { adjoins($0.id) }
+    for other in neighbours { other.neighbours.append(self) }
   }
 
   func disconnect() {
@@ -38,12 +43,15 @@ final class Session {
     neighbours = []
   }
 
-  /// What a peer seated in `mesh` of this session may send to one in `theirMesh` of another.
-  /// Only direct rules count, which is why bridges cannot loop.
-  func reach(from mesh: Label, to other: SessionID, _ theirMesh: Label) -> Reach {
-    bridges.reduce(.nothing) { reach, rule in
-      rule.from.matches(mesh: mesh) && rule.to.matches(other) && rule.to.matches(mesh: theirMesh)
-        ? reach.union(rule.reach) : reach
+  /// What one of its members may send to a member of another session. The rules of the sender's
+  /// relay apply, and only direct ones, which is why bridges cannot loop.
+  func reach(from sender: Member, to other: Member) -> Reach {
+    outbound.reduce(.nothing) { reach, rule in
+      let bridge = rule.bridge
+      let applies =
+        rule.relay == sender.host?.node && bridge.from.matches(mesh: sender.mesh)
+        && bridge.to.matches(other.session.id) && bridge.to.matches(mesh: other.mesh)
+      return applies ? reach.union(bridge.reach) : reach
     }
   }
 }

@@ -2,13 +2,12 @@ import EightwayWire
 
 /// The sessions that have anyone in them.
 struct Sessions {
-  private let bridges: [Bridge]
   private let meshTag: String
+  private var rules: [Rule] = []
   private var all: [SessionID: Session] = [:]
   private var bridged: [Session] = []
 
-  init(bridges: [Bridge], run: UInt64) {
-    self.bridges = bridges
+  init(run: UInt64) {
     meshTag = (0..<3).map { UInt8(truncatingIfNeeded: run >> (8 * $0)) }.hex
   }
 
@@ -21,12 +20,9 @@ struct Sessions {
 
   mutating func open(_ id: SessionID, policy: ServicePolicy) -> Session {
     if let session = all[id] { return session }
-    let session = Session(id: id, seating: seating(of: id, policy: policy), bridges: bridges)
+    let session = Session(id: id, policy: policy, seating: seating(of: id, policy: policy))
     all[id] = session
-    if session.isBridged {
-      for other in bridged { session.connectIfBridged(to: other) }
-      bridged.append(session)
-    }
+    connect(session)
     return session
   }
 
@@ -36,5 +32,19 @@ struct Sessions {
     guard session.isBridged else { return }
     session.disconnect()
     bridged.removeAll { $0 === session }
+  }
+
+  /// No roster changes by this: a relay's rules come before its members, and go after them.
+  mutating func setRules(_ rules: [Rule]) {
+    self.rules = rules
+    for session in exchange(&bridged, with: []) { session.disconnect() }
+    for session in all.values.sorted(by: { $0.id.description < $1.id.description }) {
+      connect(session)
+    }
+  }
+
+  private mutating func connect(_ session: Session) {
+    session.connect(under: rules, to: bridged)
+    if session.isBridged { bridged.append(session) }
   }
 }

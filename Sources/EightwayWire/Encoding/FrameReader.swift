@@ -33,6 +33,19 @@ package struct FrameReader: Sendable {
     return nil
   }
 
+  /// Every known frame that `bytes` completes.
+  package mutating func all<Kind: Frame>(_ kind: Kind.Type, in bytes: [UInt8]) throws(Failure)
+    -> [Kind]
+  {
+    try bytes.withUnsafeBufferPointer { bytes throws(Failure) in
+      var (input, frames) = (ByteReader(UnsafeRawBufferPointer(bytes)), [Kind]())
+      while let frame = try next(kind, from: &input, limit: Limits.frameBytes) {
+        frames.append(frame)
+      }
+      return frames
+    }
+  }
+
   private mutating func gather<Kind: Frame>(
     _ kind: Kind.Type, from input: inout ByteReader, limit: Int
   ) throws(Failure) -> Kind? {

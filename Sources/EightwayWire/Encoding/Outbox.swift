@@ -34,22 +34,22 @@ package struct Outbox: Sendable {
     sharedCount = 0
   }
 
-  /// Writes `length:u32 type:u8`, then the fields, then `batch` if the frame ends in one.
+  /// Writes `length:u32 type:u8`, then the fields, then `ending` as a last `bytes` field.
   @inline(__always)
-  mutating func frame(_ type: UInt8, batch: Batch? = nil, _ fields: (inout [UInt8]) -> Void) {
+  mutating func frame(_ type: UInt8, ending: [UInt8]? = nil, _ fields: (inout [UInt8]) -> Void) {
     let start = bytes.count
     for _ in 0..<4 { bytes.append(0) }
     bytes.append(type)
     fields(&bytes)
     var sharedLength = 0
-    if let batch = batch?.bytes {
-      bytes.append(integer: batch.count)
-      if batch.count < Self.smallestShared {
-        bytes.append(contentsOf: batch)
+    if let ending {
+      bytes.append(integer: ending.count)
+      if ending.count < Self.smallestShared {
+        bytes.append(contentsOf: ending)
       } else {
-        shared.append((bytes.count, batch))
-        sharedLength = batch.count
-        sharedCount += batch.count
+        shared.append((bytes.count, ending))
+        sharedLength = ending.count
+        sharedCount += ending.count
       }
     }
     let length = UInt32(bytes.count - start - 4 + sharedLength)

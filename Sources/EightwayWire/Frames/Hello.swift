@@ -2,8 +2,9 @@
 ///
 /// `lowest:uint highest:uint role:uint service:text publicKey:bytes nonce:bytes`
 package struct Hello: Hashable, Sendable {
-  /// The only role so far. The field keeps a peer's proofs from being of use in any other.
+  /// The proofs cover the role, so those made for one are of no use in the other.
   package static let peerRole = 1
+  package static let linkRole = 2
   package static let nonceBytes = 32
 
   package var versions = Limits.version...Limits.version
@@ -16,6 +17,13 @@ package struct Hello: Hashable, Sendable {
     self.service = service
     self.publicKey = publicKey
     self.nonce = nonce
+  }
+
+  /// From a relay that dials another. It has no service, and the link key is its only credential.
+  package static func link(nonce: [UInt8]) throws(Failure) -> Hello {
+    var hello = Hello(service: try ServiceType("link"), publicKey: [], nonce: nonce)
+    hello.role = linkRole
+    return hello
   }
 
   init(from reader: inout ByteReader) throws(Failure) {

@@ -103,7 +103,7 @@ package enum PeerFrame: Frame, Hashable {
         $0.append(integer: ref)
       }
     case .send(let slot, let number, let audience, let batch):
-      outbox.frame(0x22, batch: batch) {
+      outbox.frame(0x22, ending: batch.bytes) {
         $0.append(integer: slot)
         $0.append(integer: number)
         audience.encode(to: &$0)

@@ -8,13 +8,16 @@ package enum RelayFrame: Frame, Hashable {
   case close(Failure, mayRetry: Bool)
   /// 0x45
   case ping
+  /// 0x46. The relays that this one can reach, so the client has no cause to move to them.
+  case linked([NodeID])
   /// 0x50. `reach` says which of the recipient's messages get to that member.
   indirect case member(slot: Int, reach: Reach, record: MemberRecord)
-  /// 0x51. `acked` is how far that member had acknowledged the recipient's batches.
-  case left(slot: Int, life: Life, reason: Reason, acked: Int)
+  /// 0x51. `acked` is how far that member had acknowledged the recipient's batches, and `due` a batch
+  /// of its own that the recipient should have and may not.
+  case left(slot: Int, life: Life, reason: Reason, acked: Int, due: Int)
   /// 0x52. Follows the whole roster.
   case joined(slot: Int, mesh: Label)
-  /// 0x53
+  /// 0x53. With the reason `moved`, the peer is to join again.
   case ended(slot: Int, Failure)
   /// 0x60
   case open(lane: Int, slot: Int, sender: Life, floor: Int, isFirst: Bool)
@@ -26,6 +29,8 @@ package enum RelayFrame: Frame, Hashable {
   case confirm(slot: Int, number: Int)
   /// 0x64
   case stuck(slot: Int, life: Life, isStuck: Bool, acked: Int)
+  /// 0x65. How much of its window the peer may have on its way, while the relay is short of memory.
+  case allow(slot: Int, bytes: Int)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     switch type {
@@ -33,9 +38,12 @@ package enum RelayFrame: Frame, Hashable {
     case 0x42: try .welcome(keyProof: r.data(upTo: 32), terms: Terms(from: &r))
     case 0x43: try .close(r.failure(), mayRetry: r.flag())
     case 0x45: .ping
+    case 0x46: try .linked(r.list(upTo: Limits.nodes, NodeID.init(from:)))
     case 0x50: try .member(slot: r.integer(), reach: Reach(from: &r), record: .init(from: &r))
     case 0x51:
-      try .left(slot: r.integer(), life: Life(from: &r), reason: r.reason(), acked: r.integer())
+      try .left(
+        slot: r.integer(), life: Life(from: &r), reason: r.reason(), acked: r.integer(),
+        due: r.integer())
     case 0x52: try .joined(slot: r.integer(), mesh: Label(r.text()))
     case 0x53: try .ended(slot: r.integer(), r.failure())
     case 0x60:
@@ -47,6 +55,7 @@ package enum RelayFrame: Frame, Hashable {
     case 0x63: try .confirm(slot: r.integer(), number: r.integer())
     case 0x64:
       try .stuck(slot: r.integer(), life: Life(from: &r), isStuck: r.flag(), acked: r.integer())
+    case 0x65: try .allow(slot: r.integer(), bytes: r.integer())
     default: nil
     }
   }
@@ -71,18 +80,24 @@ package enum RelayFrame: Frame, Hashable {
       }
     case .ping:
       outbox.frame(0x45) { _ in }
+    case .linked(let ids):
+      outbox.frame(0x46) {
+        $0.append(integer: ids.count)
+        for id in ids { id.encode(to: &$0) }
+      }
     case .member(let slot, let reach, let record):
       outbox.frame(0x50) {
         $0.append(integer: slot)
         reach.encode(to: &$0)
         record.encode(to: &$0)
       }
-    case .left(let slot, let life, let reason, let acked):
+    case .left(let slot, let life, let reason, let acked, let due):
       outbox.frame(0x51) {
         $0.append(integer: slot)
         life.encode(to: &$0)
         $0.append(text: reason.description)
         $0.append(integer: acked)
+        $0.append(integer: due)
       }
     case .joined(let slot, let mesh):
       outbox.frame(0x52) {
@@ -111,6 +126,11 @@ package enum RelayFrame: Frame, Hashable {
         $0.append(integer: slot)
         $0.append(integer: number)
       }
+    case .allow(let slot, let bytes):
+      outbox.frame(0x65) {
+        $0.append(integer: slot)
+        $0.append(integer: bytes)
+      }
     case .stuck(let slot, let life, let isStuck, let acked):
       outbox.frame(0x64) {
         $0.append(integer: slot)
@@ -123,7 +143,7 @@ package enum RelayFrame: Frame, Hashable {
 
   /// The fast path's way to write `deliver`, which spares building the enum for each recipient.
   package static func encodeDeliver(lane: Int, number: Int, batch: Batch, to outbox: inout Outbox) {
-    outbox.frame(0x61, batch: batch) {
+    outbox.frame(0x61, ending: batch.bytes) {
       $0.append(integer: lane)
       $0.append(integer: number)
     }

@@ -1,4 +1,4 @@
-/// The shared secret of a closed service. It never shows itself when printed or reflected.
+/// The shared secret of a closed service, or of links. It never shows itself when printed or reflected.
 package struct SharedKey: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
   /// Tells a key from a password or an identity, and versions the format.
   private static let prefix = "ewk1-"
@@ -17,10 +17,27 @@ package struct SharedKey: Hashable, Sendable, CustomStringConvertible, CustomRef
     else {
       throw Failure(
         .invalid,
-        "this is not a service key (\(Self.prefix) and 64 hexadecimal digits); "
+        "this is not a key (\(Self.prefix) and 64 hexadecimal digits); "
           + "make one with `eightway keygen`")
     }
     self.bytes = bytes
+  }
+
+  /// Shows those who have the key that `subject` comes from someone who has it too.
+  package func tag(for subject: String, using cryptography: any Cryptography) -> [UInt8] {
+    var message: [UInt8] = []
+    message.append(text: "eightway tag")
+    message.append(text: subject)
+    return Array(cryptography.hmacSHA256(message, key: bytes).prefix(16))
+  }
+
+  /// For a message that quotes what a user wrote, who may have put a key where its file belongs.
+  package static func redacting(_ text: String) -> String {
+    let parts = text.split(separator: prefix, omittingEmptySubsequences: false)
+    return parts.dropFirst().reduce(String(parts.first ?? "")) { text, part in
+      text + prefix + (part.first?.isHexDigit == true ? "(a key, not shown)" : "")
+        + part.drop(while: \.isHexDigit)
+    }
   }
 
   /// The secret itself, as a key file holds it.

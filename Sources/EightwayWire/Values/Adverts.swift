@@ -7,13 +7,23 @@ package struct RelayAdvert: Hashable, Sendable {
 
   package let id: NodeID
 
-  package init(id: NodeID) { self.id = id }
+  /// If it links to the relays that it discovers: the link key's tag for its ID.
+  package let linkTag: [UInt8]?
 
-  package init(txt: TXTRecord) throws(Failure) {
-    id = try NodeID(parsing: pairs(in: txt)["_id"] ?? "")
+  package init(id: NodeID, linkTag: [UInt8]?) {
+    self.id = id
+    self.linkTag = linkTag
   }
 
-  package var txt: TXTRecord { [Array("_id=\(id)".utf8)] }
+  package init(txt: TXTRecord) throws(Failure) {
+    let pairs = try pairs(in: txt)
+    id = try NodeID(parsing: pairs["_id"] ?? "")
+    linkTag = pairs["_l"].flatMap { [UInt8](hex: $0) }
+  }
+
+  package var txt: TXTRecord {
+    ["_id=\(id)", linkTag.map { "_l=\($0.hex)" }].compactMap { $0.map { Array($0.utf8) } }
+  }
 }
 
 /// What a peer says of itself under `_eightway-peer._tcp`.

@@ -1,11 +1,13 @@
 /// What a roster says about one peer.
 ///
-/// `life name:text service:text session:text mesh:text away:bool info`
+/// `life name:text service:text session:text mesh:text seated:bool away:bool info`
 package struct MemberRecord: Hashable, Sendable {
   package var life: Life
   package var name: DisplayName
   package var session: SessionID
   package var mesh: Label
+  /// False while others have a better claim to every seat of that mesh.
+  package var isSeated = true
   package var isAway: Bool
   package var info: VersionedInfo
 
@@ -21,11 +23,14 @@ package struct MemberRecord: Hashable, Sendable {
     self.info = info
   }
 
+  package var seat: Label? { isSeated ? mesh : nil }
+
   init(from reader: inout ByteReader) throws(Failure) {
     life = try Life(from: &reader)
     name = try DisplayName(reader.text())
     session = SessionID(service: try ServiceType(reader.text()), name: try Label(reader.text()))
     mesh = try Label(reader.text())
+    isSeated = try reader.flag()
     isAway = try reader.flag()
     info = try VersionedInfo(from: &reader)
   }
@@ -36,6 +41,7 @@ package struct MemberRecord: Hashable, Sendable {
     bytes.append(text: session.service.description)
     bytes.append(text: session.name.description)
     bytes.append(text: mesh.description)
+    bytes.append(flag: isSeated)
     bytes.append(flag: isAway)
     info.encode(to: &bytes)
   }

@@ -1,0 +1,141 @@
+import EightwayPlatform
+import EightwayRouter
+import EightwayWire
+
+/// Keeps a link to each relay that the config names or discovery finds, retrying for ever.
+final class LinkDialler {
+  private final class Target {
+    /// Tried in turn. A discovered relay has one for each interface and IP version.
+    var addresses: [(key: String, address: Address)] = []
+    var tries = 0
+    var nextTry = Instant.zero
+    var socket: (any Socket)?
+    var lastProblem: Failure?
+    /// When a discovered relay whose adverts have all gone is given up.
+    var expiry = Instant.never
+    var liveKeys: Set<String> = []
+  }
+
+  /// A relay that restarts listens before it is seen again, so its address is tried for a while.
+  private static let afterAdvert = Interval.seconds(60)
+
+  /// Called when the relay should end its turn.
+  var onChange: () -> Void = {}
+  /// Told when a relay cannot be linked to, unless the cause is the same as before.
+  var onProblem: (Address, Failure) -> Void = { _, _ in }
+
+  private let loop: any EventLoop
+  private let router: Router
+  private let configured: [Target]
+  private var discovered: [NodeID: Target] = [:]
+
+  init(addresses: [Address], router: Router, loop: any EventLoop) {
+    self.loop = loop
+    self.router = router
+    configured = addresses.map { address in
+      let target = Target()
+      target.addresses = [("", address)]
+      return target
+    }
+  }
+
+  func found(_ id: NodeID, at address: Address, key: String) {
+    guard discovered[id] != nil || discovered.count < Limits.links else { return }
+    let target = discovered[id] ?? Target()
+    discovered[id] = target
+    target.liveKeys.insert(key)
+    target.addresses.removeAll { $0.key == key || !target.liveKeys.contains($0.key) }
+    target.addresses = (target.addresses.suffix(7) + [(key, address)])
+      .sorted { $0.address.host.count < $1.address.host.count }
+    target.expiry = .never
+  }
+
+  func lost(key: String) {
+    for target in discovered.values
+    where target.liveKeys.remove(key) != nil && target.liveKeys.isEmpty {
+      target.expiry = loop.now + Self.afterAdvert
+    }
+  }
+
+  /// Dials what is due, and returns when to call it again.
+  func advance(now: Instant) -> Instant {
+    var next = Instant.never
+    for (id, target) in discovered where target.socket == nil && now >= target.expiry {
+      discovered[id] = nil
+    }
+    for target in [configured, Array(discovered.values)].joined() where target.socket == nil {
+      if now >= target.nextTry { dial(target) } else { next = min(next, target.nextTry) }
+    }
+    return next
+  }
+
+  /// Established links are the router's to close, with a reason.
+  func stop() {
+    for target in configured + discovered.values { target.socket.take()?.close() }
+  }
+
+  private func dial(_ target: Target) {
+    let address = target.addresses[target.tries % target.addresses.count].address
+    let socket = loop.dial(address)
+    target.socket = socket
+    socket.handler = { [self] event in
+      do throws(Failure) {
+        if case .closed(let failure) = event { throw failure }
+        if case .secured(let certificate) = event { try link(target, at: address, certificate) }
+      } catch {
+        socket.close()
+        ended(target, at: address, error, since: loop.now)
+      }
+      onChange()
+    }
+  }
+
+  private func link(_ target: Target, at address: Address, _ certificate: CertificateSummary)
+    throws(Failure)
+  {
+    guard let socket = target.socket else { return }
+    var random = SystemRandomNumberGenerator()
+    let start = loop.now
+    let connection = try router.link(
+      over: socket, to: address.description, nonce: random.bytes(Hello.nonceBytes),
+      binding: certificate.binding, now: start)
+    connection.onClose = { [self] in ended(target, at: address, $0, since: start) }
+    router.serve(connection, on: socket, loop: loop, onEvent: onChange)
+  }
+
+  /// A relay that is down is tried at least once a second, so that after a restart it is linked
+  /// before a sender's patience runs out. One that refuses is tried every ten.
+  private func ended(
+    _ target: Target, at address: Address, _ failure: Failure, since start: Instant
+  ) {
+    let wasSteady = loop.now - start > .seconds(2)
+    target.socket = nil
+    target.tries = wasSteady ? 0 : target.tries + 1
+    let isRefusal = [.badKey, .version, .invalid, .protocolError].contains(failure.reason)
+    let wait = isRefusal ? 10_000 : min(1000, 25 << min(target.tries, 8))
+    target.nextTry = loop.now + .milliseconds(.random(in: wait / 2...wait))
+    // The end of a link that stood is told by the router.
+    if !wasSteady, failure != target.lastProblem, target.tries <= 8 || isRefusal {
+      onProblem(address, failure)
+    }
+    target.lastProblem = wasSteady ? nil : failure
+  }
+}
+
+extension Router {
+  /// Has the router handle what happens on `socket`.
+  func serve(
+    _ connection: Connection, on socket: any Socket, loop: any EventLoop,
+    onEvent: @escaping () -> Void
+  ) {
+    socket.handler = { [self] event in
+      switch event {
+      case .received(let bytes): receive(bytes, on: connection, now: loop.now)
+      case .drained: drained(connection)
+      case .closed(let failure): closed(connection, because: failure, now: loop.now)
+      case .secured: break
+      }
+      onEvent()
+    }
+  }
+}

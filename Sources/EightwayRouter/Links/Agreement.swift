@@ -1,0 +1,75 @@
+import EightwayWire
+
+/// Which services this relay shares with another: those on whose key and seating they agree.
+struct Agreement {
+  /// The other relay's bridges, which apply to what its members send.
+  let bridges: [Bridge]
+  /// Why each service that both serve is not shared.
+  private(set) var disputes: [(service: ServiceType, cause: String)] = []
+  private var verdicts: [ServiceType: Bool] = [:]
+  private let sharesUnlisted: Bool
+
+  init(ours: Offer, theirs: Offer) throws(Failure) {
+    bridges = try theirs.bridges.map { rule throws(Failure) in
+      try Bridge(from: Bridge.End(rule.from), to: Bridge.End(rule.to), reach: rule.reach)
+    }
+    sharesUnlisted = ours.services == nil && theirs.services == nil
+    let (here, there) = (Self.lookup(ours), Self.lookup(theirs))
+    for type in ((ours.services ?? []) + (theirs.services ?? [])).map(\.type)
+    where verdicts[type] == nil {
+      guard let here = here(type), let there = there(type) else { continue }
+      let cause = Self.dispute(here: here, there: there)
+      verdicts[type] = cause == nil
+      if let cause { disputes.append((type, cause)) }
+    }
+  }
+
+  func shares(_ service: ServiceType) -> Bool { verdicts[service] ?? sharesUnlisted }
+
+  private static func lookup(_ offer: Offer) -> (ServiceType) -> Offer.Service? {
+    guard let services = offer.services else {
+      return { ServicePolicy().offered(as: $0, tags: []) }
+    }
+    let byType = Dictionary(services.map { ($0.type, $0) }) { first, _ in first }
+    return { byType[$0] }
+  }
+
+  /// One key in common is enough, so that keys can be changed one box at a time.
+  private static func dispute(here: Offer.Service, there: Offer.Service) -> String? {
+    if here.keyTags.isEmpty != there.keyTags.isEmpty {
+      return here.keyTags.isEmpty
+        ? "it is open here and has a key there" : "it has a key here and is open there"
+    }
+    if !here.keyTags.isEmpty, Set(here.keyTags).isDisjoint(with: there.keyTags) {
+      return "the keys differ"
+    }
+    if here.meshSize != there.meshSize {
+      return "mesh_size is \(here.meshSize) here and \(there.meshSize) there"
+    }
+    guard here.refusesWhenFull != there.refusesWhenFull else { return nil }
+    return here.refusesWhenFull
+      ? "when_full is refuse here and spill there" : "when_full is spill here and refuse there"
+  }
+}
+
+extension ServicePolicy {
+  fileprivate func offered(as type: ServiceType, tags: [[UInt8]]) -> Offer.Service {
+    Offer.Service(
+      type: type, meshSize: terms.meshSize, refusesWhenFull: whenFull == .refuse, keyTags: tags)
+  }
+}
+
+extension Context {
+  var offer: Offer {
+    let services = policy.services?.sorted { $0.key.description < $1.key.description }
+    return Offer(
+      clock: clock.reading(at: now),
+      services: services?.map { type, service in
+        service.offered(
+          as: type, tags: service.keys.map { $0.tag(for: type.description, using: cryptography) })
+      },
+      bridges: policy.bridges.map {
+        Offer.Rule(from: $0.from.description, to: $0.to.description, reach: $0.reach)
+      })
+  }
+}

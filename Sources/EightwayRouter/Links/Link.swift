@@ -1,0 +1,54 @@
+import EightwayWire
+
+/// A connection to another relay. Control frames are written at once; data waits here, where
+/// they can pass it.
+final class Link {
+  unowned let connection: Connection
+  /// Nil until the other end has said who it is.
+  var neighbour: (node: Node, name: DisplayName)?
+
+  private let context: Context
+  private var data = Queue<Packet>()
+  private var queuedBytes = 0
+  /// The serial of each state that the neighbour has been given.
+  private var told: [Node: Int] = [:]
+
+  init(on connection: Connection, context: Context) {
+    self.connection = connection
+    self.context = context
+  }
+
+  func send(_ packet: Packet) {
+    guard packet.isQueued else { return connection.send(link: .packet(packet)) }
+    guard queuedBytes < context.flow.transit else {
+      return context.drop(1, because: .packetOverflow)
+    }
+    data.append(packet)
+    queuedBytes += Self.cost(packet)
+    connection.needsFlush()
+  }
+
+  /// Moves waiting data to the connection while there is room.
+  func serve() {
+    while connection.waitingBytes < context.flow.linkQueue, let packet = data.dequeue() {
+      queuedBytes -= Self.cost(packet)
+      connection.send(link: .packet(packet))
+    }
+  }
+
+  /// Gives the neighbour each state that it may lack. A relay that has been out of reach is told
+  /// of again, since the neighbour may have forgotten it.
+  func tell(_ routes: Routes) {
+    guard let neighbour = neighbour?.node else { return }
+    var current: [Node: Int] = [:]
+    // A relay tells its own neighbours, which spares a well-linked network most of the flooding.
+    let far = routes.reachable.filter { $0.node != neighbour && !$0.neighbours.contains(neighbour) }
+    for state in [routes.own] + far {
+      if told[state.node] != state.serial { connection.send(link: .state(state)) }
+      current[state.node] = state.serial
+    }
+    told = current
+  }
+
+  private static func cost(_ packet: Packet) -> Int { 128 + packet.payload.count }
+}

@@ -1,0 +1,98 @@
+import EightwayWire
+
+/// This relay's links, the routes over them, and the forwarding of packets.
+final class Network {
+  private let context: Context
+  private let federation: Federation
+  private var links: [Link] = []
+  private var routes: Routes
+  /// Of two links to one neighbour, as when each dials the other, the older is used.
+  private var linkTo: [Node: Link] = [:]
+  private var hasNewLink = false
+
+  init(own: LinkState, context: Context, federation: Federation) {
+    self.context = context
+    self.federation = federation
+    routes = Routes(own: own)
+  }
+
+  /// The IDs of the relays that can be reached, sorted.
+  private(set) var reachableIDs: [NodeID] = []
+
+  /// For a connection on which both ends have proved the link key.
+  func open(_ connection: Connection) {
+    let link = Link(on: connection, context: context)
+    connection.becomeLink(link)
+    links.append(link)
+    connection.send(link: .identify(node: routes.own.node, name: routes.own.name))
+  }
+
+  func closed(_ link: Link, because failure: Failure) {
+    links.removeAll { $0 === link }
+    guard let neighbour = link.neighbour else { return }
+    relink()
+    if linkTo[neighbour.node] == nil { context.notices.append(.unlinked(neighbour.name, failure)) }
+  }
+
+  func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
+    switch frame {
+    case .identify(let node, let name) where link.neighbour == nil:
+      guard node != routes.own.node else { throw Failure(.invalid, "that is this relay itself") }
+      guard links.count <= 2 * Limits.links, linkTo[node] != nil || linkTo.count < Limits.links
+      else {
+        throw Failure(.busy, "the relay has reached its limit of \(Limits.links) links")
+      }
+      if linkTo[node] == nil {
+        context.notices.append(.linked(name, address: link.connection.address))
+      }
+      link.neighbour = (node, name)
+      hasNewLink = true
+      relink()
+    case .state(let state) where link.neighbour != nil:
+      routes.learn(state, now: context.now)
+    case .packet(var packet) where link.neighbour != nil:
+      updateRoutes()
+      guard packet.to != routes.own.node else { return federation.receive(packet) }
+      guard packet.hopsLeft > 0 else { return context.drop(1, because: .packetUnroutable) }
+      packet.hopsLeft -= 1
+      route(packet)
+    case .ping, .close:
+      break
+    default:
+      throw .violation("a frame is out of place on a link")
+    }
+  }
+
+  /// Acts on all the turn's changes of state at once.
+  func updateRoutes() {
+    guard routes.isStale || hasNewLink else { return }
+    hasNewLink = false
+    routes.recompute(now: context.now)
+    for link in links { link.tell(routes) }
+    federation.setReachable(routes.reachable)
+    reachableIDs = routes.reachable.map(\.id).sorted()
+  }
+
+  func flush(_ remote: Remote) {
+    federation.flush(remote) { packet in
+      var packet = packet
+      (packet.from, packet.to) = (routes.own.node, remote.node)
+      route(packet)
+    }
+  }
+
+  func discardAll() { (links, linkTo) = ([], [:]) }
+
+  private func route(_ packet: Packet) {
+    guard let link = routes.nextHop[packet.to].flatMap({ linkTo[$0] }) else {
+      return context.drop(1, because: .packetUnroutable)
+    }
+    link.send(packet)
+  }
+
+  private func relink() {
+    linkTo = [:]
+    for link in links.reversed() { if let node = link.neighbour?.node { linkTo[node] = link } }
+    routes.setNeighbours(Set(linkTo.keys))
+  }
+}

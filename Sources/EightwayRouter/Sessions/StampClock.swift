@@ -1,0 +1,29 @@
+import EightwayWire
+
+/// The logical clock of seat stamps: it counts milliseconds, and jumps ahead to agree with any
+/// relay that is further on. So of two claims made apart, the one made first usually wins.
+struct StampClock {
+  private var offset: Int64?
+  private var last = 0
+
+  mutating func reading(at now: Instant) -> Int {
+    if offset == nil { offset = -now.milliseconds }
+    return min(Limits.stamp, max(last, Int(now.milliseconds + (offset ?? 0))))
+  }
+
+  /// A stamp later than any that has been given or seen here.
+  mutating func next(at now: Instant) -> Int {
+    last = min(Limits.stamp, reading(at: now) + 1)
+    return last
+  }
+
+  mutating func observe(_ stamp: Int) { last = max(last, stamp) }
+
+  /// Returns how far it had to jump.
+  mutating func adopt(_ theirs: Int, at now: Instant) -> Int {
+    let jump = theirs - reading(at: now)
+    guard jump > 0 else { return 0 }
+    offset = Int64(theirs) - now.milliseconds
+    return jump
+  }
+}

@@ -1,0 +1,77 @@
+/// One run of a relay, by a random number. A relay that restarts is a new node, so nothing that
+/// was said by or to its last run can be mistaken for the present one's.
+package typealias Node = UInt64
+
+/// What linked relays send each other after the handshake, laid out as `PeerFrame` is.
+package enum LinkFrame: Frame, Hashable {
+  /// 0x43, as a relay says it to a peer.
+  case close(Failure)
+  /// 0x45, likewise.
+  case ping
+  /// 0x80. The first frame each way.
+  case identify(node: Node, name: DisplayName)
+  /// 0x81
+  case state(LinkState)
+  /// 0x82
+  case packet(Packet)
+
+  package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
+    switch type {
+    case 0x43: try .close(r.failure())
+    case 0x45: .ping
+    case 0x80: try .identify(node: r.fixed64(), name: DisplayName(r.text()))
+    case 0x81: try .state(LinkState(from: &r))
+    case 0x82: try .packet(Packet(from: &r))
+    default: nil
+    }
+  }
+
+  package func encode(to outbox: inout Outbox) {
+    switch self {
+    case .close(let failure): RelayFrame.close(failure, mayRetry: true).encode(to: &outbox)
+    case .ping: RelayFrame.ping.encode(to: &outbox)
+    case .identify(let node, let name):
+      outbox.frame(0x80) {
+        $0.append(fixed64: node)
+        $0.append(text: name.text)
+      }
+    case .state(let state): outbox.frame(0x81, state.encode)
+    case .packet(let packet): outbox.frame(0x82, ending: packet.payload, packet.encodeHeader)
+    }
+  }
+}
+
+/// Whom one relay is linked to. Every relay gets every other's.
+///
+/// `node:u64 serial:uint id name:text count:uint neighbour:u64*`
+package struct LinkState: Hashable, Sendable {
+  package let node: Node
+  package var serial = 0
+  package let id: NodeID
+  package let name: DisplayName
+  /// Ascending.
+  package var neighbours: [Node] = []
+
+  package init(node: Node, id: NodeID, name: DisplayName) {
+    self.node = node
+    self.id = id
+    self.name = name
+  }
+
+  init(from reader: inout ByteReader) throws(Failure) {
+    node = try reader.fixed64()
+    serial = try reader.integer()
+    id = try NodeID(from: &reader)
+    name = try DisplayName(reader.text())
+    neighbours = try reader.list(upTo: Limits.links) { r throws(Failure) in try r.fixed64() }
+  }
+
+  func encode(to bytes: inout [UInt8]) {
+    bytes.append(fixed64: node)
+    bytes.append(integer: serial)
+    id.encode(to: &bytes)
+    bytes.append(text: name.text)
+    bytes.append(integer: neighbours.count)
+    for node in neighbours { bytes.append(fixed64: node) }
+  }
+}

@@ -1,0 +1,126 @@
+import EightwayRouter
+import EightwayWire
+
+/// A simulated box: a `Router` that can be killed and started again.
+package final class SimRelay {
+  package let name: String
+  package var policy: Policy
+  package private(set) var router: Router?
+  package private(set) var notices: [Notice] = []
+  package private(set) var node: Node = 0
+  private let id: NodeID
+  private unowned let world: World
+
+  init(number: Int, policy: Policy, in world: World) {
+    name = "r\(number)"
+    id = NodeID(high: 0, low: UInt64(number))
+    self.policy = policy
+    self.world = world
+    start()
+  }
+
+  package func start() {
+    guard router == nil else { return }
+    node = world.random.next()
+    router = Router(
+      id: id, name: try! DisplayName(name), node: node, policy: policy,
+      cryptography: ToyCryptography(), flow: world.flow)
+  }
+
+  /// As `kill -9` does. What it had written may still arrive; what it had not read is lost.
+  package func kill() {
+    for wire in world.wires where wire.relay === self {
+      wire.connection = nil
+      wire.up.discard()
+      wire.down.close()
+    }
+    for link in world.links where link.from === self { link.diallerDied() }
+    router = nil
+  }
+
+  package func endTurn() {
+    router?.endTurn(now: world.now)
+    notices += router?.takeNotices() ?? []
+  }
+}
+
+/// One relay's standing order to dial another.
+package final class SimLink: Endpoint {
+  package unowned let from: SimRelay
+  package unowned let to: SimRelay
+  /// While false it makes no new connection.
+  package var mayDial = true
+  package private(set) var wire: Wire?
+  package private(set) var endings: [Failure] = []
+  private unowned let world: World
+  private var connection: Connection?
+  private var retry = Instant.zero
+
+  init(from: SimRelay, to: SimRelay, in world: World) {
+    self.from = from
+    self.to = to
+    self.world = world
+  }
+
+  /// Resets the connection, and makes no other until `heal`.
+  package func cut() {
+    mayDial = false
+    wire?.cut()
+  }
+
+  /// Goes silent, and neither end is told.
+  package func silence() {
+    mayDial = false
+    wire?.stall()
+  }
+
+  package func heal() {
+    mayDial = true
+    wire?.resume()
+  }
+
+  var nextDeadline: Instant { wire == nil && mayDial && from.router != nil ? retry : .never }
+
+  func dialIfDue() {
+    guard world.now >= nextDeadline, let router = from.router else { return }
+    retry = world.now + .milliseconds(world.random.int(50...500))
+    guard let wire = world.dial(to, from: self) else { return }
+    self.wire = wire
+    connection = try! router.link(
+      over: wire.up, to: to.name, nonce: world.random.bytes(Hello.nonceBytes),
+      binding: world.binding, now: world.now)
+    connection?.onClose = { [weak self] failure in
+      self?.endings.append(failure)
+      if failure.reason == .protocolError {
+        self?.world.audit.fail("protocol violation on a link: \(failure)")
+      }
+      self?.forget()
+    }
+  }
+
+  func diallerDied() {
+    connection?.onClose = nil
+    wire?.up.close()
+    forget()
+  }
+
+  package func receive(_ bytes: UnsafeRawBufferPointer, on wire: Wire) {
+    if let connection { from.router?.receive(bytes, on: connection, now: world.now) }
+  }
+
+  package func closed(_ wire: Wire) {
+    if let connection {
+      from.router?.closed(connection, because: Failure(.unreachable, "closed"), now: world.now)
+    }
+  }
+
+  package func drained() {
+    if let connection { from.router?.drained(connection) }
+  }
+
+  private func forget() {
+    wire.take()?.client = nil
+    connection = nil
+    retry = world.now + .milliseconds(world.random.int(10...300))
+  }
+}
