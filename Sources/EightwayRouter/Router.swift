@@ -100,7 +100,7 @@ package final class Router {
     context.timers.fire(through: now)
     while true {
       network.updateRoutes()
-      connections.announce(linked: network.reachableIDs)
+      connections.announce(federation.vicinity)
       while let remote = context.unflushedRemotes.dequeue() { network.flush(remote) }
       guard let connection = context.unflushed.dequeue() else { return }
       connection.flush()
@@ -128,7 +128,7 @@ package final class Router {
   package var members: [MemberRecord] {
     rosters.members.values.filter { !$0.isShadowed }.map(\.record)
   }
-  package var reachableRelays: [NodeID] { network.reachableIDs }
+  package var reachableRelays: [NodeID] { federation.vicinity.ids }
 
   /// Returns false once there is no whole frame left.
   private func handleNext(from input: inout ByteReader, on connection: Connection) throws(Failure)

@@ -261,4 +261,79 @@ import Testing
       #expect(seats.map(\.view.count) == [1, 1])
     }
   }
+
+  @Test func aRelayThatHearsOfTheClockSecondHandUnseatsNobody() {
+    network(chain(of: 3)) { world in
+      for link in world.links { link.cut() }
+      world.run(for: .seconds(100))
+      let seats = (0..<8).map { world.seat("p\($0)", in: "chat/lobby/red") }
+      world.run(for: .seconds(5))
+      for relay in world.relays.dropFirst() {
+        relay.kill()
+        relay.start()
+      }
+      world.links[1].heal()
+      world.run(for: .seconds(1))
+      let newcomer = world.seat("newcomer", in: "chat/lobby/red", at: [2])
+      world.seat("bystander", at: [1])
+      world.links[0].heal()
+      world.run(for: .seconds(2))
+      #expect(newcomer.stay.ending?.reason == .full)
+      #expect(seats.allSatisfy { $0.isSeated })
+    }
+  }
+
+  @Test func aRelayShortOfMemorySlowsSendersOnOtherRelaysAndKeepsItsChannel() {
+    var small = Policy()
+    small.memoryLimit = 20_000
+    network(chain(of: 2), [Policy(), small], flow: .small) { world in
+      let senders = (0..<4).map { world.seat("s\($0)") }
+      let (healthy, stuck) = (world.seat("healthy", at: [1]), world.seat("stuck", at: [1]))
+      stuck.isReading = false
+      for sender in senders { for number in 0..<9 { sender.send("\(number)", padding: 1000) } }
+      world.settle()
+      #expect(world.relays[1].router?.heldBytes ?? 0 <= 20_000)
+      world.run(for: .seconds(3))
+      #expect(healthy.texts.count == 36)
+      #expect(!world.relays[1].notices.contains { if case .restarted = $0 { true } else { false } })
+    }
+  }
+
+  @Test func changesOfInfoOnASlowLinkAreMergedAndStillComeBeforeTheNextMessage() throws {
+    try network(chain(of: 2)) { world in
+      let (near, far) = (world.seat("near"), world.seat("far", at: [1]))
+      let wire = try #require(world.links[0].wire)
+      wire.up.budget = 0
+      for number in 0..<3000 {
+        near.peer.setInfo(["n": "\(number)", "pad": String(repeating: "x", count: 200)])
+        world.settle()
+      }
+      near.send("chat")
+      wire.up.budget = 50_000
+      world.run(for: .milliseconds(500))
+      #expect(far.events.last?.text == "chat")
+      #expect(far.info(of: near)?["n"] == "2999")
+    }
+  }
+
+  @Test func aBridgeBetweenServicesStopsAtARelayThatServesOnlyOne() {
+    network(chain(of: 2), [.bridging(("news/lobby", "chat/lobby", nil)), .chat { _ in }]) { world in
+      let (near, far) = (world.seat("near"), world.seat("far", at: [1]))
+      let sender = world.seat("sender", in: "news")
+      sender.send("headline")
+      sender.flush()
+      world.settle()
+      #expect(sender.names == ["near"] && sender.flushes == [nil])
+      #expect(near.story == ["headline"] && far.story == [])
+      #expect(world.relays[0].notices.contains { if case .notShared = $0 { true } else { false } })
+    }
+  }
+
+  @Test func aClientIsNotToldThatARelayWhichDisputesItsServiceIsLinked() {
+    network(chain(of: 3), [Policy(), .chat { $0.terms.meshSize = 4 }, Policy()]) { world in
+      let (chat, other) = (world.seat("a"), world.seat("b", in: "other"))
+      #expect(chat.peer.core.linkedRelays == [NodeID(high: 0, low: 2)])
+      #expect(other.peer.core.linkedRelays.count == 2)
+    }
+  }
 }

@@ -50,6 +50,7 @@ package final class Simulation {
     flow.linkQueue = random.int(100...2000)
     flow.transit = random.int(3000...20_000)
     policy.linkKeys = [SharedKey(using: &random)]
+    if random.chance(30) { policy.memoryLimit = random.int(45_000...60_000) }
 
     world = World(seed: random.next(), policy: policy, flow: flow)
     world.audit.meshSize = service.terms.meshSize

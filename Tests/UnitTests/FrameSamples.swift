@@ -92,7 +92,7 @@ extension Seeded {
 
   mutating func channelFrame() -> ChannelFrame {
     let chat = try! ServiceType("chat")
-    switch int(0...10) {
+    switch int(0...11) {
     case 0:
       let service = Offer.Service(
         type: chat, meshSize: 8, refusesWhenFull: chance(50), keyTags: [bytes(16)])
@@ -117,6 +117,7 @@ extension Seeded {
     case 8: return .untrack(feed: integer(), ref: int(0...99))
     case 9:
       return .send(feed: integer(), number: integer(), audience: .listed([1, 200]), batch: batch())
+    case 10: return .allow(bytes: integer())
     default: return .flush(feed: integer())
     }
   }

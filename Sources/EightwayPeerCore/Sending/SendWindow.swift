@@ -26,8 +26,15 @@ struct SendWindow {
   var latest: Int { confirmed + entries.count }
   var hasUnwritten: Bool { written < latest }
 
-  /// The batches that the relay's allowance holds back.
-  var heldBack: Slice<Queue<Entry>> { entries.suffix(isAtAllowance ? latest - written : 0) }
+  /// The batches past the allowance. They wait here, or at the relay if they were written before.
+  var heldBack: Slice<Queue<Entry>> {
+    var (fitting, total) = (entries.count, cost)
+    while total > allowance, fitting > 1 {
+      fitting -= 1
+      total -= entries[fitting].cost
+    }
+    return entries.dropFirst(fitting)
+  }
 
   private var isAtAllowance: Bool {
     hasUnwritten && written > confirmed && writtenCost + self[written + 1].cost > allowance

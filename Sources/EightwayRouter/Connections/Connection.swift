@@ -23,7 +23,7 @@ package final class Connection {
   var lastHeard: Instant
   var timer: Timer?
 
-  private let context: Context
+  let context: Context
   private var transport: (any Transport)?
   private var reader = FrameReader()
   private var outbox = Outbox()

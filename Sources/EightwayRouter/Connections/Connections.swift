@@ -8,7 +8,7 @@ final class Connections {
   private let network: Network
   private var open = BoundedMap<ObjectIdentifier, Connection>(capacity: .max)
   private var attachedCount = 0
-  private var linked: [NodeID] = []
+  private var vicinity = Vicinity([])
 
   init(context: Context, directory: Directory, membership: Membership, network: Network) {
     self.context = context
@@ -23,7 +23,7 @@ final class Connections {
     connection.timer = Timer { [unowned self, unowned connection] in keepAlive(connection) }
     keepAlive(connection)
     // Room for every peer to be dialling again while its old connection lingers, and for links.
-    if open.count > 2 * (context.policy.peerLimit + Limits.links) {
+    if case .admitting = phase, open.count > 2 * (context.policy.peerLimit + Limits.links) {
       refuse(connection, context.peerLimitFailure)
     }
     return connection
@@ -65,11 +65,13 @@ final class Connections {
   }
 
   /// Tells peers, and the operator, when the relays within reach have changed.
-  func announce(linked ids: [NodeID]) {
-    guard ids != linked else { return }
-    linked = ids
-    context.notices.append(.reachable(count: ids.count))
-    for connection in open.values where connection.peer != nil { connection.send(.linked(ids)) }
+  func announce(_ news: Vicinity) {
+    guard news != vicinity else { return }
+    if news.ids != vicinity.ids { context.notices.append(.reachable(count: news.ids.count)) }
+    vicinity = news
+    for connection in open.values {
+      if let peer = connection.peer { connection.send(.linked(news.ids(for: peer.service))) }
+    }
   }
 
   func refuse(_ connection: Connection, _ failure: Failure) {
@@ -108,7 +110,7 @@ final class Connections {
     connection.lastHeard = context.now
     attachedCount += 1
     if let older { close(older, because: .superseded) }
-    if !linked.isEmpty { connection.send(.linked(linked)) }
+    if !vicinity.ids.isEmpty { connection.send(.linked(vicinity.ids(for: peer.service))) }
   }
 
   private func discard(_ connection: Connection, because failure: Failure, saysWhy: Bool) {

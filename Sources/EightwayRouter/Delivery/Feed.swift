@@ -14,6 +14,8 @@ final class Feed {
   private var cursor = 0
   private var needsFlush = false
   private var isWaiting = false
+  /// Whether the next batch is past the other relay's allowance.
+  private var isHeldBack = false
 
   init(from origin: Origin, to remote: Remote) {
     self.origin = origin
@@ -61,6 +63,16 @@ final class Feed {
     remote.wait(self)
   }
 
+  func allowanceChanged() {
+    wake()
+    origin.settle()
+  }
+
+  /// Some batches have been confirmed, which may let one that was held back go.
+  func confirmed() {
+    if exchange(&isHeldBack, with: false) { wake() }
+  }
+
   func flush() {
     needsFlush = true
     wake()
@@ -73,6 +85,7 @@ final class Feed {
     guard remote.hasRoom, let number else {
       return origin.context.drop(batch.count * recipients, because: .shed)
     }
+    remote.catchUp(on: origin.sender)
     remote.send(.send(feed: number, number: 0, audience: audience, batch: batch))
   }
 
@@ -87,8 +100,11 @@ final class Feed {
       return true
     }
     let entry = origin.log.first(after: cursor) { entry in tracks.contains { $0.isOwed(entry) } }
+    isHeldBack = entry.map { !origin.log.fits($0, in: remote.allowance) } ?? false
+    guard !isHeldBack else { return false }
     cursor = entry?.number ?? origin.log.last
     if let entry {
+      remote.catchUp(on: origin.sender)
       remote.send(.send(feed: number, number: cursor, audience: entry.audience, batch: entry.batch))
     } else if exchange(&needsFlush, with: false) {
       remote.send(.flush(feed: number))

@@ -129,9 +129,13 @@ final class Origin {
 
   /// Confirms what can be confirmed, after anything that may have released a hold.
   func settle() {
-    if let number = log.confirm() { sender.slot?.send { .confirm(slot: $0, number: number) } }
+    if let number = log.confirm() {
+      sender.slot?.send { .confirm(slot: $0, number: number) }
+      for feed in feeds { feed.confirmed() }
+    }
     count(log.cost + refs.count * Self.trackCost + tracks.count * 8)
-    sender.slot?.updateAllowance(in: context)
+    source?.remote.updateAllowance()
+    sender.slot?.allow(feeds.reduce(context.allowance) { min($0, $1.remote.allowance) })
   }
 
   /// A sender hears only of changes in who is stuck. Its relay hears of every acknowledgement.

@@ -10,6 +10,8 @@ struct ReplayLog {
     let batch: Batch
     let audience: Audience
     var holders = 0
+    /// The cost of all batches up to and with this one.
+    fileprivate(set) var end = 0
 
     var cost: Int { FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) }
   }
@@ -18,6 +20,7 @@ struct ReplayLog {
   /// The number of the newest batch seen, or 0.
   private(set) var last = 0
   private(set) var cost = 0
+  private var confirmedCost = 0
 
   subscript(number: Int) -> Entry { entries[index(from: number)] }
 
@@ -37,9 +40,16 @@ struct ReplayLog {
     guard entries.isEmpty || cost + entry.cost <= window else {
       throw .violation("more than the window of \(window) bytes is unconfirmed")
     }
-    entries.append(entry)
+    var entry = entry
     last = entry.number
     cost += entry.cost
+    entry.end = confirmedCost + cost
+    entries.append(entry)
+  }
+
+  /// Whether a sender with that allowance would have written `entry` by now.
+  func fits(_ entry: Entry, in allowance: Int) -> Bool {
+    entry.end - confirmedCost <= max(allowance, entries.first?.cost ?? 0)
   }
 
   mutating func moveHold(from old: Int?, to new: Int?) {
@@ -52,6 +62,7 @@ struct ReplayLog {
     var confirmed: Int?
     while entries.first?.holders == 0, let entry = entries.dequeue() {
       cost -= entry.cost
+      confirmedCost = entry.end
       confirmed = entry.number
     }
     return confirmed

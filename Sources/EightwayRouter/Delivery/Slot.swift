@@ -11,7 +11,7 @@ final class Slot {
   }
   /// When it last acknowledged anything new, from any sender.
   var lastProgress = Instant.zero
-  private var allowance: Int?
+  private var allowance: Int
   var lanes: [Int: Lane] = [:]
   var waiting = Queue<Lane>()
 
@@ -20,6 +20,7 @@ final class Slot {
     self.member = member
     self.connection = connection
     self.isPaused = isPaused
+    allowance = connection.context.flow.window
     member.slot = self
     connection.slots.append(self)
   }
@@ -30,10 +31,8 @@ final class Slot {
   /// Sends the frame that `frame` makes from this slot's number.
   func send(_ frame: (Int) -> RelayFrame) { connection.send(frame(number)) }
 
-  func updateAllowance(in context: Context) {
-    guard context.allowance != allowance ?? context.flow.window else { return }
-    allowance = context.allowance
-    send { .allow(slot: $0, bytes: context.allowance) }
+  func allow(_ bytes: Int) {
+    if exchange(&allowance, with: bytes) != bytes { send { .allow(slot: $0, bytes: bytes) } }
   }
 
   /// Gives the next sender its turn, and returns whether there was one and room for it.

@@ -1,11 +1,11 @@
 import EightwayWire
 
 /// Which services this relay shares with another: those on whose key and seating they agree.
-struct Agreement {
+struct Agreement: Equatable {
   /// The other relay's bridges, which apply to what its members send.
   let bridges: [Bridge]
-  /// Why each service that both serve is not shared.
-  private(set) var disputes: [(service: ServiceType, cause: String)] = []
+  /// Why a service is not shared, where that would surprise an operator.
+  private var explanations: [ServiceType: String] = [:]
   private var verdicts: [ServiceType: Bool] = [:]
   private let sharesUnlisted: Bool
 
@@ -20,8 +20,21 @@ struct Agreement {
       guard let here = here(type), let there = there(type) else { continue }
       let cause = Self.dispute(here: here, there: there)
       verdicts[type] = cause == nil
-      if let cause { disputes.append((type, cause)) }
+      explanations[type] = cause
     }
+    for rule in ours.bridges {
+      let ends = try [Bridge.End(rule.from).service, Bridge.End(rule.to).service]
+      for (end, other) in zip(ends, ends.reversed()) where shares(other) && there(end) == nil {
+        explanations[end] = "it is not served there, so its bridge with \(other) stops short"
+      }
+    }
+  }
+
+  /// The services that both serve, but apart.
+  var disputed: [ServiceType] { verdicts.filter { !$0.value }.map(\.key) }
+
+  var causes: [(service: ServiceType, cause: String)] {
+    explanations.sorted { $0.key.description < $1.key.description }.map { ($0.key, $0.value) }
   }
 
   func shares(_ service: ServiceType) -> Bool { verdicts[service] ?? sharesUnlisted }

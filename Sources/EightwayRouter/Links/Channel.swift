@@ -31,7 +31,7 @@ struct Channel {
 
   var isOpen: Bool { theirEpoch != 0 }
   var isIdle: Bool { control.isIdle && data.isIdle }
-  var hasRoomForData: Bool { data.waitingBytes < window }
+  var hasRoomForData: Bool { data.waitingBytes + control.waitingBytes < window }
 
   mutating func receive(_ packet: Packet) -> Arrival {
     guard packet.fromEpoch >= theirEpoch else { return .nothing }

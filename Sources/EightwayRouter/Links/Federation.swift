@@ -10,6 +10,7 @@ final class Federation {
   private let membership: Membership
   private let guests: Guests
   private var byNode: [Node: Remote] = [:]
+  private(set) var vicinity = Vicinity([])
 
   init(context: Context, directory: Directory, membership: Membership, guests: Guests) {
     self.context = context
@@ -29,6 +30,7 @@ final class Federation {
       schedule(remote, in: remote.isReachable ? Channel.probeInterval : Routes.memory)
       guests.review(membersOf: remote)
     }
+    survey()
   }
 
   func receive(_ packet: Packet) {
@@ -69,6 +71,8 @@ final class Federation {
     for remote in context.remotes { forget(remote) }
   }
 
+  private func survey() { vicinity = Vicinity(context.remotes.filter(\.isReachable)) }
+
   private func add(_ remote: Remote) {
     // A relay that keeps restarting leaves a trail of dead runs, and the oldest make way.
     if byNode.count >= Limits.nodes, let spare = context.remotes.first(where: { !$0.isReachable }) {
@@ -97,7 +101,7 @@ final class Federation {
   }
 
   private func forget(_ remote: Remote) {
-    remote.dropFeeds()
+    remote.clear()
     remote.isReachable = false
     if let timer = remote.timer.take() { context.timers.cancel(timer) }
     byNode[remote.node] = nil
@@ -106,9 +110,7 @@ final class Federation {
   }
 
   private func startOver(with remote: Remote) {
-    remote.agreement = nil
-    remote.dropFeeds()
-    remote.mirrors = [:]
+    remote.clear()
     guests.doubt(membersOf: remote)
     remote.send(.offer(context.offer))
   }
@@ -126,6 +128,7 @@ final class Federation {
     case .claim(let claim):
       guard remote.shares(claim.record.session.service) else { return }
       guard remote.memberCount < Self.memberLimit else { throw .violation("too many members") }
+      membership.adoptClock(claim.stamp)
       guests.claim(claim, from: remote)
     case .gone(let life, let reason, let shortfalls):
       guests.gone(life, because: reason, shortfalls: shortfalls, says: remote)
@@ -134,6 +137,8 @@ final class Federation {
       directory.learn(info, of: PendingInfo.Key(service: service, id: id))
     case .progress(let feed, let life, let acked, let isStuck):
       remote.feed(numbered: feed)?.progress(of: life, acked: acked, isStuck: isStuck)
+    case .allow(let bytes):
+      remote.allow(bytes)
     case .open(let feed, let life, let attachment):
       guests.openMirror(Origin.Source(remote: remote, feed: feed), of: life, attachment: attachment)
     case .close(let feed):
@@ -144,9 +149,10 @@ final class Federation {
     case .untrack(let feed, let ref):
       mirror(feed, of: remote)?.untrack(ref)
     case .send(let feed, let number, let audience, let batch):
-      guard let mirror = mirror(feed, of: remote) else { return }
+      guard let mirror = mirror(feed, of: remote) else {
+        return context.drop(number == 0 ? batch.count : 0, because: .shed)
+      }
       try mirror.send(batch, number: number, to: audience)
-      if number > 0, mirror.isExcessive { throw context.memoryFailure }
     case .flush(let feed):
       mirror(feed, of: remote)?.flush()
     }
@@ -157,18 +163,18 @@ final class Federation {
   }
 
   private func agree(to offer: Offer, from remote: Remote) throws(Failure) {
-    guard remote.agreement == nil else { throw .violation("an offer came twice") }
+    guard !remote.hasOffered else { throw .violation("an offer came twice") }
     let agreement = try Agreement(ours: context.offer, theirs: offer)
     // Before the agreement is in force, so that the other relay never sees the old stamps.
     membership.adoptClock(offer.clock)
-    remote.agreement = agreement
-    for (service, cause) in agreement.disputes {
-      context.notices.append(.notShared(service, with: remote.name, cause: cause))
+    if agreement != remote.agreement {
+      for (service, cause) in agreement.causes {
+        context.notices.append(.notShared(service, with: remote.name, cause: cause))
+      }
+      guests.apply(agreement, to: remote)
+      survey()
     }
-    if remote.bridges.isEmpty, !agreement.bridges.isEmpty {
-      remote.bridges = agreement.bridges
-      guests.rulesChanged()
-    }
+    remote.hasOffered = true
     for member in membership.own where agreement.shares(member.session.id.service) {
       remote.send(.claim(member.claim))
     }

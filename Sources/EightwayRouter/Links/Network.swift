@@ -16,9 +16,6 @@ final class Network {
     routes = Routes(own: own)
   }
 
-  /// The IDs of the relays that can be reached, sorted.
-  private(set) var reachableIDs: [NodeID] = []
-
   /// For a connection on which both ends have proved the link key.
   func open(_ connection: Connection) {
     let link = Link(on: connection, context: context)
@@ -70,7 +67,6 @@ final class Network {
     routes.recompute(now: context.now)
     for link in links { link.tell(routes) }
     federation.setReachable(routes.reachable)
-    reachableIDs = routes.reachable.map(\.id).sorted()
   }
 
   func flush(_ remote: Remote) {

@@ -5,13 +5,19 @@ final class Remote {
   /// Control frames pile up while a relay is out of reach. Past this the channel starts over.
   private static let backlogLimit = 64 << 20
 
+  /// While more than this waits on the control stream, changes of info wait too, and are merged.
+  private static let busyControl = 16 << 10
+
   let node: Node
+  let id: NodeID
   let name: DisplayName
   var channel: Channel
-  /// Nil until it has made its offer on this channel.
+  /// From its latest offer. It is kept when the channel starts over, since its members are too.
   var agreement: Agreement?
-  /// Kept when the channel starts over, since its members are too.
-  var bridges: [Bridge] = []
+  /// Whether it has made its offer on this channel.
+  var hasOffered = false
+  /// How much of one sender's window it has room for.
+  private(set) var allowance = Int.max
   var isReachable = false
   var memberCount = 0
   /// This relay's copies of its members' origins, by its feed numbers.
@@ -26,10 +32,15 @@ final class Remote {
   private var lastFeed = 0
   private var waiting = Queue<Feed>()
   private var isUnflushed = false
+  private var allowanceGiven: Int
+  /// Members of this relay whose latest info it has yet to be sent.
+  private var stale = BoundedMap<Life, Member>(capacity: .max)
 
   init(_ state: LinkState, context: Context) {
     node = state.node
+    id = state.id
     name = state.name
+    allowanceGiven = context.flow.window
     self.context = context
     channel = context.newChannel()
     lastHeard = context.now
@@ -43,7 +54,32 @@ final class Remote {
   /// probes, so its members are not taken for stuck.
   var lastSignOfLife: Instant { isReachable && channel.isIdle ? context.now : lastHeard }
 
-  func shares(_ service: ServiceType) -> Bool { agreement?.shares(service) ?? false }
+  var bridges: [Bridge] { agreement?.bridges ?? [] }
+
+  func shares(_ service: ServiceType) -> Bool { hasOffered && agreement?.shares(service) == true }
+
+  func claim(_ member: Member, mayWait: Bool) {
+    stale.insert(member, for: member.life)
+    if !mayWait || channel.control.waitingBytes < Self.busyControl { catchUp(on: member) }
+  }
+
+  /// Sends the member's claim, if that is waiting.
+  func catchUp(on member: Member) {
+    guard stale.count > 0, stale.remove(member.life) != nil, let claim = member.published else {
+      return
+    }
+    send(.claim(claim))
+  }
+
+  func updateAllowance() {
+    guard exchange(&allowanceGiven, with: context.allowance) != allowanceGiven else { return }
+    send(.allow(bytes: allowanceGiven))
+  }
+
+  func allow(_ bytes: Int) {
+    allowance = bytes
+    for feed in feeds { feed.allowanceChanged() }
+  }
 
   func send(_ frame: ChannelFrame) {
     lastHeard = lastSignOfLife
@@ -65,6 +101,9 @@ final class Remote {
   func flush(_ send: (Packet) -> Void) {
     defer { isUnflushed = false }
     guard isReachable else { return }
+    while channel.control.waitingBytes < Self.busyControl, let member = stale.oldest?.value {
+      catchUp(on: member)
+    }
     while channel.hasRoomForData, let feed = waiting.dequeue() { feed.takeTurn() }
     channel.transmit(isProbing: exchange(&isProbeDue, with: false), send)
   }
@@ -95,8 +134,11 @@ final class Remote {
 
   func feed(numbered number: Int) -> Feed? { feedsByNumber[number] }
 
-  /// For a channel that is starting over, so the other end is not told.
-  func dropFeeds() {
+  /// Forgets all that was said on the channel. The other end is not told, as it does the same.
+  func clear() {
+    (hasOffered, allowance, allowanceGiven) = (false, .max, context.flow.window)
+    stale = BoundedMap(capacity: .max)
+    mirrors = [:]
     waiting = Queue()
     for feed in exchange(&feeds, with: []) { feed.drop() }
   }

@@ -27,7 +27,7 @@ final class Grace {
   }
 
   func expire(_ member: Member) {
-    let abandoned = member.host.flatMap { !$0.isReachable && $0.agreement != nil ? $0 : nil }
+    let abandoned = member.host.flatMap { !$0.isReachable && $0.hasOffered ? $0 : nil }
     rosters.remove(member, because: Failure(.timeout, "away for longer than the grace"))
     abandoned.map(onAbandoned)
   }

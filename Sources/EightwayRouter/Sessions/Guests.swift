@@ -16,9 +16,19 @@ final class Guests {
 
   func rulesChanged() { rosters.rulesChanged() }
 
+  /// An agreement changes when either relay reloads its config.
+  func apply(_ agreement: Agreement, to remote: Remote) {
+    guard remote.memberCount > 0 else {
+      let hadBridges = !remote.bridges.isEmpty
+      remote.agreement = agreement
+      return hadBridges || !agreement.bridges.isEmpty ? rulesChanged() : ()
+    }
+    forEach(memberOf: remote) { if !agreement.shares($0.session.id.service) { grace.expire($0) } }
+    rosters.changeRules { remote.agreement = agreement }
+  }
+
   func claim(_ claim: Claim, from remote: Remote) {
     let life = claim.record.life
-    context.clock.observe(claim.stamp)
     if let departure = rosters.departures[life], departure.isFinal {
       // Whoever told this relay did not manage to tell that one.
       return remote.send(.gone(life, departure.reason))

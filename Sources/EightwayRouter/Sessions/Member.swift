@@ -62,7 +62,12 @@ final class Member {
 
   func reach(to other: Member) -> Reach {
     guard other.life.peer != life.peer, !isShadowed, !other.isShadowed else { return .nothing }
-    return other.session === session ? .everything : session.reach(from: self, to: other)
+    guard other.session !== session else { return .everything }
+    // A relay knows nothing of a member whose service it does not share.
+    guard host?.agreement?.shares(other.session.id.service) != false,
+      other.host?.agreement?.shares(session.id.service) != false
+    else { return .nothing }
+    return session.reach(from: self, to: other)
   }
 
   /// Everyone that it can hear or be heard by. Two members of other relays are no concern of this one.

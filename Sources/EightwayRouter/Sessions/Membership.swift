@@ -172,7 +172,7 @@ final class Membership {
     }
     let roster = member.roster
     roster.forEach(member.introduce)
-    slot.updateAllowance(in: context)
+    slot.allow(context.allowance)
     slot.send { .joined(slot: $0, mesh: member.mesh) }
     // The sender is about to repeat its tracks and all that is unconfirmed, as after a restart.
     member.closeOrigin()

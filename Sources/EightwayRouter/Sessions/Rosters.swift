@@ -41,19 +41,31 @@ final class Rosters {
         + context.remotes.flatMap { remote in remote.bridges.map { (remote.node, $0) } })
   }
 
+  /// For a `change` to who may hear whom among members that are here already.
+  func changeRules(_ change: () -> Void) {
+    let announcements = members { _ in true }.map(Announcement.init(of:))
+    change()
+    rulesChanged()
+    // A lane may open only once both of its ends have been introduced.
+    let affected = announcements.map { $0.tellRosters() }
+    for (announcement, others) in zip(announcements, affected) {
+      announcement.bindTracks(with: others)
+    }
+  }
+
   func add(_ claim: Claim, home: Member.Home, policy: ServicePolicy) -> Member {
     let member = Member(claim, in: sessions.open(claim.record.session, policy: policy), home: home)
     members[member.life] = member
     departures.remove(member.life)
     member.session.members.append(member)
     enlist(member)
-    place(member, knownTo: [], from: nil)
+    place(member, Announcement(ofNewcomer: member), from: nil)
     return member
   }
 
   /// `change` may alter anything about the member but its session.
   func update(_ member: Member, _ change: (Member) -> Void) {
-    let (before, mesh) = (view(of: member), member.mesh)
+    let (announcement, mesh) = (Announcement(of: member), member.mesh)
     member.session.seating.remove(member)
     let (peer, host) = (member.peer, member.host)
     change(member)
@@ -63,7 +75,7 @@ final class Rosters {
       delist(member, peer: peer, host: host)
       enlist(member)
     }
-    place(member, knownTo: before, from: mesh)
+    place(member, announcement, from: mesh)
   }
 
   func remove(_ member: Member, because failure: Failure, shortfalls: [Shortfall] = []) {
@@ -97,6 +109,7 @@ final class Rosters {
     member.closeOrigin()
     if let timer = member.graceTimer { context.timers.cancel(timer) }
     members[member.life] = nil
+    member.published = nil
     member.session.members.removeAll { $0 === member }
     member.session.seating.remove(member)
     sessions.closeIfEmpty(member.session)
@@ -117,13 +130,8 @@ final class Rosters {
     directory.forgetIfIdle(peer)
   }
 
-  /// Who here knows of `member`, and what they have been told that they may send it.
-  private typealias View = [(member: Member, reach: Reach)]
-
-  private func view(of member: Member) -> View { member.roster.map { ($0, $0.reach(to: member)) } }
-
   /// Enters the member's claim. Those whom it displaces are told of first.
-  private func place(_ member: Member, knownTo before: View, from oldMesh: Label?) {
+  private func place(_ member: Member, _ announcement: Announcement, from oldMesh: Label?) {
     let session = member.session
     session.seating.add(member)
     let twins = session.members(with: member.life.peer)
@@ -142,7 +150,7 @@ final class Rosters {
     }
     member.isShadowed = member !== latest
     member.isSeated = !losers.contains { $0 === member }
-    tell(of: member, knownTo: before)
+    announcement.make(in: context)
     if let latest, latest.isShadowed { change(latest) { $0.isShadowed = false } }
     if let oldMesh { promote(in: oldMesh, of: session) }
 
@@ -160,35 +168,9 @@ final class Rosters {
 
   /// For a change that touches no claim.
   private func change(_ member: Member, _ change: (Member) -> Void) {
-    let before = view(of: member)
+    let announcement = Announcement(of: member)
     change(member)
-    tell(of: member, knownTo: before)
-  }
-
-  private func tell(of member: Member, knownTo before: View) {
-    publish(member)
-    var told = Dictionary(uniqueKeysWithValues: before.map { ($0.member.life, $0.reach) })
-    let isChanged = exchange(&member.announced, with: member.record) != member.announced
-    let roster = member.roster
-    for other in roster {
-      let wasTold = told.removeValue(forKey: other.life) == other.reach(to: member)
-      if isChanged || !wasTold { other.introduce(member) }
-    }
-    let strangers = before.map(\.member).filter { told[$0.life] != nil }
-    for other in strangers {
-      other.tell(left: member.life, because: member.isShadowed ? .replaced : .moved)
-    }
-    for other in roster + strangers {
-      other.origin?.found(member)
-      member.origin?.found(other)
-    }
-  }
-
-  private func publish(_ member: Member) {
-    let claim = member.host == nil ? member.claim : nil
-    guard exchange(&member.published, with: claim) != claim else { return }
-    context.broadcast(
-      claim.map(ChannelFrame.claim) ?? .gone(member.life, .moved), about: member.session.id.service)
+    announcement.make(in: context)
   }
 }
 

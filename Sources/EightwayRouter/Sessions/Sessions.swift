@@ -34,7 +34,6 @@ struct Sessions {
     bridged.removeAll { $0 === session }
   }
 
-  /// No roster changes by this: a relay's rules come before its members, and go after them.
   mutating func setRules(_ rules: [Rule]) {
     self.rules = rules
     for session in exchange(&bridged, with: []) { session.disconnect() }

@@ -17,8 +17,6 @@ struct StampClock {
     return last
   }
 
-  mutating func observe(_ stamp: Int) { last = max(last, stamp) }
-
   /// Returns how far it had to jump.
   mutating func adopt(_ theirs: Int, at now: Instant) -> Int {
     let jump = theirs - reading(at: now)

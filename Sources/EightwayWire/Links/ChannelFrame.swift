@@ -13,6 +13,8 @@ package enum ChannelFrame: Frame, Hashable {
   indirect case advert(ServiceType, NodeID, VersionedInfo)
   /// 0x94. About a feed that runs the other way.
   case progress(feed: Int, life: Life, acked: Int, isStuck: Bool)
+  /// 0x95. How much of each sender's window may be fed, while the relay is short of memory.
+  case allow(bytes: Int)
   /// 0xA0
   case open(feed: Int, sender: Life, attachment: Int)
   /// 0xA1
@@ -40,6 +42,7 @@ package enum ChannelFrame: Frame, Hashable {
     case 0x93: try .advert(ServiceType(r.text()), NodeID(from: &r), VersionedInfo(from: &r))
     case 0x94:
       try .progress(feed: r.integer(), life: Life(from: &r), acked: r.integer(), isStuck: r.flag())
+    case 0x95: try .allow(bytes: r.integer())
     case 0xA0: try .open(feed: r.integer(), sender: Life(from: &r), attachment: r.integer())
     case 0xA1: try .close(feed: r.integer())
     case 0xA2:
@@ -58,7 +61,7 @@ package enum ChannelFrame: Frame, Hashable {
 
   package var isData: Bool {
     switch self {
-    case .offer, .claim, .gone, .advert, .progress: false
+    case .offer, .claim, .gone, .advert, .progress, .allow: false
     case .open, .close, .track, .untrack, .send, .flush: true
     }
   }
@@ -90,6 +93,7 @@ package enum ChannelFrame: Frame, Hashable {
         $0.append(integer: acked)
         $0.append(flag: isStuck)
       }
+    case .allow(let bytes): outbox.frame(0x95) { $0.append(integer: bytes) }
     case .open(let feed, let sender, let attachment):
       outbox.frame(0xA0) {
         $0.append(integer: feed)
