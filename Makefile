@@ -1,19 +1,24 @@
-BUILD_PACKAGES = pkg-config libuv1-dev libssl-dev libavahi-client-dev libyaml-dev
+BUILD_PACKAGES = pkg-config libuv1-dev libssl-dev libavahi-client-dev libyaml-dev \
+	libwebsockets-dev libwebsockets-evlib-uv
 RUN_PACKAGES = avahi-daemon
+DEB_PACKAGES = debhelper dpkg-dev build-essential python3
 TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime git openssl \
-	python3-pytest python3-zeroconf python3-cryptography
+	python3-pytest python3-zeroconf python3-cryptography \
+	chromium chromium-driver python3-selenium fonts-dejavu-core \
+	$(DEB_PACKAGES) lintian systemd docker-compose zsh fish
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local
 SEEDS = 20000
 SECONDS = 600
 SWIFT_SOURCES = Package.swift Sources Tests
+PAGE = Sources/EightwayWeb/Page
 
-.PHONY: build run install test lint format simulate soak fuzz sanitize test-packages
+.PHONY: build run install deb test lint format simulate soak endure fuzz sanitize test-packages
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
-	swift build -c release --product eightway
+	swift build -c release --static-swift-stdlib --product eightway
 
 run: build
 	@scripts/install-packages $(RUN_PACKAGES)
@@ -23,23 +28,31 @@ run: build
 install:
 	install -D .build/release/eightway $(DESTDIR)$(PREFIX)/bin/eightway
 
+deb: build
+	@scripts/install-packages $(DEB_PACKAGES)
+	deploy/build-deb
+
 test-packages:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@scripts/unpack-program promtool promtool prometheus
 
 test: test-packages build
 	swift test -Xswiftc -warnings-as-errors
 	Tests/EndToEnd/run
 
 lint: .build/lint/bin/ruff
-	@scripts/install-packages shellcheck
+	@scripts/install-packages shellcheck eslint node-typescript mypy
 	swift format lint --strict --recursive $(SWIFT_SOURCES)
-	.build/lint/bin/ruff check Tests
-	.build/lint/bin/ruff format --check Tests
-	shellcheck .ci/run scripts/* Tests/EndToEnd/run
+	.build/lint/bin/ruff check Tests deploy
+	.build/lint/bin/ruff format --check Tests deploy
+	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py
+	shellcheck .ci/run scripts/* Tests/EndToEnd/run deploy/build-deb deploy/debian/post*
+	/usr/bin/node /usr/bin/eslint $(PAGE)
+	/usr/bin/node /usr/bin/tsc --strict --checkJs --allowJs --noEmit --target es2020 $(PAGE)/*.js
 
 format: .build/lint/bin/ruff
 	swift format --in-place --recursive $(SWIFT_SOURCES)
-	.build/lint/bin/ruff format Tests
+	.build/lint/bin/ruff format Tests deploy
 
 .build/lint/bin/ruff:
 	@scripts/install-packages python3-venv
@@ -51,6 +64,9 @@ simulate: test-packages
 
 soak: test-packages build
 	SOAK_PEERS=100 SOAK_SECONDS=300 Tests/EndToEnd/run -s test_links.py
+
+endure: test-packages build
+	ENDURE_SECONDS=1200 Tests/EndToEnd/run -s test_operation.py -k churn
 
 fuzz:
 	scripts/fuzz $(SECONDS)

@@ -26,11 +26,15 @@ let package = Package(
     library("CEightwaySSL", pkgConfig: "openssl", apt: "libssl-dev"),
     // Its pkg-config file has a flag that SwiftPM warns of, so the module map does the linking.
     library("CEightwayAvahi", pkgConfig: nil, apt: "libavahi-client-dev"),
+    library("CEightwayWebSockets", pkgConfig: "libwebsockets", apt: "libwebsockets-dev"),
     library("CEightwayYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
 
     // The two joined.
     .target(name: "EightwayRelay", dependencies: ["EightwayRouter", "EightwayPlatform"]),
     .target(name: "EightwayConfig", dependencies: ["EightwayRelay", "CEightwayYAML"]),
+    .target(
+      name: "EightwayWeb", dependencies: ["EightwayRelay", "EightwayLinux", "CEightwayWebSockets"],
+      resources: ["html", "css", "js"].map { .embedInCode("Page/status.\($0)") }),
     .target(
       name: "EightwayClient",
       dependencies: [
@@ -38,7 +42,7 @@ let package = Package(
         .target(name: "EightwayLinux", condition: .when(platforms: [.linux])),
       ]),
     .executableTarget(
-      name: "EightwayCLI", dependencies: ["EightwayClient", "EightwayConfig", "EightwayLinux"]),
+      name: "EightwayCLI", dependencies: ["EightwayClient", "EightwayConfig", "EightwayWeb"]),
 
     .target(
       name: "EightwayTestKit", dependencies: ["EightwayRouter", "EightwayPeerCore"],

@@ -28,7 +28,7 @@ struct Arguments {
         operands.append(word)
       }
     }
-    if let name = command.operand {
+    if let name = command.operand, command.needsOperand || !operands.isEmpty {
       guard !operands.isEmpty else { throw UsageError("\(name) is missing") }
       operand = operands.removeFirst()
     }

@@ -11,6 +11,7 @@ struct Command: Sendable {
   let name: String
   /// What its one positional argument is called, if it takes one.
   var operand: String?
+  var needsOperand = true
   let summary: String
   let details: String
   var options: [Option] = []
@@ -18,7 +19,10 @@ struct Command: Sendable {
   let run: @Sendable (Arguments) async throws -> Int32
 
   var help: String {
-    let usage = ["eightway", name, operand, options.isEmpty ? nil : "[OPTIONS]"].compactMap { $0 }
+    let usage = [
+      "eightway", name, needsOperand ? operand : operand.map { "[\($0)]" },
+      options.isEmpty ? nil : "[OPTIONS]",
+    ].compactMap { $0 }
     let rows = options.map { ("--\($0.name) \($0.value ?? "")", $0.help) }
     return [
       "Usage: " + usage.joined(separator: " "),
@@ -27,11 +31,4 @@ struct Command: Sendable {
       "Example\(examples.count > 1 ? "s" : ""):\n  " + examples.joined(separator: "\n  "),
     ].compactMap { $0 }.joined(separator: "\n\n")
   }
-}
-
-/// Two indented columns.
-func table(_ rows: [(String, String)]) -> String {
-  let width = rows.map(\.0.count).max() ?? 0
-  return rows.map { "  \($0.0)\(String(repeating: " ", count: width - $0.0.count))  \($0.1)" }
-    .joined(separator: "\n")
 }

@@ -3,8 +3,7 @@ import Glibc
 
 @main
 enum Main {
-  static let version = "0.1.0"
-  static let commands: [Command] = [.serve, .peer, .check, .keygen, .id]
+  static let commands: [Command] = [.serve, .peer, .status, .discover, .check, .keygen, .id]
 
   static func main() async {
     // A closed pipe is then an error from `write`, and the peer can still leave its session.
@@ -39,7 +38,7 @@ enum Main {
   private static func runWithoutCommand(_ words: [String]) throws(UsageError) -> Int32 {
     switch words.first {
     case "--version", "version":
-      return show("eightway \(version) (protocol \(Limits.version))")
+      return show("eightway \(Release.version) (protocol \(Limits.version))")
     case "--help", "-h", "help":
       return show(commands.first { $0.name == words.last }?.help ?? help)
     case let word?:

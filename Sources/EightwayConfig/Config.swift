@@ -19,6 +19,10 @@ package struct Config: Sendable {
   /// The operator's own, if the relay is not to make one.
   package var certificate: (any Certificate)?
 
+  /// Nil if it is turned off.
+  package var admin: AdminSettings? = AdminSettings()
+  package var log = LogSettings()
+
   /// What a relay does with no file.
   package init() {}
 

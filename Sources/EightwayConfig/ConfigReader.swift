@@ -13,10 +13,12 @@ struct ConfigReader {
     var config = Config()
     let keys = [
       "name", "listen", "state_dir", "discovery", "tls", "services", "bridges", "links", "limits",
+      "admin", "log",
     ]
     guard let fields = root.fields(keys) else { return config }
     config.relay.name ?= fields["name"]?.value(DisplayName.init(_:))
-    config.relay.listen ?= fields["listen"]?.value(Address.init(listening:))
+    config.relay.listen
+      ?= fields["listen"]?.value { text throws(Failure) in try Address(listening: text) }
     config.relay.usesDiscovery ?= fields["discovery"]?.flag()
     config.stateFolder ?= fields["state_dir"]?.text().map(path)
     config.certificate = fields["tls"].flatMap(certificate)
@@ -24,16 +26,11 @@ struct ConfigReader {
     var policy = Policy()
     policy.services = fields["services"].flatMap(services)
     policy.bridges = fields["bridges"]?.items()?.flatMap { bridges($0, policy) } ?? []
-    let limits = fields["limits"]?.fields(["peers", "memory"])
-    policy.peerLimit
-      ?= limits?["peers"]?.value(
-        Spelling.integer, where: (2...30_000).contains, "it must be a number from 2 to 30000")
-    policy.memoryLimit
-      ?= limits?["memory"]?.value(
-        Spelling.bytes, where: { $0 >= 16_000_000 },
-        "it must be a size of 16MB or more, like 512MiB")
+    policy.limits ?= fields["limits"].map(RelayLimits.init)
     config.relay.policy = policy
     if let links = fields["links"] { read(links: links, into: &config.relay) }
+    if let admin = fields["admin"] { config.admin = read(admin: admin, config.relay) }
+    config.log ?= fields["log"].map(LogSettings.init)
     return config
   }
 
@@ -56,6 +53,36 @@ struct ConfigReader {
     if relay.policy.linkKeys.contains(where: serviceKeys.contains) {
       fields["key_file"]?.reject("is a service's key too, which would let its peers link as relays")
     }
+  }
+
+  private func read(admin setting: Setting, _ relay: RelaySettings) -> AdminSettings? {
+    var admin = AdminSettings()
+    guard !setting.isSingleValue else {
+      let rule =
+        "it must be false, or a group such as {listen: \"\(AdminSettings.defaultAddress)\"}"
+      return setting.value(Spelling.flag, rule) == true ? admin : nil
+    }
+    guard let fields = setting.fields(["listen", "token_file"]) else { return nil }
+    admin.listen = fields["listen"]?.value { text throws(Failure) in
+      // A port alone stays private here, unlike the relay's own.
+      let isPort = text.allSatisfy(\.isNumber)
+      return try Address(
+        listening: isPort ? "localhost:" + text : text,
+        defaultPort: AdminSettings.defaultAddress.port)
+    }
+    admin.token = fields["token_file"]?.value { name throws(Failure) in
+      try AdminToken(file: path(name))
+    }
+    if admin.listen?.isLoopback == false, fields["token_file"] == nil {
+      fields["listen"]?.reject(
+        "is not a loopback address, so admin needs a token_file (from `eightway keygen`)")
+    }
+    let keys = relay.policy.linkKeys + (relay.policy.services ?? [:]).values.flatMap(\.keys)
+    if let key = try? SharedKey(parsing: admin.token?.revealed ?? ""), keys.contains(key) {
+      fields["token_file"]?.reject(
+        "is a service or link key too, but a token crosses the network as it is")
+    }
+    return admin
   }
 
   private func keys(_ files: Setting) -> [SharedKey] {
@@ -164,16 +191,12 @@ struct ConfigReader {
   }
 
   private func path(_ name: String) -> String {
-    if name.hasPrefix("~/"), let home = System.environment("HOME") {
-      return home + name.dropFirst()
+    for (prefix, variable) in [
+      ("~/", "HOME"), ("$CREDENTIALS_DIRECTORY/", "CREDENTIALS_DIRECTORY"),
+    ] {
+      guard name.hasPrefix(prefix), let folder = System.environment(variable) else { continue }
+      return folder + name.dropFirst(prefix.count - 1)
     }
     return name.hasPrefix("/") ? name : folder + name
   }
-}
-
-infix operator ?= : AssignmentPrecedence
-
-/// Keeps the default where a setting is absent, or has been rejected.
-private func ?= <Value>(target: inout Value, value: Value?) {
-  if let value { target = value }
 }

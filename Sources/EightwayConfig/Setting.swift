@@ -20,6 +20,8 @@ struct Setting {
     self.mistakes = mistakes
   }
 
+  var isSingleValue: Bool { node.text != nil }
+
   /// `complaint` follows the setting's name.
   func reject(_ complaint: String) {
     mistakes.all.append(
@@ -115,4 +117,11 @@ struct Setting {
     }
     return nil
   }
+}
+
+infix operator ?= : AssignmentPrecedence
+
+/// Keeps the default where a setting is absent, or has been rejected.
+func ?= <Value>(target: inout Value, value: Value?) {
+  if let value { target = value }
 }

@@ -4,7 +4,7 @@ import EightwayWire
 
 /// The platform on libuv, OpenSSL and Avahi. No pointer of theirs leaves this module.
 package struct LinuxPlatform: Platform {
-  private static let sharedLoop = UVLoop()
+  static let sharedLoop = UVLoop()
 
   package init() {
     // The loop's thread may still be using OpenSSL while the process exits.

@@ -9,6 +9,8 @@ package final class PeerCore {
   package struct Loss: Sendable {
     package let failure: Failure
     package let mayRetry: Bool
+    /// Other relays that it named, as `HOST:PORT`.
+    package let elsewhere: [String]
   }
 
   /// Three missed heartbeats.
@@ -26,6 +28,7 @@ package final class PeerCore {
   private var attachments = 0
   private var lastSlot = 0
   private var loss: Loss?
+  private var elsewhere: [String] = []
 
   /// `run` is random, and tells this client from any other with the same identity.
   package init(name: DisplayName, run: UInt64, flow: FlowLimits = FlowLimits()) {
@@ -174,6 +177,10 @@ package final class PeerCore {
       lose(failure, mayRetry: mayRetry)
     case .linked(let ids):
       linkedRelays = ids
+    case .terms(let terms):
+      uplink.terms = terms
+    case .elsewhere(let addresses):
+      elsewhere = addresses
     case .ping:
       break
     case .challenge, .welcome:
@@ -184,7 +191,7 @@ package final class PeerCore {
   private func lose(_ failure: Failure, mayRetry: Bool) {
     guard uplink.isOnline else { return }
     drop(reporting: failure)
-    loss = Loss(failure: failure, mayRetry: mayRetry)
+    loss = Loss(failure: failure, mayRetry: mayRetry, elsewhere: exchange(&elsewhere, with: []))
   }
 
   private func drop(reporting failure: Failure?) {

@@ -14,13 +14,18 @@ package struct Address: Hashable, Sendable, CustomStringConvertible {
 
   /// Reads `HOST:PORT`, `[IPV6]:PORT` or a host alone, which gets the default port.
   package init(dialling text: String) throws(Failure) {
-    try self.init(parsing: text)
+    try self.init(dialling: text, defaultPort: Limits.defaultPort)
+  }
+
+  package init(dialling text: String, defaultPort: UInt16) throws(Failure) {
+    try self.init(parsing: text, defaultPort: defaultPort)
     guard !host.isEmpty, port != 0, !host.allSatisfy(\.isNumber) else { throw Self.malformed(text) }
   }
 
   /// Like `init(dialling:)`, but the host is numeric, and a port alone means every interface.
-  package init(listening text: String) throws(Failure) {
-    let parsed = try Address(parsing: text.allSatisfy(\.isNumber) ? ":" + text : text)
+  package init(listening text: String, defaultPort: UInt16 = Limits.defaultPort) throws(Failure) {
+    let parsed = try Address(
+      parsing: text.allSatisfy(\.isNumber) ? ":" + text : text, defaultPort: defaultPort)
     let aliases = ["": Self.anyHost, "*": Self.anyHost, "localhost": "127.0.0.1"]
     self.init(host: aliases[parsed.host] ?? parsed.host, port: parsed.port)
     guard System.isNumericHost(host) else {
@@ -30,7 +35,7 @@ package struct Address: Hashable, Sendable, CustomStringConvertible {
     }
   }
 
-  private init(parsing text: String) throws(Failure) {
+  private init(parsing text: String, defaultPort: UInt16) throws(Failure) {
     var host = text[...]
     var port: Substring?
     if text.first == "[" {
@@ -48,13 +53,15 @@ package struct Address: Hashable, Sendable, CustomStringConvertible {
     guard host.utf8.count <= 255,
       !host.unicodeScalars.contains(where: { $0.isControl || $0 == " " || $0 == "/" })
     else { throw Self.malformed(text) }
-    guard let number = port.map({ UInt16($0) }) ?? Limits.defaultPort else {
+    guard let number = port.map({ UInt16($0) }) ?? defaultPort else {
       throw Failure(.invalid, "the port in \(text.quoted) is not a number up to 65535")
     }
     self.init(host: String(host), port: number)
   }
 
-  package var isLoopback: Bool { host == "::1" || host.hasPrefix("127.") }
+  package var isLoopback: Bool {
+    host == "::1" || host.hasPrefix("127.") && System.isNumericHost(host)
+  }
 
   package var description: String { host.contains(":") ? "[\(host)]:\(port)" : "\(host):\(port)" }
 

@@ -38,10 +38,13 @@ package struct BrowseRequest: Sendable {
 /// One advert, as seen on one interface over one IP version.
 package struct Sighting: Sendable {
   package let key: String
+  /// The instance name.
+  package let name: String
   package let address: Address?
   package let txt: TXTRecord
 
-  package init(key: String, address: Address?, txt: TXTRecord) {
+  package init(key: String, name: String, address: Address?, txt: TXTRecord) {
+    self.name = name
     self.key = key
     self.address = address
     self.txt = txt

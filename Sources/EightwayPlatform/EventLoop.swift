@@ -9,8 +9,9 @@ package protocol EventLoop: AnyObject, Sendable {
 
   func makeAlarm(_ ring: @escaping () -> Void) -> any Alarm
 
+  /// `certificate` is asked for each connection, just before `accept`.
   func listen(
-    on address: Address, presenting certificate: any Certificate,
+    on address: Address, presenting certificate: @escaping () -> any Certificate,
     accept: @escaping (any Socket) -> Void
   ) throws(Failure) -> any Listener
 

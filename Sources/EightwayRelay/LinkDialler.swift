@@ -10,6 +10,7 @@ final class LinkDialler {
     var tries = 0
     var nextTry = Instant.zero
     var socket: (any Socket)?
+    var connection: Connection?
     var lastProblem: Failure?
     /// When a discovered relay whose adverts have all gone is given up.
     var expiry = Instant.never
@@ -26,16 +27,40 @@ final class LinkDialler {
 
   private let loop: any EventLoop
   private let router: Router
-  private let configured: [Target]
+  private var configured: [Target] = []
   private var discovered: [NodeID: Target] = [:]
 
-  init(addresses: [Address], router: Router, loop: any EventLoop) {
+  init(router: Router, loop: any EventLoop) {
     self.loop = loop
     self.router = router
+  }
+
+  var dials: [Status.Dial] {
+    configured.map { target in
+      let isLinked = target.connection?.isEstablished == true
+      return Status.Dial(
+        address: target.addresses[0].address.description, linked: isLinked,
+        problem: isLinked ? nil : target.lastProblem?.message)
+    }
+  }
+
+  /// Links to addresses that are no longer listed are closed, and the rest left as they are.
+  func setConfigured(_ addresses: [Address]) {
+    var old = configured
     configured = addresses.map { address in
-      let target = Target()
-      target.addresses = [("", address)]
+      let kept = old.firstIndex { $0.addresses[0].address == address }.map { old.remove(at: $0) }
+      let target = kept ?? Target()
+      (target.addresses, target.nextTry) = ([("", address)], .zero)
       return target
+    }
+    for target in old {
+      guard let connection = target.connection.take() else {
+        target.socket.take()?.close()
+        continue
+      }
+      connection.onClose = nil
+      router.closed(
+        connection, because: Failure(.shutdown, "it is no longer in the config"), now: loop.now)
     }
   }
 
@@ -48,6 +73,12 @@ final class LinkDialler {
     target.addresses = (target.addresses.suffix(7) + [(key, address)])
       .sorted { $0.address.host.count < $1.address.host.count }
     target.expiry = .never
+    onChange()
+  }
+
+  /// Their links last until they fail.
+  func loseDiscovered() {
+    for key in discovered.values.flatMap(\.liveKeys) { lost(key: key) }
   }
 
   func lost(key: String) {
@@ -99,6 +130,7 @@ final class LinkDialler {
     let connection = try router.link(
       over: socket, to: address.description, nonce: random.bytes(Hello.nonceBytes),
       binding: certificate.binding, now: start)
+    target.connection = connection
     connection.onClose = { [self] in ended(target, at: address, $0, since: start) }
     router.serve(connection, on: socket, loop: loop, onEvent: onChange)
   }
@@ -109,7 +141,7 @@ final class LinkDialler {
     _ target: Target, at address: Address, _ failure: Failure, since start: Instant
   ) {
     let wasSteady = loop.now - start > .seconds(2)
-    target.socket = nil
+    (target.socket, target.connection) = (nil, nil)
     target.tries = wasSteady ? 0 : target.tries + 1
     let isRefusal = [.badKey, .version, .invalid, .protocolError].contains(failure.reason)
     let wait = isRefusal ? 10_000 : min(1000, 25 << min(target.tries, 8))

@@ -4,36 +4,73 @@ import EightwayWire
 
 /// A `Router` joined to a platform. All of its state belongs to the loop's thread.
 package final class Relay: @unchecked Sendable {
-  package let id: NodeID
+  /// How long a relay that is stopping waits for its peers to turn up at others.
+  private static let handover = Duration.milliseconds(1500)
+
   package private(set) var address: Address
 
+  private let platform: any Platform
   private let loop: any EventLoop
-  private let cryptography: any Cryptography
+  private let started: Instant
   private let router: Router
   private let dialler: LinkDialler
-  private let binding: [UInt8]
-  /// The link keys, if this relay links to those that it discovers.
-  private let discoveryKeys: [SharedKey]
-  private var log: RelayLog
+  private let log: RelayLog
+  private var settings: RelaySettings
+  private var certificate: any Certificate
+  private var configProblem: String?
   private var alarm: (any Alarm)?
+  /// Nil once the relay is draining.
   private var listener: (any Listener)?
-  private var discoveries: [any Discovery] = []
+  private var presence: Presence?
 
-  /// `write` is called on the loop, so it must not block.
+  /// `log` is called on the loop, so it must not block.
   package static func start(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    log write: @escaping @Sendable (LogLevel, String) -> Void
+    log: @escaping @Sendable (LogEntry) -> Void
   ) async throws -> Relay {
     try await platform.loop.run {
-      try Relay(settings, certificate: certificate, on: platform, log: RelayLog(write: write))
+      try Relay(settings, certificate: certificate, on: platform, log: RelayLog(log))
     }
   }
 
-  /// Withdraws the advert and tells clients to come back later.
+  /// Applies all but `name` and `listen`. Returns the services that had to keep their old seating.
+  package func reload(_ new: RelaySettings, certificate: any Certificate) async -> [ServiceType] {
+    await onLoop { [self] in
+      let old = exchange(&settings, with: new)
+      (settings.name, settings.listen, configProblem) = (old.name, old.listen, nil)
+      if certificate.summary.relayID != id {
+        log.write(
+          .warning, "the new certificate changes this relay's ID to \(certificate.summary.relayID)")
+      }
+      self.certificate = certificate
+      if new.policy.services != old.policy.services { log.serving(new.policy) }
+      defer { reachOut() }
+      return router.reload(new.policy, now: loop.now)
+    }
+  }
+
+  package func reloadFailed(_ problem: String) async {
+    await onLoop { [self] in configProblem = problem }
+  }
+
+  /// Withdraws the advert, sends the peers to other relays, and stops once they are there.
+  package func drain() async {
+    await onLoop { [self] in
+      turnAwayNewcomers()
+      router.drain(now: loop.now)
+      alarm?.ringThisTurn()
+    }
+    let deadline = ContinuousClock.now + Self.handover
+    repeat {
+      try? await Task.sleep(for: .milliseconds(50))
+    } while await onLoop({ [self] in router.hasPeersToHandOver }) && .now < deadline
+    await stop()
+  }
+
+  /// Stops at once, and tells clients to come back later.
   package func stop() async {
-    try? await loop.run { [self] in
-      for discovery in exchange(&discoveries, with: []) { discovery.stop() }
-      listener.take()?.close()
+    await onLoop { [self] in
+      turnAwayNewcomers()
       alarm.take()?.cancel()
       router.shutDown(now: loop.now)
       dialler.stop()
@@ -41,80 +78,94 @@ package final class Relay: @unchecked Sendable {
     }
   }
 
+  /// Its lists stop once they have `limit` peers.
+  package func status(listing limit: Int) async -> Status {
+    await onLoop { [self] in
+      let (census, limits) = (router.census(listing: limit), settings.policy.limits)
+      return Status(
+        name: settings.name.text, id: id.description, version: Release.version,
+        listen: address.description,
+        uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
+        draining: listener == nil, configProblem: configProblem,
+        discovery: presence.map { $0.isAvailable ? .on : .unavailable } ?? .off,
+        dials: dialler.dials,
+        limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
+        counts: census.counts, totals: census.totals, drops: census.drops,
+        refusals: census.refusals,
+        relays: census.relays, sessions: census.sessions, pending: census.pending)
+    }
+  }
+
+  /// False once it is draining. A loop that has hung gives no answer.
+  package var isServing: Bool {
+    get async { await onLoop { [self] in listener != nil } }
+  }
+
   private init(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
     log: RelayLog
   ) throws(Failure) {
-    id = certificate.summary.relayID
-    binding = certificate.summary.binding
+    self.settings = settings
+    self.certificate = certificate
+    self.platform = platform
+    self.log = log
     address = settings.listen
     loop = platform.loop
-    cryptography = platform.cryptography
-    discoveryKeys = settings.discoversLinks ? settings.policy.linkKeys : []
-    self.log = log
+    started = loop.now
     router = Router(
-      id: id, name: settings.name, node: .random(in: 0 ... .max), policy: settings.policy,
-      cryptography: cryptography)
-    dialler = LinkDialler(addresses: settings.links, router: router, loop: loop)
+      id: certificate.summary.relayID, name: settings.name, node: .random(in: 0 ... .max),
+      policy: settings.policy, cryptography: platform.cryptography)
+    dialler = LinkDialler(router: router, loop: loop)
 
-    let listener = try loop.listen(on: settings.listen, presenting: certificate, accept: accept)
+    let listener = try loop.listen(
+      on: settings.listen, presenting: { [unowned self] in self.certificate }, accept: accept)
     self.listener = listener
     address = listener.address
     let alarm = loop.makeAlarm(endTurn)
     self.alarm = alarm
     dialler.onChange = alarm.ringThisTurn
-    dialler.onProblem = { [unowned self] in self.log.cannotLink(to: $0, $1) }
-    self.log.started(settings, id: id, address: address)
-    if settings.usesDiscovery { startDiscovery(as: settings.name) }
-    alarm.ringThisTurn()
+    dialler.onProblem = log.cannotLink
+    log.write(.info, "relay \(settings.name.text.quoted) (ID \(id)) is listening on \(address)")
+    log.serving(settings.policy)
+    reachOut()
   }
 
-  private func startDiscovery(as name: DisplayName) {
-    let peers = loop.startDiscovery(
-      browsing: BrowseRequest(type: PeerAdvert.type, wantsAddresses: false), handler: handlePeers)
-    let tag = discoveryKeys.first?.tag(for: id.description, using: cryptography)
-    peers.publish(
-      Publication(
-        name: name.text, type: RelayAdvert.type, port: address.port,
-        txt: RelayAdvert(id: id, linkTag: tag).txt, isLocalOnly: address.isLoopback))
-    discoveries = [peers]
-    guard tag != nil else { return }
-    // A client of its own, so that a flood of peers' adverts cannot crowd out the relays'.
-    discoveries.append(
-      loop.startDiscovery(
-        browsing: BrowseRequest(type: RelayAdvert.type, wantsAddresses: true), handler: handleRelays
-      ))
+  private var id: NodeID { certificate.summary.relayID }
+
+  private func onLoop<Result: Sendable>(_ work: @escaping @Sendable () -> Result) async -> Result {
+    await withCheckedContinuation { waiter in loop.execute { waiter.resume(returning: work()) } }
+  }
+
+  /// Brings the advert and the links that are dialled in line with the settings.
+  private func reachOut() {
+    router.present(id: id, port: address.port)
+    dialler.setConfigured(settings.links)
+    alarm?.ringThisTurn()
+    let wanted = Presence.Settings(
+      id: id, name: settings.name, address: address,
+      linkKeys: settings.discoversLinks ? settings.policy.linkKeys : [])
+    guard presence?.settings != wanted || !settings.usesDiscovery else { return }
+    presence.take()?.withdraw()
+    guard settings.usesDiscovery else { return }
+    presence = Presence(wanted, dialler: dialler, log: log, on: platform)
+    presence?.onPeerAdvert = { [self] in
+      router.discovered($0, now: loop.now)
+      alarm?.ringThisTurn()
+    }
+  }
+
+  private func turnAwayNewcomers() {
+    presence.take()?.withdraw()
+    listener.take()?.close()
   }
 
   private func accept(_ socket: any Socket) {
     var random = SystemRandomNumberGenerator()
     // The router has the socket from now, so that its time limit covers the TLS handshake too.
     let connection = router.accept(
-      socket, from: socket.remoteAddress, nonce: random.bytes(Hello.nonceBytes), binding: binding,
-      now: loop.now)
+      socket, from: socket.remoteAddress, nonce: random.bytes(Hello.nonceBytes),
+      binding: certificate.summary.binding, now: loop.now)
     router.serve(connection, on: socket, loop: loop) { [self] in alarm?.ringThisTurn() }
-    alarm?.ringThisTurn()
-  }
-
-  private func handlePeers(_ event: DiscoveryEvent) {
-    guard case .found(let sighting) = event else { return log.record(event) }
-    router.discovered(sighting.txt, now: loop.now)
-    alarm?.ringThisTurn()
-  }
-
-  private func handleRelays(_ event: DiscoveryEvent) {
-    if case .lost(let key) = event { dialler.lost(key: key) }
-    guard case .found(let sighting) = event, let address = sighting.address,
-      let advert = try? RelayAdvert(txt: sighting.txt), let tag = advert.linkTag
-    else { return }
-    guard
-      discoveryKeys.contains(where: {
-        $0.tag(for: advert.id.description, using: cryptography) == tag
-      })
-    else { return log.otherLinkKey(of: advert.id, at: address) }
-    // Each sees the other, and one link is enough.
-    guard id < advert.id else { return }
-    dialler.found(advert.id, at: address, key: sighting.key)
     alarm?.ringThisTurn()
   }
 

@@ -2,33 +2,25 @@ import EightwayPlatform
 import EightwayRouter
 import EightwayWire
 
-package enum LogLevel: String, Sendable {
-  case info, warning
-}
-
 /// Puts what happens in a relay into lines, and keeps their number bounded whatever peers do.
-struct RelayLog {
-  private enum Kind: String, CaseIterable {
-    case roster, link, stuck, refusal, discovery
-
-    /// The most lines in one period.
-    var budget: Int { self == .roster || self == .link ? 100 : 10 }
-  }
+final class RelayLog {
+  private typealias Kind = LogEntry.Kind
 
   private static let period = Interval.seconds(60)
 
-  private let write: (LogLevel, String) -> Void
+  private let sink: (LogEntry) -> Void
   private var counts: [Kind: Int] = [:]
   private var reportedDrops: [DropReason: Int] = [:]
-  private var isDiscoveryDown = false
   private var strangers = BoundedMap<NodeID, Void>(capacity: 256)
   private(set) var nextSummary = Instant.zero
 
-  init(write: @escaping (LogLevel, String) -> Void) { self.write = write }
+  init(_ sink: @escaping (LogEntry) -> Void) { self.sink = sink }
 
-  func started(_ settings: RelaySettings, id: NodeID, address: Address) {
-    write(.info, "relay \(settings.name.text.quoted) (ID \(id)) is listening on \(address)")
-    guard let services = settings.policy.services else {
+  /// For what no peer can cause at will, and so needs no limit.
+  func write(_ level: LogLevel, _ line: String) { sink(LogEntry(level, .relay, line)) }
+
+  func serving(_ policy: Policy) {
+    guard let services = policy.services else {
       return write(.warning, "every service is open: anyone who can reach this relay may join")
     }
     for (type, service) in services.sorted(by: { $0.key.description < $1.key.description }) {
@@ -40,12 +32,12 @@ struct RelayLog {
     }
   }
 
-  mutating func stopped(drops: [DropReason: Int]) {
+  func stopped(drops: [DropReason: Int]) {
     summarize(drops: drops, now: nextSummary)
     write(.info, "stopped")
   }
 
-  mutating func record(_ notice: Notice) {
+  func record(_ notice: Notice) {
     switch notice {
     case .joined(let member):
       say(.roster, "\(member.title) joined \(member.session)/\(member.mesh)")
@@ -59,6 +51,8 @@ struct RelayLog {
       say(.stuck, .warning, "\(member.title) is stuck: it has stopped acknowledging messages")
     case .refused(let address, let failure):
       say(.refusal, .warning, "refused \(address): \(failure.message) (\(failure.reason))")
+    case .closed(let address, let failure):
+      say(.connection, .debug, "the connection with \(address) ended: \(failure.message)")
     case .linked(let name, let address):
       say(.link, "linked to \(name.text.quoted) at \(address)")
     case .unlinked(let name, let failure):
@@ -72,39 +66,38 @@ struct RelayLog {
     }
   }
 
-  mutating func cannotLink(to address: Address, _ failure: Failure) {
+  func cannotLink(to address: Address, _ failure: Failure) {
     say(.link, .warning, "cannot link to \(address): \(failure.message); still trying")
   }
 
-  mutating func otherLinkKey(of id: NodeID, at address: Address) {
+  func otherLinkKey(of id: NodeID, at address: Address) {
     guard strangers[id] == nil else { return }
     strangers.insert((), for: id)
     say(.discovery, .warning, "not linking to the relay at \(address): it has another link key")
   }
 
-  mutating func record(_ event: DiscoveryEvent) {
+  func record(_ event: DiscoveryEvent) {
     switch event {
     case .unavailable(let cause):
-      isDiscoveryDown = true
       say(.discovery, .warning, "no discovery, so peers need this relay's address: \(cause)")
-    case .available where isDiscoveryDown:
-      isDiscoveryDown = false
+    case .available:
       say(.discovery, "discovery is available again")
     case .published(let name):
       say(.discovery, "advertised as \(name.quoted)")
     case .notPublished(let cause):
       say(.discovery, .warning, "Avahi would not advertise this relay: \(cause)")
-    case .available, .found, .lost:
+    case .found, .lost:
       break
     }
   }
 
   /// Once a period, tells of lines left out and of new drops.
-  mutating func summarize(drops: @autoclosure () -> [DropReason: Int], now: Instant) {
+  func summarize(drops: @autoclosure () -> [DropReason: Int], now: Instant) {
     guard now >= nextSummary else { return }
     nextSummary = now + Self.period
     for kind in Kind.allCases where counts[kind, default: 0] > kind.budget {
-      write(.info, "\(counts[kind, default: 0] - kind.budget) more \(kind) lines were left out")
+      let line = "\(counts[kind, default: 0] - kind.budget) more \(kind) lines were left out"
+      sink(LogEntry(kind == .connection ? .debug : kind == .roster ? .info : .warning, kind, line))
     }
     counts = [:]
     let drops = drops()
@@ -116,16 +109,21 @@ struct RelayLog {
     reportedDrops = drops
   }
 
-  private mutating func say(_ kind: Kind, _ level: LogLevel, _ line: @autoclosure () -> String) {
+  private func say(_ kind: Kind, _ level: LogLevel, _ line: @autoclosure () -> String) {
     counts[kind, default: 0] += 1
-    if counts[kind, default: 0] <= kind.budget { write(level, line()) }
+    if counts[kind, default: 0] <= kind.budget { sink(LogEntry(level, kind, line())) }
   }
 
-  private mutating func say(_ kind: Kind, _ line: @autoclosure () -> String) {
+  private func say(_ kind: Kind, _ line: @autoclosure () -> String) {
     say(kind, .info, line())
   }
 }
 
 extension MemberRecord {
   fileprivate var title: String { "\(name.text.quoted) (\(life.peer))" }
+}
+
+extension LogEntry.Kind {
+  /// The most lines in one period.
+  fileprivate var budget: Int { [.roster, .link, .connection].contains(self) ? 100 : 10 }
 }

@@ -3,7 +3,7 @@ import EightwayWire
 /// What all parts of one router share: its settings, its timers and what it has to report.
 final class Context {
   let node: Node
-  let policy: Policy
+  var policy: Policy { didSet { memory.limit = policy.limits.memory } }
   let flow: FlowLimits
   let cryptography: any Cryptography
   let timers = Timers()
@@ -17,32 +17,29 @@ final class Context {
   var remotes: [Remote] = []
   var clock = StampClock()
   private var lastEpoch = 0
-  /// What replay logs and tracks hold, as counted against `Policy.memoryLimit`.
-  var heldBytes = 0 {
-    didSet { if heldBytes > policy.memoryLimit / 2 { shortOfMemoryUntil = now + .seconds(10) } }
-  }
-  /// It lasts a while, or every sender would burst the moment that any memory came free.
-  private var shortOfMemoryUntil = Instant.zero
+  var memory: Memory
+  var totals = Totals()
   var notices: [Notice] = []
   private(set) var drops: [DropReason: Int] = [:]
+  private(set) var refusals: [Reason: Int] = [:]
 
   init(node: Node, policy: Policy, flow: FlowLimits, cryptography: any Cryptography) {
     self.node = node
     self.policy = policy
+    memory = Memory(limit: policy.limits.memory)
     self.flow = flow
     self.cryptography = cryptography
   }
 
   /// How much each sender may have here. Past half the limit that is little, so senders slow down,
   /// and give up on stuck recipients as they would with a full window.
-  var allowance: Int { now < shortOfMemoryUntil ? flow.congestion : flow.window }
+  var allowance: Int { memory.isShort(at: now) ? flow.congestion : flow.window }
 
-  var memoryFailure: Failure {
-    Failure(.busy, "the relay is at its memory limit of \(policy.memoryLimit) bytes")
-  }
+  var peerLimitFailure: Failure { .limit(policy.limits.peers, "peers", "peers") }
 
-  var peerLimitFailure: Failure {
-    Failure(.busy, "the relay has reached its limit of \(policy.peerLimit) peers")
+  func refused(_ connection: Connection, _ failure: Failure) {
+    refusals[failure.reason, default: 0] += 1
+    notices.append(.refused(address: connection.address, failure))
   }
 
   func newChannel() -> Channel {

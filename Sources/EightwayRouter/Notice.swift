@@ -9,6 +9,7 @@ package enum Notice: Sendable {
   case stuck(MemberRecord)
   /// A connection or a join was turned down, or a connection was ended for a fault.
   case refused(address: String, Failure)
+  case closed(address: String, Failure)
   case linked(DisplayName, address: String)
   case unlinked(DisplayName, Failure)
   /// How many other relays can be reached now, directly or not.
@@ -31,6 +32,8 @@ package enum DropReason: String, CaseIterable, Sendable {
   /// A packet between relays had no route, or met a full queue. Its channel sends it again.
   case packetUnroutable = "packet_unroutable"
   case packetOverflow = "packet_overflow"
+  /// A change of info was past the rate, and a newer one took its place.
+  case infoSuperseded = "info_superseded"
   case advertMalformed = "advert_malformed"
   case advertUnserved = "advert_unserved"
   case advertUntagged = "advert_untagged"

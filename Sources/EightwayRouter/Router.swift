@@ -11,6 +11,7 @@ package final class Router {
   private let network: Network
   private let connections: Connections
   private let requests: PeerRequests
+  private let gate: Gate
 
   /// `node` is random, and differs each time that the relay starts.
   package init(
@@ -27,10 +28,11 @@ package final class Router {
       guests: Guests(context: context, rosters: rosters, grace: grace))
     network = Network(
       own: LinkState(node: node, id: id, name: name), context: context, federation: federation)
+    gate = Gate(context: context)
     connections = Connections(
-      context: context, directory: directory, membership: membership, network: network)
+      context: context, directory: directory, membership: membership, network: network, gate: gate)
     requests = PeerRequests(
-      context: context, directory: directory, rosters: rosters, membership: membership)
+      context: context, directory: directory, rosters: rosters, membership: membership, gate: gate)
 
     directory.onChange = { [unowned membership] in membership.infoChanged(of: $0) }
     rosters.onDisplaced = { [unowned membership] in membership.displace($0) }
@@ -72,11 +74,17 @@ package final class Router {
     context.now = now
     // Bytes do not extend the time for a handshake, or trickling them would.
     if connection.isEstablished { connection.lastHeard = now }
+    context.totals.bytesIn += bytes.count
     var input = ByteReader(bytes)
     do {
       while try handleNext(from: &input, on: connection) {}
     } catch {
       connections.refuse(connection, error)
+    }
+    if connection.reserveInput(), context.memory.isInputOver,
+      connection.reserved > context.flow.congestion
+    {
+      connections.makeRoom(forFrameOn: connection)
     }
   }
 
@@ -110,9 +118,39 @@ package final class Router {
     }
   }
 
+  /// Returns the services whose new `mesh_size` or `when_full` could not be applied.
+  package func reload(_ policy: Policy, now: Instant) -> [ServiceType] {
+    context.now = now
+    return Reload(
+      context: context, rosters: rosters, connections: connections, federation: federation
+    )
+    .apply(policy)
+  }
+
+  /// What other relays are told of this one.
+  package func present(id: NodeID, port: UInt16) {
+    network.setID(id)
+    network.port = port
+  }
+
+  /// Sends every peer away, naming the neighbours that have its service. Links stay up, so that
+  /// the peers keep their seats as they arrive there.
+  package func drain(now: Instant) {
+    context.now = now
+    for connection in connections.all where connection.link == nil {
+      if let peer = connection.peer {
+        connection.send(.elsewhere(network.addresses(serving: peer.service)))
+      }
+      connections.close(connection, because: .stopping)
+    }
+  }
+
+  /// Whether any member is yet to turn up at another relay, and could.
+  package var hasPeersToHandOver: Bool { rosters.ownCount > 0 && !reachableRelays.isEmpty }
+
   /// Tells every client to come back later. Nobody is reported as having left.
   package func shutDown(now: Instant) {
-    discardAll(saying: Failure(.shutdown, "the relay is stopping"))
+    discardAll(saying: .stopping)
     context.now = now
     while let connection = context.unflushed.dequeue() { connection.flush() }
   }
@@ -121,8 +159,16 @@ package final class Router {
 
   package func takeNotices() -> [Notice] { exchange(&context.notices, with: []) }
 
+  /// Its lists stop once they have `limit` peers.
+  package func census(listing limit: Int) -> Census {
+    CensusTaker(
+      context: context, directory: directory, rosters: rosters, network: network,
+      connections: connections, gate: gate
+    ).take(listing: limit)
+  }
+
   package var drops: [DropReason: Int] { context.drops }
-  package var heldBytes: Int { context.heldBytes }
+  package var heldBytes: Int { context.memory.replay + context.memory.input }
   package var pendingCount: Int { directory.pending.count }
   /// Those of other relays too.
   package var members: [MemberRecord] {
@@ -163,4 +209,8 @@ package final class Router {
     federation.discardAll()
     context.unflushedRemotes = Queue()
   }
+}
+
+extension Failure {
+  fileprivate static let stopping = Failure(.shutdown, "the relay is stopping")
 }

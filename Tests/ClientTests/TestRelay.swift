@@ -26,7 +26,7 @@ final class TestRelay: Sendable {
       Address(host: host, port: 0), false, policy
     )
     let certificate = try platform.certificate(for: platform.makePrivateKey())
-    let first = try await Relay.start(settings, certificate: certificate, on: platform) { _, _ in }
+    let first = try await Relay.start(settings, certificate: certificate, on: platform) { _ in }
     settings.listen = first.address
     let relay = TestRelay(settings, certificate, first)
     await #expect(throws: Never.self) { try await test(relay) }
@@ -48,7 +48,7 @@ final class TestRelay: Sendable {
   func restart() async throws {
     await stop()
     let next = try await Relay.start(settings, certificate: certificate, on: LinuxPlatform()) {
-      _, _ in
+      _ in
     }
     relay.withLock { $0 = next }
   }

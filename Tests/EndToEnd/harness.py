@@ -3,15 +3,22 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import threading
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 EIGHTWAY = os.environ["EIGHTWAY"]
 REPOSITORY = Path(__file__).resolve().parents[2]
 # Only a failing test ever waits this long.
 TIMEOUT = 90
+# A config for a relay that serves its status on a free port.
+WATCHED = "discovery: no\nadmin: {listen: 0}\n"
+# A name with all that must stay text.
+HOSTILE = "<img src=x onerror=alert(1)>\x1b[2J\n\x9b\u202e\"\\"
 
 
 def eventually(condition, what=lambda: "the condition never held"):
@@ -113,6 +120,41 @@ class JSONPeer(Process):
         return [event["text"] for event in self.events("message")]
 
 
+class Relay(Process):
+    """`path` is its config file."""
+
+    @property
+    def admin(self):
+        return self.logged(r"status page is at http://(\S+)/")
+
+    def get(self, path, **headers):
+        """Returns the HTTP status and the body."""
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        request = urllib.request.Request(f"http://{self.admin}{path}", headers=headers)
+        try:
+            response = opener.open(request, timeout=TIMEOUT)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            return response.status, response.read().decode()
+
+    @property
+    def status(self):
+        return json.loads(self.get("/status.json")[1])
+
+    def reload(self, config):
+        """Rewrites its file, and waits until it has taken that or turned it down."""
+        before = self.log.count("reloaded")
+        self.path.write_text(f"state_dir: {self.path.stem}\n{config}\n")
+        self.signal(signal.SIGHUP)
+        self.logged("reloaded", before + 1)
+
+    def memory(self, field="VmRSS"):
+        """In KiB."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(field + r":\s*(\d+)", status)[1])
+
+
 class Host:
     """Where programs run: here, or with `prefix` in another network namespace."""
 
@@ -131,7 +173,8 @@ class Host:
             path = self.folder / f"{state}.yaml"
             path.write_text(f"state_dir: {state}\n{config}\n")
         flags = ["--listen", listen] if listen else []
-        relay = self.start(EIGHTWAY, "serve", "--config", path, *flags)
+        relay = self.start(EIGHTWAY, "serve", "--config", path, *flags, kind=Relay)
+        relay.path = path
         relay.id, relay.address = relay.logged(r"\(ID (\w+)\) is listening on (\S+)")
         return relay
 

@@ -188,3 +188,32 @@ def test_a_network_with_only_link_local_ipv6_works(lan):
         host.shell("ip -4 address flush dev eth0")
     box.relay("", listen="[::]:0")
     assert room.peer().event("joined")
+
+
+def test_discover_lists_relays_peers_and_stock_advertisers(lan):
+    box, room = lan.hosts(2)
+    relay = box.relay("name: hall", listen="[::]:7808")
+    mina = room.peer("--name", "Mina\x1b[2J", "--info", "stage=egg", path="chat-app")
+    room.peer("--name", "Other", path="other-app")
+    room.start("avahi-publish", "-s", "3l0el499ubi6a", "_chat-app._tcp", 9, "_d=iPad", "level=3")
+    room.start("avahi-publish", "-s", "A printer", "_chat-app._tcp", 9)
+
+    def discover(*arguments):
+        return run("discover", "--wait", 1, *arguments, prefix=box.prefix)[1]
+
+    lines = eventually(lambda: (ls := discover("chat-app", "--json").splitlines())[2:] and ls)
+    found = [json.loads(line) for line in lines]
+    assert [(entry["kind"], entry["id"], entry["connectable"]) for entry in found] == [
+        ("relay", relay.id, True),
+        ("peer", mina.id, True),
+        ("multipeer", "eba77f98453662c2", False),
+    ]
+    assert [entry.get("info") for entry in found[1:]] == [{"stage": "egg"}, {"level": "3"}]
+    assert "not connectable" in eventually(lambda: "iPad" in (t := discover("chat-app")) and t)
+    table = eventually(lambda: "Other" in (t := discover()) and box.address in t and t)
+    assert "iPad" not in table and "\x1b" not in table
+
+
+def test_discover_without_avahi_says_so():
+    status, _, errors = run("discover", "--wait", 1)
+    assert status == 1 and "avahi-daemon" in errors

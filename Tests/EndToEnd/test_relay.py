@@ -1,11 +1,9 @@
 import contextlib
 import random
-import re
 import signal
 import socket
 import ssl
 import subprocess
-from pathlib import Path
 
 import pytest
 from harness import EIGHTWAY, TIMEOUT, Process, eventually, run
@@ -84,27 +82,7 @@ def test_a_stopped_peer_is_given_up_and_the_relays_memory_stays_bounded(here):
     assert healthy.lines[1:] == lines
     assert sender.finish() == 1
     assert 'may not have reached "stuck"' in sender.log
-    status = Path(f"/proc/{relay.process.pid}/status").read_text()
-    assert int(re.search(r"VmHWM:\s*(\d+)", status)[1]) < 80_000
-
-
-def test_garbage_ends_its_own_connection_and_no_other(here):
-    relay = here.relay()
-    first, second = here.peer(relay=relay), here.peer(relay=relay)
-    first.event("peer", id=second.id)
-    host, port = relay.address.split(":")
-    generator = random.Random(1)
-    for size in [5, 100, 100_000] * 10:
-        plain = socket.create_connection((host, int(port)), TIMEOUT)
-        for connection in [plain, connect(relay.address)]:
-            with connection, contextlib.suppress(ConnectionError, ssl.SSLError):
-                connection.sendall(generator.randbytes(size))
-                while connection.recv(4096):
-                    pass
-    first.send(text="unharmed")
-    assert second.event("message")["text"] == "unharmed"
-    assert not first.events("disconnected")
-    assert relay.log.count("refused") == 10
+    assert relay.memory("VmHWM") < 80_000
 
 
 def test_the_operators_certificate_is_presented(here):
@@ -115,14 +93,3 @@ def test_the_operators_certificate_is_presented(here):
         presented = connection.getpeercert(binary_form=True)
     assert presented == ssl.PEM_cert_to_DER_cert((here.folder / "cert.pem").read_text())
     assert here.peer("--relay-id", relay.id, relay=relay).event("joined")
-
-
-def test_a_port_in_use_or_a_damaged_key_stops_the_relay_with_the_cause(here):
-    relay = here.relay()
-    serve = ["serve", "--config", here.folder / "state.yaml", "--listen", relay.address]
-    message = f"eightway: cannot listen on {relay.address}: address already in use\n"
-    assert run(*serve) == (1, "", message)
-    key = here.folder / "state/relay.key"
-    key.write_text("damaged")
-    status, _, errors = run(*serve)
-    assert status == 1 and str(key) in errors and key.read_text() == "damaged"

@@ -103,7 +103,8 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
   var state = LinkState(node: theirs, id: seat.id, name: name)
   state.neighbours = [ours]
   link.send(
-    bytes: [LinkFrame.identify(node: theirs, name: name), .state(state)].flatMap(\.encoded))
+    bytes: [LinkFrame.identify(node: theirs, name: name, port: 1), .state(state)].flatMap(\.encoded)
+  )
 
   var counts = [false: 0, true: 0]
   func send(_ bytes: [UInt8], isData: Bool) {

@@ -118,7 +118,7 @@ import Testing
 
   @Test func atThePeerLimitNewcomersWaitAndThoseInAreUnharmed() {
     var policy = Policy()
-    policy.peerLimit = 2
+    policy.limits.peers = 2
     scenario(policy) { world in
       let seats = (0..<3).map { world.seat("p\($0)") }
       #expect(seats.map(\.isSeated) == [true, true, false])

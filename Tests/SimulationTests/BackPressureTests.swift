@@ -155,7 +155,7 @@ import Testing
 
   @Test func whenMemoryIsShortSendersAreSlowedAndAStuckPeerStillHoldsUpNobody() {
     var policy = Policy()
-    policy.memoryLimit = 24_000
+    policy.limits.memory = 24_000
     scenario(policy, flow: .small) { world in
       let (healthy, stuck) = (world.seat("healthy"), world.seat("stuck"))
       let senders = (0..<4).map { world.seat("s\($0)") }
@@ -176,7 +176,7 @@ import Testing
 
   @Test func aSenderThatOvershootsTheMemoryLimitIsPutOffAndLosesNothing() {
     var policy = Policy()
-    policy.memoryLimit = 5000
+    policy.limits.memory = 5000
     scenario(policy, flow: .small) { world in
       let (sender, reader) = (world.seat("sender"), world.seat("reader"))
       reader.peer.goAway()

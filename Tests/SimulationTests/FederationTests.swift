@@ -285,7 +285,7 @@ import Testing
 
   @Test func aRelayShortOfMemorySlowsSendersOnOtherRelaysAndKeepsItsChannel() {
     var small = Policy()
-    small.memoryLimit = 20_000
+    small.limits.memory = 20_000
     network(chain(of: 2), [Policy(), small], flow: .small) { world in
       let senders = (0..<4).map { world.seat("s\($0)") }
       let (healthy, stuck) = (world.seat("healthy", at: [1]), world.seat("stuck", at: [1]))
@@ -300,7 +300,9 @@ import Testing
   }
 
   @Test func changesOfInfoOnASlowLinkAreMergedAndStillComeBeforeTheNextMessage() throws {
-    try network(chain(of: 2)) { world in
+    var policy = Policy()
+    policy.limits.infoUpdatesPerSecond = 1000
+    try network(chain(of: 2), [policy]) { world in
       let (near, far) = (world.seat("near"), world.seat("far", at: [1]))
       let wire = try #require(world.links[0].wire)
       wire.up.budget = 0

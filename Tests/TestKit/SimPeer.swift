@@ -18,6 +18,7 @@ package final class SimPeer: Endpoint {
   package var mayDial = true
   /// In failover order.
   package var relays = [0]
+  package var host = "10.0.0.1"
   package private(set) var hasCrashed = false
 
   unowned let world: World
@@ -63,7 +64,7 @@ package final class SimPeer: Endpoint {
 
   /// Dials again while the old connection still stands.
   package func redial() {
-    let running = relays.map { world.relays[$0] }.first { $0.router != nil }
+    let running = relays.map { world.relays[$0] }.first(where: \.isListening)
     guard refusal == nil, let wire = running.flatMap({ world.dial($0, from: self) }) else { return }
     if case .handshaking(let old, _, _) = link { old.up.close() }
     dials += 1

@@ -8,6 +8,7 @@ package final class SimRelay {
   package private(set) var router: Router?
   package private(set) var notices: [Notice] = []
   package private(set) var node: Node = 0
+  private var isDraining = false
   private let id: NodeID
   private unowned let world: World
 
@@ -19,12 +20,27 @@ package final class SimRelay {
     start()
   }
 
+  var isListening: Bool { router != nil && !isDraining }
+
   package func start() {
+    if isDraining { kill() }
     guard router == nil else { return }
     node = world.random.next()
     router = Router(
       id: id, name: try! DisplayName(name), node: node, policy: policy,
       cryptography: ToyCryptography(), flow: world.flow)
+  }
+
+  @discardableResult
+  package func reload(_ change: (inout Policy) -> Void) -> [ServiceType] {
+    change(&policy)
+    return router?.reload(policy, now: world.now) ?? []
+  }
+
+  /// It takes no connection from then until it is started again.
+  package func drain() {
+    isDraining = router != nil
+    router?.drain(now: world.now)
   }
 
   /// As `kill -9` does. What it had written may still arrive; what it had not read is lost.
@@ -35,7 +51,7 @@ package final class SimRelay {
       wire.down.close()
     }
     for link in world.links where link.from === self { link.diallerDied() }
-    router = nil
+    (router, isDraining) = (nil, false)
   }
 
   package func endTurn() {

@@ -50,7 +50,7 @@ package final class Simulation {
     flow.linkQueue = random.int(100...2000)
     flow.transit = random.int(3000...20_000)
     policy.linkKeys = [SharedKey(using: &random)]
-    if random.chance(30) { policy.memoryLimit = random.int(45_000...60_000) }
+    if random.chance(30) { policy.limits.memory = random.int(45_000...60_000) }
 
     world = World(seed: random.next(), policy: policy, flow: flow)
     world.audit.meshSize = service.terms.meshSize
@@ -183,7 +183,17 @@ package final class Simulation {
   private func injectFault() {
     let (wire, peer) = (world.random.pick(world.wires), world.random.pick(world.peers))
     let (relay, link) = (world.random.pick(world.relays), world.random.pick(world.links))
-    switch world.random.int(0...(link == nil ? 9 : 14)) {
+    switch world.random.int(-2...(link == nil ? 9 : 14)) {
+    case -2: relay?.drain()
+    case -1:
+      // A service and a bridge that nobody uses, so that every relay has to agree afresh.
+      relay?.reload { policy in
+        let spare = try! ServiceType("spare")
+        let isOn = policy.services?.removeValue(forKey: spare) == nil
+        let bridge = try! Bridge(from: .init("spare/*"), to: .init("chat/*"), reach: .everything)
+        if isOn { policy.services?[spare] = ServicePolicy() }
+        policy.bridges = policy.bridges.filter { $0 != bridge } + (isOn ? [bridge] : [])
+      }
     case 10: link?.cut()
     case 11: link?.silence()
     case 12: world.random.pick([link?.wire?.up, link?.wire?.down])??.isStalled = true

@@ -69,12 +69,13 @@ package final class World {
   }
 
   func dial(_ relay: SimRelay, from client: any Endpoint) -> Wire? {
-    guard let router = relay.router else { return nil }
+    guard relay.isListening, let router = relay.router else { return nil }
     let wire = Wire(
       client: client, relay: relay,
       kernelBuffer: client is SimLink ? flow.linkQueue : flow.congestion)
     wire.connection = router.accept(
-      wire.down, from: "wire", nonce: random.bytes(Hello.nonceBytes), binding: binding, now: now)
+      wire.down, from: "\((client as? SimPeer)?.host ?? "10.0.0.1"):1",
+      nonce: random.bytes(Hello.nonceBytes), binding: binding, now: now)
     wires.append(wire)
     return wire
   }

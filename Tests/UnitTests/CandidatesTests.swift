@@ -92,4 +92,15 @@ import Testing
     candidates.lost(key: "a")
     #expect(candidates.next(now: at(61_000)) == a)
   }
+
+  @Test func aRelayThatAStoppingOneNamesIsTriedButNeverKeepsARefusedClientGoing() {
+    var candidates = Candidates([a])
+    _ = candidates.welcomed(by: low, at: a, now: at(0))
+    candidates.suggest([Address(host: "127.0.0.1", port: 2)])
+    candidates.disconnected(down, mayRetry: true, jitter: 0, now: at(10))
+    #expect(candidates.next(now: at(10)) == Address(host: "a", port: 2))
+
+    candidates.refused(at: a, by: low, Failure(.badKey, "no"), now: at(20))
+    #expect(candidates.refusal(now: at(20))?.reason == .badKey)
+  }
 }

@@ -122,4 +122,20 @@ import Testing
         .close(Failure(Reason(#"a\n"#), #"\u{1b}[2J"#), mayRetry: true)
       ])
   }
+
+  @Test func anOutboxDrainedInStepsGivesTheSameBytes() {
+    var random = Seeded(9)
+    for _ in 0..<200 {
+      let frames = (0..<random.int(1...20)).map { _ in random.relayFrame() }
+      var (outbox, bytes) = (Outbox(), [UInt8]())
+      for frame in frames { frame.encode(to: &outbox) }
+      let total = outbox.count
+      while !outbox.isEmpty {
+        let (before, step) = (bytes.count, random.int(1...500))
+        outbox.drain(atMost: step) { bytes += $0 }
+        #expect(bytes.count == min(total, before + step) && outbox.count == total - bytes.count)
+      }
+      #expect(bytes == frames.flatMap(\.encoded))
+    }
+  }
 }

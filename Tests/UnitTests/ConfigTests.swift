@@ -45,7 +45,7 @@ import Testing
     #expect(
       config.relay.policy.bridges.map(\.from.description) == ["chat-app/교사", "chat-app/class-*"])
     #expect(try config.relay.policy.bridges[0].reach == .topics([Topic("announce")]))
-    #expect(config.relay.policy.memoryLimit == 512 << 20)
+    #expect(config.relay.policy.limits.memory == 512 << 20)
     #expect(try config.relay.policy.service(ServiceType("other")) == nil)
   }
 
@@ -205,5 +205,37 @@ import Testing
       }
       #expect(throws: Never.self, "\(name)") { try load(text.utf8) }
     }
+  }
+
+  @Test func limitsAdminAndLogAreRead() throws {
+    let config = try load(
+      """
+      limits: {handshakes: 5, handshake_timeout: 1m, connections_per_address: "1,000",
+        sessions_per_peer: 2, joins_per_second: 3, info_updates_per_second: 4}
+      admin: {listen: "[::]", token_file: chat.key}
+      log: {level: WARN, format: JSON}
+      """.utf8)
+    let limits = config.relay.policy.limits
+    #expect(limits.handshakes == 5 && limits.connectionsPerAddress == 1000)
+    #expect(limits.sessionsPerPeer == 2 && limits.joinsPerSecond == 3)
+    #expect(limits.infoUpdatesPerSecond == 4)
+    #expect(limits.handshakeTimeout == .seconds(60))
+    #expect(
+      config.admin?.address.description == "[::]:7809"
+        && config.admin?.token?.revealed == Self.keyText)
+    #expect(config.log.level.rawValue == "warning" && config.log.format.rawValue == "json")
+    #expect(!"\(config)".contains("0a0a"))
+  }
+
+  @Test func theAdminListenerIsNeverOpenToOthersByAccident() throws {
+    #expect(try load("admin: Off".utf8).admin == nil)
+    #expect(try load("admin: {listen: 9000}".utf8).admin?.address.description == "127.0.0.1:9000")
+    #expect(
+      mistakes(in: "admin: {listen: '0.0.0.0:9000'}".utf8).joined().contains("needs a token_file"))
+    #expect(mistakes(in: "admin: 127.0.0.1:9000".utf8).joined().contains("a group such as"))
+    let shared = "links: {key_file: chat.key}\nadmin: {token_file: chat.key}"
+    #expect(
+      mistakes(in: shared.utf8).joined().contains(
+        "relay.yaml:2: admin.token_file is a service or link key"))
   }
 }

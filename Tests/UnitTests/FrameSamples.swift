@@ -73,7 +73,9 @@ extension Seeded {
     switch int(0...4) {
     case 0: return .close(failure())
     case 1: return .ping
-    case 2: return .identify(node: next(), name: try! DisplayName(text(upTo: 63)))
+    case 2:
+      return .identify(
+        node: next(), name: try! DisplayName(text(upTo: 63)), port: UInt16(int(0...65_535)))
     case 3:
       var state = LinkState(node: next(), id: life().peer, name: try! DisplayName(text(upTo: 63)))
       (state.serial, state.neighbours) = (integer(), (0..<int(0...64)).map { _ in next() })
@@ -123,7 +125,9 @@ extension Seeded {
   }
 
   mutating func relayFrame() -> RelayFrame {
-    switch int(0...14) {
+    switch int(0...16) {
+    case 15: return .terms(Terms())
+    case 16: return .elsewhere([text(upTo: 99), text(upTo: 99)])
     case 13: return .linked([life().peer, life().peer])
     case 14: return .allow(slot: integer(), bytes: integer())
     case 0: return .challenge(version: integer(), nonce: bytes(32), needsKey: chance(50))

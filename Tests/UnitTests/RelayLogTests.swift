@@ -7,7 +7,7 @@ import Testing
 @Suite struct RelayLogTests {
   @Test func aFloodOfRefusalsMakesAFewLinesAndACount() {
     var lines: [String] = []
-    var log = RelayLog { lines.append($1) }
+    let log = RelayLog { lines.append($0.message) }
     log.summarize(drops: [:], now: .zero)
     for _ in 0..<5000 { log.record(.refused(address: "a:1", Failure(.badKey, "wrong"))) }
     #expect(lines == Array(repeating: "refused a:1: wrong (bad_key)", count: 10))

@@ -40,8 +40,12 @@ private func describe(_ config: Config) -> [(String, String)] {
     ("name", relay.name.text.printable),
     ("listen", relay.listen.description),
     ("discovery", relay.usesDiscovery ? "on" : "off"),
+    (
+      "admin",
+      config.admin.map { "\($0.address)\($0.token == nil ? "" : ", with a token")" } ?? "off"
+    ),
     ("links", linking),
-    ("limits", "\(policy.peerLimit) peers, \(policy.memoryLimit >> 20)MiB"),
+    ("limits", "\(policy.limits.peers) peers, \(policy.limits.memory >> 20)MiB"),
   ]
     + (services ?? ["any: \(describe(ServicePolicy()))"]).map { ("service", $0) }
     + policy.bridges.map { ("bridge", describe($0)) }

@@ -86,8 +86,3 @@ final class Screen: Sendable {
     Output.standard.write { $0 += line.utf8 }
   }
 }
-
-extension Character {
-  /// At least as many as it takes. Erring high only makes the line scroll a little early.
-  fileprivate var columns: Int { unicodeScalars.allSatisfy { $0.value < 0x1100 } ? 1 : 2 }
-}

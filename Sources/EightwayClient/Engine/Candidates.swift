@@ -16,6 +16,8 @@ struct Candidates {
     var isDialling = false
     var problem: Failure?
     var hasRefused = false
+    /// Named by a relay that was stopping, and neither given nor discovered.
+    var isSuggestion = false
   }
 
   /// How long an attempt runs alone before the next starts beside it.
@@ -64,7 +66,18 @@ struct Candidates {
 
   mutating func lost(key: String) {
     for index in list.indices { list[index].keys.remove(key) }
-    list.removeAll { $0.keys.isEmpty && $0.address != lastUsed }
+    list.removeAll { $0.keys.isEmpty && !$0.isSuggestion && $0.address != lastUsed }
+  }
+
+  /// Takes the relays that the present one names as it stops. They rank below all others.
+  mutating func suggest(_ addresses: [Address]) {
+    guard let here = current?.address, !addresses.isEmpty else { return }
+    list.removeAll { $0.isSuggestion && $0.address != here }
+    // A neighbour on the relay's own host is on the host that this client dialled.
+    for address in addresses.map({ $0.isLoopback ? Address(host: here.host, port: $0.port) : $0 })
+    where index(of: address) == nil {
+      list.append(Candidate(address: address, isSuggestion: true))
+    }
   }
 
   /// The address to dial now, if any.
@@ -150,7 +163,8 @@ struct Candidates {
   var isEmpty: Bool { list.isEmpty }
 
   private var isExhausted: Bool {
-    current == nil && problem != nil && list.allSatisfy(\.hasRefused)
+    current == nil && list.contains(where: \.hasRefused)
+      && list.allSatisfy { $0.hasRefused || $0.isSuggestion }
   }
 
   private func isWorthTrying(_ candidate: Candidate) -> Bool {

@@ -56,6 +56,7 @@ final class Dialler {
   }
 
   func lost(_ loss: PeerCore.Loss, now: Instant) {
+    candidates.suggest(loss.elsewhere.compactMap { try? Address(dialling: $0) }.shuffled())
     candidates.disconnected(
       loss.failure, mayRetry: loss.mayRetry, jitter: .random(in: 0...1), now: now)
   }

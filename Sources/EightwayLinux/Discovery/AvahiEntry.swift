@@ -95,7 +95,7 @@ final class AvahiEntry {
   }
 
   private func add(_ txt: TXTRecord, at address: Address?) {
-    let sighting = Sighting(key: key, address: address, txt: txt)
+    let sighting = Sighting(key: key, name: name, address: address, txt: txt)
     sightings = sightings.suffix(Self.recordLimit - 1) + [sighting]
     report?(.found(sighting))
   }

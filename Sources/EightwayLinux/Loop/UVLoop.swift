@@ -36,13 +36,13 @@ final class UVLoop: EventLoop, @unchecked Sendable {
   func makeAlarm(_ ring: @escaping () -> Void) -> any Alarm { UVAlarm(on: self, ring) }
 
   func listen(
-    on address: Address, presenting certificate: any Certificate,
+    on address: Address, presenting certificate: @escaping () -> any Certificate,
     accept: @escaping (any Socket) -> Void
   ) throws(Failure) -> any Listener {
-    guard let certificate = certificate as? ServerCertificate else {
-      preconditionFailure("the certificate is another platform's")
-    }
-    return try TCPListener(on: address, loop: self) { [unowned self] handle in
+    try TCPListener(on: address, loop: self) { [unowned self] handle in
+      guard let certificate = certificate() as? ServerCertificate else {
+        preconditionFailure("the certificate is another platform's")
+      }
       accept(TLSSocket(accepted: handle, presenting: certificate, loop: self))
     }
   }

@@ -78,10 +78,10 @@ final class TLSEngine {
   }
 
   /// Small pieces share a record; whole records of a large one are encrypted where they lie.
-  func write(_ outbox: inout Outbox) {
+  func write(_ outbox: inout Outbox, atMost limit: Int) {
     let record = buffers.record
     var filled = 0
-    outbox.drain { piece in
+    outbox.drain(atMost: limit) { piece in
       var rest = piece
       while !rest.isEmpty {
         var count = min(rest.count, record.count - filled)

@@ -14,10 +14,16 @@ final class TLSSocket: Socket {
   /// For the TLS handshake of a socket that was dialled. A listener sets its own.
   private static let timeout = Interval.seconds(10)
 
+  /// So much is encrypted at a time, and only once the kernel has taken the last. A large message
+  /// for many slow readers then stays one copy, and does not become one for each.
+  private static let step = 8 * SharedBuffers.recordSize
+
   var handler: ((SocketEvent) -> Void)?
   private var deadline: (any Alarm)?
   private(set) var remoteAddress = ""
   private var state = State.closed
+  private var unsent = Queue<Outbox>()
+  private var unsentCount = 0
   private let loop: UVLoop
   private let certificate: ServerCertificate?
 
@@ -47,11 +53,20 @@ final class TLSSocket: Socket {
   }
 
   var backlog: Int {
-    if case .open(let stream, _) = state { stream.backlog } else { 0 }
+    if case .open(let stream, _) = state { stream.backlog + unsentCount } else { 0 }
   }
 
   func write(_ outbox: inout Outbox) {
-    if case .open(_, let engine) = state { engine.write(&outbox) } else { outbox = Outbox() }
+    guard case .open(let stream, let engine) = state else {
+      outbox = Outbox()
+      return
+    }
+    while unsent.isEmpty, stream.backlog == 0, !outbox.isEmpty {
+      engine.write(&outbox, atMost: Self.step)
+    }
+    guard !outbox.isEmpty else { return }
+    unsentCount += outbox.count
+    unsent.append(exchange(&outbox, with: Outbox()))
   }
 
   func keepQueueShort() {
@@ -64,12 +79,23 @@ final class TLSSocket: Socket {
     case .connecting(let connector): connector.cancel()
     case .handshaking(let stream, _): stream.close()
     case .open(let stream, let engine):
+      // The last frame says why, but is not worth a copy of much that comes before it.
+      writeUnsent(whileBacklogIsAtMost: Self.step)
       engine.shutDown()
       stream.close()
     case .closed: break
     }
     state = .closed
     handler = nil
+    (unsent, unsentCount) = (Queue(), 0)
+  }
+
+  private func writeUnsent(whileBacklogIsAtMost limit: Int) {
+    while case .open(let stream, let engine) = state, stream.backlog <= limit, !unsent.isEmpty {
+      unsentCount -= min(unsent[0].count, Self.step)
+      engine.write(&unsent[0], atMost: Self.step)
+      if unsent[0].isEmpty { unsent.dequeue() }
+    }
   }
 
   @discardableResult
@@ -80,7 +106,9 @@ final class TLSSocket: Socket {
       switch event {
       case .received(let ciphertext): receive(ciphertext)
       case .closed(let failure): fail(failure)
-      case .drained, .secured: handler?(event)
+      case .drained, .secured:
+        writeUnsent(whileBacklogIsAtMost: 0)
+        handler?(event)
       }
     }
     return stream

@@ -28,7 +28,12 @@ package final class Connection {
   private var reader = FrameReader()
   private var outbox = Outbox()
   private var isUnflushed = false
-  private var backlog = 0
+  private var backlog = 0 { didSet { context.memory.output += backlog - oldValue } }
+  /// When the other end last took anything, or had nothing to take.
+  private var lastDrained: Instant
+  /// The size of the frame that is arriving, and since when it has been.
+  private(set) var reserved = 0 { didSet { context.memory.input += reserved - oldValue } }
+  private(set) var frameStart = Instant.zero
   private var lastWritten: Instant
   private var lastLane = 0
 
@@ -39,7 +44,10 @@ package final class Connection {
     self.context = context
     lastHeard = context.now
     lastWritten = context.now
+    lastDrained = context.now
   }
+
+  var host: String { address.lastIndex(of: ":").map { String(address[..<$0]) } ?? address }
 
   var peer: Peer? {
     if case .attached(let peer) = phase { peer } else { nil }
@@ -53,13 +61,17 @@ package final class Connection {
     if case .closed = phase { true } else { false }
   }
 
-  var isEstablished: Bool { peer != nil || link != nil }
+  package var isEstablished: Bool { peer != nil || link != nil }
   /// How long the other end may be silent, or take over its handshake.
-  var timeout: Interval { link == nil ? .seconds(10) : .seconds(4) }
+  var timeout: Interval {
+    guard isEstablished else { return context.policy.limits.handshakeTimeout }
+    return link == nil ? .seconds(10) : .seconds(4)
+  }
 
   var waitingBytes: Int { backlog + outbox.count }
   var hasRoom: Bool { waitingBytes < context.flow.congestion }
   var isOverloaded: Bool { backlog > Self.backlogLimit }
+  var isUnread: Bool { backlog > 0 && context.now >= lastDrained + Limits.heartbeat }
 
   func slot(numbered number: Int) -> Slot? { slots.first { $0.number == number } }
 
@@ -81,12 +93,26 @@ package final class Connection {
       kind, from: &input, limit: isEstablished ? Limits.frameBytes : Limits.handshakeFrameBytes)
   }
 
+  /// Counts the frame that a read has left unfinished, and returns whether that is a new one.
+  func reserveInput() -> Bool {
+    let (size, isNew) = (isClosed ? 0 : reader.pendingSize, reader.takeIsNewFrame())
+    if size != reserved { reserved = size }
+    if isNew { frameStart = context.now }
+    return isNew && size > 0
+  }
+
+  func refuse(slot: Int, _ failure: Failure) {
+    context.refused(self, failure)
+    send(.ended(slot: slot, failure))
+  }
+
   func send(_ frame: RelayFrame) { write(frame) }
   func send(link frame: LinkFrame) { write(frame) }
   func send(asDialler frame: PeerFrame) { write(frame) }
 
   func deliver(_ batch: Batch, number: Int, lane: Int) {
     RelayFrame.encodeDeliver(lane: lane, number: number, batch: batch, to: &outbox)
+    context.totals.deliveries += batch.count
     needsFlush()
   }
 
@@ -101,14 +127,16 @@ package final class Connection {
     guard let transport else { return }
     link?.serve()
     isUnflushed = false
+    if backlog == 0 || transport.backlog < backlog { lastDrained = context.now }
     if !outbox.isEmpty {
+      context.totals.bytesOut += outbox.count
       transport.write(&outbox)
       lastWritten = context.now
     }
-    backlog = transport.backlog
+    backlog = isClosed ? 0 : transport.backlog
     guard !isClosed else {
       transport.close()
-      self.transport = nil
+      (self.transport, reader, reserved) = (nil, FrameReader(), 0)
       return
     }
     link?.serve()

@@ -6,25 +6,34 @@ final class Connections {
   private let directory: Directory
   private let membership: Membership
   private let network: Network
+  private let gate: Gate
   private var open = BoundedMap<ObjectIdentifier, Connection>(capacity: .max)
   private var attachedCount = 0
   private var vicinity = Vicinity([])
 
-  init(context: Context, directory: Directory, membership: Membership, network: Network) {
+  init(context: Context, directory: Directory, membership: Membership, network: Network, gate: Gate)
+  {
     self.context = context
     self.directory = directory
     self.membership = membership
     self.network = network
+    self.gate = gate
   }
+
+  var all: [Connection] { open.values }
+  var count: Int { open.count }
 
   func open(_ transport: any Transport, address: String, phase: Connection.Phase) -> Connection {
     let connection = Connection(over: transport, address: address, phase: phase, context: context)
     open.insert(connection, for: ObjectIdentifier(connection))
     connection.timer = Timer { [unowned self, unowned connection] in keepAlive(connection) }
     keepAlive(connection)
-    // Room for every peer to be dialling again while its old connection lingers, and for links.
-    if case .admitting = phase, open.count > 2 * (context.policy.peerLimit + Limits.links) {
-      refuse(connection, context.peerLimitFailure)
+    guard case .admitting = phase else { return connection }
+    do {
+      try gate.enter(connection)
+    } catch {
+      connection.phase = .admitting(.turnedAway(error))
+      if let oldest = gate.turnAway(connection) { refuse(oldest, error) }
     }
     return connection
   }
@@ -38,16 +47,20 @@ final class Connections {
       break
     case (.admitted(let admitted), .attach(let run, let number, let name, let info)):
       let statement = try info.asStatement()
+      let terms = try context.policy.admit(to: admitted.service, with: admitted.key).terms
       let peer = directory.peer(admitted, run: run, name: name)
       defer { directory.forgetIfIdle(peer) }
       try attach(connection, to: peer, number: number)
+      peer.credential = admitted.key
+      if terms != admitted.terms { connection.send(.terms(terms)) }
       directory.tell(peer, statement)
     default:
       var admission = admission
       connection.send(try admission.handle(frame, in: context))
       connection.phase = .admitting(admission)
-      if case .link = admission { network.open(connection) }
+      if case .link(let key) = admission { network.open(connection, key: key) }
     }
+    if connection.isEstablished { gate.established(connection) }
   }
 
   /// Handles a frame from a relay that this one has dialled.
@@ -55,7 +68,7 @@ final class Connections {
     var greeting = greeting
     do {
       guard let answer = try greeting.handle(frame, using: context.cryptography) else {
-        return network.open(connection)
+        return network.open(connection, key: greeting.key)
       }
       connection.phase = .greeting(greeting)
       connection.send(asDialler: answer)
@@ -76,8 +89,20 @@ final class Connections {
 
   func refuse(_ connection: Connection, _ failure: Failure) {
     guard !connection.isClosed else { return }
-    context.notices.append(.refused(address: connection.address, failure))
+    context.refused(connection, failure)
     close(connection, because: failure)
+  }
+
+  /// A frame has begun to arrive that there is no memory for. Those who have taken too long over
+  /// theirs make way, and failing that the newcomer is put off, so that some always finish.
+  func makeRoom(forFrameOn newcomer: Connection) {
+    for other in all
+    where other.reserved > context.flow.congestion && other.peer != nil
+      && context.now >= other.frameStart + other.timeout
+    {
+      refuse(other, context.memory.failure)
+    }
+    if context.memory.isInputOver { refuse(newcomer, context.memory.failure) }
   }
 
   func close(_ connection: Connection, because failure: Failure, saysWhy: Bool = true) {
@@ -87,7 +112,8 @@ final class Connections {
     guard case .attached(let peer) = phase else { return }
     let isNewest = peer.connection === connection
     if isNewest { peer.connection = nil }
-    for slot in connection.slots { membership.detach(slot.member, isSuperseded: !isNewest) }
+    let isMoving = !isNewest || failure.reason == .shutdown
+    for slot in connection.slots { membership.detach(slot.member, isMoving: isMoving) }
     directory.forgetIfIdle(peer)
   }
 
@@ -101,7 +127,8 @@ final class Connections {
 
   private func attach(_ connection: Connection, to peer: Peer, number: Int) throws(Failure) {
     guard number > peer.attachment else { throw .superseded }
-    guard peer.connection != nil || attachedCount < context.policy.peerLimit else {
+    let isIn = peer.connection != nil || !peer.members.isEmpty
+    guard isIn || attachedCount < context.policy.limits.peers else {
       throw context.peerLimitFailure
     }
     let older = exchange(&peer.connection, with: connection)
@@ -121,6 +148,9 @@ final class Connections {
     }
     if connection.peer != nil { attachedCount -= 1 }
     connection.phase = .closed
+    _ = connection.reserveInput()
+    gate.leave(connection)
+    context.notices.append(.closed(address: connection.address, failure))
     connection.needsFlush()
     if let timer = connection.timer { context.timers.cancel(timer) }
     open.remove(ObjectIdentifier(connection))
@@ -129,7 +159,13 @@ final class Connections {
 
   private func keepAlive(_ connection: Connection) {
     guard let timer = connection.timer, let next = connection.keepAlive() else {
+      guard connection.isEstablished else {
+        return refuse(connection, Failure(.timeout, "no handshake within \(connection.timeout)"))
+      }
       return close(connection, because: Failure(.timeout, "silent for \(connection.timeout)"))
+    }
+    if context.memory.isOutputOver, connection.peer != nil, connection.isUnread {
+      return refuse(connection, Failure(.slow, "the peer is not reading, and memory is short"))
     }
     context.timers.set(timer, to: next)
   }

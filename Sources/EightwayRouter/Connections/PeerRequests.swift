@@ -7,10 +7,12 @@ struct PeerRequests {
   let directory: Directory
   let rosters: Rosters
   let membership: Membership
+  let gate: Gate
 
   func handle(_ frame: PeerFrame, from peer: Peer, on connection: Connection) throws(Failure) {
     switch frame {
     case .send(let slot, let number, let audience, let batch):
+      context.totals.messages += batch.count
       try origin(slot, on: connection)?.send(batch, number: number, to: audience)
       if number > 0 { try checkMemory(slot, on: connection) }
     case .ack(let lane, let number):
@@ -26,7 +28,7 @@ struct PeerRequests {
     case .pause(let slot, let isPaused):
       connection.slot(numbered: slot)?.isPaused = isPaused
     case .join(let request):
-      try membership.join(request, as: peer, on: connection)
+      try join(request, as: peer, on: connection)
     case .leave(let slot):
       if let member = connection.slot(numbered: slot)?.member { membership.leave(member) }
     case .info(let info):
@@ -36,6 +38,20 @@ struct PeerRequests {
     case .hello, .proof, .attach:
       throw .violation("the handshake is over")
     }
+  }
+
+  /// Past the rate, a peer is put off to try again, unless that would disturb its other sessions.
+  private func join(_ request: JoinRequest, as peer: Peer, on connection: Connection)
+    throws(Failure)
+  {
+    do {
+      let isKnown = rosters.members[Life(peer: peer.id, number: request.life)] != nil
+      if !isKnown { try gate.countJoin(on: connection) }
+    } catch {
+      guard request.lastMesh == nil, !connection.slots.isEmpty else { throw error }
+      return connection.refuse(slot: request.slot, error)
+    }
+    try membership.join(request, as: peer, on: connection)
   }
 
   private func origin(_ slot: Int, on connection: Connection) -> Origin? {
@@ -50,7 +66,7 @@ struct PeerRequests {
     guard let member = connection.slot(numbered: slot)?.member, member.origin?.isExcessive == true
     else { return }
     member.closeOrigin()
-    throw context.memoryFailure
+    throw context.memory.failure
   }
 }
 

@@ -101,11 +101,13 @@ final class Origin {
 
   /// Whether the relay is past its memory limit, and this is to blame.
   var isExcessive: Bool {
-    context.heldBytes > context.policy.memoryLimit && countedBytes > 2 * context.allowance
+    context.memory.isReplayOver && countedBytes > 2 * context.allowance
   }
 
   /// For a sender that leaves: who may lack something, and the last batch that it should have.
-  var shortfalls: [Shortfall] { tracks.compactMap { $0?.shortfall } }
+  var shortfalls: [Shortfall] { allTracks.compactMap(\.shortfall) }
+
+  var allTracks: some Sequence<Track> { tracks.lazy.compactMap { $0 } }
 
   /// Counts what will now never be acknowledged.
   func dropAll() { forEachTrack(in: .everyone) { drop(owedTo: $0, because: .senderLeft) } }
@@ -160,7 +162,7 @@ final class Origin {
   }
 
   private func count(_ bytes: Int) {
-    context.heldBytes += bytes - countedBytes
+    context.memory.addReplay(bytes - countedBytes, now: context.now)
     countedBytes = bytes
   }
 

@@ -145,6 +145,11 @@ final class Track {
     return due > acked ? Shortfall(recipient: life, number: due) : nil
   }
 
+  /// At most: the batches for others that lie between its own are counted too.
+  var owedBytes: Int {
+    held.map { origin.log[newest].end - origin.log[$0].end + origin.log[$0].cost } ?? 0
+  }
+
   var owedMessages: Int {
     guard let first = nextOwed(after: 0) else { return 0 }
     return sequence(first: first) { self.nextOwed(after: $0.number) }.reduce(0) {

@@ -26,6 +26,7 @@ final class Directory {
 
   func forgetIfIdle(_ peer: Peer) {
     guard peer.connection == nil, peer.members.isEmpty else { return }
+    if let timer = peer.infoTimer.take() { context.timers.cancel(timer) }
     peers[peer.key]?.removeAll { $0 === peer }
     if peers[peer.key]?.isEmpty == true { peers[peer.key] = nil }
   }
@@ -48,23 +49,39 @@ final class Directory {
     // passes it on first spares the others doing so.
     if pending.isNews(advert.info, of: key, now: context.now) {
       context.broadcast(.advert(key.service, key.id, advert.info), about: key.service)
-      learn(advert.info, of: key)
+      learn(advert.info, of: key, name: try? DisplayName(advert.name))
     } else {
       for peer in peers[key] ?? [] { tell(peer, advert.info) }
     }
   }
 
   /// Takes the info of an advert that has been checked, here or by another relay.
-  func learn(_ info: VersionedInfo, of key: PendingInfo.Key) {
-    if pending.learn(info, of: key, now: context.now) { context.drop(1, because: .advertEvicted) }
+  func learn(_ info: VersionedInfo, of key: PendingInfo.Key, name: DisplayName? = nil) {
+    if pending.learn(info, of: key, name: name, now: context.now) {
+      context.drop(1, because: .advertEvicted)
+    }
     scheduleExpiry()
     for peer in peers[key] ?? [] { tell(peer, info) }
   }
 
   /// The peer takes `news` unless what it holds ranks higher.
   func tell(_ peer: Peer, _ news: VersionedInfo) {
-    peer.info = peer.info.merged(with: news)
-    onChange(peer)
+    let old = exchange(&peer.info, with: peer.info.merged(with: news))
+    guard old != peer.info else { return }
+    guard peer.infoTimer == nil else { return context.drop(1, because: .infoSuperseded) }
+    passOn(infoOf: peer)
+  }
+
+  /// Past the rate, others hear only the latest, a little later.
+  private func passOn(infoOf peer: Peer) {
+    let rate = context.policy.limits.infoUpdatesPerSecond
+    peer.infoTimer = nil
+    guard let due = peer.infoRate.take(perSecond: rate, now: context.now) else {
+      return onChange(peer)
+    }
+    let timer = Timer { [unowned self, unowned peer] in passOn(infoOf: peer) }
+    peer.infoTimer = timer
+    context.timers.set(timer, to: due)
   }
 
   private func scheduleExpiry() {

@@ -6,17 +6,20 @@ final class Peer {
   let service: ServiceType
   let run: UInt64
   let name: DisplayName
-  let policy: ServicePolicy
+  /// The service key that it last proved.
+  var credential: SharedKey?
   var info: VersionedInfo
   /// The number of its newest attachment.
   var attachment = -1
   var connection: Connection?
   var members: [Member] = []
+  var infoRate = RateLimit()
+  /// Set while news of its info waits for the rate to allow it.
+  var infoTimer: Timer?
 
   init(_ admitted: Admission.Admitted, run: UInt64, name: DisplayName, info: VersionedInfo) {
     id = admitted.id
     service = admitted.service
-    policy = admitted.policy
     self.run = run
     self.name = name
     self.info = info

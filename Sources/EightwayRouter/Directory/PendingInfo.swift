@@ -8,12 +8,19 @@ struct PendingInfo {
     let id: NodeID
   }
 
+  struct Entry {
+    let key: Key
+    let info: VersionedInfo
+    /// Only for operators to read.
+    let name: DisplayName?
+    let expiry: Instant
+  }
+
   static let capacity = 4096
   /// Discovery repeats live adverts well within this, so only withdrawn ones run out.
   static let lifetime = Interval.seconds(300)
 
-  private var entries = BoundedMap<Key, (key: Key, info: VersionedInfo, expiry: Instant)>(
-    capacity: capacity)
+  private var entries = BoundedMap<Key, Entry>(capacity: capacity)
 
   var count: Int { entries.count }
   var nextExpiry: Instant? { entries.oldest?.value.expiry }
@@ -21,7 +28,7 @@ struct PendingInfo {
   subscript(key: Key) -> VersionedInfo? { entries[key]?.info }
 
   /// Oldest first.
-  var all: [(key: Key, info: VersionedInfo)] { entries.values.map { ($0.key, $0.info) } }
+  var all: [Entry] { entries.values }
 
   /// Whether `info` would change an entry, or renew one that is past its first 100 seconds.
   func isNews(_ info: VersionedInfo, of key: Key, now: Instant) -> Bool {
@@ -31,11 +38,14 @@ struct PendingInfo {
   }
 
   /// Returns whether the oldest entry was evicted to make room.
-  mutating func learn(_ info: VersionedInfo, of key: Key, now: Instant) -> Bool {
+  mutating func learn(_ info: VersionedInfo, of key: Key, name: DisplayName?, now: Instant) -> Bool
+  {
     // An older version must not keep a newer one alive, or a peer that starts counting anew
     // would be stuck with the info of its last run.
     if let held = self[key], held.merged(with: info) != info { return false }
-    return entries.insert((key, info, now + Self.lifetime), for: key) != nil
+    let entry = Entry(
+      key: key, info: info, name: name ?? entries[key]?.name, expiry: now + Self.lifetime)
+    return entries.insert(entry, for: key) != nil
   }
 
   /// Returns how many entries ran out.

@@ -20,7 +20,13 @@ final class Federation {
   }
 
   func setReachable(_ states: [LinkState]) {
-    for state in states where byNode[state.node] == nil { add(Remote(state, context: context)) }
+    for state in states {
+      if let known = byNode[state.node] {
+        known.id = state.id
+      } else {
+        add(Remote(state, context: context))
+      }
+    }
     let nodes = Set(states.map(\.node))
     for remote in context.remotes where remote.isReachable != nodes.contains(remote.node) {
       remote.lastHeard = remote.lastSignOfLife
@@ -63,7 +69,7 @@ final class Federation {
 
   /// Starts the channel over at both ends, so that each tells the other everything again.
   func reset(_ remote: Remote) {
-    remote.channel = context.newChannel()
+    (remote.channel, remote.isProbeDue) = (context.newChannel(), true)
     startOver(with: remote)
   }
 
@@ -178,8 +184,8 @@ final class Federation {
     for member in membership.own where agreement.shares(member.session.id.service) {
       remote.send(.claim(member.claim))
     }
-    for (key, info) in directory.pending.all where agreement.shares(key.service) {
-      remote.send(.advert(key.service, key.id, info))
+    for entry in directory.pending.all where agreement.shares(entry.key.service) {
+      remote.send(.advert(entry.key.service, entry.key.id, entry.info))
     }
   }
 }

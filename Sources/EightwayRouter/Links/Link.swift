@@ -5,7 +5,9 @@ import EightwayWire
 final class Link {
   unowned let connection: Connection
   /// Nil until the other end has said who it is.
-  var neighbour: (node: Node, name: DisplayName)?
+  var neighbour: (node: Node, name: DisplayName, port: UInt16)?
+  /// The link key that was proved.
+  let key: SharedKey
 
   private let context: Context
   private var data = Queue<Packet>()
@@ -13,7 +15,8 @@ final class Link {
   /// The serial of each state that the neighbour has been given.
   private var told: [Node: Int] = [:]
 
-  init(on connection: Connection, context: Context) {
+  init(on connection: Connection, key: SharedKey, context: Context) {
+    self.key = key
     self.connection = connection
     self.context = context
   }

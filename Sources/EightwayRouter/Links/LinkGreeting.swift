@@ -3,7 +3,7 @@ import EightwayWire
 /// The dialling side of a link's handshake. It is a peer's, with the link key and no identity.
 struct LinkGreeting {
   let hello: Hello
-  private let key: SharedKey
+  let key: SharedKey
   private let binding: [UInt8]
   private var transcript: Transcript?
 

@@ -9,6 +9,8 @@ final class Network {
   /// Of two links to one neighbour, as when each dials the other, the older is used.
   private var linkTo: [Node: Link] = [:]
   private var hasNewLink = false
+  /// Where this relay listens, for its neighbours to send their peers to.
+  var port = Limits.defaultPort
 
   init(own: LinkState, context: Context, federation: Federation) {
     self.context = context
@@ -16,12 +18,25 @@ final class Network {
     routes = Routes(own: own)
   }
 
+  /// This relay's, and then those in reach.
+  var states: [LinkState] { [routes.own] + routes.reachable }
+
+  func setID(_ id: NodeID) { routes.setID(id) }
+
+  /// The neighbours that share `service`, as this relay reaches them.
+  func addresses(serving service: ServiceType) -> [String] {
+    context.remotes.filter { $0.shares(service) }.compactMap { remote in
+      guard let link = linkTo[remote.node], let port = link.neighbour?.port else { return nil }
+      return "\(link.connection.host):\(port)"
+    }
+  }
+
   /// For a connection on which both ends have proved the link key.
-  func open(_ connection: Connection) {
-    let link = Link(on: connection, context: context)
+  func open(_ connection: Connection, key: SharedKey) {
+    let link = Link(on: connection, key: key, context: context)
     connection.becomeLink(link)
     links.append(link)
-    connection.send(link: .identify(node: routes.own.node, name: routes.own.name))
+    connection.send(link: .identify(node: routes.own.node, name: routes.own.name, port: port))
   }
 
   func closed(_ link: Link, because failure: Failure) {
@@ -33,7 +48,7 @@ final class Network {
 
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
     switch frame {
-    case .identify(let node, let name) where link.neighbour == nil:
+    case .identify(let node, let name, let port) where link.neighbour == nil:
       guard node != routes.own.node else { throw Failure(.invalid, "that is this relay itself") }
       guard links.count <= 2 * Limits.links, linkTo[node] != nil || linkTo.count < Limits.links
       else {
@@ -42,7 +57,7 @@ final class Network {
       if linkTo[node] == nil {
         context.notices.append(.linked(name, address: link.connection.address))
       }
-      link.neighbour = (node, name)
+      link.neighbour = (node, name, port)
       hasNewLink = true
       relink()
     case .state(let state) where link.neighbour != nil:

@@ -9,7 +9,8 @@ final class Remote {
   private static let busyControl = 16 << 10
 
   let node: Node
-  let id: NodeID
+  /// It changes with the relay's certificate.
+  var id: NodeID
   let name: DisplayName
   var channel: Channel
   /// From its latest offer. It is kept when the channel starts over, since its members are too.

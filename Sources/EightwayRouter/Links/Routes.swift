@@ -22,6 +22,13 @@ struct Routes {
     isStale = true
   }
 
+  mutating func setID(_ id: NodeID) {
+    guard id != own.id else { return }
+    own.id = id
+    own.serial += 1
+    isStale = true
+  }
+
   mutating func learn(_ state: LinkState, now: Instant) {
     guard state.node != own.node, state.serial > others[state.node]?.state.serial ?? -1 else {
       return

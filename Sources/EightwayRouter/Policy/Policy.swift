@@ -7,16 +7,22 @@ package struct Policy: Equatable, Sendable {
   package var bridges: [Bridge] = []
   /// Any one of them admits another relay, and the first is used to dial. With none there are no links.
   package var linkKeys: [SharedKey] = []
-  /// The most connections, and the most seats.
-  package var peerLimit = 10_000
-  /// The most bytes held for replay, over all senders.
-  package var memoryLimit = 512 << 20
+  package var limits = RelayLimits()
 
   package init() {}
 
   package func service(_ type: ServiceType) -> ServicePolicy? {
     guard let services else { return ServicePolicy() }
     return services[type]
+  }
+
+  /// The service, if a peer that proved `key`, or none, may use it.
+  func admit(to type: ServiceType, with key: SharedKey?) throws(Failure) -> ServicePolicy {
+    guard let service = service(type) else { throw .unserved(type) }
+    guard service.isOpen || key.map(service.keys.contains) == true else {
+      throw Failure(.badKey, "the key is not one that the relay has for \(type)")
+    }
+    return service
   }
 }
 
@@ -35,4 +41,10 @@ package struct ServicePolicy: Equatable, Sendable {
   package init() {}
 
   package var isOpen: Bool { keys.isEmpty }
+}
+
+extension Failure {
+  static func unserved(_ type: ServiceType) -> Failure {
+    Failure(.unknownService, "the relay does not serve \(type)")
+  }
 }

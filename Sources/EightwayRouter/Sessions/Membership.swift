@@ -42,16 +42,14 @@ final class Membership {
       }
       bringIn(member, request, on: connection)
     } catch {
-      context.notices.append(.refused(address: connection.address, error))
-      connection.send(.ended(slot: request.slot, error))
+      connection.refuse(slot: request.slot, error)
     }
   }
 
-  /// For a member whose connection has gone. If a newer one has taken its place, the member has a
-  /// moment to join on that.
-  func detach(_ member: Member, isSuperseded: Bool) {
+  /// For a member whose connection has gone. If `isMoving`, it has a moment to join on another.
+  func detach(_ member: Member, isMoving: Bool) {
     member.slot?.close()
-    grace.start(for: member, patiently: isSuperseded)
+    grace.start(for: member, patiently: isMoving)
   }
 
   /// Those who lack some of its messages are told so, or a stream cut short would look whole.
@@ -125,6 +123,7 @@ final class Membership {
       throw departure.reason == .replaced
         ? .replaced(in: id) : Failure(.left, "this life has ended")
     }
+    let policy = try context.policy.admit(to: id.service, with: peer.credential)
     let session = rosters.sessions[id]
     let rivals = session?.members(with: peer.id) ?? []
     // A life that is only returning is the older one, or the two would take turns for ever.
@@ -136,7 +135,7 @@ final class Membership {
     guard (session?.members.count ?? 0) - rivals.count < Limits.peersPerSession else {
       throw Failure(.full, "\(id) has reached the limit of \(Limits.peersPerSession) peers")
     }
-    var seating = rosters.sessions.seating(of: id, policy: peer.policy)
+    var seating = rosters.sessions.seating(of: id, policy: policy)
     for rival in rivals { seating.remove(rival) }
     let mesh = try seating.choose(
       named: request.mesh, preferred: request.lastMesh ?? rivals.first?.mesh, in: id)
@@ -149,15 +148,17 @@ final class Membership {
     let record = MemberRecord(
       life: life, name: peer.name, session: id, mesh: mesh, isAway: false, info: peer.info)
     context.notices.append(.joined(record))
+    context.totals.joins += 1
     return rosters.add(
       Claim(record: record, attachment: peer.attachment, stamp: stamp, birth: isNew ? stamp : 0),
-      home: .here(peer, insistsOn: request.mesh), policy: peer.policy)
+      home: .here(peer, insistsOn: request.mesh), policy: policy)
   }
 
   private func checkRoom(for peer: Peer) throws(Failure) {
-    guard rosters.ownCount < context.policy.peerLimit else { throw context.peerLimitFailure }
-    guard peer.members.count < Limits.sessionsPerConnection else {
-      throw Failure(.busy, "a peer may be in at most \(Limits.sessionsPerConnection) sessions")
+    let most = context.policy.limits.sessionsPerPeer
+    guard rosters.ownCount < context.policy.limits.peers else { throw context.peerLimitFailure }
+    guard peer.members.count < most else {
+      throw .limit(most, "sessions for one peer", "sessions_per_peer")
     }
   }
 

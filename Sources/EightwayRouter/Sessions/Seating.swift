@@ -56,6 +56,22 @@ struct Seating {
     (claims[key(mesh)] ?? []).dropFirst(policy.terms.meshSize)
   }
 
+  var meshCount: Int { claims.count }
+
+  /// Who sits in each mesh, with the oldest mesh first.
+  var meshes: [ArraySlice<Member>] {
+    claims.values.sorted { $0[0].isEarlier(than: $1[0]) }.map { $0.prefix(policy.terms.meshSize) }
+  }
+
+  var isOverfull: Bool { claims.values.contains { $0.count > policy.terms.meshSize } }
+
+  /// The claims of this relay's members, under other settings.
+  func ownClaims(under policy: ServicePolicy) -> Seating {
+    var seating = Seating(policy: policy, tag: tag)
+    for member in claims.values.joined() where member.host == nil { seating.add(member) }
+    return seating
+  }
+
   private func key(_ mesh: Label) -> Label? { policy.whenFull == .refuse ? nil : mesh }
 
   private func hasRoom(_ mesh: Label) -> Bool {

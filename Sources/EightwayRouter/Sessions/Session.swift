@@ -6,7 +6,7 @@ typealias Rule = (relay: Node?, bridge: Bridge)
 /// A conversation: its members on every relay, their seats, and the sessions bridged to or from it.
 final class Session {
   let id: SessionID
-  let policy: ServicePolicy
+  var policy: ServicePolicy
   var seating: Seating
   var members: [Member] = []
   private(set) var neighbours: [Session] = []

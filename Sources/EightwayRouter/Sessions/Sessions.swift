@@ -13,6 +13,15 @@ struct Sessions {
 
   subscript(id: SessionID) -> Session? { all[id] }
 
+  /// In an order that does not vary from run to run.
+  var sorted: [Session] {
+    all.values.map { ($0.id.description, $0) }.sorted { $0.0 < $1.0 }.map(\.1)
+  }
+
+  var counts: (sessions: Int, meshes: Int) {
+    (all.count, all.values.reduce(0) { $0 + $1.seating.meshCount })
+  }
+
   /// The seats of `id` as they are, whether or not it is open yet.
   func seating(of id: SessionID, policy: ServicePolicy) -> Seating {
     all[id]?.seating ?? Seating(policy: policy, tag: meshTag)
@@ -37,9 +46,7 @@ struct Sessions {
   mutating func setRules(_ rules: [Rule]) {
     self.rules = rules
     for session in exchange(&bridged, with: []) { session.disconnect() }
-    for session in all.values.sorted(by: { $0.id.description < $1.id.description }) {
-      connect(session)
-    }
+    for session in sorted { connect(session) }
   }
 
   private mutating func connect(_ session: Session) {

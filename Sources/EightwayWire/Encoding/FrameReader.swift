@@ -11,7 +11,14 @@ package protocol Frame: Sendable {
 package struct FrameReader: Sendable {
   private var partial: [UInt8] = []
 
+  /// The announced size of the frame that is being gathered, or 0.
+  package private(set) var pendingSize = 0
+  private var isNewFrame = false
+
   package init() {}
+
+  /// Whether it has begun to gather a frame since this was last asked.
+  package mutating func takeIsNewFrame() -> Bool { exchange(&isNewFrame, with: false) }
 
   /// The next known frame, or nil once `input` is used up.
   package mutating func next<Kind: Frame>(
@@ -53,8 +60,9 @@ package struct FrameReader: Sendable {
     guard partial.count >= 4 else { return nil }
     let total = try 4 + Self.length(partial.prefix(4), limit: limit)
     partial += input.take(atMost: total - partial.count)
+    if pendingSize == 0 { (pendingSize, isNewFrame) = (total, true) }
     guard partial.count == total else { return nil }
-    defer { partial = [] }
+    defer { (partial, pendingSize) = ([], 0) }
     return try partial.withUnsafeBufferPointer { whole throws(Failure) in
       try Self.decode(kind, UnsafeRawBufferPointer(UnsafeBufferPointer(rebasing: whole[4...])))
     }

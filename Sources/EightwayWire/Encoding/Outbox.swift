@@ -11,27 +11,47 @@ package struct Outbox: Sendable {
   /// Each goes out after the first `position` of `bytes`.
   private var shared: [(position: Int, bytes: [UInt8])] = []
   private var sharedCount = 0
+  private var drained = 0
 
   package init() {}
 
   /// The size in bytes.
-  package var count: Int { bytes.count + sharedCount }
+  package var count: Int { bytes.count + sharedCount - drained }
   package var isEmpty: Bool { bytes.isEmpty }
 
   /// Passes the contents to `body` piece by piece, in order, and empties the outbox.
   package mutating func drain(_ body: (UnsafeRawBufferPointer) -> Void) {
+    drain(atMost: .max, body)
+  }
+
+  /// Likewise, but leaves whatever is past `limit` for the next time.
+  package mutating func drain(atMost limit: Int, _ body: (UnsafeRawBufferPointer) -> Void) {
+    let wanted = drained..<drained + min(limit, count)
+    var offset = 0
+    func pass(_ piece: UnsafeRawBufferPointer) {
+      let part = wanted.clamped(to: offset..<offset + piece.count)
+      if !part.isEmpty {
+        body(
+          UnsafeRawBufferPointer(
+            rebasing: piece[part.lowerBound - offset..<part.upperBound - offset]))
+      }
+      offset += piece.count
+    }
     bytes.withUnsafeBytes { inline in
       var done = 0
       for piece in shared {
-        body(UnsafeRawBufferPointer(rebasing: inline[done..<piece.position]))
-        piece.bytes.withUnsafeBytes(body)
+        guard offset < wanted.upperBound else { return }
+        pass(UnsafeRawBufferPointer(rebasing: inline[done..<piece.position]))
+        piece.bytes.withUnsafeBytes(pass)
         done = piece.position
       }
-      if done < inline.count { body(UnsafeRawBufferPointer(rebasing: inline[done...])) }
+      pass(UnsafeRawBufferPointer(rebasing: inline[done...]))
     }
+    drained = wanted.upperBound
+    guard count == 0 else { return }
     bytes.removeAll(keepingCapacity: bytes.capacity <= Self.keptCapacity)
     if sharedCount > 0 { shared.removeAll(keepingCapacity: shared.capacity <= 64) }
-    sharedCount = 0
+    (sharedCount, drained) = (0, 0)
   }
 
   /// Writes `length:u32 type:u8`, then the fields, then `ending` as a last `bytes` field.

@@ -10,6 +10,10 @@ package enum RelayFrame: Frame, Hashable {
   case ping
   /// 0x46. The relays that this one can reach, so the client has no cause to move to them.
   case linked([NodeID])
+  /// 0x47. Replaces those in `welcome`.
+  case terms(Terms)
+  /// 0x48. Before a relay stops: where else the service is, each as `HOST:PORT`.
+  case elsewhere([String])
   /// 0x50. `reach` says which of the recipient's messages get to that member.
   indirect case member(slot: Int, reach: Reach, record: MemberRecord)
   /// 0x51. `acked` is how far that member had acknowledged the recipient's batches, and `due` a batch
@@ -39,6 +43,8 @@ package enum RelayFrame: Frame, Hashable {
     case 0x43: try .close(r.failure(), mayRetry: r.flag())
     case 0x45: .ping
     case 0x46: try .linked(r.list(upTo: Limits.nodes, NodeID.init(from:)))
+    case 0x47: try .terms(Terms(from: &r))
+    case 0x48: try .elsewhere(r.list(upTo: Limits.links) { r throws(Failure) in try r.text() })
     case 0x50: try .member(slot: r.integer(), reach: Reach(from: &r), record: .init(from: &r))
     case 0x51:
       try .left(
@@ -84,6 +90,13 @@ package enum RelayFrame: Frame, Hashable {
       outbox.frame(0x46) {
         $0.append(integer: ids.count)
         for id in ids { id.encode(to: &$0) }
+      }
+    case .terms(let terms):
+      outbox.frame(0x47, terms.encode)
+    case .elsewhere(let addresses):
+      outbox.frame(0x48) {
+        $0.append(integer: addresses.count)
+        for address in addresses { $0.append(text: address) }
       }
     case .member(let slot, let reach, let record):
       outbox.frame(0x50) {

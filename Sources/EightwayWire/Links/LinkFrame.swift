@@ -8,8 +8,8 @@ package enum LinkFrame: Frame, Hashable {
   case close(Failure)
   /// 0x45, likewise.
   case ping
-  /// 0x80. The first frame each way.
-  case identify(node: Node, name: DisplayName)
+  /// 0x80. The first frame each way, with the port that the relay listens on.
+  case identify(node: Node, name: DisplayName, port: UInt16)
   /// 0x81
   case state(LinkState)
   /// 0x82
@@ -19,7 +19,9 @@ package enum LinkFrame: Frame, Hashable {
     switch type {
     case 0x43: try .close(r.failure())
     case 0x45: .ping
-    case 0x80: try .identify(node: r.fixed64(), name: DisplayName(r.text()))
+    case 0x80:
+      try .identify(
+        node: r.fixed64(), name: DisplayName(r.text()), port: UInt16(r.integer(upTo: 65_535)))
     case 0x81: try .state(LinkState(from: &r))
     case 0x82: try .packet(Packet(from: &r))
     default: nil
@@ -30,10 +32,11 @@ package enum LinkFrame: Frame, Hashable {
     switch self {
     case .close(let failure): RelayFrame.close(failure, mayRetry: true).encode(to: &outbox)
     case .ping: RelayFrame.ping.encode(to: &outbox)
-    case .identify(let node, let name):
+    case .identify(let node, let name, let port):
       outbox.frame(0x80) {
         $0.append(fixed64: node)
         $0.append(text: name.text)
+        $0.append(integer: Int(port))
       }
     case .state(let state): outbox.frame(0x81, state.encode)
     case .packet(let packet): outbox.frame(0x82, ending: packet.payload, packet.encodeHeader)
@@ -47,7 +50,7 @@ package enum LinkFrame: Frame, Hashable {
 package struct LinkState: Hashable, Sendable {
   package let node: Node
   package var serial = 0
-  package let id: NodeID
+  package var id: NodeID
   package let name: DisplayName
   /// Ascending.
   package var neighbours: [Node] = []

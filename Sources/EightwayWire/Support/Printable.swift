@@ -6,6 +6,9 @@ extension Unicode.Scalar {
     default: false
     }
   }
+
+  /// For a scalar that `isControl`.
+  package var jsonEscape: String { #"\u"# + [UInt8(value >> 8), UInt8(value & 0xFF)].hex }
 }
 
 extension StringProtocol {

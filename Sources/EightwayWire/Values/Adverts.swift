@@ -90,6 +90,23 @@ package struct PeerAdvert: Hashable, Sendable {
   }
 }
 
+/// What an app on Apple's MultipeerConnectivity says of itself under `_SERVICE._tcp`. It can be
+/// listed, but not connected to.
+package struct MultipeerAdvert: Hashable, Sendable {
+  /// 16 hexadecimal digits. The instance name is the same number in base 36.
+  package let id: String
+  package let name: String
+  package let info: [String: String]
+
+  /// Nil for anything else that uses the service type.
+  package init?(instance: String, txt: TXTRecord) {
+    guard let number = UInt64(instance, radix: 36), var pairs = try? pairs(in: txt),
+      let name = pairs.removeValue(forKey: "_d")
+    else { return nil }
+    (id, self.name, info) = (withUnsafeBytes(of: number.bigEndian) { $0.hex }, name, pairs)
+  }
+}
+
 /// As RFC 6763 has it, the first of a repeated key counts and a string with no key is skipped.
 private func pairs(in txt: TXTRecord) throws(Failure) -> [String: String] {
   var pairs: [String: String] = [:]

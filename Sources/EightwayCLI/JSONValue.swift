@@ -8,6 +8,7 @@ enum JSONValue {
   case flag(Bool)
   case number(Int)
   case text(String)
+  case list([String])
   case map([String: String])
 
   static func id(_ id: PeerID) -> JSONValue { .text(id.description) }
@@ -29,6 +30,13 @@ enum JSONValue {
     case .flag(let flag): output += String(flag).utf8
     case .number(let number): output += String(number).utf8
     case .text(let text): Self.write(text: text, to: &output)
+    case .list(let items):
+      output.append(UInt8(ascii: "["))
+      for (index, item) in items.enumerated() {
+        if index > 0 { output.append(UInt8(ascii: ",")) }
+        Self.write(text: item, to: &output)
+      }
+      output.append(UInt8(ascii: "]"))
     case .map(let map):
       let pairs = map.sorted { $0.key < $1.key }.map { (key: $0.key, value: Self.text($0.value)) }
       Self.write(object: pairs, to: &output)
@@ -47,7 +55,7 @@ enum JSONValue {
       case "\"", "\\": output += [UInt8(ascii: "\\"), UInt8(ascii: scalar)]
       case "\n": output += #"\n"#.utf8
       case _ where scalar.isControl:
-        output += (#"\u"# + [UInt8(scalar.value >> 8), UInt8(scalar.value & 0xFF)].hex).utf8
+        output += scalar.jsonEscape.utf8
       default: output += scalar.utf8
       }
     }

@@ -1,0 +1,9 @@
+#include <libwebsockets.h>
+
+// Swift does not import macros that are expressions.
+
+static const size_t eightway_lws_headroom = LWS_PRE;
+
+static const uint64_t eightway_lws_options =
+    LWS_SERVER_OPTION_LIBUV | LWS_SERVER_OPTION_UV_NO_SIGSEGV_SIGFPE_SPIN |
+    LWS_SERVER_OPTION_EXPLICIT_VHOSTS;

@@ -1,0 +1,73 @@
+import EightwayRelay
+import EightwayWire
+
+extension Status {
+  /// The status page, as tables.
+  var report: String {
+    let names = Dictionary(relays.map { ($0.node, $0.name) }) { first, _ in first }
+    let relayRows = relays.map {
+      [
+        $0.name, $0.id, "\($0.peers)",
+        $0.links.compactMap { names[$0] }.sorted().joined(separator: ", "),
+      ]
+    }
+    let peerRows = sessions.flatMap { session in
+      session.meshes.flatMap { mesh in
+        mesh.peers.enumerated().map { index, peer in
+          [
+            index == 0
+              ? "\(session.name)/\(mesh.name) (\(mesh.peers.count)/\(session.meshSize))" : "",
+            peer.name, String(peer.id.prefix(8)), names[peer.node] ?? "(out of reach)",
+            peer.away ? "away" : peer.stuck ? "stuck" : "here", peer.backlogBytes.asSize,
+            peer.info.listed,
+          ]
+        }
+      }
+    }
+    return [
+      "\(name.printable): eightway \(version.printable)\n"
+        + table(summary.map { [$0.0, $0.1.printable] }),
+      problems.isEmpty ? nil : "Problems\n" + table(problems.map { [$0.printable] }),
+      section("Relays", ["NAME", "ID", "PEERS", "LINKED TO"], relayRows),
+      section("Peers", ["MESH", "NAME", "ID", "RELAY", "STATE", "BACKLOG", "INFO"], peerRows),
+      section(
+        "Pending: advertised, but in no session", ["SERVICE", "NAME", "ID", "INFO"],
+        pending.map { [$0.service, $0.name ?? "", String($0.id.prefix(8)), $0.info.listed] }),
+    ].compactMap { $0 }.joined(separator: "\n\n")
+  }
+
+  private var summary: [(String, String)] {
+    func nonZero(_ counts: [String: Int]) -> String {
+      let shown = counts.filter { $0.value > 0 }.mapValues(String.init)
+      return shown.isEmpty ? "none" : shown.listed
+    }
+    let seconds = Int(exactly: uptimeSeconds.rounded()) ?? 0
+    return [
+      ("listening", listen),
+      ("up", "\(seconds / 86_400)d \(seconds / 3600 % 24)h \(seconds / 60 % 60)m \(seconds % 60)s"),
+      ("discovery", discovery.rawValue),
+      ("peers", "\(counts.peers) of \(limits.peers); \(counts.away) away, \(counts.stuck) stuck"),
+      ("replay", "\(counts.replayBytes.asSize) of \(limits.memoryBytes.asSize)"),
+      ("messages", "\(totals.messages) taken, \(totals.deliveries) delivered"),
+      ("drops", nonZero(drops)),
+      ("refusals", nonZero(refusals)),
+    ]
+  }
+
+  private var problems: [String] {
+    [
+      draining ? "the relay is stopping" : nil,
+      configProblem.map { "the last reload failed: \($0)" },
+    ].compactMap { $0 }
+      + dials.filter { !$0.linked }.map { "no link to \($0.address): \($0.problem ?? "dialling")" }
+      + relays.flatMap { relay in
+        relay.notShared.map { "\($0.key) is not shared with \(relay.name): \($0.value)" }.sorted()
+      }
+  }
+}
+
+extension Int {
+  var asSize: String {
+    self < 10 << 10 ? "\(self) B" : self < 10 << 20 ? "\(self >> 10) KiB" : "\(self >> 20) MiB"
+  }
+}

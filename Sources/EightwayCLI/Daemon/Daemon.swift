@@ -1,0 +1,113 @@
+import EightwayConfig
+import EightwayLinux
+import EightwayPlatform
+import EightwayRelay
+import EightwayWeb
+import EightwayWire
+
+/// A relay as a system service: started from a file, reloaded, watched and stopped.
+struct Daemon {
+  private let file: String?
+  private let listen: Address?
+  /// As it was at the start, for the settings that only a restart changes.
+  private let first: Config
+  private let log: Logger
+  private let relay: Relay
+  private let supervisor = Supervisor()
+  private var admin: AdminListener?
+  private var ownCertificate: (any Certificate)?
+
+  /// Nil if the file has mistakes, which are then printed. `listen` overrides the file.
+  init?(file: String?, listen: Address?) async throws {
+    guard var config = file.map(loadConfig) ?? Config() else { return nil }
+    config.relay.listen = listen ?? config.relay.listen
+    (self.file, self.listen, first, log) = (file, listen, config, Logger(config.log))
+    let certificate = try config.certificate ?? Self.certificate(in: config.stateFolder)
+    ownCertificate = config.certificate == nil ? certificate : nil
+    relay = try await Relay.start(
+      config.relay, certificate: certificate, on: LinuxPlatform(), log: log.write)
+    if let settings = config.admin { try await startAdmin(settings) }
+    checkFileLimit(config)
+    supervisor.ready(serving: relay)
+  }
+
+  /// A file with a mistake changes nothing.
+  mutating func reload() async {
+    guard let file else { return say(.info, "there is no config file to reload") }
+    supervisor.reloading()
+    defer { supervisor.reloaded() }
+    do {
+      var config = try Config(file: file, platform: LinuxPlatform())
+      config.relay.listen = listen ?? config.relay.listen
+      try await apply(config)
+      say(.info, "reloaded \(file.printable)")
+    } catch {
+      let problems = (error as? Config.Invalid)?.lines ?? ["\(error)"]
+      await relay.reloadFailed(problems[0])
+      for problem in problems { say(.error, problem) }
+      say(.error, "\(file.printable) was not reloaded, so the old config stays in force")
+    }
+  }
+
+  func drain() async {
+    supervisor.stopping()
+    log.write(LogEntry(.info, .relay, "stopping"))
+    await relay.drain()
+  }
+
+  private mutating func apply(_ config: Config) async throws {
+    let certificate =
+      try config.certificate ?? ownCertificate ?? Self.certificate(in: first.stateFolder)
+    if config.certificate == nil { ownCertificate = certificate }
+    log.apply(config.log)
+    if let settings = config.admin { admin?.setToken(settings.token) }
+    for service in await relay.reload(config.relay, certificate: certificate) {
+      say(
+        .warning,
+        "the new mesh_size or when_full of \(service) would unseat peers, so it needs a restart")
+    }
+    let changes: KeyValuePairs = [
+      "name": config.relay.name != first.relay.name,
+      "listen": config.relay.listen != first.relay.listen,
+      "state_dir": config.stateFolder != first.stateFolder,
+      "admin": config.admin?.address != first.admin?.address,
+    ]
+    for (setting, isChanged) in changes where isChanged {
+      say(.warning, "the change to \(setting) needs a restart")
+    }
+    checkFileLimit(config)
+  }
+
+  private mutating func startAdmin(_ settings: AdminSettings) async throws {
+    do {
+      let listener = try await AdminListener(
+        for: relay, on: settings.address, token: settings.token)
+      admin = listener
+      log.write(LogEntry(.info, .relay, "the status page is at http://\(listener.address)/"))
+    } catch  where settings.listen == nil {
+      log.write(LogEntry(.warning, .relay, "no status page or metrics: \(error); set admin.listen"))
+    } catch {
+      await relay.stop()
+      throw Failure(.unreachable, "admin.listen: \(error)")
+    }
+  }
+
+  private func checkFileLimit(_ config: Config) {
+    let (files, peers) = (ProcessUsage().fileLimit, config.relay.policy.limits.peers)
+    if files < peers {
+      say(.warning, "limits.peers is \(peers), but only \(files) files may be open (ulimit -n)")
+    }
+  }
+
+  private func say(_ level: LogLevel, _ line: String) { log.write(LogEntry(level, .config, line)) }
+
+  private static func certificate(in folder: String) throws(Failure) -> any Certificate {
+    let platform = LinuxPlatform()
+    do throws(Failure) {
+      try TextFile.createFolder(folder)
+      return try platform.certificate(for: platform.privateKey(file: folder + "/relay.key"))
+    } catch {
+      throw Failure(error.reason, "the relay's key, kept in state_dir: \(error.message)")
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import EightwayPlatform
+import Glibc
+
+/// What this process has of the machine.
+package struct ProcessUsage {
+  package let cpuSeconds: Double
+  package let residentBytes: Int
+  package let openFiles: Int
+  package let fileLimit = sysconf(Int32(_SC_OPEN_MAX))
+
+  package init() {
+    var time = timespec()
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time)
+    cpuSeconds = Double(time.tv_sec) + Double(time.tv_nsec) / 1e9
+    let pages = (try? TextFile.text(at: "/proc/self/statm", limit: 1024))?.split(separator: " ")
+    residentBytes = (pages?.dropFirst().first.flatMap { Int($0) } ?? 0) * Int(getpagesize())
+    var count = 0
+    if let folder = opendir("/proc/self/fd") {
+      while readdir(folder) != nil { count += 1 }
+      closedir(folder)
+    }
+    // The folder lists itself, its parent and the descriptor that reads it.
+    openFiles = max(0, count - 3)
+  }
+
+  /// The usual soft limit of 1,024 is far below the peers that a relay takes.
+  package static func raiseFileLimit() {
+    var limit = rlimit()
+    let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+    guard getrlimit(resource, &limit) == 0 else { return }
+    limit.rlim_cur = limit.rlim_max
+    setrlimit(resource, &limit)
+  }
+}

@@ -1,0 +1,39 @@
+import EightwayRouter
+
+/// All that an operator can ask a relay. The names are those of `/status.json`.
+package struct Status: Codable, Sendable {
+  package enum Discovery: String, Codable, Sendable {
+    case on, off, unavailable
+  }
+
+  /// A relay that the config says to dial.
+  package struct Dial: Codable, Sendable {
+    package let address: String
+    package let linked: Bool
+    package let problem: String?
+  }
+
+  package struct Capacity: Codable, Sendable {
+    package let peers: Int
+    package let memoryBytes: Int
+  }
+
+  package let name: String
+  package let id: String
+  package let version: String
+  package let listen: String
+  package let uptimeSeconds: Double
+  package let draining: Bool
+  /// Why the file on disk is not in force, if the last reload failed.
+  package let configProblem: String?
+  package let discovery: Discovery
+  package let dials: [Dial]
+  package let limits: Capacity
+  package let counts: Census.Counts
+  package let totals: Totals
+  package let drops: [String: Int]
+  package let refusals: [String: Int]
+  package let relays: [Census.Relay]
+  package let sessions: [Census.Session]
+  package let pending: [Census.Pending]
+}

@@ -1,0 +1,82 @@
+/// What a router holds at one moment, for operators. The names are those of `/status.json`.
+package struct Census: Sendable {
+  package struct Counts: Codable, Sendable {
+    /// Seats on this relay, and of those the ones that are away or stuck.
+    package var peers = 0
+    package var away = 0
+    package var stuck = 0
+    package var remotePeers = 0
+    package var sessions = 0
+    package var meshes = 0
+    package var pending = 0
+    package var connections = 0
+    package var handshakes = 0
+    package var links = 0
+    package var replayBytes = 0
+    package var inputBytes = 0
+    package var outputBytes = 0
+  }
+
+  package struct Relay: Codable, Sendable {
+    /// Tells runs apart, and relays that were wrongly given one key.
+    package let node: String
+    package let id: String
+    package let name: String
+    package let links: [String]
+    package let peers: Int
+    /// The cause, by service.
+    package let notShared: [String: String]
+  }
+
+  package struct Session: Codable, Sendable {
+    package let name: String
+    package let meshSize: Int
+    package let meshes: [Mesh]
+  }
+
+  package struct Mesh: Codable, Sendable {
+    package let name: String
+    package let peers: [Peer]
+  }
+
+  package struct Peer: Codable, Sendable {
+    package let id: String
+    package let name: String
+    package let info: [String: String]
+    /// The node of its relay.
+    package let node: String
+    package let address: String?
+    package let away: Bool
+    package let stuck: Bool
+    /// What this relay holds until the peer acknowledges it.
+    package let backlogBytes: Int
+  }
+
+  /// Advertised, but in no session.
+  package struct Pending: Codable, Sendable {
+    package let id: String
+    package let service: String
+    package let name: String?
+    package let info: [String: String]
+  }
+
+  package var counts = Counts()
+  package var totals = Totals()
+  package var drops: [String: Int] = [:]
+  package var refusals: [String: Int] = [:]
+  /// This one first.
+  package var relays: [Relay] = []
+  package var sessions: [Session] = []
+  package var pending: [Pending] = []
+}
+
+/// Since the relay started.
+package struct Totals: Codable, Sendable {
+  /// Taken from this relay's peers, and written to them.
+  package var messages = 0
+  package var deliveries = 0
+  package var joins = 0
+  /// With links, and without TLS.
+  package var bytesIn = 0
+  package var bytesOut = 0
+}

@@ -1,0 +1,111 @@
+import EightwayWire
+
+/// Reads a `Census` off the parts of a router.
+struct CensusTaker {
+  private typealias Debts = [Life: (bytes: Int, isStuck: Bool)]
+
+  /// Each is listed from the start, so that its first occurrence shows as a rise.
+  private static let refusals: [Reason] = [
+    .busy, .full, .slow, .timeout, .replaced, .superseded, .left, .version, .unknownService,
+    .badKey, .badIdentity, .protocolError, .invalid,
+  ]
+
+  let context: Context
+  let directory: Directory
+  let rosters: Rosters
+  let network: Network
+  let connections: Connections
+  let gate: Gate
+
+  /// Lists stop once they have `limit` peers. Counts are always whole.
+  func take(listing limit: Int) -> Census {
+    let (debts, pending) = (debts(), pending())
+    var census = Census(totals: context.totals, relays: network.states.map(describe))
+    census.counts = counts(debts)
+    census.counts.pending = pending.count
+    for reason in DropReason.allCases { census.drops[reason.rawValue] = context.drops[reason] ?? 0 }
+    for reason in Self.refusals {
+      census.refusals[reason.description] = context.refusals[reason] ?? 0
+    }
+    census.pending = pending.suffix(limit).reversed().map {
+      Census.Pending(
+        id: $0.key.id.description, service: $0.key.service.description, name: $0.name?.text,
+        info: $0.info.info.pairs)
+    }
+    var room = limit
+    for session in limit > 0 ? rosters.sessions.sorted : [] where room > 0 {
+      let meshes = session.seating.meshes.prefix { seats in
+        defer { room -= seats.count }
+        return room > 0
+      }
+      census.sessions.append(
+        Census.Session(
+          name: session.id.description, meshSize: session.policy.terms.meshSize,
+          meshes: meshes.map { seats in
+            Census.Mesh(
+              name: seats.first?.mesh.description ?? "", peers: seats.map { describe($0, debts) })
+          }))
+    }
+    return census
+  }
+
+  private func counts(_ debts: Debts) -> Census.Counts {
+    var counts = Census.Counts()
+    for member in rosters.members.values where member.host == nil {
+      if member.isLost { counts.away += 1 }
+      if debts[member.life]?.isStuck == true { counts.stuck += 1 }
+    }
+    (counts.peers, counts.remotePeers) = (
+      rosters.ownCount, rosters.members.count - rosters.ownCount
+    )
+    (counts.sessions, counts.meshes) = rosters.sessions.counts
+    (counts.connections, counts.handshakes) = (connections.count, gate.handshakeCount)
+    counts.links = network.states[0].neighbours.count
+    let memory = context.memory
+    (counts.replayBytes, counts.inputBytes, counts.outputBytes) = (
+      memory.replay, memory.input, memory.output
+    )
+    return counts
+  }
+
+  private func debts() -> Debts {
+    var debts = Debts()
+    for case let origin? in rosters.members.values.lazy.map(\.origin) where origin.log.cost > 0 {
+      for track in origin.allTracks where track.held != nil {
+        let debt = debts[track.life] ?? (0, false)
+        debts[track.life] = (debt.bytes + track.owedBytes, debt.isStuck || track.isStuck)
+      }
+    }
+    return debts
+  }
+
+  private func pending() -> [PendingInfo.Entry] {
+    guard directory.pending.count > 0 else { return [] }
+    let seated = Set(
+      rosters.members.values.map {
+        PendingInfo.Key(service: $0.session.id.service, id: $0.life.peer)
+      })
+    return directory.pending.all.filter { !seated.contains($0.key) }
+  }
+
+  private func describe(_ state: LinkState) -> Census.Relay {
+    let remote = context.remotes.first { $0.node == state.node }
+    let causes = (remote?.agreement?.causes ?? []).map { ($0.service.description, $0.cause) }
+    return Census.Relay(
+      node: state.node.text, id: state.id.description, name: state.name.text,
+      links: state.neighbours.map(\.text), peers: remote?.memberCount ?? rosters.ownCount,
+      notShared: Dictionary(uniqueKeysWithValues: causes))
+  }
+
+  private func describe(_ member: Member, _ debts: Debts) -> Census.Peer {
+    let (record, debt) = (member.record, debts[member.life])
+    return Census.Peer(
+      id: record.life.peer.description, name: record.name.text, info: record.info.info.pairs,
+      node: (member.host?.node ?? context.node).text, address: member.slot?.connection.address,
+      away: record.isAway, stuck: debt?.isStuck ?? false, backlogBytes: debt?.bytes ?? 0)
+  }
+}
+
+extension Node {
+  fileprivate var text: String { String(self, radix: 16) }
+}

@@ -1,0 +1,73 @@
+import EightwayLinux
+import EightwayRelay
+
+/// A status in Prometheus's text format. Every label's value comes from a fixed set in this
+/// program, so neither peers nor the config can add a series.
+struct Metrics {
+  private(set) var text = ""
+
+  init(_ status: Status, process: ProcessUsage) {
+    let (counts, totals) = (status.counts, status.totals)
+    family("build_info", "The running version.", label: "version", [status.version: 1])
+    add("uptime_seconds", "Time since the relay started.", status.uptimeSeconds)
+    add("config_ok", "0 if the last reload failed.", status.configProblem == nil ? 1 : 0)
+    add(
+      "discovery_ok", "0 if discovery is on but Avahi is missing.",
+      status.discovery == .unavailable ? 0 : 1)
+
+    add("peers", "Seats held on this relay.", counts.peers)
+    add("peers_away", "Seats whose peer has no connection.", counts.away)
+    add("peers_stuck", "Seats whose peer has stopped acknowledging.", counts.stuck)
+    add("peers_limit", "limits.peers.", status.limits.peers)
+    add("remote_peers", "Seats held on other relays, in shared services.", counts.remotePeers)
+    add("pending_peers", "Peers that are advertised but in no session.", counts.pending)
+    add("sessions", "Sessions with anyone in them.", counts.sessions)
+    add("meshes", "Meshes with anyone in them.", counts.meshes)
+    add("connections", "Open connections of peers and links.", counts.connections)
+    add("handshakes", "Connections that have not finished their handshake.", counts.handshakes)
+
+    add("links", "Relays linked directly.", counts.links)
+    add("links_down", "Addresses in links.connect with no link.", status.dials.count { !$0.linked })
+    add("reachable_relays", "Other relays in reach, directly or not.", status.relays.count - 1)
+    let disputes = status.relays.reduce(0) { $0 + $1.notShared.count }
+    add("unshared_services", "Services that a relay in reach does not agree on.", disputes)
+
+    let held = [
+      "replay": counts.replayBytes, "input": counts.inputBytes, "output": counts.outputBytes,
+    ]
+    family("held_bytes", "What is counted against limits.memory.", label: "use", held)
+    add("memory_limit_bytes", "limits.memory.", status.limits.memoryBytes)
+
+    add("messages_total", "Messages taken from this relay's peers.", totals.messages)
+    add("deliveries_total", "Messages written to this relay's peers.", totals.deliveries)
+    add("joins_total", "Seats given.", totals.joins)
+    add("received_bytes_total", "Bytes from peers and links, without TLS.", totals.bytesIn)
+    add("sent_bytes_total", "Bytes to peers and links, without TLS.", totals.bytesOut)
+    family("drops_total", "Things discarded.", label: "reason", status.drops)
+    family("refusals_total", "Connections and joins turned down.", label: "reason", status.refusals)
+
+    add("process_cpu_seconds_total", "CPU time used.", process.cpuSeconds)
+    add("process_resident_memory_bytes", "Memory in use.", process.residentBytes)
+    add("process_open_fds", "Open file descriptors.", process.openFiles)
+    add("process_max_fds", "The limit on file descriptors.", process.fileLimit)
+  }
+
+  private mutating func add(_ name: String, _ help: String, _ value: some Numeric) {
+    declare(name, help)
+    text += "eightway_\(name) \(value)\n"
+  }
+
+  private mutating func family(
+    _ name: String, _ help: String, label: String, _ values: [String: Int]
+  ) {
+    declare(name, help)
+    for (key, value) in values.sorted(by: <) {
+      text += "eightway_\(name){\(label)=\"\(key)\"} \(value)\n"
+    }
+  }
+
+  private mutating func declare(_ name: String, _ help: String) {
+    let kind = name.hasSuffix("_total") ? "counter" : "gauge"
+    text += "# HELP eightway_\(name) \(help)\n# TYPE eightway_\(name) \(kind)\n"
+  }
+}

@@ -1,0 +1,77 @@
+import CEightwayWebSockets
+
+/// One request on one connection of libwebsockets. It belongs to the loop's thread.
+final class HTTPExchange: @unchecked Sendable {
+  private static let step = 16 << 10
+  private static let timeoutSeconds: Int32 = 30
+
+  let request: HTTPRequest
+  private let wantsBody: Bool
+  /// Nil once the connection has gone.
+  private var connection: OpaquePointer?
+  private var response: HTTPResponse?
+  /// How much of the body has gone out, once the headers have.
+  private var written: Int?
+
+  /// Nil for a method other than GET and HEAD.
+  init?(on connection: OpaquePointer) {
+    func header(_ token: lws_token_indexes, fragment: Int32 = 0) -> String? {
+      var text = [UInt8](repeating: 0, count: 4096)
+      let count = lws_hdr_copy_fragment(connection, &text, Int32(text.count), token, fragment)
+      return count > 0 ? String(decoding: text.prefix(Int(count)), as: UTF8.self) : nil
+    }
+    let get = header(WSI_TOKEN_GET_URI)
+    guard let path = get ?? header(WSI_TOKEN_HEAD_URI) else { return nil }
+    request = HTTPRequest(
+      path: path, query: (0..<8).compactMap { header(WSI_TOKEN_HTTP_URI_ARGS, fragment: $0) },
+      host: header(WSI_TOKEN_HOST), authorization: header(WSI_TOKEN_HTTP_AUTHORIZATION))
+    wantsBody = get != nil
+    self.connection = connection
+    lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, Self.timeoutSeconds)
+  }
+
+  func answer(with response: HTTPResponse) {
+    guard let connection else { return }
+    self.response = response
+    lws_callback_on_writable(connection)
+  }
+
+  func closed() { connection = nil }
+
+  /// Makes the one write that libwebsockets allows. Returns false when it is time to close.
+  func writeNext() -> Bool {
+    guard let connection, let response else { return true }
+    var buffer = [UInt8](repeating: 0, count: eightway_lws_headroom + Self.step)
+    let isWritten = buffer.withUnsafeMutableBufferPointer { buffer in
+      let room = UnsafeMutableBufferPointer(rebasing: buffer[eightway_lws_headroom...])
+      guard let offset = written else {
+        written = 0
+        return writeHeaders(of: response, in: room)
+      }
+      let count = room.update(fromContentsOf: response.body[offset...].prefix(room.count))
+      written = offset + count
+      return lws_write(connection, room.baseAddress, count, LWS_WRITE_HTTP) == count
+    }
+    guard isWritten, wantsBody, written != response.body.count else { return false }
+    lws_callback_on_writable(connection)
+    return true
+  }
+
+  private func writeHeaders(of response: HTTPResponse, in room: UnsafeMutableBufferPointer<UInt8>)
+    -> Bool
+  {
+    var cursor = room.baseAddress
+    let end = room.baseAddress?.advanced(by: room.count)
+    let headers =
+      [
+        ("content-type", response.type), ("content-length", "\(response.body.count)"),
+        ("connection", "close"),
+      ]
+      + response.headers
+    return lws_add_http_header_status(connection, UInt32(response.status), &cursor, end) == 0
+      && headers.allSatisfy { name, value in
+        lws_add_http_header_by_name(
+          connection, name + ":", value, Int32(value.utf8.count), &cursor, end) == 0
+      } && lws_finalize_write_http_header(connection, room.baseAddress, &cursor, end) == 0
+  }
+}

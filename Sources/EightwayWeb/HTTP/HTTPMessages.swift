@@ -1,0 +1,25 @@
+/// A GET or a HEAD, with the few parts that matter here.
+struct HTTPRequest: Sendable {
+  var path: String
+  /// Each as `name=value`.
+  var query: [String] = []
+  var host: String?
+  var authorization: String?
+}
+
+struct HTTPResponse: Sendable {
+  var status = 200
+  var type = "text/plain; charset=utf-8"
+  var headers: [(name: String, value: String)] = []
+  var body: [UInt8]
+
+  init(_ status: Int, _ sentence: String) {
+    self.status = status
+    body = Array("\(sentence)\n".utf8)
+  }
+
+  init(type: String, body: some Sequence<UInt8>) {
+    self.type = type
+    self.body = Array(body)
+  }
+}

@@ -1,0 +1,39 @@
+# For `promtool test rules`: a healthy relay raises nothing, and a troubled one everything.
+rule_files: [../../deploy/alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="eightway",instance="good"}', values: 1x20}
+      - {series: 'up{job="eightway",instance="bad"}', values: 0x20}
+      - {series: 'eightway_uptime_seconds{instance="good"}', values: 0+60x20}
+      - {series: 'eightway_uptime_seconds{instance="bad"}', values: 9 1 9 1 9 1+60x15}
+      - {series: 'eightway_config_ok{instance="good"}', values: 1x20}
+      - {series: 'eightway_config_ok{instance="bad"}', values: 0x20}
+      - {series: 'eightway_discovery_ok{instance="good"}', values: 1x20}
+      - {series: 'eightway_discovery_ok{instance="bad"}', values: 0x20}
+      - {series: 'eightway_links_down{instance="good"}', values: 0x20}
+      - {series: 'eightway_links_down{instance="bad"}', values: 1x20}
+      - {series: 'eightway_reachable_relays{instance="good"}', values: 2x20}
+      - {series: 'eightway_reachable_relays{instance="bad"}', values: 2 1x19}
+      - {series: 'eightway_unshared_services{instance="good"}', values: 0x20}
+      - {series: 'eightway_unshared_services{instance="bad"}', values: 1x20}
+      - {series: 'eightway_peers{instance="good"}', values: 80x20}
+      - {series: 'eightway_peers{instance="bad"}', values: 95x20}
+      - {series: 'eightway_peers_limit{instance="good"}', values: 100x20}
+      - {series: 'eightway_peers_limit{instance="bad"}', values: 100x20}
+      - {series: 'eightway_held_bytes{use="replay",instance="good"}', values: 10x20}
+      - {series: 'eightway_held_bytes{use="replay",instance="bad"}', values: 45x20}
+      - {series: 'eightway_memory_limit_bytes{instance="good"}', values: 100x20}
+      - {series: 'eightway_memory_limit_bytes{instance="bad"}', values: 100x20}
+      - {series: 'eightway_refusals_total{reason="busy",instance="good"}', values: 0 5x19}
+      - {series: 'eightway_refusals_total{reason="busy",instance="bad"}', values: 0+1x20}
+      - {series: 'eightway_drops_total{reason="recipient_stuck",instance="good"}', values: 0 5x19}
+      - {series: 'eightway_drops_total{reason="recipient_stuck",instance="bad"}', values: 0+1x20}
+      - {series: 'eightway_process_open_fds{instance="good"}', values: 10x20}
+      - {series: 'eightway_process_open_fds{instance="bad"}', values: 90x20}
+      - {series: 'eightway_process_max_fds{instance="good"}', values: 100x20}
+      - {series: 'eightway_process_max_fds{instance="bad"}', values: 100x20}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{instance="bad"}', value: 12}]

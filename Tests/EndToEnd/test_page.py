@@ -1,0 +1,80 @@
+"""The status page in headless Chromium. SCREENSHOT=FILE saves what it shows."""
+
+import os
+import signal
+
+import pytest
+from harness import HOSTILE, WATCHED, eventually, run
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+
+NAMES = "Mina Jun Ada Tomas Priya Kofi Lena Omar Yuki Ines Sam Noor Ravi Elif Hugo Wen".split()
+
+
+@pytest.fixture
+def browser(tmp_path):
+    options = webdriver.ChromeOptions()
+    for flag in ["headless", "no-sandbox", "no-proxy-server", "window-size=1240,1130"]:
+        options.add_argument(f"--{flag}")
+    options.add_argument(f"--user-data-dir={tmp_path}/browser")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+        yield driver
+
+
+def texts(browser, selector):
+    script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+    return browser.execute_script(script, selector)
+
+
+def test_the_page_draws_relays_meshes_peers_and_rates_as_they_change(here, browser):
+    run("keygen", here.folder / "links.key")
+    relays = []
+    for name, connect in [("hall-a", []), ("hall-b", [0]), ("library", [0, 1]), ("gym", [2])]:
+        links = f"links: {{key_file: links.key, connect: {[relays[n].address for n in connect]}}}"
+        relays.append(here.relay(f"{WATCHED}name: {name}\n{links}", state=name))
+    browser.get(f"http://{relays[0].admin}/")
+    eventually(lambda: len(texts(browser, "#relays line")) == 4)
+    assert texts(browser, "#peers") == ["Nobody has joined."]
+
+    peers = []
+    for number, name in enumerate(NAMES):
+        path = "chat-app/lobby" if number < 13 else "chat-app/teachers/staff"
+        relay = relays[0 if number < 10 else 1 if number < 13 else number % 3]
+        info = ["--info", f"stage={['egg', 'chick', 'hen'][number % 3]}"]
+        peers.append(here.peer("--name", name, *info, path=path, relay=relay))
+        peers[-1].event("joined")
+    peers[2].kill()
+    eventually(lambda: texts(browser, ".seat.away title") == ["Ada: away"])
+    seats = [len(texts(browser, selector)) for selector in [".mesh", ".seat", ".seat.free"]]
+    assert seats == [4, 32, 16]
+
+    def is_charted():
+        peers[0].send(text="x" * 200)
+        script = "return document.querySelector('#rates polyline').points.length"
+        return browser.execute_script(script) > (20 if os.getenv("SCREENSHOT") else 3)
+
+    eventually(is_charted)
+    eventually(lambda: is_charted() and "KiB" in "".join(texts(browser, "#peers tr.away")))
+    eventually(lambda: not texts(browser, "#rates b")[1].endswith("peak 0"))
+    assert any("Mina" in row and "stage=egg" in row for row in texts(browser, "#peers tr"))
+    if path := os.getenv("SCREENSHOT"):
+        browser.save_screenshot(path)
+    assert browser.get_log("browser") == []
+
+    relays[0].signal(signal.SIGKILL)
+    eventually(lambda: texts(browser, "#state") == ["no answer; retrying"])
+
+
+def test_behind_a_token_a_hostile_name_stays_text_and_fits_a_phone(here, browser):
+    run("keygen", here.folder / "token")
+    token = (here.folder / "token").read_text().strip()
+    relay = here.relay("discovery: no\nadmin: {listen: 0, token_file: token}")
+    here.peer("--name", HOSTILE, "--info", "<b>=<script>x", path="chat/<i>", relay=relay)
+    metrics = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    browser.get(f"http://admin:{token}@{relay.admin}/")
+    cells = eventually(lambda: texts(browser, "#peers td"))
+    assert (cells[0], cells[-1]) == (HOSTILE, "<b>=<script>x")
+    assert texts(browser, "img, i, body script") == []
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 360

@@ -1,0 +1,75 @@
+# Prometheus alert rules. They expect relays to be scraped under the job name "eightway".
+groups:
+  - name: eightway
+    rules:
+      - alert: EightwayDown
+        expr: up{job="eightway"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The relay does not answer.
+      - alert: EightwayRestarting
+        expr: resets(eightway_uptime_seconds[30m]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: The relay has restarted three times in 30 minutes. Read its log.
+      - alert: EightwayConfigNotLoaded
+        expr: eightway_config_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The last reload failed, and so would a restart. Run `eightway check`.
+      - alert: EightwayDiscoveryDown
+        expr: eightway_discovery_ok == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Avahi is missing, so peers cannot find this relay by themselves.
+      - alert: EightwayLinkDown
+        expr: eightway_links_down > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A relay in links.connect cannot be linked to. `eightway status` says why.
+      - alert: EightwayRelayLost
+        expr: eightway_reachable_relays < max_over_time(eightway_reachable_relays[1h])
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Fewer relays are in reach than within the last hour.
+      - alert: EightwayServiceNotShared
+        expr: eightway_unshared_services > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Linked relays disagree on a service. `eightway status` says how.
+      - alert: EightwayNearPeerLimit
+        expr: eightway_peers > 0.9 * eightway_peers_limit
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 90% of limits.peers is taken.
+      - alert: EightwayShortOfMemory
+        expr: eightway_held_bytes{use="replay"} > ignoring(use) 0.4 * eightway_memory_limit_bytes
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Replay is near half of limits.memory, where senders are slowed.
+      - alert: EightwayRefusingPeers
+        expr: increase(eightway_refusals_total{reason="busy"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Peers keep being refused at a limit. The log names it.
+      - alert: EightwayGivingUpMessages
+        expr: increase(eightway_drops_total{reason="recipient_stuck"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Senders keep giving up reliable messages for stuck peers.
+      - alert: EightwayNearFileLimit
+        expr: eightway_process_open_fds > 0.8 * eightway_process_max_fds
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 80% of the file descriptors are in use.

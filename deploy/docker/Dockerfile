@@ -1,0 +1,20 @@
+# Not built by this project's tests, which have no Docker engine. From the repository's root:
+#   docker build -f deploy/docker/Dockerfile -t eightway .
+FROM swift:6.3-bookworm AS build
+RUN apt-get update && apt-get install -y --no-install-recommends make
+WORKDIR /src
+COPY . .
+RUN make deb
+
+FROM debian:bookworm-slim
+RUN --mount=from=build,source=/src/.build/deb,target=/deb \
+    apt-get update \
+    && apt-get install -y --no-install-recommends /deb/*.deb \
+    && rm -rf /var/lib/apt/lists/* \
+    && sed -i 's/^discovery: true/discovery: false/' /etc/eightway/relay.yaml
+USER eightway
+VOLUME /var/lib/eightway
+EXPOSE 7808
+HEALTHCHECK CMD ["eightway", "status"]
+ENTRYPOINT ["eightway"]
+CMD ["serve", "--config", "/etc/eightway/relay.yaml"]
