@@ -5,7 +5,7 @@ DEB_PACKAGES = debhelper dpkg-dev build-essential python3
 TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime git openssl \
 	python3-pytest python3-zeroconf python3-cryptography \
 	chromium chromium-driver python3-selenium fonts-dejavu-core \
-	$(DEB_PACKAGES) lintian systemd docker-compose zsh fish
+	$(DEB_PACKAGES) lintian man-db systemd docker-compose zsh fish
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local

@@ -14,7 +14,7 @@ from pathlib import Path
 EIGHTWAY = os.environ["EIGHTWAY"]
 REPOSITORY = Path(__file__).resolve().parents[2]
 # Only a failing test ever waits this long.
-TIMEOUT = 90
+TIMEOUT = int(os.getenv("TEST_TIMEOUT", "90"))
 # A config for a relay that serves its status on a free port.
 WATCHED = "discovery: no\nadmin: {listen: 0}\n"
 # A name with all that must stay text.

@@ -1,4 +1,5 @@
 import collections
+import json
 import shutil
 import signal
 import sys

@@ -6,7 +6,7 @@ import re
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 from harness import REPOSITORY
-from wire import connect, encode, expect, frame
+from wire import authenticate, connect, encode, expect, frame
 
 KEY = bytes(range(32))
 
@@ -38,24 +38,7 @@ def test_a_client_written_from_the_page_joins_a_keyed_service_and_talks(here):
     connection = connect(relay.address)
     stream = connection.makefile("rb")
 
-    identity = ec.generate_private_key(ec.SECP256R1())
-    public = identity.public_key().public_bytes(
-        serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
-    )
-    hello = encode(1, 1, 1, "chat", public, os.urandom(32))
-    connection.sendall(frame(0x01, hello))
-    nonce = expect(stream, 0x41)[2:34]
-    binding = hashlib.sha256(connection.getpeercert(binary_form=True)).digest()
-
-    def covered(purpose):
-        return bytes(encode(f"eightway {purpose}", hello, 1, nonce, binding))
-
-    r, s = utils.decode_dss_signature(identity.sign(covered("identity"), ec.ECDSA(hashes.SHA256())))
-    signature = r.to_bytes(32, "big") + s.to_bytes(32, "big")
-    connection.sendall(frame(0x02, signature, hmac.digest(KEY, covered("peer key"), "sha256")))
-    assert expect(stream, 0x42) == encode(
-        hmac.digest(KEY, covered("relay key"), "sha256"), 8, 30000
-    )
+    public = authenticate(connection, stream, KEY)
 
     random = bytearray(os.urandom(8))
     connection.sendall(frame(0x03, random, 1, "Python", 2, 1, 1, "made", "by hand"))

@@ -1,8 +1,13 @@
 """Just enough of docs/protocol.md to check it from outside, sharing no code with the relay."""
 
+import hashlib
+import hmac
+import os
 import socket
 import ssl
 
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, utils
 from harness import TIMEOUT
 
 
@@ -43,3 +48,36 @@ def expect(stream, kind):
         body = stream.read(int.from_bytes(stream.read(4), "big"))
     assert body[0] == kind, body
     return body[1:]
+
+
+def authenticate(connection, stream, key=None):
+    """Proves a new identity to the service "chat". Returns its public key."""
+    identity = ec.generate_private_key(ec.SECP256R1())
+    public = identity.public_key().public_bytes(
+        serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
+    )
+    hello = encode(1, 1, 1, "chat", public, os.urandom(32))
+    connection.sendall(frame(0x01, hello))
+    nonce = expect(stream, 0x41)[2:34]
+    binding = hashlib.sha256(connection.getpeercert(binary_form=True)).digest()
+
+    def covered(purpose):
+        return bytes(encode(f"eightway {purpose}", hello, 1, nonce, binding))
+
+    def proof(purpose):
+        return hmac.digest(key, covered(purpose), "sha256") if key else b""
+
+    r, s = utils.decode_dss_signature(identity.sign(covered("identity"), ec.ECDSA(hashes.SHA256())))
+    signature = r.to_bytes(32, "big") + s.to_bytes(32, "big")
+    connection.sendall(frame(0x02, signature, proof("peer key")))
+    assert expect(stream, 0x42) == encode(proof("relay key"), 8, 30000)
+    return public
+
+
+def attach(address):
+    """A connection that is attached to the open service "chat"."""
+    connection = connect(address)
+    with connection.makefile("rb") as stream:
+        authenticate(connection, stream)
+    connection.sendall(frame(0x03, bytearray(8), 1, "Raw", 0))
+    return connection
