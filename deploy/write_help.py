@@ -88,7 +88,7 @@ def bash(commands: list[Command]) -> str:
     with_text = "|".join(sorted({f"--{o.name}" for o in options if o.value != "FILE"}))
     lines += ["  esac", '  words="$words --help"', '  case "$3" in']
     lines += [f"  {with_files}) words='' files=yes ;;", f"  {with_text}) words='' files='' ;;"]
-    lines += ["  esac", '  [[ -n $files && $2 != -* ]] && compopt -o default && return']
+    lines += ["  esac", "  [[ -n $files && $2 != -* ]] && compopt -o default && return"]
     lines += ['  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$2")', "}"]
     return "\n".join([*lines, "complete -F _eightway eightway"])
 
@@ -117,7 +117,9 @@ def fish(commands: list[Command]) -> str:
     lines = ["complete -c eightway -f"]
     for command in commands:
         summary = quoted(command.summary)
-        lines.append(f"complete -c eightway -n __fish_use_subcommand -a {command.name} -d {summary}")
+        lines.append(
+            f"complete -c eightway -n __fish_use_subcommand -a {command.name} -d {summary}"
+        )
         start = f"complete -c eightway -n '__fish_seen_subcommand_from {command.name}'"
         lines += [f"{start} -F"] * command.takes_file
         for option in command.options:

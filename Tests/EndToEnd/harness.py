@@ -18,7 +18,7 @@ TIMEOUT = int(os.getenv("TEST_TIMEOUT", "90"))
 # A config for a relay that serves its status on a free port.
 WATCHED = "discovery: no\nadmin: {listen: 0}\n"
 # A name with all that must stay text.
-HOSTILE = "<img src=x onerror=alert(1)>\x1b[2J\n\x9b\u202e\"\\"
+HOSTILE = '<img src=x onerror=alert(1)>\x1b[2J\n\x9b\u202e"\\'
 
 
 def eventually(condition, what=lambda: "the condition never held"):

@@ -153,7 +153,9 @@ def test_systemd_is_told_of_each_phase_and_its_credentials_are_read(here, path):
 
         here.prefix = ["env", f"NOTIFY_SOCKET={path}", "WATCHDOG_USEC=300000"]
         here.prefix += [f"CREDENTIALS_DIRECTORY={here.folder}"]
-        relay = here.relay(WATCHED + "services: {chat: {key_file: $CREDENTIALS_DIRECTORY/chat.key}}")
+        relay = here.relay(
+            WATCHED + "services: {chat: {key_file: $CREDENTIALS_DIRECTORY/chat.key}}"
+        )
         for state in ["READY=1", "WATCHDOG=1", "WATCHDOG=1"]:
             expect(state)
         relay.signal(signal.SIGHUP)
@@ -178,8 +180,8 @@ def test_memory_and_descriptors_stay_flat_through_churn_and_reloads(here):
     configs.append(base + "services: [broken")
     relay = here.relay(configs[0])
     quiet = dict(kind=Process, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    listener = here.peer(*key, "--stay", path="chat/steady", relay=far, kind=Process)
-    talker = here.peer(*key, "--wait-for", 1, path="chat/steady", relay=relay, kind=Process)
+    listener = here.peer(*key, "--stay", path="chat/calm", relay=far, kind=Process)
+    talker = here.peer(*key, "--wait-for", 1, path="chat/calm", relay=relay, kind=Process)
 
     def descriptors():
         return len(os.listdir(f"/proc/{relay.process.pid}/fd"))
@@ -207,7 +209,9 @@ def test_memory_and_descriptors_stay_flat_through_churn_and_reloads(here):
         peer.kill()
 
     eventually(lambda: relay.status["counts"]["peers"] == 1 and descriptors() <= before + 1)
-    quarters = [statistics.median(memory[n * len(memory) // 4 :][: len(memory) // 4]) for n in range(4)]
+    quarters = [
+        statistics.median(memory[n * len(memory) // 4 :][: len(memory) // 4]) for n in range(4)
+    ]
     print(f"\n{rounds} peers, {len(memory)} reloads; KiB by quarter {quarters}", end="")
     print(f"; descriptors {before} before and {descriptors()} after")
     assert quarters[3] < quarters[1] + 4096

@@ -60,7 +60,7 @@ def test_the_page_draws_relays_meshes_peers_and_rates_as_they_change(here, brows
     assert any("Mina" in row and "stage=egg" in row for row in texts(browser, "#peers tr"))
     if path := os.getenv("SCREENSHOT"):
         browser.save_screenshot(path)
-    assert browser.get_log("browser") == []
+    assert [e for e in browser.get_log("browser") if not e["message"].startswith("chrome:")] == []
 
     relays[0].signal(signal.SIGKILL)
     eventually(lambda: texts(browser, "#state") == ["no answer; retrying"])

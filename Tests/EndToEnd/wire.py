@@ -79,5 +79,5 @@ def attach(address):
     connection = connect(address)
     with connection.makefile("rb") as stream:
         authenticate(connection, stream)
-    connection.sendall(frame(0x03, bytearray(8), 1, "Raw", 0))
+    connection.sendall(frame(0x03, bytearray(8), 1, "Raw", 0, 0, 0))
     return connection
