@@ -3,8 +3,7 @@ import hmac
 import os
 import re
 
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, utils
+from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY
 from wire import authenticate, connect, encode, expect, frame
 

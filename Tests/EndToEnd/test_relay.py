@@ -1,12 +1,9 @@
-import contextlib
-import random
 import signal
-import socket
 import ssl
 import subprocess
 
 import pytest
-from harness import EIGHTWAY, TIMEOUT, Process, eventually, run
+from harness import EIGHTWAY, Process, eventually, run
 from wire import connect
 
 
