@@ -13,6 +13,8 @@ SEEDS = 20000
 SECONDS = 600
 SWIFT_SOURCES = Package.swift Sources Tests
 PAGE = Sources/EightwayWeb/Page
+# A Node.js that is not Debian's does not look where Debian puts modules.
+NODE = NODE_PATH=/usr/share/nodejs node
 
 .PHONY: build run install deb test lint format simulate soak endure fuzz sanitize test-packages
 
@@ -47,8 +49,8 @@ lint: .build/lint/bin/ruff
 	.build/lint/bin/ruff format --check Tests deploy
 	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py
 	shellcheck .ci/run scripts/* Tests/EndToEnd/run deploy/build-deb deploy/debian/post*
-	/usr/bin/node /usr/bin/eslint $(PAGE)
-	/usr/bin/node /usr/bin/tsc --strict --checkJs --allowJs --noEmit --target es2020 $(PAGE)/*.js
+	$(NODE) /usr/bin/eslint $(PAGE)
+	$(NODE) /usr/bin/tsc --strict --checkJs --allowJs --noEmit --target es2020 $(PAGE)/*.js
 
 format: .build/lint/bin/ruff
 	swift format --in-place --recursive $(SWIFT_SOURCES)
