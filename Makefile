@@ -49,7 +49,7 @@ lint: .build/lint/bin/ruff
 	.build/lint/bin/ruff format --check Tests deploy
 	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py
 	shellcheck .ci/run scripts/* Tests/EndToEnd/run deploy/build-deb deploy/debian/post*
-	$(NODE) /usr/bin/eslint $(PAGE)
+	$(NODE) /usr/bin/eslint --format unix $(PAGE)
 	$(NODE) /usr/bin/tsc --strict --checkJs --allowJs --noEmit --target es2020 $(PAGE)/*.js
 
 format: .build/lint/bin/ruff

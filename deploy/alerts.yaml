@@ -30,7 +30,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: A relay in links.connect cannot be linked to. `eightway status` says why.
+          summary: A listed or discovered relay cannot be linked to. `eightway status` says why.
       - alert: EightwayRelayLost
         expr: eightway_reachable_relays < max_over_time(eightway_reachable_relays[1h])
         for: 2m

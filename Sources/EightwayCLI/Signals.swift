@@ -2,11 +2,16 @@ import Dispatch
 import Glibc
 
 /// Those of these signals that the process gets, from now on.
-func signals(_ numbers: [Int32]) -> AsyncStream<Int32> {
+func signals(_ numbers: [Int32], atOnce: @escaping @Sendable (Int32) -> Void = { _ in })
+  -> AsyncStream<Int32>
+{
   AsyncStream { continuation in
     nonisolated(unsafe) let sources = numbers.map { number in
       let source = DispatchSource.makeSignalSource(signal: number, queue: .global())
-      source.setEventHandler { continuation.yield(number) }
+      source.setEventHandler {
+        atOnce(number)
+        continuation.yield(number)
+      }
       signal(number, SIG_IGN)
       source.activate()
       return source

@@ -20,9 +20,11 @@ package enum TextFile {
 
   /// Reads no more than `limit` bytes, whatever the file is.
   package static func bytes(at path: String, limit: Int) throws(Failure) -> [UInt8] {
-    let file = open(path, O_RDONLY | O_CLOEXEC)
+    // Opening a named pipe would otherwise wait for ever for someone to write to it.
+    let file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
     guard file >= 0 else { throw failure("read", path) }
     defer { close(file) }
+    _ = fcntl(file, F_SETFL, 0)
     var bytes: [UInt8] = []
     var chunk = [UInt8](repeating: 0, count: 65_536)
     while bytes.count <= limit {

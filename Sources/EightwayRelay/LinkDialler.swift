@@ -36,7 +36,8 @@ final class LinkDialler {
   }
 
   var dials: [Status.Dial] {
-    configured.map { target in
+    let found = discovered.sorted { $0.key < $1.key }.map(\.value).filter { !$0.liveKeys.isEmpty }
+    return (configured + found).filter { $0.lastProblem != .ownRelay }.map { target in
       let isLinked = target.connection?.isEstablished == true
       return Status.Dial(
         address: target.addresses[0].address.description, linked: isLinked,
@@ -95,6 +96,8 @@ final class LinkDialler {
       discovered[id] = nil
     }
     for target in [configured, Array(discovered.values)].joined() where target.socket == nil {
+      // Every box may be given the same list.
+      if target.lastProblem == .ownRelay { continue }
       if now >= target.nextTry { dial(target) } else { next = min(next, target.nextTry) }
     }
     return next
@@ -147,7 +150,9 @@ final class LinkDialler {
     let wait = isRefusal ? 10_000 : min(1000, 25 << min(target.tries, 8))
     target.nextTry = loop.now + .milliseconds(.random(in: wait / 2...wait))
     // The end of a link that stood is told by the router.
-    if !wasSteady, failure != target.lastProblem, target.tries <= 8 || isRefusal {
+    if !wasSteady, failure != target.lastProblem, failure != .ownRelay,
+      target.tries <= 8 || isRefusal
+    {
       onProblem(address, failure)
     }
     target.lastProblem = wasSteady ? nil : failure

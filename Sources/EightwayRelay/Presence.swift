@@ -20,6 +20,7 @@ final class Presence {
   private let cryptography: any Cryptography
   private let dialler: LinkDialler
   private let log: RelayLog
+  private var ownName: String?
   private var discoveries: [any Discovery] = []
 
   init(_ settings: Settings, dialler: LinkDialler, log: RelayLog, on platform: any Platform) {
@@ -52,6 +53,7 @@ final class Presence {
   private func handlePeers(_ event: DiscoveryEvent) {
     switch event {
     case .found(let sighting): return onPeerAdvert(sighting.txt)
+    case .published(let name): ownName = name
     case .available where isAvailable: return
     case .available: isAvailable = true
     case .unavailable: isAvailable = false
@@ -65,6 +67,9 @@ final class Presence {
     guard case .found(let sighting) = event, let address = sighting.address,
       let advert = try? RelayAdvert(txt: sighting.txt), let tag = advert.linkTag
     else { return }
+    if advert.id == settings.id, let ownName, sighting.name != ownName {
+      return log.sameKey(as: advert.id, at: address)
+    }
     let tags = settings.linkKeys.map { $0.tag(for: advert.id.description, using: cryptography) }
     guard tags.contains(tag) else { return log.otherLinkKey(of: advert.id, at: address) }
     // Each sees the other, and one link is enough.

@@ -18,6 +18,7 @@ package final class Relay: @unchecked Sendable {
   private var settings: RelaySettings
   private var certificate: any Certificate
   private var configProblem: String?
+  private var needsRestart: [String] = []
   private var alarm: (any Alarm)?
   /// Nil once the relay is draining.
   private var listener: (any Listener)?
@@ -47,6 +48,10 @@ package final class Relay: @unchecked Sendable {
       defer { reachOut() }
       return router.reload(new.policy, now: loop.now)
     }
+  }
+
+  package func setNeedsRestart(_ settings: [String]) async {
+    await onLoop { [self] in needsRestart = settings }
   }
 
   package func reloadFailed(_ problem: String) async {
@@ -86,7 +91,7 @@ package final class Relay: @unchecked Sendable {
         name: settings.name.text, id: id.description, version: Release.version,
         listen: address.description,
         uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
-        draining: listener == nil, configProblem: configProblem,
+        draining: listener == nil, configProblem: configProblem, needsRestart: needsRestart,
         discovery: presence.map { $0.isAvailable ? .on : .unavailable } ?? .off,
         dials: dialler.dials,
         limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),

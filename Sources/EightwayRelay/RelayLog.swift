@@ -71,9 +71,18 @@ final class RelayLog {
   }
 
   func otherLinkKey(of id: NodeID, at address: Address) {
+    notLinking(to: id, at: address, because: "it has another link key")
+  }
+
+  func sameKey(as id: NodeID, at address: Address) {
+    notLinking(
+      to: id, at: address, because: "it has this relay's relay.key; remove one of the copies")
+  }
+
+  private func notLinking(to id: NodeID, at address: Address, because cause: String) {
     guard strangers[id] == nil else { return }
     strangers.insert((), for: id)
-    say(.discovery, .warning, "not linking to the relay at \(address): it has another link key")
+    say(.discovery, .warning, "not linking to the relay at \(address): \(cause)")
   }
 
   func record(_ event: DiscoveryEvent) {

@@ -6,7 +6,7 @@ package struct Status: Codable, Sendable {
     case on, off, unavailable
   }
 
-  /// A relay that the config says to dial.
+  /// A relay that this one dials.
   package struct Dial: Codable, Sendable {
     package let address: String
     package let linked: Bool
@@ -26,6 +26,8 @@ package struct Status: Codable, Sendable {
   package let draining: Bool
   /// Why the file on disk is not in force, if the last reload failed.
   package let configProblem: String?
+  /// Settings that have changed, but are not in force.
+  package let needsRestart: [String]
   package let discovery: Discovery
   package let dials: [Dial]
   package let limits: Capacity

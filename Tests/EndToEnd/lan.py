@@ -54,7 +54,9 @@ class LANHost(Host):
 
     def adverts(self, kind):
         """What avahi-browse sees of a service type: the TXT of each instance, by name."""
-        rows = [line.split(";") for line in self.shell(f"avahi-browse -rtpk {kind}").splitlines()]
+        # avahi-browse never ends if an advert goes while it is being resolved.
+        script = f'until out=$(timeout 7 avahi-browse -rtpk {kind}); do :; done; echo "$out"'
+        rows = [line.split(";") for line in self.shell(script).splitlines()]
         return {row[3]: row[9] for row in rows if row[0] == "="}
 
     def close(self):

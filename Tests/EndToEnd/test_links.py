@@ -286,8 +286,13 @@ def test_a_ring_loses_nothing_while_relays_are_killed_and_links_cut(lan):
                 repairs[tick + 4] = lambda n=victim: relays.__setitem__(n, start(n))
                 faults["kills"] += 1
             else:
-                hosts[victim].drop(f"ip saddr {hosts[(victim + 1) % 5].address}")
-                repairs[tick + 9] = hosts[victim].drop
+                # In turn: silent one way, silent both ways, and reset as well.
+                ends, kind = [hosts[victim], hosts[(victim + 1) % 5]], faults["cuts"] % 3
+                for near, far in [ends, ends[::-1]][: kind + 1]:
+                    near.drop(f"ip saddr {far.address}")
+                    if kind == 2:
+                        near.shell(f"ss -K dst {far.address}")
+                repairs[tick + 9] = lambda ends=ends: [end.drop() for end in ends]
                 faults["cuts"] += 1
 
     sizes = [sum(len(f"{n} {tick}\n") for tick in range(ticks)) for n in range(count)]

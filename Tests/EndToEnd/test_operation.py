@@ -48,6 +48,26 @@ def test_a_broken_file_changes_nothing_and_is_reported_until_it_is_mended(here):
     relay.reload("discovery: no\nadmin: no\nname: renamed\nlimits: {peers: 77}")
     assert relay.status["limits"]["peers"] == 77 and "config_problem" not in relay.status
     assert "name needs a restart" in relay.log and "admin needs a restart" in relay.log
+    assert relay.status["needs_restart"] == ["name", "admin"]
+
+
+def test_a_named_pipe_or_a_damaged_relay_key_fails_the_reload_and_the_check(here):
+    relay = here.relay(WATCHED)
+    os.mkfifo(here.folder / "pipe")
+    relay.reload(WATCHED + "services: {chat: {key_file: pipe}}")
+    assert "pipe" in relay.status["config_problem"]
+
+    (here.folder / "state/relay.key").write_text("damaged")
+    relay.reload(WATCHED)
+    assert "relay.key" in relay.status["config_problem"]
+    assert run("check", relay.path)[0] == 1
+
+
+def test_a_relay_that_is_in_its_own_list_counts_no_link_as_down(here):
+    keys(here, "links.key")
+    links = "links: {key_file: links.key, connect: ['127.0.0.1:7001']}"
+    relay = here.relay(WATCHED + links, listen="127.0.0.1:7001")
+    eventually(lambda: relay.status["dials"] == [])
 
 
 def test_links_are_added_and_removed_by_a_reload(here):

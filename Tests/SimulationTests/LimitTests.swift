@@ -24,6 +24,30 @@ import Testing
     }
   }
 
+  @Test func oneAddressThatFillsTheHandshakesKeepsNoOtherOut() {
+    scenario(limited { $0.handshakes = 3 }) { world in
+      let idle = (0..<3).map { _ in RawPeer(in: world) }
+      let other = world.addPeer("other")
+      other.host = "10.0.0.2"
+      let seat = other.join()
+      world.settle()
+      #expect(seat.isSeated && idle.map(\.closing?.reason) == [.busy, nil, nil])
+    }
+  }
+
+  @Test func aPeerThatFailsOverToAFullRelayKeepsTryingAndLosesNothing() {
+    network(chain(of: 2), [Policy(), limited { $0.peers = 2 }]) { world in
+      let (mover, reader) = (world.seat("mover", at: [0, 1]), world.seat("reader", at: [1]))
+      world.seat("away", at: [1]).peer.goAway()
+      world.killRelay()
+      mover.send("kept")
+      world.run(for: .seconds(1))
+      world.startRelay()
+      world.run(for: .seconds(5))
+      #expect(mover.isSeated && reader.story == ["kept"])
+    }
+  }
+
   @Test func onlySoManyConnectionsWaitToBeToldThatTheyAreRefused() {
     scenario(limited { $0.handshakes = 10 }) { world in
       let flood = (0..<1000).map { _ in RawPeer(in: world) }

@@ -103,4 +103,13 @@ import Testing
     candidates.refused(at: a, by: low, Failure(.badKey, "no"), now: at(20))
     #expect(candidates.refusal(now: at(20))?.reason == .badKey)
   }
+
+  @Test func aRelayThatRefusedIsAskedAgainOnceTheOtherIsLost() {
+    var candidates = Candidates([a, b])
+    candidates.refused(at: a, by: low, Failure(.badKey, "no"), now: at(0))
+    _ = candidates.welcomed(by: high, at: b, now: at(0))
+    #expect(candidates.nextDeadline == .never)
+    candidates.disconnected(down, mayRetry: true, jitter: 0, now: at(1000))
+    #expect(candidates.next(now: at(1000)) == a)
+  }
 }

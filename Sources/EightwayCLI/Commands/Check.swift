@@ -15,6 +15,7 @@ extension Command {
     examples: ["eightway check config/classroom.yaml"]
   ) { arguments in
     guard let config = loadConfig(arguments.operand) else { return 1 }
+    try config.checkState()
     Output.standard.print("\(arguments.operand.printable) is valid.\n" + table(describe(config)))
     return 0
   }
@@ -28,6 +29,20 @@ func loadConfig(_ path: String) -> Config? {
     Output.errors.print(error.description)
     return nil
   }
+}
+
+extension Config {
+  /// Fails if the relay's key would stop the next start. One that this user may not read passes.
+  func checkState() throws(Failure) {
+    guard certificate == nil, TextFile.exists(keyFile) else { return }
+    do {
+      _ = try LinuxPlatform().privateKey(file: keyFile)
+    } catch {
+      if error.reason != .file { throw error }
+    }
+  }
+
+  var keyFile: String { stateFolder + "/relay.key" }
 }
 
 private func describe(_ config: Config) -> [(String, String)] {

@@ -19,14 +19,14 @@ extension Command {
     examples: ["eightway serve", "eightway serve --config config/relay.yaml"]
   ) { arguments in
     let listen = try arguments["listen"].map { try Address(listening: $0) }
-    let orders = signals([SIGHUP, SIGINT, SIGTERM])
+    // A reload may be waiting on a file, and must not keep the relay from stopping.
+    let orders = signals([SIGHUP, SIGINT, SIGTERM]) { if $0 != SIGHUP { exitSoonInAnyCase() } }
     ProcessUsage.raiseFileLimit()
     guard var daemon = try await Daemon(file: arguments["config"], listen: listen) else { return 1 }
     for await order in orders {
       guard order == SIGHUP else { break }
       await daemon.reload()
     }
-    exitSoonInAnyCase()
     await daemon.drain()
     return 0
   }

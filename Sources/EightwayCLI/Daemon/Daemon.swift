@@ -22,7 +22,7 @@ struct Daemon {
     guard var config = file.map(loadConfig) ?? Config() else { return nil }
     config.relay.listen = listen ?? config.relay.listen
     (self.file, self.listen, first, log) = (file, listen, config, Logger(config.log))
-    let certificate = try config.certificate ?? Self.certificate(in: config.stateFolder)
+    let certificate = try config.certificate ?? Self.certificate(for: config)
     ownCertificate = config.certificate == nil ? certificate : nil
     relay = try await Relay.start(
       config.relay, certificate: certificate, on: LinuxPlatform(), log: log.write)
@@ -39,6 +39,7 @@ struct Daemon {
     do {
       var config = try Config(file: file, platform: LinuxPlatform())
       config.relay.listen = listen ?? config.relay.listen
+      try config.checkState()
       try await apply(config)
       say(.info, "reloaded \(file.printable)")
     } catch {
@@ -57,11 +58,12 @@ struct Daemon {
 
   private mutating func apply(_ config: Config) async throws {
     let certificate =
-      try config.certificate ?? ownCertificate ?? Self.certificate(in: first.stateFolder)
+      try config.certificate ?? ownCertificate ?? Self.certificate(for: first)
     if config.certificate == nil { ownCertificate = certificate }
     log.apply(config.log)
     if let settings = config.admin { admin?.setToken(settings.token) }
-    for service in await relay.reload(config.relay, certificate: certificate) {
+    let kept = await relay.reload(config.relay, certificate: certificate)
+    for service in kept {
       say(
         .warning,
         "the new mesh_size or when_full of \(service) would unseat peers, so it needs a restart")
@@ -72,9 +74,9 @@ struct Daemon {
       "state_dir": config.stateFolder != first.stateFolder,
       "admin": config.admin?.address != first.admin?.address,
     ]
-    for (setting, isChanged) in changes where isChanged {
-      say(.warning, "the change to \(setting) needs a restart")
-    }
+    let changed = changes.filter(\.value).map(\.key)
+    for setting in changed { say(.warning, "the change to \(setting) needs a restart") }
+    await relay.setNeedsRestart(changed + kept.map { "services.\($0)" })
     checkFileLimit(config)
   }
 
@@ -101,11 +103,11 @@ struct Daemon {
 
   private func say(_ level: LogLevel, _ line: String) { log.write(LogEntry(level, .config, line)) }
 
-  private static func certificate(in folder: String) throws(Failure) -> any Certificate {
+  private static func certificate(for config: Config) throws(Failure) -> any Certificate {
     let platform = LinuxPlatform()
     do throws(Failure) {
-      try TextFile.createFolder(folder)
-      return try platform.certificate(for: platform.privateKey(file: folder + "/relay.key"))
+      try TextFile.createFolder(config.stateFolder)
+      return try platform.certificate(for: platform.privateKey(file: config.keyFile))
     } catch {
       throw Failure(error.reason, "the relay's key, kept in state_dir: \(error.message)")
     }

@@ -26,6 +26,8 @@ struct Candidates {
   static let settling = Interval.milliseconds(200)
   /// How long to look for another relay when all that were found have refused.
   static let lastLook = Interval.seconds(2)
+  /// While other relays are merely down, one that refused is asked again: its config may change.
+  private static let secondChance = Interval.seconds(10)
   private static let capacity = 256
 
   /// The relays that the present one can reach.
@@ -82,7 +84,7 @@ struct Candidates {
 
   /// The address to dial now, if any.
   mutating func next(now: Instant) -> Address? {
-    guard now >= notBefore else { return nil }
+    guard now >= notBefore, !isExhausted else { return nil }
     let ready = list.indices.filter { isWorthTrying(list[$0]) && list[$0].nextTry <= now }
     // Those that have not failed go first, so that dead ones cannot take every turn.
     guard let index = ready.min(by: { list[$0].nextTry < list[$1].nextTry }) else { return nil }
@@ -99,7 +101,7 @@ struct Candidates {
   /// Returns whether to use this relay, which has welcomed the client.
   mutating func welcomed(by id: NodeID, at address: Address, now: Instant) -> Bool {
     // An advert may have claimed another ID, and a given address has none until now.
-    update(address) { ($0.id, $0.isDialling) = (id, false) }
+    update(address) { ($0.id, $0.isDialling, $0.hasRefused) = (id, false, false) }
     guard current == nil || index(of: address).map({ isWorthTrying(list[$0]) }) == true else {
       return false
     }
@@ -125,12 +127,13 @@ struct Candidates {
     notBefore = now
   }
 
-  /// The relay said no for good, so none of its addresses is tried again.
+  /// The relay said no, which goes for all of its addresses.
   mutating func refused(at address: Address, by id: NodeID?, _ failure: Failure, now: Instant) {
     for index in list.indices
     where list[index].address == address || (id != nil && list[index].id == id) {
       list[index].hasRefused = true
       list[index].problem = failure
+      list[index].nextTry = now + Self.secondChance
     }
     update(address) { $0.isDialling = false }
     lastRefusal = now
@@ -139,8 +142,10 @@ struct Candidates {
 
   mutating func disconnected(_ failure: Failure, mayRetry: Bool, jitter: Double, now: Instant) {
     guard let (address, id, since) = current.take() else { return }
+    for index in list.indices {
+      (list[index].nextTry, list[index].hasRefused) = (min(list[index].nextTry, now), false)
+    }
     guard mayRetry else { return refused(at: address, by: id, failure, now: now) }
-    for index in list.indices { list[index].nextTry = min(list[index].nextTry, now) }
     // A relay that drops the client at once is still backed off from.
     let wasSteady = now - since > .seconds(5)
     if wasSteady { update(address) { $0.failures = 0 } }
@@ -168,8 +173,9 @@ struct Candidates {
   }
 
   private func isWorthTrying(_ candidate: Candidate) -> Bool {
-    guard !candidate.isDialling, !candidate.hasRefused else { return false }
+    guard !candidate.isDialling else { return false }
     guard let current else { return true }
+    guard !candidate.hasRefused else { return false }
     if let id = candidate.id, id == current.id || linked.contains(id) { return false }
     return isDiscovering
       ? candidate.id.map { $0 < current.id } == true

@@ -30,7 +30,7 @@ final class Connections {
     keepAlive(connection)
     guard case .admitting = phase else { return connection }
     do {
-      try gate.enter(connection)
+      if let displaced = try gate.enter(connection) { refuse(displaced, gate.crowded) }
     } catch {
       connection.phase = .admitting(.turnedAway(error))
       if let oldest = gate.turnAway(connection) { refuse(oldest, error) }

@@ -3,7 +3,8 @@ import EightwayWire
 /// The limits on those who dial in: handshakes, connections from one address, and joins.
 final class Gate {
   private let context: Context
-  private var handshaking: Set<ObjectIdentifier> = []
+  private var handshaking: [String: BoundedMap<ObjectIdentifier, Connection>] = [:]
+  private(set) var handshakeCount = 0
   private var byHost: [String: Set<ObjectIdentifier>] = [:]
   /// Giving a reason takes a TLS handshake, so only so many wait for theirs.
   private var turnedAway = BoundedMap<ObjectIdentifier, Connection>(capacity: 256)
@@ -11,19 +12,28 @@ final class Gate {
 
   init(context: Context) { self.context = context }
 
-  var handshakeCount: Int { handshaking.count }
+  var crowded: Failure {
+    .limit(context.policy.limits.handshakes, "unfinished handshakes", "handshakes")
+  }
 
-  func enter(_ connection: Connection) throws(Failure) {
+  /// Returns a handshake that must make way: one address cannot keep all others out.
+  func enter(_ connection: Connection) throws(Failure) -> Connection? {
     let (limits, host) = (context.policy.limits, connection.host)
     guard byHost[host]?.count ?? 0 < limits.connectionsPerAddress else {
       throw .limit(
         limits.connectionsPerAddress, "connections from \(host)", "connections_per_address")
     }
-    guard handshaking.count < limits.handshakes else {
-      throw .limit(limits.handshakes, "unfinished handshakes", "handshakes")
+    var displaced: Connection?
+    if handshakeCount >= limits.handshakes {
+      let most = handshaking.max { ($0.value.count, $0.key) < ($1.value.count, $1.key) }?.value
+      guard let most, most.count > (handshaking[host]?.count ?? 0) + 1 else { throw crowded }
+      displaced = most.oldest?.value
     }
-    handshaking.insert(ObjectIdentifier(connection))
+    handshaking[host, default: BoundedMap(capacity: .max)].insert(
+      connection, for: ObjectIdentifier(connection))
+    handshakeCount += 1
     byHost[host, default: []].insert(ObjectIdentifier(connection))
+    return displaced
   }
 
   /// Returns one that has waited longer and must now go without a reason, if any.
@@ -31,11 +41,15 @@ final class Gate {
     turnedAway.insert(connection, for: ObjectIdentifier(connection))
   }
 
-  func established(_ connection: Connection) { handshaking.remove(ObjectIdentifier(connection)) }
+  func established(_ connection: Connection) {
+    let host = connection.host
+    if handshaking[host]?.remove(ObjectIdentifier(connection)) != nil { handshakeCount -= 1 }
+    if handshaking[host]?.count == 0 { handshaking[host] = nil }
+  }
 
   func leave(_ connection: Connection) {
     let id = ObjectIdentifier(connection)
-    handshaking.remove(id)
+    established(connection)
     turnedAway.remove(id)
     byHost[connection.host]?.remove(id)
     if byHost[connection.host]?.isEmpty == true { byHost[connection.host] = nil }

@@ -49,7 +49,7 @@ final class Network {
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
     switch frame {
     case .identify(let node, let name, let port) where link.neighbour == nil:
-      guard node != routes.own.node else { throw Failure(.invalid, "that is this relay itself") }
+      guard node != routes.own.node else { throw .ownRelay }
       guard links.count <= 2 * Limits.links, linkTo[node] != nil || linkTo.count < Limits.links
       else {
         throw Failure(.busy, "the relay has reached its limit of \(Limits.links) links")
@@ -106,4 +106,8 @@ final class Network {
     for link in links.reversed() { if let node = link.neighbour?.node { linkTo[node] = link } }
     routes.setNeighbours(Set(linkTo.keys))
   }
+}
+
+extension Failure {
+  package static let ownRelay = Failure(.invalid, "that is this relay itself")
 }

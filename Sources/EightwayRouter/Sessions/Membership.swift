@@ -17,7 +17,7 @@ final class Membership {
 
   var own: [Member] { rosters.members { $0.host == nil } }
 
-  /// A refusal ends only that slot. What is thrown is a violation, and ends the connection.
+  /// A refusal ends only that slot. What is thrown ends the connection.
   func join(_ request: JoinRequest, as peer: Peer, on connection: Connection) throws(Failure) {
     guard connection.slot(numbered: request.slot) == nil else {
       throw .violation("slot \(request.slot) is in use")
@@ -42,6 +42,8 @@ final class Membership {
       }
       bringIn(member, request, on: connection)
     } catch {
+      // One that had a seat has messages to lose, so it is put off to try again, here or elsewhere.
+      if request.lastMesh != nil, error == context.peerLimitFailure { throw error }
       connection.refuse(slot: request.slot, error)
     }
   }

@@ -11,6 +11,7 @@ struct Metrics {
     family("build_info", "The running version.", label: "version", [status.version: 1])
     add("uptime_seconds", "Time since the relay started.", status.uptimeSeconds)
     add("config_ok", "0 if the last reload failed.", status.configProblem == nil ? 1 : 0)
+    add("needs_restart", "Changed settings that only a restart applies.", status.needsRestart.count)
     add(
       "discovery_ok", "0 if discovery is on but Avahi is missing.",
       status.discovery == .unavailable ? 0 : 1)
@@ -27,7 +28,7 @@ struct Metrics {
     add("handshakes", "Connections that have not finished their handshake.", counts.handshakes)
 
     add("links", "Relays linked directly.", counts.links)
-    add("links_down", "Addresses in links.connect with no link.", status.dials.count { !$0.linked })
+    add("links_down", "Relays that are dialled but not linked.", status.dials.count { !$0.linked })
     add("reachable_relays", "Other relays in reach, directly or not.", status.relays.count - 1)
     let disputes = status.relays.reduce(0) { $0 + $1.notShared.count }
     add("unshared_services", "Services that a relay in reach does not agree on.", disputes)
