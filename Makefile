@@ -9,6 +9,8 @@ TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime g
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local
+RELEASE = swift build -c release --static-swift-stdlib
+RUNS = 5
 SEEDS = 20000
 SECONDS = 600
 SWIFT_SOURCES = Package.swift Sources Tests
@@ -16,11 +18,12 @@ PAGE = Sources/EightwayWeb/Page
 # A Node.js that is not Debian's does not look where Debian puts modules.
 NODE = NODE_PATH=/usr/share/nodejs node
 
-.PHONY: build run install deb test lint format simulate soak endure fuzz sanitize test-packages
+.PHONY: build run install deb test lint format simulate soak endure fuzz sanitize test-packages \
+	bench bench-scale generator
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
-	swift build -c release --static-swift-stdlib --product eightway
+	$(RELEASE) --product eightway
 
 run: build
 	@scripts/install-packages $(RUN_PACKAGES)
@@ -69,6 +72,18 @@ soak: test-packages build
 
 endure: test-packages build
 	ENDURE_SECONDS=1200 Tests/EndToEnd/run -s test_operation.py -k churn
+
+generator: build
+	@scripts/install-packages python3 iproute2 openssl gcc libmosquitto1 libdlt2 libwrap0
+	@scripts/unpack-program nats-server nats-server
+	@scripts/unpack-program mosquitto mosquitto
+	$(RELEASE) --product EightwayGenerator
+
+bench: generator
+	scripts/isolated python3 -B Tests/Benchmarks/compare.py $(RUNS) $(WORKLOADS)
+
+bench-scale: generator
+	scripts/isolated python3 -B Tests/Benchmarks/scale.py $(WORKLOADS)
 
 fuzz:
 	scripts/fuzz $(SECONDS)

@@ -41,8 +41,11 @@ let package = Package(
         "EightwayPeerCore", "EightwayPlatform",
         .target(name: "EightwayLinux", condition: .when(platforms: [.linux])),
       ]),
+    .target(name: "EightwayLoadTest", dependencies: ["EightwayClient", "EightwayConfig"]),
+    .executableTarget(name: "EightwayCLI", dependencies: ["EightwayLoadTest", "EightwayWeb"]),
     .executableTarget(
-      name: "EightwayCLI", dependencies: ["EightwayClient", "EightwayConfig", "EightwayWeb"]),
+      name: "EightwayGenerator", dependencies: ["EightwayLoadTest"],
+      path: "Tests/Benchmarks/Generator"),
 
     .target(
       name: "EightwayTestKit", dependencies: ["EightwayRouter", "EightwayPeerCore"],

@@ -3,7 +3,9 @@ import Glibc
 
 @main
 enum Main {
-  static let commands: [Command] = [.serve, .peer, .status, .discover, .check, .keygen, .id]
+  static let commands: [Command] = [
+    .serve, .peer, .status, .discover, .bench, .check, .keygen, .id,
+  ]
 
   static func main() async {
     // A closed pipe is then an error from `write`, and the peer can still leave its session.

@@ -43,6 +43,12 @@ final class Output: Sendable {
     if isFirst { queue.async { self.drain() } }
   }
 
+  /// Returns once it is written, so that it comes before anything on the other output.
+  func writeNow(_ text: String) {
+    write { $0 += text.utf8 }
+    queue.sync {}
+  }
+
   func waitForRoom() async {
     await withCheckedContinuation { waiter in
       let hasRoom = state.withLock { state in

@@ -10,9 +10,6 @@ package struct Config: Sendable {
     package var description: String { lines.joined(separator: "\n") }
   }
 
-  private static let sizeLimit = 1 << 20
-  private static let mistakesShown = 20
-
   package var relay = RelaySettings()
   /// Where the relay keeps its key.
   package var stateFolder = Self.defaultStateFolder
@@ -27,41 +24,11 @@ package struct Config: Sendable {
   package init() {}
 
   package init(file path: String, platform: any Platform) throws(Invalid) {
-    let bytes: [UInt8]
-    do {
-      bytes = try TextFile.bytes(at: path, limit: Self.sizeLimit)
-    } catch {
-      throw Invalid(lines: ["\(path.printable):1: \(error.message)"])
-    }
-    let mistakes = Setting.Mistakes()
-    do {
-      let root = try Self.parse(bytes)
-      let folder = path.pathParts.dropLast().map { $0 + "/" }.joined()
-      self = ConfigReader(folder: folder, platform: platform)
-        .read(Setting(root, path: "", line: root.line, mistakes: mistakes))
-    } catch {
-      mistakes.all.append(error)
-    }
-    guard !mistakes.all.isEmpty else { return }
-    throw Invalid(
-      lines: mistakes.all.sorted { $0.line < $1.line }.prefix(Self.mistakesShown).map {
-        "\(path.printable):\($0.line): \(SharedKey.redacting($0.message))"
-      })
-  }
-
-  private static func parse(_ bytes: [UInt8]) throws(Mistake) -> YAMLNode {
-    let text: String
-    do {
-      text = try TextFile.decode(bytes)
-    } catch {
-      throw Mistake(
-        line: error.line, message: "this is not UTF-8 or UTF-16; save the file as UTF-8")
-    }
-    // A file that was cut short must not start a relay that is open to all.
-    guard let root = try YAMLParser.parse(text) else {
-      throw Mistake(line: 1, message: "the file has no settings")
-    }
-    return root
+    let reader = ConfigReader(
+      folder: path.pathParts.dropLast().map { $0 + "/" }.joined(), platform: platform)
+    var config = Config()
+    try SettingsFile.read(path) { config = reader.read($0) }
+    self = config
   }
 
   private static var defaultStateFolder: String {

@@ -2,7 +2,7 @@ import EightwayWire
 
 /// One value of a config, with the name that messages call it by. A method that finds a mistake
 /// notes it and returns nil, so that one run can report them all.
-struct Setting {
+package struct Setting {
   final class Mistakes {
     var all: [Mistake] = []
   }
@@ -50,7 +50,7 @@ struct Setting {
   }
 
   /// The entries of a mapping that may have only `keys`.
-  func fields(_ keys: [String]) -> [String: Setting]? {
+  package func fields(_ keys: [String]) -> [String: Setting]? {
     entries()?.reduce(into: [:]) { fields, entry in
       guard !keys.contains(entry.key) else {
         fields[entry.key] = entry.value
@@ -85,7 +85,7 @@ struct Setting {
   }
 
   /// The value as `make` reads it.
-  func value<Value>(_ make: (String) throws(Failure) -> Value) -> Value? {
+  package func value<Value>(_ make: (String) throws(Failure) -> Value) -> Value? {
     guard let text = text() else { return nil }
     do {
       return try make(text)

@@ -1,7 +1,7 @@
 import EightwayWire
 
 /// The ways in which people write truth values, numbers, times and sizes.
-enum Spelling {
+package enum Spelling {
   static func flag(_ text: String) -> Bool? {
     switch text.trimmed.lowercased() {
     case "true", "yes", "on", "y": true
@@ -11,7 +11,7 @@ enum Spelling {
   }
 
   /// `10000`, `10_000`, `10,000` or `10000.0`. Not `10.000`, which has two readings.
-  static func integer(_ text: String) -> Int? {
+  package static func integer(_ text: String) -> Int? {
     var text = text.trimmed
     if text.hasSuffix(".0") { text.removeLast(2) }
     let groups = text.split(omittingEmptySubsequences: false) {
@@ -20,8 +20,15 @@ enum Spelling {
     return groups.dropFirst().allSatisfy { $0.count == 3 } ? Int(groups.joined()) : nil
   }
 
+  /// `30`, `0.5`, or either with `unit` after it.
+  package static func number(_ text: String, unit: String) -> Double? {
+    let text = text.lowercased().trimmed
+    let bare = String(text.dropLast(text.hasSuffix(unit) ? unit.count : 0)).trimmed
+    return integer(bare).map(Double.init) ?? Double(bare)
+  }
+
   /// `500ms`, `30s`, `1.5 min` or `1m30s`. A bare number is refused, since it has no unit.
-  static func interval(_ text: String) -> Interval? {
+  package static func interval(_ text: String) -> Interval? {
     let units: [(scale: Double, names: [String])] = [
       (1, ["ms", "msec", "millisecond", "milliseconds"]),
       (1000, ["s", "sec", "secs", "second", "seconds"]),
@@ -33,7 +40,7 @@ enum Spelling {
   }
 
   /// `512MiB`, `512 MB`, `1G` or a number of bytes.
-  static func bytes(_ text: String) -> Int? {
+  package static func bytes(_ text: String) -> Int? {
     let scales: [String: Double] = [
       "": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "k": 0x1p10, "m": 0x1p20, "g": 0x1p30,
       "kib": 0x1p10, "mib": 0x1p20, "gib": 0x1p30,

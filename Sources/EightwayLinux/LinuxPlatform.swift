@@ -4,14 +4,22 @@ import EightwayWire
 
 /// The platform on libuv, OpenSSL and Avahi. No pointer of theirs leaves this module.
 package struct LinuxPlatform: Platform {
-  static let sharedLoop = UVLoop()
+  private static let sharedLoop = UVLoop()
 
-  package init() {
+  let uv: UVLoop
+
+  package init() { self.init(loop: Self.sharedLoop) }
+
+  /// With a loop and a thread of its own, for a relay that shares a process with its load.
+  package static func separate() -> LinuxPlatform { LinuxPlatform(loop: UVLoop()) }
+
+  private init(loop: UVLoop) {
+    uv = loop
     // The loop's thread may still be using OpenSSL while the process exits.
     OPENSSL_init_ssl(UInt64(OPENSSL_INIT_NO_ATEXIT), nil)
   }
 
-  package var loop: any EventLoop { Self.sharedLoop }
+  package var loop: any EventLoop { uv }
   package var cryptography: any Cryptography { OpenSSLCryptography() }
 
   package func makePrivateKey() -> any PrivateKey { P256Key() }

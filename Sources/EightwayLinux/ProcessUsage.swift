@@ -9,11 +9,8 @@ package struct ProcessUsage {
   package let fileLimit = sysconf(Int32(_SC_OPEN_MAX))
 
   package init() {
-    var time = timespec()
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time)
-    cpuSeconds = Double(time.tv_sec) + Double(time.tv_nsec) / 1e9
-    let pages = (try? TextFile.text(at: "/proc/self/statm", limit: 1024))?.split(separator: " ")
-    residentBytes = (pages?.dropFirst().first.flatMap { Int($0) } ?? 0) * Int(getpagesize())
+    cpuSeconds = Double(System.read(CLOCK_PROCESS_CPUTIME_ID)) / 1e9
+    residentBytes = Self.residentBytes(of: getpid())
     var count = 0
     if let folder = opendir("/proc/self/fd") {
       while readdir(folder) != nil { count += 1 }
@@ -21,6 +18,12 @@ package struct ProcessUsage {
     }
     // The folder lists itself, its parent and the descriptor that reads it.
     openFiles = max(0, count - 3)
+  }
+
+  package static func residentBytes(of process: pid_t) -> Int {
+    let name = process == getpid() ? "self" : String(process)
+    let pages = (try? TextFile.text(at: "/proc/\(name)/statm", limit: 1024))?.split(separator: " ")
+    return (pages?.dropFirst().first.flatMap { Int($0) } ?? 0) * Int(getpagesize())
   }
 
   /// The usual soft limit of 1,024 is far below the peers that a relay takes.

@@ -22,6 +22,12 @@ package enum Event: Sendable {
   case reconnected
 }
 
+/// What waits to be read: an event, or messages that are still packed.
+package enum Arrival {
+  case event(Event)
+  case batch(Batch, from: Card)
+}
+
 package enum Scope: Hashable, Sendable {
   case session
   case mesh

@@ -86,6 +86,8 @@ package final class PeerCore {
 
   package func nextEvent(in stay: Stay) -> Event? { stay.receiver.nextEvent() }
 
+  package func nextArrival(in stay: Stay) -> Arrival? { stay.receiver.nextArrival() }
+
   package func takeCompletions() -> [Completion] {
     defer { uplink.completions = [] }
     return uplink.completions

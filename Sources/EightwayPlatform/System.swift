@@ -22,4 +22,14 @@ package enum System {
     return inet_pton(AF_INET, host, &address) == 1
       || inet_pton(AF_INET6, String(host.prefix { $0 != "%" }), &address) == 1
   }
+
+  /// A monotonic clock, finer than the loop's, for measuring.
+  package static var nanoseconds: Int { read(CLOCK_MONOTONIC) }
+  package static var threadCPUNanoseconds: Int { read(CLOCK_THREAD_CPUTIME_ID) }
+
+  package static func read(_ clock: clockid_t) -> Int {
+    var time = timespec()
+    clock_gettime(clock, &time)
+    return time.tv_sec * 1_000_000_000 + time.tv_nsec
+  }
 }

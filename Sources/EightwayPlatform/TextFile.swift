@@ -79,6 +79,13 @@ package enum TextFile {
     return true
   }
 
+  /// Replaces what the file holds, or with `keeping` adds to it.
+  package static func save(_ text: String, to path: String, keeping: Bool = false) throws(Failure) {
+    guard let file = fopen(path, keeping ? "ae" : "we") else { throw failure("write", path) }
+    let isWritten = fputs(text, file) >= 0
+    guard fclose(file) == 0, isWritten else { throw failure("write", path) }
+  }
+
   /// Makes a folder and those above it, for the owner alone.
   package static func createFolder(_ path: String) throws(Failure) {
     let parts = path.pathParts

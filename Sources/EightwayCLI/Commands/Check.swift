@@ -1,5 +1,6 @@
 import EightwayConfig
 import EightwayLinux
+import EightwayPlatform
 import EightwayRouter
 import EightwayWire
 

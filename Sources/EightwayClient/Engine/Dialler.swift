@@ -27,7 +27,9 @@ final class Dialler {
   private let loop = platform.loop
   private let credentials: Credentials
   private let pins: [NodeID]
-  private var candidates: Candidates
+  private var candidates: Candidates { didSet { nextAdvance = .zero } }
+  /// Most turns bring no news of relays, and skip the search.
+  private var nextAdvance = Instant.zero
   private var attempts: [Attempt] = []
   private var discoveryOutage: String?
 
@@ -40,6 +42,7 @@ final class Dialler {
 
   /// Starts and times out attempts, and returns when to call it again.
   func advance(linked: [NodeID], now: Instant) -> Instant {
+    guard now >= nextAdvance || linked != candidates.linked else { return nextAdvance }
     candidates.linked = linked
     for attempt in attempts where now >= attempt.deadline {
       end(attempt, Failure(.unreachable, "no answer in \(Self.timeout)"), mayRetry: true)
@@ -52,7 +55,8 @@ final class Dialler {
         onChange()
       }
     }
-    return attempts.reduce(candidates.nextDeadline) { min($0, $1.deadline) }
+    nextAdvance = attempts.reduce(candidates.nextDeadline) { min($0, $1.deadline) }
+    return nextAdvance
   }
 
   func lost(_ loss: PeerCore.Loss, now: Instant) {

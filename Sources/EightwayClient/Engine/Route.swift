@@ -2,14 +2,14 @@ import EightwayPlatform
 import EightwayWire
 
 /// Checked join options. Sessions with the same route share one connection.
-struct Route: Equatable {
+package struct Route: Equatable, Sendable {
   let service: ServiceType
   let addresses: [Address]
   let key: SharedKey?
   let pins: [NodeID]
   let advertises: Bool
 
-  init(service: ServiceType, options: JoinOptions) throws(Failure) {
+  package init(service: ServiceType, options: JoinOptions) throws(Failure) {
     self.service = service
     addresses = try options.relays.map(Address.init(dialling:))
     key = options.key?.raw

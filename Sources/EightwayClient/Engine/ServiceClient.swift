@@ -69,7 +69,13 @@ final class ServiceClient: Sendable {
       route: route, core: PeerCore(name: name, run: .random(in: 0 ... .max)))
     if let info { client.setInfo(info) }
     let joining = client.update { client.join(path, within: timeout, &$0) }
-    platform.loop.execute { Driver(client, name: name, signer: signer).start() }
+    platform.loop.execute {
+      client.update { state in
+        let driver = Driver(for: client, core: state.core, route: route, name: name, signer: signer)
+        state.requestTurn = { driver.wake() }
+        return driver
+      }.start()
+    }
     return joining
   }
 
@@ -161,6 +167,29 @@ final class ServiceClient: Sendable {
       guard reader.stay.hasEvents || reader.stay.ending != nil else { return false }
       kept.append((reader.promise, nil))
       return true
+    }
+  }
+}
+
+extension ServiceClient: CoreOwner {
+  func withCore(_ body: () -> Void) {
+    update { state in
+      state.isTurnRequested = true
+      body()
+    }
+  }
+
+  func takeTurn(of driver: Driver, at now: Instant, _ turn: () -> Void) -> Instant? {
+    update { state in
+      for join in state.joins where join.stay.mesh == nil && now >= join.deadline {
+        state.core.abandon(join.stay, driver.diagnosis(after: join.timeout))
+      }
+      state.joins.removeAll { $0.stay.mesh != nil || $0.stay.ending != nil }
+      turn()
+      (state.isTurnRequested, state.isClosed) = (false, state.core.stays.isEmpty)
+      guard state.isClosed else { return state.joins.reduce(.never) { min($0, $1.deadline) } }
+      state.requestTurn = nil
+      return nil
     }
   }
 }

@@ -7,6 +7,7 @@ final class UVAlarm: Alarm {
   private var action: (() -> Void)?
   private var timer: Handle<uv_timer_t>?
   private var time = Instant.never
+  private var armed = Instant.never
   private var isDue = false
 
   init(on loop: UVLoop, _ action: @escaping () -> Void) {
@@ -22,12 +23,10 @@ final class UVAlarm: Alarm {
   }
 
   func set(to instant: Instant) {
-    guard instant != time, let timer else { return }
     time = instant
-    guard instant != .never else {
-      uv_timer_stop(timer.raw)
-      return
-    }
+    // Deadlines mostly recede. Waking early once is cheaper than moving the timer every turn.
+    guard instant < armed, let timer else { return }
+    armed = instant
     uv_update_time(loop.raw)
     let delay = UInt64(max(0, (instant - loop.now).milliseconds))
     uv_timer_start(timer.raw, { unwrap($0?.pointee.data, as: UVAlarm.self).expire() }, delay, 0)
@@ -46,7 +45,7 @@ final class UVAlarm: Alarm {
   private func expire() {
     // libuv may read a coarser clock, by which the time has come a little early.
     let wanted = time
-    time = .never
+    (time, armed) = (.never, .never)
     if loop.now < wanted { set(to: wanted) } else { ringThisTurn() }
   }
 }

@@ -24,6 +24,7 @@ final class TLSSocket: Socket {
   private var state = State.closed
   private var unsent = Queue<Outbox>()
   private var unsentCount = 0
+  private var awaitsGreeting = false
   private let loop: UVLoop
   private let certificate: ServerCertificate?
 
@@ -33,7 +34,8 @@ final class TLSSocket: Socket {
     remoteAddress = start(handle, certificate.context).remoteAddress.description
   }
 
-  init(dialling address: Address, loop: UVLoop) {
+  init(dialling address: Address, loop: UVLoop, awaitsGreeting: Bool = false) {
+    self.awaitsGreeting = awaitsGreeting
     self.loop = loop
     certificate = nil
     remoteAddress = address.description
@@ -117,6 +119,9 @@ final class TLSSocket: Socket {
   private func receive(_ ciphertext: UnsafeRawBufferPointer) {
     do throws(Failure) {
       switch state {
+      case .handshaking where awaitsGreeting:
+        awaitsGreeting = ciphertext.last != 10
+        return awaitsGreeting ? () : receive(UnsafeRawBufferPointer(start: nil, count: 0))
       case .handshaking(let stream, let engine):
         engine.feed(ciphertext)
         guard try engine.handshake() else { return }

@@ -6,12 +6,7 @@ import EightwayWire
 /// acknowledges at the pace that it reads, instead of in bursts between which it would look stuck.
 struct Inbox {
   struct Item {
-    enum Content {
-      case event(Event)
-      case batch(Batch, from: Card)
-    }
-
-    let content: Content
+    let content: Arrival
     /// What to acknowledge once this is accepted.
     var mark: (contact: Contact, number: Int)?
 
@@ -66,6 +61,13 @@ struct Inbox {
       }
     }
     return nil
+  }
+
+  /// Likewise, but a batch comes whole. The two ways are not to be mixed.
+  mutating func nextWhole() -> Arrival? {
+    guard acceptedCount > 0 else { return nil }
+    defer { removeFirst() }
+    return items[0].content
   }
 
   private mutating func removeFirst() {

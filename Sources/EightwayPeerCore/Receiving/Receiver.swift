@@ -38,6 +38,11 @@ final class Receiver {
     return nil
   }
 
+  func nextArrival() -> Arrival? {
+    defer { adjust() }
+    return inbox.nextWhole()
+  }
+
   func open(lane: Int, from contact: Contact, floor: Int, isFirst: Bool) {
     closeLane(of: contact)
     lanes[lane] = contact
@@ -54,7 +59,7 @@ final class Receiver {
   /// Returns false if the lane is not one of this session's.
   func deliver(_ batch: Batch, number: Int, lane: Int) -> Bool {
     guard let contact = lanes[lane] else { return false }
-    let content = Inbox.Item.Content.batch(batch, from: contact.card)
+    let content = Arrival.batch(batch, from: contact.card)
     if number == 0 {
       enqueue(Inbox.Item(content: content))
     } else if number > contact.received ?? 0 {

@@ -19,6 +19,8 @@ package struct Outbox: Sendable {
   package var count: Int { bytes.count + sharedCount - drained }
   package var isEmpty: Bool { bytes.isEmpty }
 
+  package mutating func append(_ raw: UnsafeRawBufferPointer) { bytes.append(contentsOf: raw) }
+
   /// Passes the contents to `body` piece by piece, in order, and empties the outbox.
   package mutating func drain(_ body: (UnsafeRawBufferPointer) -> Void) {
     drain(atMost: .max, body)

@@ -2,13 +2,14 @@
 /// forwarded and acknowledged. A relay checks it once and then passes the same bytes to everyone.
 ///
 /// `kind:uint topic:text (message:bytes)+`
+@usableFromInline
 package struct Batch: Hashable, Sendable {
-  package private(set) var bytes: [UInt8] = []
+  @usableFromInline package private(set) var bytes: [UInt8] = []
   package let topic: Topic
   /// How many messages it holds.
   package private(set) var count = 0
   /// Where the first message starts in `bytes`.
-  package let start: Int
+  @usableFromInline package let start: Int
   /// Kind 0. Relays forward other kinds, and a client skips those that it does not know.
   package let isPlain: Bool
 
@@ -33,13 +34,29 @@ package struct Batch: Hashable, Sendable {
 
   /// The message that starts at `offset`, which is `start` or the end of the message before.
   package func message(at offset: Int) -> ArraySlice<UInt8> {
-    var length = 0
-    var position = offset
+    bytes[bytes.withUnsafeBytes { Self.range(ofMessageAt: offset, in: $0) }]
+  }
+
+  @inlinable
+  package func forEachMessage(_ body: (UnsafeRawBufferPointer) -> Void) {
+    bytes.withUnsafeBytes { whole in
+      var position = start
+      while position < whole.count {
+        let range = Self.range(ofMessageAt: position, in: whole)
+        body(UnsafeRawBufferPointer(rebasing: whole[range]))
+        position = range.upperBound
+      }
+    }
+  }
+
+  @inlinable
+  static func range(ofMessageAt offset: Int, in bytes: UnsafeRawBufferPointer) -> Range<Int> {
+    var (length, position) = (0, offset)
     repeat {
-      length |= Int(bytes[position] & 0x7F) << (7 * (position - offset))
+      length |= Int(bytes[position] & 0x7F) &<< (7 * (position - offset))
       position += 1
     } while bytes[position - 1] >= 0x80
-    return bytes[position..<position + length]
+    return position..<position + length
   }
 
   init(from frame: inout ByteReader) throws(Failure) {

@@ -2,6 +2,10 @@
 package struct Topic: Hashable, Sendable {
   package let text: String
 
+  package static let none = Topic()
+
+  private init() { text = "" }
+
   package init(_ text: String) throws(Failure) {
     guard text.utf8.count <= Limits.topicBytes else {
       throw .tooLarge("a topic", bytes: text.utf8.count, limit: Limits.topicBytes)

@@ -1,0 +1,116 @@
+/// Who in one session is owed which letters, and what became of each. Peers are numbered from 0,
+/// and the senders come first.
+struct Ledger {
+  struct Counts {
+    var sent = 0
+    /// Deliveries that should happen, and those that did, each counted once.
+    var owed = 0
+    var delivered = 0
+    /// Passed over by a later letter, and still not come.
+    var skipped = 0
+    var repeated = 0
+    var reordered = 0
+    var damaged = 0
+
+    static func + (a: Counts, b: Counts) -> Counts {
+      Counts(
+        sent: a.sent + b.sent, owed: a.owed + b.owed, delivered: a.delivered + b.delivered,
+        skipped: a.skipped + b.skipped,
+        repeated: a.repeated + b.repeated, reordered: a.reordered + b.reordered,
+        damaged: a.damaged + b.damaged)
+    }
+  }
+
+  private static let closed = -1
+
+  let size: Int
+  let senders: Int
+  private(set) var counts = Counts()
+  private(set) var sent: [Int]
+  private var audience: [Int]
+  /// The number that each reader is due next from each sender.
+  private var next: [Int]
+  private var missing: [Int: RangeSet<Int>] = [:]
+
+  init(size: Int, senders: Int) {
+    (self.size, self.senders) = (size, senders)
+    sent = Array(repeating: 0, count: senders)
+    audience = sent
+    next = Array(repeating: Self.closed, count: size * senders)
+  }
+
+  /// The sender has learned of the reader, which is owed whatever it sends from now.
+  mutating func open(from sender: Int, to reader: Int) {
+    guard sender < senders, sender != reader, next[reader * senders + sender] == Self.closed else {
+      return
+    }
+    next[reader * senders + sender] = sent[sender]
+    audience[sender] += 1
+  }
+
+  /// The peer is leaving. What is on its way to it is excused, but not what it sent.
+  mutating func close(_ peer: Int) {
+    for sender in 0..<senders { counts.owed -= close(from: sender, to: peer) }
+    for reader in 0..<size where peer < senders { _ = close(from: peer, to: reader) }
+  }
+
+  mutating func recordSend(by sender: Int) {
+    sent[sender] += 1
+    counts.sent += 1
+    counts.owed += audience[sender]
+  }
+
+  /// Returns whether this was the letter's first coming. Nil stands for a damaged one.
+  mutating func recordArrival(of letter: Letter?, at reader: Int) -> Bool {
+    guard let letter, letter.sender < senders else {
+      counts.damaged += 1
+      return false
+    }
+    let account = reader * senders + letter.sender
+    let expected = next[account]
+    guard expected != Self.closed else { return false }
+    let number = expected + Int(Int32(truncatingIfNeeded: letter.number - expected))
+    if number != expected, !recordStray(number, from: letter.sender, in: account) { return false }
+    next[account] = max(expected, number + 1)
+    counts.delivered += 1
+    return true
+  }
+
+  /// How many letters the sender is ahead of its slowest reader.
+  func lead(of sender: Int) -> Int {
+    stride(from: sender, to: next.count, by: senders).reduce(0) {
+      next[$1] == Self.closed ? $0 : max($0, sent[sender] - next[$1])
+    }
+  }
+
+  private mutating func recordStray(_ number: Int, from sender: Int, in account: Int) -> Bool {
+    if number >= sent[sender] {
+      counts.damaged += 1
+    } else if number > next[account] {
+      missing[account, default: RangeSet()].insert(contentsOf: next[account]..<number)
+      counts.skipped += number - next[account]
+      // Under steady loss the oldest holes are given up, so that a long run stays small.
+      if missing[account]?.ranges.count ?? 0 > 1024, let oldest = missing[account]?.ranges.first {
+        missing[account]?.remove(contentsOf: oldest)
+      }
+      return true
+    } else if missing[account]?.contains(number) == true {
+      missing[account]?.remove(contentsOf: number..<number + 1)
+      counts.skipped -= 1
+      counts.reordered += 1
+      return true
+    } else {
+      counts.repeated += 1
+    }
+    return false
+  }
+
+  /// Returns how many were still to come.
+  private mutating func close(from sender: Int, to reader: Int) -> Int {
+    let expected = exchange(&next[reader * senders + sender], with: Self.closed)
+    guard expected != Self.closed else { return 0 }
+    audience[sender] -= 1
+    missing[reader * senders + sender] = nil
+    return sent[sender] - expected
+  }
+}

@@ -1,0 +1,57 @@
+import EightwayWire
+import Glibc
+
+/// A test message: `sender:u32 number:u32 due:u64`, then bytes that depend on the number.
+struct Letter {
+  static let headerBytes = 16
+
+  let sender: Int
+  let number: Int
+  /// When it should have been sent, in nanoseconds.
+  let due: Int
+}
+
+/// Writes and checks the letters of one size.
+final class Stationery {
+  private let pattern: UnsafeMutableRawPointer
+  private let sheet: UnsafeMutableRawPointer
+  private let size: Int
+
+  init(size: Int) {
+    self.size = size
+    pattern = .allocate(byteCount: size + 256, alignment: 16)
+    sheet = .allocate(byteCount: size, alignment: 16)
+    var random = SystemRandomNumberGenerator()
+    let noise = random.bytes(251)
+    for index in 0..<size + 256 {
+      pattern.storeBytes(of: noise[index % 251], toByteOffset: index, as: UInt8.self)
+    }
+  }
+
+  deinit {
+    pattern.deallocate()
+    sheet.deallocate()
+  }
+
+  /// The bytes last until the next call.
+  func write(_ letter: Letter) -> UnsafeRawBufferPointer {
+    let header = (
+      UInt32(letter.sender), UInt32(truncatingIfNeeded: letter.number), Int64(letter.due)
+    )
+    sheet.storeBytes(of: header, as: (UInt32, UInt32, Int64).self)
+    (sheet + Letter.headerBytes).copyMemory(
+      from: pattern + (letter.number & 255), byteCount: size - Letter.headerBytes)
+    return UnsafeRawBufferPointer(start: sheet, count: size)
+  }
+
+  /// Nil if it is damaged. Its number has only the lowest 32 bits.
+  func read(_ bytes: UnsafeRawBufferPointer) -> Letter? {
+    guard bytes.count == size, let start = bytes.baseAddress else { return nil }
+    let (sender, number, due) = start.loadUnaligned(as: (UInt32, UInt32, Int64).self)
+    guard due >= 0,
+      memcmp(start + Letter.headerBytes, pattern + Int(number & 255), size - Letter.headerBytes)
+        == 0
+    else { return nil }
+    return Letter(sender: Int(sender), number: Int(number), due: Int(due))
+  }
+}

@@ -1,0 +1,154 @@
+import EightwayPlatform
+import EightwayWire
+
+/// One connection to the system under test, which tells its `Participant` what happens.
+package protocol LoadPeer: AnyObject {
+  /// Returns false if the message has to wait, and then calls `accepted` when it has gone.
+  func send(_ message: UnsafeRawBufferPointer) -> Bool
+  /// Writes what has been sent.
+  func write()
+  /// Loses the connection, as a phone does, and comes back.
+  func drop()
+  /// Waits until what it sent has arrived, then calls `stopReading` and `left`.
+  func leave()
+}
+
+/// One session of the test.
+final class Room {
+  var ledger: Ledger
+  /// How often the peer in each place has been replaced.
+  var generations: [Int]
+
+  init(size: Int, senders: Int) {
+    ledger = Ledger(size: size, senders: min(size, senders))
+    generations = Array(repeating: 0, count: size)
+  }
+}
+
+/// One place in a session, through all the peers that hold it.
+package final class Participant {
+  enum Phase { case absent, joining, present, leaving, gone }
+
+  /// Among all participants, among the sessions, and within its session.
+  package let number: Int
+  package let session: Int
+  package let place: Int
+  private(set) var phase = Phase.absent
+  /// Sends that have fallen due and are not made yet.
+  private(set) var backlog = Queue<Int>()
+  var onLeft: () -> Void = {}
+
+  private let room: Room
+  private let meter: Meter
+  private let isEchoing: Bool
+  private var peer: (any LoadPeer)?
+  private var known = 0
+  private var isBlocked = false
+  private var joiningSince = 0
+  private var offlineSince: Int?
+
+  init(number: Int, session: Int, place: Int, in room: Room, meter: Meter, isEchoing: Bool) {
+    (self.number, self.session, self.place) = (number, session, place)
+    (self.room, self.meter, self.isEchoing) = (room, meter, isEchoing)
+  }
+
+  package var isSender: Bool { place < room.ledger.senders }
+  package var name: String { "bench \(place) \(room.generations[place])" }
+  var knowsEveryone: Bool { phase == .present && known >= room.ledger.size - 1 }
+  var isOffline: Bool { offlineSince != nil }
+  var lead: Int { room.ledger.lead(of: place) }
+  var canSend: Bool { phase == .present && !isBlocked }
+
+  // MARK: From the run
+
+  func start(_ connect: (Participant) -> any LoadPeer) {
+    if phase != .absent { room.generations[place] += 1 }
+    (phase, known, isBlocked, joiningSince) = (.joining, 0, false, System.nanoseconds)
+    meter.joining += 1
+    peer = connect(self)
+  }
+
+  /// A send that cannot be made now keeps its time, so that the wait counts as latency.
+  func send(_ count: Int = 1, due: Int) {
+    for _ in 0..<count { if canSend, backlog.isEmpty { post(due) } else { backlog.append(due) } }
+    peer?.write()
+  }
+
+  func drop() { peer?.drop() }
+
+  func leave() {
+    guard phase == .present || phase == .joining else { return }
+    phase = .leaving
+    peer?.leave()
+  }
+
+  // MARK: From its peer
+
+  package func joined() {
+    guard phase == .joining else { return }
+    phase = .present
+    meter.joining -= 1
+    meter.joins.record(System.nanoseconds - joiningSince)
+    catchUp()
+  }
+
+  package func learned(of name: String) {
+    let numbers = name.utf8.split(separator: 32).compactMap { Int(Substring($0)) }
+    guard numbers.count == 2, room.generations.indices.contains(numbers[0]),
+      room.generations[numbers[0]] == numbers[1]
+    else { return }
+    known += 1
+    meter.introductions += 1
+    room.ledger.open(from: place, to: numbers[0])
+  }
+
+  /// For a system with no roster.
+  package func learnedOfEveryone() {
+    known = room.ledger.size
+    for other in 0..<known { room.ledger.open(from: place, to: other) }
+  }
+
+  package func received(_ message: UnsafeRawBufferPointer, at now: Int) {
+    let letter = meter.stationery.read(message)
+    guard room.ledger.recordArrival(of: letter, at: place), let letter else { return }
+    guard isEchoing else { return meter.arrived(due: letter.due, at: now) }
+    if place == 0 { meter.arrived(due: letter.due, at: now) }
+    if place == 1 { post(letter.due) } else if meter.isSending { post(System.nanoseconds) }
+  }
+
+  package func accepted() {
+    isBlocked = false
+    room.ledger.recordSend(by: place)
+    catchUp()
+  }
+
+  package func disconnected() { offlineSince = System.nanoseconds }
+
+  package func reconnected() {
+    if let since = offlineSince.take() { meter.outages.record(System.nanoseconds - since) }
+  }
+
+  package func stopReading() { room.ledger.close(place) }
+
+  package func left() {
+    (phase, peer, offlineSince) = (.gone, nil, nil)
+    onLeft()
+  }
+
+  package func failed(_ cause: String) {
+    if phase == .joining { meter.joining -= 1 }
+    meter.fail("peer \(number + 1): \(cause)")
+    (phase, peer, offlineSince) = (.gone, nil, nil)
+  }
+
+  private func catchUp() {
+    while canSend, let due = backlog.dequeue() { post(due) }
+  }
+
+  private func post(_ due: Int) {
+    let letter = Letter(sender: place, number: room.ledger.sent[place], due: due)
+    meter.activity += 1
+    isBlocked = peer?.send(meter.stationery.write(letter)) == false
+    if !isBlocked { room.ledger.recordSend(by: place) }
+  }
+}

@@ -1,0 +1,75 @@
+import EightwayClient
+import EightwayLinux
+import EightwayLoadTest
+import EightwayPlatform
+import EightwayWire
+import Glibc
+
+/// The load test of `eightway bench`, against Eightway or a rival. `compare.py` runs it.
+///
+///     EightwayGenerator SYSTEM PORT[,PORT] PID[,PID...] [bridged] [KEY=VALUE]...
+///
+/// Senders use the first port and listeners the last. With `bridged` the listeners are in a
+/// session of their own. The system `client` is Eightway through its public API.
+@main
+enum Generator {
+  static func main() async throws {
+    let words = Array(CommandLine.arguments.dropFirst())
+    let addresses = try words[1].split(separator: ",").map {
+      try Address(dialling: "127.0.0.1:\($0)")
+    }
+    let servers = words[2].split(separator: ",").compactMap { pid_t($0) }
+    var scenario = Scenario()
+    scenario.warmUp = .milliseconds(400)
+    for pair in words.map({ $0.split(separator: "=") }) where pair.count == 2 {
+      try scenario.set(String(pair[0]), to: String(pair[1]))
+    }
+    ProcessUsage.raiseFileLimit()
+    guard words[0] != "client" else { return try await measureClient(at: addresses[0], scenario) }
+
+    let platform = LinuxPlatform()
+    let routes = try addresses.map {
+      try Route(
+        service: ServiceType("bench"),
+        options: JoinOptions(relays: [$0.description], advertises: false))
+    }
+    let paths = try (0..<scenario.sessions).map { try JoinPath("bench/s\($0)") }
+    let bridged = words.contains("bridged") ? try JoinPath("bench/far") : nil
+    var phase = LoadRun.Phase.joining
+    let run = LoadRun(
+      scenario, on: platform.loop, server: { usage(of: servers) },
+      connect: { [scenario] participant in
+        let end = participant.isSender ? 0 : addresses.count - 1
+        switch words[0] {
+        case "nats":
+          return RivalPeer(
+            NATS(participant, size: scenario.size),
+            over: platform.dial(afterGreeting: addresses[end]))
+        case "mosquitto":
+          return RivalPeer(MQTT(participant, scenario), over: platform.loop.dial(addresses[end]))
+        default:
+          let path = (participant.isSender ? nil : bridged) ?? paths[participant.session]
+          return EightwayPeer(
+            for: participant, joining: path, by: routes[end], isReliable: scenario.isReliable,
+            on: platform)
+        }
+      },
+      onProgress: { if exchange(&phase, with: $0.phase) != $0.phase { say("\($0.phase)\n") } })
+    say(String(decoding: try await run.finish().json, as: UTF8.self))
+  }
+
+  private static func usage(of processes: [pid_t]) -> ServerUsage {
+    let cpu = processes.map { process in
+      var clock = clockid_t()
+      return clock_getcpuclockid(process, &clock) == 0 ? System.read(clock) : 0
+    }
+    return ServerUsage(
+      cpuNanoseconds: cpu.reduce(0, +),
+      residentBytes: processes.map(ProcessUsage.residentBytes).reduce(0, +))
+  }
+}
+
+func say(_ text: String) {
+  print(text, terminator: "")
+  fflush(nil)
+}

@@ -1,0 +1,65 @@
+import EightwayLoadTest
+import EightwayPlatform
+import EightwayWire
+
+/// Just enough of another broker's protocol to publish and subscribe.
+protocol Dialect {
+  var participant: Participant { get }
+  var greeting: [UInt8] { get }
+  /// What goes before and after each message.
+  var header: [UInt8] { get }
+  var trailer: [UInt8] { get }
+  /// Handles the whole packets in `bytes`, and returns how many bytes those took.
+  func parse(_ bytes: UnsafeRawBufferPointer, at now: Int, answering outbox: inout [UInt8]) -> Int
+}
+
+final class RivalPeer<Spoken: Dialect>: LoadPeer {
+  private let dialect: Spoken
+  private let socket: any Socket
+  private var outbox = Outbox()
+  private var partial: [UInt8] = []
+
+  init(_ dialect: Spoken, over socket: any Socket) {
+    (self.dialect, self.socket) = (dialect, socket)
+    socket.handler = { [self] event in
+      switch event {
+      case .secured: append(dialect.greeting)
+      case .received(let bytes): receive(bytes)
+      case .closed(let failure): dialect.participant.failed(failure.message)
+      case .drained: break
+      }
+      write()
+    }
+  }
+
+  func send(_ message: UnsafeRawBufferPointer) -> Bool {
+    append(dialect.header)
+    outbox.append(message)
+    append(dialect.trailer)
+    return true
+  }
+
+  func write() { if !outbox.isEmpty { socket.write(&outbox) } }
+  func drop() { socket.close() }
+
+  func leave() {
+    socket.close()
+    dialect.participant.left()
+  }
+
+  private func append(_ bytes: [UInt8]) { bytes.withUnsafeBytes { outbox.append($0) } }
+
+  private func receive(_ bytes: UnsafeRawBufferPointer) {
+    var answers: [UInt8] = []
+    let now = System.nanoseconds
+    if partial.isEmpty {
+      partial += UnsafeRawBufferPointer(
+        rebasing: bytes[dialect.parse(bytes, at: now, answering: &answers)...])
+    } else {
+      partial += bytes
+      partial.removeFirst(
+        partial.withUnsafeBytes { dialect.parse($0, at: now, answering: &answers) })
+    }
+    append(answers)
+  }
+}
