@@ -19,7 +19,7 @@ struct MQTT: Dialect {
     let others = (0..<(scenario.senders ?? scenario.peers / scenario.sessions)).filter {
       $0 != participant.place
     }
-    let filters = (others.isEmpty ? [99] : others).flatMap { topic($0) + [0] }
+    let filters: [UInt8] = (others.isEmpty ? [99] : others).flatMap { topic($0) + [0] }
     let connect = text("MQTT") + [4, 2, 0, 120] + text("c\(participant.number)")
     greeting = packet(0x10, connect) + packet(0x82, [0, 1] + filters)
     header = packet(0x30, topic(participant.place), plus: scenario.size)
