@@ -9,7 +9,8 @@ TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime g
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local
-RELEASE = swift build -c release --static-swift-stdlib
+# The tests, which are debug builds, keep the checks of exclusive access.
+RELEASE = swift build -c release --static-swift-stdlib -Xswiftc -enforce-exclusivity=unchecked
 RUNS = 5
 SEEDS = 20000
 SECONDS = 600

@@ -44,3 +44,8 @@ static inline void eightway_bio_set_wants_read(BIO *bio, int wants) {
   BIO_clear_retry_flags(bio);
   if (wants) BIO_set_retry_read(bio);
 }
+
+static inline void eightway_keep_buffers(SSL *ssl, int keeps) {
+  if (keeps) SSL_clear_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
+  else SSL_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
+}

@@ -4,3 +4,4 @@
 static const int eightway_stream_socket = SOCK_STREAM;
 static const int eightway_private_socket = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
 static const int eightway_datagram_socket = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+static const int eightway_no_signal = MSG_NOSIGNAL;

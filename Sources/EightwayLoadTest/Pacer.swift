@@ -42,7 +42,8 @@ struct Pacer {
   private mutating func keep(gap: Double, at now: Int) -> Int {
     var due: Int { start + Int(Double(tick) * gap) }
     // Only so many at a time, so that arrivals are read in between.
-    for _ in 0..<32 where due <= now && due < end {
+    for _ in 0..<max(32, senders.count) {
+guard due <= now, due < end else { break }
       let sender = senders[tick % senders.count]
       lag.record(now - due)
       if sender.backlog.count < Self.backlogLimit { sender.send(due: due) } else { skipped += 1 }

@@ -33,7 +33,7 @@ struct Recorder {
   private var lastSample = (time: 0, delivered: 0)
   /// Time spent polling with nothing to do.
   private var polling = 0
-  private var lastTurn = (time: 0, activity: -1)
+  private var lastTurn = (time: 0, activity: -1, isIdle: false)
 
   init(_ scenario: Scenario, meter: Meter, rooms: [Room], server: @escaping () -> ServerUsage?) {
     (self.scenario, self.meter, self.rooms, self.server) = (scenario, meter, rooms, server)
@@ -51,8 +51,10 @@ struct Recorder {
   mutating func endWindow() { window.end = read() }
 
   mutating func turnEnded(at now: Int, isPolling: Bool) {
-    if meter.activity == lastTurn.activity { polling += now - lastTurn.time }
-    lastTurn = (now, isPolling ? meter.activity : -1)
+    // What an arrival sets off is written in the turn after it, so that one counts as work too.
+let isQuiet = meter.activity == lastTurn.activity
+if isQuiet, lastTurn.isIdle { polling += now - lastTurn.time }
+lastTurn = (now, meter.activity, isQuiet && isPolling)
   }
 
   mutating func sample(at now: Int) {

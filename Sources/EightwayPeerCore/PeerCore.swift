@@ -147,15 +147,13 @@ package final class PeerCore {
     repeat {
       // One batch from each session in turn, so that none starves.
       while stays.count(where: { $0.sender.writeNext() }) > 0 {}
-      for stay in stays where uplink.hasOutput || now >= stay.receiver.ackDeadline {
-        stay.receiver.writeAcks()
-      }
-    } while uplink.write()
+      for stay in stays { stay.receiver.writeAcksIfDue() }
+} while uplink.write()
     uplink.wantsTurn = false
     return loss.take()
   }
 
-  /// Whether a call from the app has made `endTurn` due before `nextDeadline`.
+  /// Whether a call or an arrival has made `endTurn` due before `nextDeadline`.
   package var wantsTurn: Bool { uplink.wantsTurn }
   package var isOnline: Bool { uplink.isOnline }
 
@@ -166,10 +164,13 @@ package final class PeerCore {
   }
 
   private func handle(_ frame: RelayFrame) throws(Failure) {
-    switch frame {
-    case .deliver(let lane, let number, let batch):
-      _ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
-    case .hurry(let lane):
+    if case .deliver(let lane, let number, let batch) = frame {
+_ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
+return
+}
+uplink.wantsTurn = true
+switch frame {
+case .hurry(let lane):
       for stay in stays { stay.receiver.hurry(lane: lane) }
     case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
@@ -183,8 +184,8 @@ package final class PeerCore {
       uplink.terms = terms
     case .elsewhere(let addresses):
       elsewhere = addresses
-    case .ping:
-      break
+    case .ping, .deliver:
+break
     case .challenge, .welcome:
       throw .violation("the handshake is over")
     }
@@ -193,7 +194,8 @@ package final class PeerCore {
   private func lose(_ failure: Failure, mayRetry: Bool) {
     guard uplink.isOnline else { return }
     drop(reporting: failure)
-    loss = Loss(failure: failure, mayRetry: mayRetry, elsewhere: exchange(&elsewhere, with: []))
+uplink.wantsTurn = true
+loss = Loss(failure: failure, mayRetry: mayRetry, elsewhere: exchange(&elsewhere, with: []))
   }
 
   private func drop(reporting failure: Failure?) {

@@ -10,7 +10,7 @@ final class Uplink {
   /// Since when there has been no relay, or nil while there is one.
   private(set) var offlineSince: Instant? = .zero
   var completions: [Completion] = []
-  /// Whether a call from the app has left something for `endTurn` to do.
+  /// Whether a call or an arrival has left something for `endTurn` to do.
   var wantsTurn = false
 
   private var transport: (any Transport)?

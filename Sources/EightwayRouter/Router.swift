@@ -75,7 +75,7 @@ package final class Router {
     // Bytes do not extend the time for a handshake, or trickling them would.
     if connection.isEstablished { connection.lastHeard = now }
     context.totals.bytesIn += bytes.count
-    var input = ByteReader(bytes)
+    var input = ByteReader(bytes, pool: context.pool)
     do {
       while try handleNext(from: &input, on: connection) {}
     } catch {
@@ -110,15 +110,16 @@ package final class Router {
       network.updateRoutes()
       connections.announce(federation.vicinity)
       while let remote = context.unflushedRemotes.dequeue() { network.flush(remote) }
-      guard let connection = context.unflushed.dequeue() else { return }
-      connection.flush()
-      if connection.isOverloaded {
-        connections.refuse(connection, Failure(.slow, "the other end is not reading"))
-      }
-    }
-  }
+      guard !context.unflushed.isEmpty else { return }
+while let connection = context.unflushed.dequeue() {
+connection.flush()
+guard connection.isOverloaded else { continue }
+connections.refuse(connection, Failure(.slow, "the other end is not reading"))
+}
+}
+}
 
-  /// Returns the services whose new `mesh_size` or `when_full` could not be applied.
+/// Returns the services whose new `mesh_size` or `when_full` could not be applied.
   package func reload(_ policy: Policy, now: Instant) -> [ServiceType] {
     context.now = now
     return Reload(
@@ -208,6 +209,7 @@ package final class Router {
     rosters.discardAll()
     federation.discardAll()
     context.unflushedRemotes = Queue()
+context.stragglers.discardAll()
   }
 }
 

@@ -75,13 +75,16 @@ package final class Driver: @unchecked Sendable {
     let staged = StagedTransport(socket)
     transport = staged
     socket.handler = { [self] event in
-      owner.withCore {
-        if case .received(let bytes) = event { core.receive(bytes, now: loop.now) }
-        if case .closed(let failure) = event { core.closed(failure, now: loop.now) }
-      }
-      wake()
-    }
-    owner.withCore { core.attach(staged, terms: terms, now: loop.now) }
+      var wantsTurn = true
+owner.withCore {
+if case .closed(let failure) = event { core.closed(failure, now: loop.now) }
+guard case .received(let bytes) = event else { return }
+core.receive(bytes, now: loop.now)
+wantsTurn = core.wantsTurn
+}
+if wantsTurn { wake() }
+}
+owner.withCore { core.attach(staged, terms: terms, now: loop.now) }
   }
 
   private func advertise(_ info: VersionedInfo) {

@@ -174,8 +174,9 @@ final class ServiceClient: Sendable {
 extension ServiceClient: CoreOwner {
   func withCore(_ body: () -> Void) {
     update { state in
-      state.isTurnRequested = true
       body()
+// The driver sees to that itself.
+if state.core.wantsTurn { state.isTurnRequested = true }
     }
   }
 

@@ -17,12 +17,14 @@ final class TCPStream {
   private var handle: Handle<uv_tcp_t>?
   private var alarm: (any Alarm)?
   private var writeError: Int32?
+private var file: Int32 = -1
 
   init(_ handle: Handle<uv_tcp_t>, loop: UVLoop) {
     self.handle = handle
     self.loop = loop
     remoteAddress = SocketAddress(of: handle, uv_tcp_getpeername).address
     handle.setOwner(self)
+_ = handle.fileDescriptor(&file)
     uv_tcp_nodelay(handle.raw, 1)
     uv_read_start(
       handle.stream,
@@ -37,11 +39,12 @@ final class TCPStream {
       })
   }
 
-  var backlog: Int { handle?.raw.pointee.write_queue_size ?? 0 }
+  /// What libuv holds because the kernel had no room for it.
+private(set) var backlog = 0
 
   func keepQueueShort() {
-    var (file, limit) = (Int32(-1), Int32(16 << 10))
-    guard let handle, handle.fileDescriptor(&file) else { return }
+    var limit = Int32(16 << 10)
+guard handle != nil else { return }
     setsockopt(
       file, Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, &limit, socklen_t(MemoryLayout<Int32>.size))
   }
@@ -49,23 +52,25 @@ final class TCPStream {
   /// Copies only what the kernel will not take at once.
   func write(_ bytes: UnsafeRawBufferPointer) {
     guard let handle, writeError == nil else { return }
-    var buffer = uv_buf_t(bytes)
-    let result = uv_try_write(handle.stream, &buffer, 1)
-    guard result >= 0 || result == -EAGAIN else { return failLater(result) }
-    let rest = UnsafeRawBufferPointer(rebasing: bytes[Int(max(0, result))...])
+    // `send` skips the file system's layers, which `uv_try_write` goes through.
+let result = backlog > 0 ? 0 : send(file, bytes.baseAddress, bytes.count, eightway_no_signal)
+guard result >= 0 || errno == EAGAIN || errno == EINTR else { return failLater(-errno) }
+let rest = UnsafeRawBufferPointer(rebasing: bytes[max(0, result)...])
     guard let source = rest.baseAddress, !rest.isEmpty else { return }
 
     let header = MemoryLayout<uv_write_t>.stride
     let memory = UnsafeMutableRawPointer.allocate(byteCount: header + rest.count, alignment: 16)
     (memory + header).copyMemory(from: source, byteCount: rest.count)
-    buffer = uv_buf_t(UnsafeRawBufferPointer(start: memory + header, count: rest.count))
+    var buffer = uv_buf_t(UnsafeRawBufferPointer(start: memory + header, count: rest.count))
     let request = memory.bindMemory(to: uv_write_t.self, capacity: 1)
     let status = uv_write(request, handle.stream, &buffer, 1) { request, status in
       let owner = unwrap(request?.pointee.handle.pointee.data, as: TCPStream.self)
       UnsafeMutableRawPointer(request)?.deallocate()
-      if status < 0 { owner.failLater(status) } else { owner.handler?(.drained) }
+      owner.backlog = owner.handle?.raw.pointee.write_queue_size ?? 0
+if status < 0 { owner.failLater(status) } else { owner.handler?(.drained) }
     }
-    guard status < 0 else { return }
+    backlog = handle.raw.pointee.write_queue_size
+guard status < 0 else { return }
     memory.deallocate()
     failLater(status)
   }

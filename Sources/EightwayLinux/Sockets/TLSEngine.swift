@@ -10,6 +10,9 @@ final class TLSEngine {
   private let buffers: SharedBuffers
   private var input = UnsafeRawBufferPointer(start: nil, count: 0)
   private var outputCount = 0
+private var lastUse: UInt64 = 0
+private var heat = 0
+private var keepsBuffers = false
   private var readFailure: Failure?
 
   nonisolated(unsafe) private static let method: OpaquePointer? = {
@@ -49,7 +52,17 @@ final class TLSEngine {
   /// `ciphertext` must be used up, by `handshake` and `read`, before its memory is reused.
   func feed(_ ciphertext: UnsafeRawBufferPointer) { input = ciphertext }
 
-  /// Returns whether the handshake is over.
+  /// A busy session keeps OpenSSL's record buffers, which would otherwise be allocated for each
+/// read and write. Once it is quiet, its next heartbeats give them back.
+func noteUse(atMillisecond now: UInt64) {
+let elapsed = now - exchange(&lastUse, with: now)
+heat = elapsed > 1000 ? 0 : min(16, heat + 1)
+guard keepsBuffers != (heat == 16) else { return }
+keepsBuffers.toggle()
+eightway_keep_buffers(ssl, keepsBuffers ? 1 : 0)
+}
+
+/// Returns whether the handshake is over.
   func handshake() throws(Failure) -> Bool {
     defer { emit() }
     let result = SSL_do_handshake(ssl)
@@ -79,7 +92,9 @@ final class TLSEngine {
 
   /// Small pieces share a record; whole records of a large one are encrypted where they lie.
   func write(_ outbox: inout Outbox, atMost limit: Int) {
-    let record = buffers.record
+    defer { emit() }
+guard !outbox.isContiguous else { return outbox.drain(atMost: limit) { encrypt($0.baseAddress, $0.count) } }
+let record = buffers.record
     var filled = 0
     outbox.drain(atMost: limit) { piece in
       var rest = piece
@@ -100,7 +115,6 @@ final class TLSEngine {
       }
     }
     if filled > 0 { encrypt(record.baseAddress, filled) }
-    emit()
   }
 
   func shutDown() {
@@ -110,7 +124,7 @@ final class TLSEngine {
 
   /// The BIO takes everything, so this fails only on a session whose reading has failed already.
   private func encrypt(_ bytes: UnsafeRawPointer?, _ count: Int) {
-    if SSL_write(ssl, bytes, Int32(count)) <= 0 { ERR_clear_error() }
+    if count > 0, SSL_write(ssl, bytes, Int32(count)) <= 0 { ERR_clear_error() }
   }
 
   private func check(_ result: Int32) throws(Failure) {

@@ -24,6 +24,7 @@ final class TLSSocket: Socket {
   private var state = State.closed
   private var unsent = Queue<Outbox>()
   private var unsentCount = 0
+private(set) var backlog = 0
   private var awaitsGreeting = false
   private let loop: UVLoop
   private let certificate: ServerCertificate?
@@ -54,16 +55,14 @@ final class TLSSocket: Socket {
       })
   }
 
-  var backlog: Int {
-    if case .open(let stream, _) = state { stream.backlog + unsentCount } else { 0 }
-  }
-
   func write(_ outbox: inout Outbox) {
     guard case .open(let stream, let engine) = state else {
       outbox = Outbox()
       return
     }
-    while unsent.isEmpty, stream.backlog == 0, !outbox.isEmpty {
+    defer { backlog = stream.backlog + unsentCount }
+engine.noteUse(atMillisecond: uv_now(loop.raw))
+while unsent.isEmpty, stream.backlog == 0, !outbox.isEmpty {
       engine.write(&outbox, atMost: Self.step)
     }
     guard !outbox.isEmpty else { return }
@@ -89,7 +88,7 @@ final class TLSSocket: Socket {
     }
     state = .closed
     handler = nil
-    (unsent, unsentCount) = (Queue(), 0)
+    (unsent, unsentCount, backlog) = (Queue(), 0, 0)
   }
 
   private func writeUnsent(whileBacklogIsAtMost limit: Int) {
@@ -110,6 +109,7 @@ final class TLSSocket: Socket {
       case .closed(let failure): fail(failure)
       case .drained, .secured:
         writeUnsent(whileBacklogIsAtMost: 0)
+if case .open(let stream, _) = state { backlog = stream.backlog + unsentCount }
         handler?(event)
       }
     }
@@ -132,7 +132,8 @@ final class TLSSocket: Socket {
         deadline.take()?.cancel()
         handler?(.secured(summary))
       case .open(_, let engine):
-        engine.feed(ciphertext)
+engine.noteUse(atMillisecond: uv_now(loop.raw))
+engine.feed(ciphertext)
       case .connecting, .closed:
         return
       }

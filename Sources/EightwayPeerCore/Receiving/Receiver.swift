@@ -2,8 +2,6 @@ import EightwayWire
 
 /// The receiving half of a life: it drops repeats, finds gaps, and acknowledges.
 final class Receiver {
-  /// How long an acknowledgement waits for a write to ride on. Well under any `patience`.
-  private static let ackDelay = Interval.milliseconds(100)
   /// A pause stops messages but not roster changes. An app that never reads ends here.
   static let overflow = 256 << 20
 
@@ -84,7 +82,11 @@ final class Receiver {
     lanes = [:]
   }
 
-  func writeAcks() {
+  func writeAcksIfDue() {
+if uplink.now + (uplink.hasOutput ? FlowLimits.ackRide : .seconds(0)) >= ackDeadline { writeAcks() }
+}
+
+private func writeAcks() {
     guard !owedAcks.isEmpty else { return }
     for contact in owedAcks {
       contact.isOwedAck = false
@@ -104,7 +106,8 @@ final class Receiver {
 
   private func enqueue(_ item: Inbox.Item) {
     inbox.append(item)
-    adjust()
+if isOverflowing { uplink.wantsTurn = true }
+adjust()
   }
 
   private func adjust() {
@@ -125,8 +128,10 @@ final class Receiver {
   }
 
   private func oweAck(to contact: Contact, isUrgent: Bool = false) {
-    ackDeadline = min(ackDeadline, isUrgent ? uplink.now : uplink.now + Self.ackDelay)
-    uplink.wantsTurn = true
+    if case let deadline = isUrgent ? uplink.now : uplink.now + FlowLimits.ackDelay, deadline < ackDeadline {
+ackDeadline = deadline
+uplink.wantsTurn = true
+}
     guard !contact.isOwedAck else { return }
     contact.isOwedAck = true
     owedAcks.append(contact)

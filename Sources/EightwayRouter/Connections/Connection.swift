@@ -20,6 +20,8 @@ package final class Connection {
   let address: String
   var phase: Phase
   var slots: [Slot] = []
+/// Whether some lane may be waiting for its turn.
+var hasWaiting = false
   var lastHeard: Instant
   var timer: Timer?
 
@@ -28,6 +30,7 @@ package final class Connection {
   private var reader = FrameReader()
   private var outbox = Outbox()
   private var isUnflushed = false
+private var isStraggling = false
   private var backlog = 0 { didSet { context.memory.output += backlog - oldValue } }
   /// When the other end last took anything, or had nothing to take.
   private var lastDrained: Instant
@@ -107,7 +110,24 @@ package final class Connection {
   }
 
   func send(_ frame: RelayFrame) { write(frame) }
-  func send(link frame: LinkFrame) { write(frame) }
+  /// It goes with the next write, or on its own a little later.
+func sendLazily(_ frame: RelayFrame) {
+frame.encode(to: &outbox)
+guard !isStraggling else { return }
+isStraggling = true
+context.stragglers.add(self)
+}
+
+/// Writes what has found no write to ride on since `start`.
+func endStraggling(since start: Instant) {
+isStraggling = false
+guard !outbox.isEmpty else { return }
+guard lastWritten > start else { return needsFlush() }
+isStraggling = true
+context.stragglers.add(self)
+}
+
+func send(link frame: LinkFrame) { write(frame) }
   func send(asDialler frame: PeerFrame) { write(frame) }
 
   func deliver(_ batch: Batch, number: Int, lane: Int) {
@@ -133,21 +153,21 @@ package final class Connection {
       transport.write(&outbox)
       lastWritten = context.now
     }
-    backlog = isClosed ? 0 : transport.backlog
+    if case let left = isClosed ? 0 : transport.backlog, left != backlog { backlog = left }
     guard !isClosed else {
       transport.close()
       (self.transport, reader, reserved) = (nil, FrameReader(), 0)
       return
     }
     link?.serve()
-    var progressed = true
-    while progressed {
-      progressed = false
-      for slot in slots where slot.serveNext() { progressed = true }
-    }
-  }
+while hasWaiting, hasRoom {
+hasWaiting = false
+for slot in slots where slot.serveNext() { hasWaiting = true }
+if !hasRoom { hasWaiting = true }
+}
+}
 
-  /// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
+/// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
   func keepAlive() -> Instant? {
     let deadline = lastHeard + timeout
     guard context.now < deadline else { return nil }

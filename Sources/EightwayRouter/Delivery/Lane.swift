@@ -4,6 +4,7 @@ import EightwayWire
 final class Lane {
   unowned let track: Track
   let slot: Slot
+private let connection: Connection
   private let number: Int
   /// The newest batch written.
   private var sent = 0
@@ -14,6 +15,7 @@ final class Lane {
   init(for track: Track, on slot: Slot) {
     self.track = track
     self.slot = slot
+connection = slot.connection
     number = slot.connection.newLane()
     slot.lanes[number] = self
   }
@@ -32,14 +34,14 @@ final class Lane {
   func offer(_ batch: Batch, number: Int) {
     guard !isWaitingForRoom else { return }
     guard slot.isReady else { return waitForRoom() }
-    slot.connection.deliver(batch, number: number, lane: self.number)
+    connection.deliver(batch, number: number, lane: self.number)
     sent = number
   }
 
   /// Returns whether there was room for it.
   func offerUnreliable(_ batch: Batch) -> Bool {
     guard slot.isReady else { return false }
-    slot.connection.deliver(batch, number: 0, lane: number)
+    connection.deliver(batch, number: 0, lane: number)
     return true
   }
 
@@ -65,6 +67,7 @@ final class Lane {
   private func waitForRoom() {
     isWaitingForRoom = true
     slot.waiting.append(self)
+connection.hasWaiting = true
   }
 
   private func writeNext() -> Bool {
@@ -74,10 +77,10 @@ final class Lane {
         .open(lane: number, slot: $0, sender: sender, floor: track.floor, isFirst: track.isFirst)
       }
     } else if let entry = track.nextOwed(after: sent) {
-      slot.connection.deliver(entry.batch, number: entry.number, lane: number)
+      connection.deliver(entry.batch, number: entry.number, lane: number)
       sent = entry.number
     } else if exchange(&needsHurry, with: false) {
-      slot.connection.send(.hurry(lane: number))
+      connection.send(.hurry(lane: number))
     } else {
       return false
     }

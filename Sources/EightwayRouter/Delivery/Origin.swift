@@ -22,6 +22,9 @@ final class Origin {
   private var refs: [Life: Int] = [:]
   private var feeds: [Feed] = []
   private var countedBytes = 0
+/// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
+private var isHurried = false
+private var unannounced = 0
   private lazy var patienceTimer = Timer { [unowned self] in reportStuck() }
 
   init(sender: Member, mirroring source: Source? = nil, context: Context) {
@@ -67,7 +70,8 @@ final class Origin {
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
     guard number > 0 else {
       for feed in feeds { feed.offerUnreliable(batch, to: audience) }
-      return forEachTrack(in: audience) { $0.offerUnreliable(batch) }
+      forEachTrack(in: audience) { $0.offerUnreliable(batch) }
+return context.pool.give(batch.bytes)
     }
     guard source == nil ? log.last == 0 || number == log.last + 1 : number > log.last else {
       throw .violation("batch \(number) does not follow \(log.last)")
@@ -79,7 +83,11 @@ final class Origin {
     settle()
   }
 
-  func flush() { forEachTrack(in: .everyone) { $0.hurry() } }
+  func flush() {
+isHurried = log.cost > 0
+sender.slot?.connection.needsFlush()
+forEachTrack(in: .everyone) { $0.hurry() }
+}
 
   // MARK: From the rest of the relay
 
@@ -131,21 +139,19 @@ final class Origin {
 
   /// Confirms what can be confirmed, after anything that may have released a hold.
   func settle() {
-    if let number = log.confirm() {
-      sender.slot?.send { .confirm(slot: $0, number: number) }
-      for feed in feeds { feed.confirmed() }
-    }
-    count(log.cost + refs.count * Self.trackCost + tracks.count * 8)
+    if log.hasConfirmable { confirm() }
+count(log.cost + refs.count * Self.trackCost + tracks.count * 8)
     source?.remote.updateAllowance()
     sender.slot?.allow(feeds.reduce(context.allowance) { min($0, $1.remote.allowance) })
   }
 
   /// A sender hears only of changes in who is stuck. Its relay hears of every acknowledgement.
   func report(_ track: Track, isStuckChanged: Bool) {
-    let (life, acked, isStuck) = (track.life, track.acked, track.isStuck)
+    guard isStuckChanged || source != nil else { return }
+let (life, acked, isStuck) = (track.life, track.acked, track.isStuck)
     if let source {
       source.remote.send(.progress(feed: source.feed, life: life, acked: acked, isStuck: isStuck))
-    } else if isStuckChanged {
+    } else {
       sender.slot?.send { .stuck(slot: $0, life: life, isStuck: isStuck, acked: acked) }
     }
   }
@@ -161,7 +167,20 @@ final class Origin {
     context.timers.set(patienceTimer, to: context.now + sender.session.policy.patience)
   }
 
-  private func count(_ bytes: Int) {
+  /// A confirmation that nobody waits for rides on the next write, and so costs no system call.
+private func confirm() {
+let before = log.cost
+guard let number = log.confirm(recycling: context.pool) else { return }
+for feed in feeds { feed.confirmed() }
+guard let slot = sender.slot else { return }
+slot.connection.sendLazily(.confirm(slot: slot.number, number: number))
+unannounced += before - log.cost
+guard isHurried || unannounced >= context.flow.congestion / 4 else { return }
+slot.connection.needsFlush()
+(isHurried, unannounced) = (isHurried && log.cost > 0, 0)
+}
+
+private func count(_ bytes: Int) {
     context.memory.addReplay(bytes - countedBytes, now: context.now)
     countedBytes = bytes
   }

@@ -22,7 +22,9 @@ struct ReplayLog {
   private(set) var cost = 0
   private var confirmedCost = 0
 
-  subscript(number: Int) -> Entry { entries[index(from: number)] }
+  var hasConfirmable: Bool { !entries.isEmpty && entries[0].holders == 0 }
+
+subscript(number: Int) -> Entry { entries[index(from: number)] }
 
   /// The oldest batch after `number`, up to `end`, that is wanted.
   func first(after number: Int, through end: Int = .max, where isWanted: (Entry) -> Bool) -> Entry?
@@ -58,12 +60,13 @@ struct ReplayLog {
   }
 
   /// Forgets the batches that nobody is owed any more, and returns the last of their numbers.
-  mutating func confirm() -> Int? {
+  mutating func confirm(recycling pool: BufferPool) -> Int? {
     var confirmed: Int?
-    while entries.first?.holders == 0, let entry = entries.dequeue() {
+    while hasConfirmable, let entry = entries.dequeue() {
       cost -= entry.cost
       confirmedCost = entry.end
       confirmed = entry.number
+pool.give(entry.batch.bytes)
     }
     return confirmed
   }

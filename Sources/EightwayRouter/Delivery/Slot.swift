@@ -7,7 +7,9 @@ final class Slot {
   let member: Member
   let connection: Connection
   var isPaused: Bool {
-    didSet { connection.needsFlush() }
+    didSet {
+connection.hasWaiting = true
+connection.needsFlush() }
   }
   /// When it last acknowledged anything new, from any sender.
   var lastProgress = Instant.zero

@@ -7,7 +7,7 @@ package protocol Frame: Sendable {
 }
 
 /// Cuts a byte stream into frames. Whole frames are decoded where they lie; only one that spans
-/// reads is copied, and its buffer grows with what has come, not with what was announced.
+/// reads is copied, and a large one's buffer grows with what has come, not with what was announced.
 package struct FrameReader: Sendable {
   private var partial: [UInt8] = []
 
@@ -31,7 +31,7 @@ package struct FrameReader: Sendable {
         if length <= ahead.remaining {
           let body = try ahead.take(length)
           input = ahead
-          if let frame = try Self.decode(kind, body) { return frame }
+          if let frame = try Self.decode(kind, ByteReader(body, like: input)) { return frame }
           continue
         }
       }
@@ -56,15 +56,24 @@ package struct FrameReader: Sendable {
   private mutating func gather<Kind: Frame>(
     _ kind: Kind.Type, from input: inout ByteReader, limit: Int
   ) throws(Failure) -> Kind? {
-    if partial.count < 4 { partial += input.take(atMost: 4 - partial.count) }
+    let pool = input.pool?.takeUnretainedValue()
+if partial.isEmpty, let pool { partial = pool.take(4) }
+if partial.count < 4 { partial += input.take(atMost: 4 - partial.count) }
     guard partial.count >= 4 else { return nil }
     let total = try 4 + Self.length(partial.prefix(4), limit: limit)
-    partial += input.take(atMost: total - partial.count)
+    if let pool, total > partial.capacity, total <= BufferPool.largest {
+let start = exchange(&partial, with: pool.take(total))
+partial += start
+pool.give(start)
+}
+partial += input.take(atMost: total - partial.count)
     if pendingSize == 0 { (pendingSize, isNewFrame) = (total, true) }
     guard partial.count == total else { return nil }
-    defer { (partial, pendingSize) = ([], 0) }
+    defer {
+pool?.give(partial)
+(partial, pendingSize) = ([], 0) }
     return try partial.withUnsafeBufferPointer { whole throws(Failure) in
-      try Self.decode(kind, UnsafeRawBufferPointer(UnsafeBufferPointer(rebasing: whole[4...])))
+      try Self.decode(kind, ByteReader(UnsafeRawBufferPointer(UnsafeBufferPointer(rebasing: whole[4...])), like: input))
     }
   }
 
@@ -77,9 +86,9 @@ package struct FrameReader: Sendable {
   }
 
   private static func decode<Kind: Frame>(
-    _ kind: Kind.Type, _ body: UnsafeRawBufferPointer
+    _ kind: Kind.Type, _ body: ByteReader
   ) throws(Failure) -> Kind? {
-    var reader = ByteReader(body)
+    var reader = body
     do {
       return try Kind.decode(type: reader.byte(), from: &reader)
     } catch {

@@ -69,6 +69,6 @@ package struct Batch: Hashable, Sendable {
       _ = try reader.slice(upTo: Limits.messageBytes)
       count += 1
     } while reader.remaining > 0
-    bytes = [UInt8](whole)
+    bytes = frame.copy(whole)
   }
 }

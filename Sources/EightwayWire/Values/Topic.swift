@@ -14,7 +14,7 @@ package struct Topic: Hashable, Sendable {
   }
 
   package static func == (lhs: Topic, rhs: Topic) -> Bool {
-    lhs.text == rhs.text && lhs.text.utf8.elementsEqual(rhs.text.utf8)
+    lhs.text == rhs.text && (lhs.text.isEmpty || lhs.text.utf8.elementsEqual(rhs.text.utf8))
   }
 }
 

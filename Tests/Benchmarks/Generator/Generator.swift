@@ -10,7 +10,8 @@ import Glibc
 ///     EightwayGenerator SYSTEM PORT[,PORT] PID[,PID...] [bridged] [KEY=VALUE]...
 ///
 /// Senders use the first port and listeners the last. With `bridged` the listeners are in a
-/// session of their own. The system `client` is Eightway through its public API.
+/// session of their own. Besides `eightway`, `nats` and `mosquitto`, SYSTEM may be `full` for the
+/// peers of `eightway bench`, or `client` for the public API.
 @main
 enum Generator {
   static func main() async throws {
@@ -40,15 +41,17 @@ enum Generator {
       scenario, on: platform.loop, server: { usage(of: servers) },
       connect: { [scenario] participant in
         let end = participant.isSender ? 0 : addresses.count - 1
-        switch words[0] {
+        let path = (participant.isSender ? nil : bridged) ?? paths[participant.session]
+switch words[0] {
         case "nats":
           return RivalPeer(
             NATS(participant, size: scenario.size),
             over: platform.dial(afterGreeting: addresses[end]))
         case "mosquitto":
           return RivalPeer(MQTT(participant, scenario), over: platform.loop.dial(addresses[end]))
-        default:
-          let path = (participant.isSender ? nil : bridged) ?? paths[participant.session]
+        case "eightway": return ThinPeer(participant, joining: path, at: addresses[end], on: platform)
+default:
+ 
           return EightwayPeer(
             for: participant, joining: path, by: routes[end], isReliable: scenario.isReliable,
             on: platform)
