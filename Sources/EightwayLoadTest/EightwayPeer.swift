@@ -48,8 +48,8 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
 
   package func withCore(_ body: () -> Void) {
     body()
-read()
-if core.wantsTurn { driver?.wake() }
+    read()
+    if core.wantsTurn { driver?.wake() }
   }
 
   package func takeTurn(of driver: Driver, at now: Instant, _ turn: () -> Void) -> Instant? {

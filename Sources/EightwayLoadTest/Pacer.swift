@@ -43,7 +43,7 @@ struct Pacer {
     var due: Int { start + Int(Double(tick) * gap) }
     // Only so many at a time, so that arrivals are read in between.
     for _ in 0..<max(32, senders.count) {
-guard due <= now, due < end else { break }
+      guard due <= now, due < end else { break }
       let sender = senders[tick % senders.count]
       lag.record(now - due)
       if sender.backlog.count < Self.backlogLimit { sender.send(due: due) } else { skipped += 1 }

@@ -52,9 +52,9 @@ struct Recorder {
 
   mutating func turnEnded(at now: Int, isPolling: Bool) {
     // What an arrival sets off is written in the turn after it, so that one counts as work too.
-let isQuiet = meter.activity == lastTurn.activity
-if isQuiet, lastTurn.isIdle { polling += now - lastTurn.time }
-lastTurn = (now, meter.activity, isQuiet && isPolling)
+    let isQuiet = meter.activity == lastTurn.activity
+    if isQuiet, lastTurn.isIdle { polling += now - lastTurn.time }
+    lastTurn = (now, meter.activity, isQuiet && isPolling)
   }
 
   mutating func sample(at now: Int) {

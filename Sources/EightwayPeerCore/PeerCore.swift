@@ -148,7 +148,7 @@ package final class PeerCore {
       // One batch from each session in turn, so that none starves.
       while stays.count(where: { $0.sender.writeNext() }) > 0 {}
       for stay in stays { stay.receiver.writeAcksIfDue() }
-} while uplink.write()
+    } while uplink.write()
     uplink.wantsTurn = false
     return loss.take()
   }
@@ -165,12 +165,12 @@ package final class PeerCore {
 
   private func handle(_ frame: RelayFrame) throws(Failure) {
     if case .deliver(let lane, let number, let batch) = frame {
-_ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
-return
-}
-uplink.wantsTurn = true
-switch frame {
-case .hurry(let lane):
+      _ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
+      return
+    }
+    uplink.wantsTurn = true
+    switch frame {
+    case .hurry(let lane):
       for stay in stays { stay.receiver.hurry(lane: lane) }
     case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
@@ -185,7 +185,7 @@ case .hurry(let lane):
     case .elsewhere(let addresses):
       elsewhere = addresses
     case .ping, .deliver:
-break
+      break
     case .challenge, .welcome:
       throw .violation("the handshake is over")
     }
@@ -194,8 +194,8 @@ break
   private func lose(_ failure: Failure, mayRetry: Bool) {
     guard uplink.isOnline else { return }
     drop(reporting: failure)
-uplink.wantsTurn = true
-loss = Loss(failure: failure, mayRetry: mayRetry, elsewhere: exchange(&elsewhere, with: []))
+    uplink.wantsTurn = true
+    loss = Loss(failure: failure, mayRetry: mayRetry, elsewhere: exchange(&elsewhere, with: []))
   }
 
   private func drop(reporting failure: Failure?) {

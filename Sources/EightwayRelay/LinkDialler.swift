@@ -92,7 +92,7 @@ final class LinkDialler {
   /// Dials what is due, and returns when to call it again.
   func advance(now: Instant) -> Instant {
     var next = Instant.never
-if configured.isEmpty, discovered.isEmpty { return next }
+    if configured.isEmpty, discovered.isEmpty { return next }
     for (id, target) in discovered where target.socket == nil && now >= target.expiry {
       discovered[id] = nil
     }

@@ -7,8 +7,8 @@ final class Context {
   let flow: FlowLimits
   let cryptography: any Cryptography
   let timers = Timers()
-let pool = BufferPool()
-lazy var stragglers = Stragglers(context: self)
+  let pool = BufferPool()
+  lazy var stragglers = Stragglers(context: self)
 
   /// The time of the event being handled.
   var now = Instant.zero

@@ -111,15 +111,15 @@ package final class Router {
       connections.announce(federation.vicinity)
       while let remote = context.unflushedRemotes.dequeue() { network.flush(remote) }
       guard !context.unflushed.isEmpty else { return }
-while let connection = context.unflushed.dequeue() {
-connection.flush()
-guard connection.isOverloaded else { continue }
-connections.refuse(connection, Failure(.slow, "the other end is not reading"))
-}
-}
-}
+      while let connection = context.unflushed.dequeue() {
+        connection.flush()
+        guard connection.isOverloaded else { continue }
+        connections.refuse(connection, Failure(.slow, "the other end is not reading"))
+      }
+    }
+  }
 
-/// Returns the services whose new `mesh_size` or `when_full` could not be applied.
+  /// Returns the services whose new `mesh_size` or `when_full` could not be applied.
   package func reload(_ policy: Policy, now: Instant) -> [ServiceType] {
     context.now = now
     return Reload(
@@ -209,7 +209,7 @@ connections.refuse(connection, Failure(.slow, "the other end is not reading"))
     rosters.discardAll()
     federation.discardAll()
     context.unflushedRemotes = Queue()
-context.stragglers.discardAll()
+    context.stragglers.discardAll()
   }
 }
 

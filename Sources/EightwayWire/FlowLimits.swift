@@ -1,11 +1,11 @@
 /// The sizes that govern back pressure. Only the simulation changes them, to fill them quickly.
 package struct FlowLimits: Sendable {
   /// How long an acknowledgement may wait. Well under any `patience`.
-package static let ackDelay = Interval.milliseconds(150)
-/// Only this near its deadline does it ride on another write, so that it covers several batches.
-package static let ackRide = Interval.milliseconds(60)
+  package static let ackDelay = Interval.milliseconds(150)
+  /// Only this near its deadline does it ride on another write, so that it covers several batches.
+  package static let ackRide = Interval.milliseconds(60)
 
-/// How much a sender may have unconfirmed in one session. Part of the protocol.
+  /// How much a sender may have unconfirmed in one session. Part of the protocol.
   package var window = 8 << 20
   /// A sender starts a new batch once one is this large.
   package var batch = 64 << 10

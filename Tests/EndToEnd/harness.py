@@ -36,6 +36,13 @@ def run(*arguments, stdin=b"", prefix=()):
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
+def make_certificate(folder):
+    """Writes cert.pem and key.pem."""
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hall"
+    files = ["-keyout", "key.pem", "-out", "cert.pem"]
+    subprocess.run(make.split() + files, cwd=folder, check=True, capture_output=True)
+
+
 class Process:
     """A running program whose output gathers in `lines` and `log`."""
 

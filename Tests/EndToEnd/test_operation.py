@@ -10,7 +10,7 @@ import subprocess
 import time
 
 import pytest
-from harness import TIMEOUT, WATCHED, Process, eventually, run
+from harness import TIMEOUT, WATCHED, Process, eventually, make_certificate, run
 from wire import connect
 
 
@@ -87,9 +87,7 @@ def test_links_are_added_and_removed_by_a_reload(here):
 
 def test_a_renewed_certificate_is_presented_to_newcomers_and_disturbs_nobody(here):
     def renew():
-        make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hall"
-        files = ["-keyout", "key.pem", "-out", "cert.pem"]
-        subprocess.run(make.split() + files, cwd=here.folder, check=True, capture_output=True)
+        make_certificate(here.folder)
         return ssl.PEM_cert_to_DER_cert((here.folder / "cert.pem").read_text())
 
     renew()
@@ -224,7 +222,7 @@ def test_memory_and_descriptors_stay_flat_through_churn_and_reloads(here):
             relay.reload(configs[rounds // 10 % 3])
             assert relay.get("/metrics")[0] == 200 and relay.status
             memory.append(relay.memory())
-        time.sleep(0.05)
+        time.sleep(0.02)
     for peer in crowd:
         peer.kill()
 

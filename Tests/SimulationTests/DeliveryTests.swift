@@ -4,6 +4,23 @@ import EightwayWire
 import Testing
 
 @Suite struct DeliveryTests {
+  @Test func aConfirmationWaitsBrieflyForAWriteToRideOnUnlessTheSenderFlushes() {
+    scenario { world in
+      let (sender, _) = (world.seat("sender"), world.seat("reader"))
+      let down = sender.peer.wire!.down
+      sender.send("lazy")
+      world.run(for: FlowLimits.ackDelay)
+      let before = down.bytesMoved
+      world.run(for: .milliseconds(60))
+      #expect(down.bytesMoved > before)
+
+      sender.send("urgent")
+      sender.flush()
+      world.settle()
+      #expect(sender.flushes == [nil])
+    }
+  }
+
   @Test func aSecondConnectionTakesOverAndTheLateCloseOfTheFirstChangesNothing() throws {
     try scenario { world in
       let (watcher, seat) = (world.seat("watcher"), world.seat("peer"))

@@ -76,15 +76,15 @@ package final class Driver: @unchecked Sendable {
     transport = staged
     socket.handler = { [self] event in
       var wantsTurn = true
-owner.withCore {
-if case .closed(let failure) = event { core.closed(failure, now: loop.now) }
-guard case .received(let bytes) = event else { return }
-core.receive(bytes, now: loop.now)
-wantsTurn = core.wantsTurn
-}
-if wantsTurn { wake() }
-}
-owner.withCore { core.attach(staged, terms: terms, now: loop.now) }
+      owner.withCore {
+        if case .closed(let failure) = event { core.closed(failure, now: loop.now) }
+        guard case .received(let bytes) = event else { return }
+        core.receive(bytes, now: loop.now)
+        wantsTurn = core.wantsTurn
+      }
+      if wantsTurn { wake() }
+    }
+    owner.withCore { core.attach(staged, terms: terms, now: loop.now) }
   }
 
   private func advertise(_ info: VersionedInfo) {

@@ -175,8 +175,8 @@ extension ServiceClient: CoreOwner {
   func withCore(_ body: () -> Void) {
     update { state in
       body()
-// The driver sees to that itself.
-if state.core.wantsTurn { state.isTurnRequested = true }
+      // The driver sees to that itself.
+      if state.core.wantsTurn { state.isTurnRequested = true }
     }
   }
 

@@ -17,14 +17,14 @@ final class TCPStream {
   private var handle: Handle<uv_tcp_t>?
   private var alarm: (any Alarm)?
   private var writeError: Int32?
-private var file: Int32 = -1
+  private var file: Int32 = -1
 
   init(_ handle: Handle<uv_tcp_t>, loop: UVLoop) {
     self.handle = handle
     self.loop = loop
     remoteAddress = SocketAddress(of: handle, uv_tcp_getpeername).address
     handle.setOwner(self)
-_ = handle.fileDescriptor(&file)
+    _ = handle.fileDescriptor(&file)
     uv_tcp_nodelay(handle.raw, 1)
     uv_read_start(
       handle.stream,
@@ -40,11 +40,11 @@ _ = handle.fileDescriptor(&file)
   }
 
   /// What libuv holds because the kernel had no room for it.
-private(set) var backlog = 0
+  private(set) var backlog = 0
 
   func keepQueueShort() {
     var limit = Int32(16 << 10)
-guard handle != nil else { return }
+    guard handle != nil else { return }
     setsockopt(
       file, Int32(IPPROTO_TCP), TCP_NOTSENT_LOWAT, &limit, socklen_t(MemoryLayout<Int32>.size))
   }
@@ -53,9 +53,9 @@ guard handle != nil else { return }
   func write(_ bytes: UnsafeRawBufferPointer) {
     guard let handle, writeError == nil else { return }
     // `send` skips the file system's layers, which `uv_try_write` goes through.
-let result = backlog > 0 ? 0 : send(file, bytes.baseAddress, bytes.count, eightway_no_signal)
-guard result >= 0 || errno == EAGAIN || errno == EINTR else { return failLater(-errno) }
-let rest = UnsafeRawBufferPointer(rebasing: bytes[max(0, result)...])
+    let result = backlog > 0 ? 0 : send(file, bytes.baseAddress, bytes.count, eightway_no_signal)
+    guard result >= 0 || errno == EAGAIN || errno == EINTR else { return failLater(-errno) }
+    let rest = UnsafeRawBufferPointer(rebasing: bytes[max(0, result)...])
     guard let source = rest.baseAddress, !rest.isEmpty else { return }
 
     let header = MemoryLayout<uv_write_t>.stride
@@ -67,10 +67,10 @@ let rest = UnsafeRawBufferPointer(rebasing: bytes[max(0, result)...])
       let owner = unwrap(request?.pointee.handle.pointee.data, as: TCPStream.self)
       UnsafeMutableRawPointer(request)?.deallocate()
       owner.backlog = owner.handle?.raw.pointee.write_queue_size ?? 0
-if status < 0 { owner.failLater(status) } else { owner.handler?(.drained) }
+      if status < 0 { owner.failLater(status) } else { owner.handler?(.drained) }
     }
     backlog = handle.raw.pointee.write_queue_size
-guard status < 0 else { return }
+    guard status < 0 else { return }
     memory.deallocate()
     failLater(status)
   }

@@ -10,9 +10,9 @@ final class TLSEngine {
   private let buffers: SharedBuffers
   private var input = UnsafeRawBufferPointer(start: nil, count: 0)
   private var outputCount = 0
-private var lastUse: UInt64 = 0
-private var heat = 0
-private var keepsBuffers = false
+  private var lastUse: UInt64 = 0
+  private var heat = 0
+  private var keepsBuffers = false
   private var readFailure: Failure?
 
   nonisolated(unsafe) private static let method: OpaquePointer? = {
@@ -53,16 +53,16 @@ private var keepsBuffers = false
   func feed(_ ciphertext: UnsafeRawBufferPointer) { input = ciphertext }
 
   /// A busy session keeps OpenSSL's record buffers, which would otherwise be allocated for each
-/// read and write. Once it is quiet, its next heartbeats give them back.
-func noteUse(atMillisecond now: UInt64) {
-let elapsed = now - exchange(&lastUse, with: now)
-heat = elapsed > 1000 ? 0 : min(16, heat + 1)
-guard keepsBuffers != (heat == 16) else { return }
-keepsBuffers.toggle()
-eightway_keep_buffers(ssl, keepsBuffers ? 1 : 0)
-}
+  /// read and write. Once it is quiet, its next heartbeats give them back.
+  func noteUse(atMillisecond now: UInt64) {
+    let elapsed = now - exchange(&lastUse, with: now)
+    heat = elapsed > 1000 ? 0 : min(16, heat + 1)
+    guard keepsBuffers != (heat == 16) else { return }
+    keepsBuffers.toggle()
+    eightway_keep_buffers(ssl, keepsBuffers ? 1 : 0)
+  }
 
-/// Returns whether the handshake is over.
+  /// Returns whether the handshake is over.
   func handshake() throws(Failure) -> Bool {
     defer { emit() }
     let result = SSL_do_handshake(ssl)
@@ -93,8 +93,10 @@ eightway_keep_buffers(ssl, keepsBuffers ? 1 : 0)
   /// Small pieces share a record; whole records of a large one are encrypted where they lie.
   func write(_ outbox: inout Outbox, atMost limit: Int) {
     defer { emit() }
-guard !outbox.isContiguous else { return outbox.drain(atMost: limit) { encrypt($0.baseAddress, $0.count) } }
-let record = buffers.record
+    guard !outbox.isContiguous else {
+      return outbox.drain(atMost: limit) { encrypt($0.baseAddress, $0.count) }
+    }
+    let record = buffers.record
     var filled = 0
     outbox.drain(atMost: limit) { piece in
       var rest = piece

@@ -24,7 +24,7 @@ final class TLSSocket: Socket {
   private var state = State.closed
   private var unsent = Queue<Outbox>()
   private var unsentCount = 0
-private(set) var backlog = 0
+  private(set) var backlog = 0
   private var awaitsGreeting = false
   private let loop: UVLoop
   private let certificate: ServerCertificate?
@@ -61,8 +61,8 @@ private(set) var backlog = 0
       return
     }
     defer { backlog = stream.backlog + unsentCount }
-engine.noteUse(atMillisecond: uv_now(loop.raw))
-while unsent.isEmpty, stream.backlog == 0, !outbox.isEmpty {
+    engine.noteUse(atMillisecond: uv_now(loop.raw))
+    while unsent.isEmpty, stream.backlog == 0, !outbox.isEmpty {
       engine.write(&outbox, atMost: Self.step)
     }
     guard !outbox.isEmpty else { return }
@@ -109,7 +109,7 @@ while unsent.isEmpty, stream.backlog == 0, !outbox.isEmpty {
       case .closed(let failure): fail(failure)
       case .drained, .secured:
         writeUnsent(whileBacklogIsAtMost: 0)
-if case .open(let stream, _) = state { backlog = stream.backlog + unsentCount }
+        if case .open(let stream, _) = state { backlog = stream.backlog + unsentCount }
         handler?(event)
       }
     }
@@ -132,8 +132,8 @@ if case .open(let stream, _) = state { backlog = stream.backlog + unsentCount }
         deadline.take()?.cancel()
         handler?(.secured(summary))
       case .open(_, let engine):
-engine.noteUse(atMillisecond: uv_now(loop.raw))
-engine.feed(ciphertext)
+        engine.noteUse(atMillisecond: uv_now(loop.raw))
+        engine.feed(ciphertext)
       case .connecting, .closed:
         return
       }

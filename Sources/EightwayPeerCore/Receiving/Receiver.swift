@@ -83,10 +83,12 @@ final class Receiver {
   }
 
   func writeAcksIfDue() {
-if uplink.now + (uplink.hasOutput ? FlowLimits.ackRide : .seconds(0)) >= ackDeadline { writeAcks() }
-}
+    if uplink.now + (uplink.hasOutput ? FlowLimits.ackRide : .seconds(0)) >= ackDeadline {
+      writeAcks()
+    }
+  }
 
-private func writeAcks() {
+  private func writeAcks() {
     guard !owedAcks.isEmpty else { return }
     for contact in owedAcks {
       contact.isOwedAck = false
@@ -106,8 +108,8 @@ private func writeAcks() {
 
   private func enqueue(_ item: Inbox.Item) {
     inbox.append(item)
-if isOverflowing { uplink.wantsTurn = true }
-adjust()
+    if isOverflowing { uplink.wantsTurn = true }
+    adjust()
   }
 
   private func adjust() {
@@ -128,10 +130,12 @@ adjust()
   }
 
   private func oweAck(to contact: Contact, isUrgent: Bool = false) {
-    if case let deadline = isUrgent ? uplink.now : uplink.now + FlowLimits.ackDelay, deadline < ackDeadline {
-ackDeadline = deadline
-uplink.wantsTurn = true
-}
+    if case let deadline = isUrgent ? uplink.now : uplink.now + FlowLimits.ackDelay,
+      deadline < ackDeadline
+    {
+      ackDeadline = deadline
+      uplink.wantsTurn = true
+    }
     guard !contact.isOwedAck else { return }
     contact.isOwedAck = true
     owedAcks.append(contact)

@@ -20,8 +20,8 @@ package final class Connection {
   let address: String
   var phase: Phase
   var slots: [Slot] = []
-/// Whether some lane may be waiting for its turn.
-var hasWaiting = false
+  /// Whether some lane may be waiting for its turn.
+  var hasWaiting = false
   var lastHeard: Instant
   var timer: Timer?
 
@@ -30,7 +30,7 @@ var hasWaiting = false
   private var reader = FrameReader()
   private var outbox = Outbox()
   private var isUnflushed = false
-private var isStraggling = false
+  private var isStraggling = false
   private var backlog = 0 { didSet { context.memory.output += backlog - oldValue } }
   /// When the other end last took anything, or had nothing to take.
   private var lastDrained: Instant
@@ -111,23 +111,23 @@ private var isStraggling = false
 
   func send(_ frame: RelayFrame) { write(frame) }
   /// It goes with the next write, or on its own a little later.
-func sendLazily(_ frame: RelayFrame) {
-frame.encode(to: &outbox)
-guard !isStraggling else { return }
-isStraggling = true
-context.stragglers.add(self)
-}
+  func sendLazily(_ frame: RelayFrame) {
+    frame.encode(to: &outbox)
+    guard !isStraggling else { return }
+    isStraggling = true
+    context.stragglers.add(self)
+  }
 
-/// Writes what has found no write to ride on since `start`.
-func endStraggling(since start: Instant) {
-isStraggling = false
-guard !outbox.isEmpty else { return }
-guard lastWritten > start else { return needsFlush() }
-isStraggling = true
-context.stragglers.add(self)
-}
+  /// Writes what has found no write to ride on since `start`.
+  func endStraggling(since start: Instant) {
+    isStraggling = false
+    guard !outbox.isEmpty else { return }
+    guard lastWritten > start else { return needsFlush() }
+    isStraggling = true
+    context.stragglers.add(self)
+  }
 
-func send(link frame: LinkFrame) { write(frame) }
+  func send(link frame: LinkFrame) { write(frame) }
   func send(asDialler frame: PeerFrame) { write(frame) }
 
   func deliver(_ batch: Batch, number: Int, lane: Int) {
@@ -160,14 +160,14 @@ func send(link frame: LinkFrame) { write(frame) }
       return
     }
     link?.serve()
-while hasWaiting, hasRoom {
-hasWaiting = false
-for slot in slots where slot.serveNext() { hasWaiting = true }
-if !hasRoom { hasWaiting = true }
-}
-}
+    while hasWaiting, hasRoom {
+      hasWaiting = false
+      for slot in slots where slot.serveNext() { hasWaiting = true }
+      if !hasRoom { hasWaiting = true }
+    }
+  }
 
-/// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
+  /// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
   func keepAlive() -> Instant? {
     let deadline = lastHeard + timeout
     guard context.now < deadline else { return nil }

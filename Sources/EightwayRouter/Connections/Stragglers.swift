@@ -21,16 +21,18 @@ final class Stragglers {
   }
 
   func discardAll() {
-queue = Queue()
-context.timers.cancel(timer)
-}
+    queue = Queue()
+    context.timers.cancel(timer)
+  }
 
-private func release() {
+  private func release() {
     while let entry = queue.first, entry.since + Self.wait <= context.now {
       queue.dequeue()
       entry.connection.endStraggling(since: entry.since)
     }
     // In steps, so that a busy relay does not wake for each.
-    if let next = queue.first { context.timers.set(timer, to: next.since + Self.wait + .milliseconds(10)) }
+    if let next = queue.first {
+      context.timers.set(timer, to: next.since + Self.wait + .milliseconds(10))
+    }
   }
 }

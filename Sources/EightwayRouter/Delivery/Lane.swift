@@ -4,7 +4,7 @@ import EightwayWire
 final class Lane {
   unowned let track: Track
   let slot: Slot
-private let connection: Connection
+  private let connection: Connection
   private let number: Int
   /// The newest batch written.
   private var sent = 0
@@ -15,7 +15,7 @@ private let connection: Connection
   init(for track: Track, on slot: Slot) {
     self.track = track
     self.slot = slot
-connection = slot.connection
+    connection = slot.connection
     number = slot.connection.newLane()
     slot.lanes[number] = self
   }
@@ -67,7 +67,7 @@ connection = slot.connection
   private func waitForRoom() {
     isWaitingForRoom = true
     slot.waiting.append(self)
-connection.hasWaiting = true
+    connection.hasWaiting = true
   }
 
   private func writeNext() -> Bool {

@@ -22,9 +22,9 @@ final class Origin {
   private var refs: [Life: Int] = [:]
   private var feeds: [Feed] = []
   private var countedBytes = 0
-/// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
-private var isHurried = false
-private var unannounced = 0
+  /// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
+  private var isHurried = false
+  private var unannounced = 0
   private lazy var patienceTimer = Timer { [unowned self] in reportStuck() }
 
   init(sender: Member, mirroring source: Source? = nil, context: Context) {
@@ -71,7 +71,7 @@ private var unannounced = 0
     guard number > 0 else {
       for feed in feeds { feed.offerUnreliable(batch, to: audience) }
       forEachTrack(in: audience) { $0.offerUnreliable(batch) }
-return context.pool.give(batch.bytes)
+      return context.pool.give(batch.bytes)
     }
     guard source == nil ? log.last == 0 || number == log.last + 1 : number > log.last else {
       throw .violation("batch \(number) does not follow \(log.last)")
@@ -84,10 +84,10 @@ return context.pool.give(batch.bytes)
   }
 
   func flush() {
-isHurried = log.cost > 0
-sender.slot?.connection.needsFlush()
-forEachTrack(in: .everyone) { $0.hurry() }
-}
+    isHurried = log.cost > 0
+    sender.slot?.connection.needsFlush()
+    forEachTrack(in: .everyone) { $0.hurry() }
+  }
 
   // MARK: From the rest of the relay
 
@@ -140,7 +140,7 @@ forEachTrack(in: .everyone) { $0.hurry() }
   /// Confirms what can be confirmed, after anything that may have released a hold.
   func settle() {
     if log.hasConfirmable { confirm() }
-count(log.cost + refs.count * Self.trackCost + tracks.count * 8)
+    count(log.cost + refs.count * Self.trackCost + tracks.count * 8)
     source?.remote.updateAllowance()
     sender.slot?.allow(feeds.reduce(context.allowance) { min($0, $1.remote.allowance) })
   }
@@ -148,7 +148,7 @@ count(log.cost + refs.count * Self.trackCost + tracks.count * 8)
   /// A sender hears only of changes in who is stuck. Its relay hears of every acknowledgement.
   func report(_ track: Track, isStuckChanged: Bool) {
     guard isStuckChanged || source != nil else { return }
-let (life, acked, isStuck) = (track.life, track.acked, track.isStuck)
+    let (life, acked, isStuck) = (track.life, track.acked, track.isStuck)
     if let source {
       source.remote.send(.progress(feed: source.feed, life: life, acked: acked, isStuck: isStuck))
     } else {
@@ -168,19 +168,19 @@ let (life, acked, isStuck) = (track.life, track.acked, track.isStuck)
   }
 
   /// A confirmation that nobody waits for rides on the next write, and so costs no system call.
-private func confirm() {
-let before = log.cost
-guard let number = log.confirm(recycling: context.pool) else { return }
-for feed in feeds { feed.confirmed() }
-guard let slot = sender.slot else { return }
-slot.connection.sendLazily(.confirm(slot: slot.number, number: number))
-unannounced += before - log.cost
-guard isHurried || unannounced >= context.flow.congestion / 4 else { return }
-slot.connection.needsFlush()
-(isHurried, unannounced) = (isHurried && log.cost > 0, 0)
-}
+  private func confirm() {
+    let before = log.cost
+    guard let number = log.confirm(recycling: context.pool) else { return }
+    for feed in feeds { feed.confirmed() }
+    guard let slot = sender.slot else { return }
+    slot.connection.sendLazily(.confirm(slot: slot.number, number: number))
+    unannounced += before - log.cost
+    guard isHurried || unannounced >= context.flow.congestion / 4 else { return }
+    slot.connection.needsFlush()
+    (isHurried, unannounced) = (isHurried && log.cost > 0, 0)
+  }
 
-private func count(_ bytes: Int) {
+  private func count(_ bytes: Int) {
     context.memory.addReplay(bytes - countedBytes, now: context.now)
     countedBytes = bytes
   }

@@ -24,7 +24,7 @@ struct ReplayLog {
 
   var hasConfirmable: Bool { !entries.isEmpty && entries[0].holders == 0 }
 
-subscript(number: Int) -> Entry { entries[index(from: number)] }
+  subscript(number: Int) -> Entry { entries[index(from: number)] }
 
   /// The oldest batch after `number`, up to `end`, that is wanted.
   func first(after number: Int, through end: Int = .max, where isWanted: (Entry) -> Bool) -> Entry?
@@ -66,7 +66,7 @@ subscript(number: Int) -> Entry { entries[index(from: number)] }
       cost -= entry.cost
       confirmedCost = entry.end
       confirmed = entry.number
-pool.give(entry.batch.bytes)
+      pool.give(entry.batch.bytes)
     }
     return confirmed
   }

@@ -8,8 +8,9 @@ final class Slot {
   let connection: Connection
   var isPaused: Bool {
     didSet {
-connection.hasWaiting = true
-connection.needsFlush() }
+      connection.hasWaiting = true
+      connection.needsFlush()
+    }
   }
   /// When it last acknowledged anything new, from any sender.
   var lastProgress = Instant.zero

@@ -112,14 +112,14 @@ final class Track {
   }
 
   func acknowledge(_ number: Int) {
-guard number > acked else { return }
-let origin = origin
+    guard number > acked else { return }
+    let origin = origin
     acked = number
     lane?.slot.lastProgress = origin.context.now
     origin.report(self, isStuckChanged: exchange(&isStuck, with: false))
     if let held, held <= number { hold(number >= newest ? nil : nextOwed(after: number)?.number) }
-if held != nil { restartPatience() }
-if origin.log.hasConfirmable { origin.settle() }
+    if held != nil { restartPatience() }
+    if origin.log.hasConfirmable { origin.settle() }
   }
 
   func frame(feed: Int) -> ChannelFrame {

@@ -4,20 +4,22 @@ package struct ByteReader {
   private var offset = 0
 
   /// Where copies get their memory. It outlives the reader, as the bytes do.
-let pool: Unmanaged<BufferPool>?
+  let pool: Unmanaged<BufferPool>?
 
-package init(_ bytes: UnsafeRawBufferPointer, pool: BufferPool? = nil) {
-(self.bytes, self.pool) = (bytes, pool.map(Unmanaged.passUnretained))
-}
+  package init(_ bytes: UnsafeRawBufferPointer, pool: BufferPool? = nil) {
+    (self.bytes, self.pool) = (bytes, pool.map(Unmanaged.passUnretained))
+  }
 
-/// A reader of other bytes, with the same pool.
-init(_ bytes: UnsafeRawBufferPointer, like other: ByteReader) { (self.bytes, pool) = (bytes, other.pool) }
+  /// A reader of other bytes, with the same pool.
+  init(_ bytes: UnsafeRawBufferPointer, like other: ByteReader) {
+    (self.bytes, pool) = (bytes, other.pool)
+  }
 
-func copy(_ slice: UnsafeRawBufferPointer) -> [UInt8] {
-guard var array = pool?.takeUnretainedValue().take(slice.count) else { return [UInt8](slice) }
-array.append(contentsOf: slice)
-return array
-}
+  func copy(_ slice: UnsafeRawBufferPointer) -> [UInt8] {
+    guard var array = pool?.takeUnretainedValue().take(slice.count) else { return [UInt8](slice) }
+    array.append(contentsOf: slice)
+    return array
+  }
 
   package var remaining: Int { bytes.count - offset }
 

@@ -57,23 +57,26 @@ package struct FrameReader: Sendable {
     _ kind: Kind.Type, from input: inout ByteReader, limit: Int
   ) throws(Failure) -> Kind? {
     let pool = input.pool?.takeUnretainedValue()
-if partial.isEmpty, let pool { partial = pool.take(4) }
-if partial.count < 4 { partial += input.take(atMost: 4 - partial.count) }
+    if partial.isEmpty, let pool { partial = pool.take(4) }
+    if partial.count < 4 { partial += input.take(atMost: 4 - partial.count) }
     guard partial.count >= 4 else { return nil }
     let total = try 4 + Self.length(partial.prefix(4), limit: limit)
     if let pool, total > partial.capacity, total <= BufferPool.largest {
-let start = exchange(&partial, with: pool.take(total))
-partial += start
-pool.give(start)
-}
-partial += input.take(atMost: total - partial.count)
+      let start = exchange(&partial, with: pool.take(total))
+      partial += start
+      pool.give(start)
+    }
+    partial += input.take(atMost: total - partial.count)
     if pendingSize == 0 { (pendingSize, isNewFrame) = (total, true) }
     guard partial.count == total else { return nil }
     defer {
-pool?.give(partial)
-(partial, pendingSize) = ([], 0) }
+      pool?.give(partial)
+      (partial, pendingSize) = ([], 0)
+    }
     return try partial.withUnsafeBufferPointer { whole throws(Failure) in
-      try Self.decode(kind, ByteReader(UnsafeRawBufferPointer(UnsafeBufferPointer(rebasing: whole[4...])), like: input))
+      try Self.decode(
+        kind,
+        ByteReader(UnsafeRawBufferPointer(UnsafeBufferPointer(rebasing: whole[4...])), like: input))
     }
   }
 

@@ -18,8 +18,8 @@ package struct Outbox: Sendable {
   /// The size in bytes.
   package var count: Int { bytes.count + sharedCount - drained }
   /// Whether the contents lie in one piece.
-package var isContiguous: Bool { shared.isEmpty }
-package var isEmpty: Bool { bytes.isEmpty }
+  package var isContiguous: Bool { shared.isEmpty }
+  package var isEmpty: Bool { bytes.isEmpty }
 
   package mutating func append(_ raw: UnsafeRawBufferPointer) { bytes.append(contentsOf: raw) }
 
@@ -31,10 +31,10 @@ package var isEmpty: Bool { bytes.isEmpty }
   /// Likewise, but leaves whatever is past `limit` for the next time.
   package mutating func drain(atMost limit: Int, _ body: (UnsafeRawBufferPointer) -> Void) {
     if shared.isEmpty, drained == 0, bytes.count <= limit {
-bytes.withUnsafeBytes(body)
-return bytes.removeAll(keepingCapacity: bytes.capacity <= Self.keptCapacity)
-}
-let wanted = drained..<drained + min(limit, count)
+      bytes.withUnsafeBytes(body)
+      return bytes.removeAll(keepingCapacity: bytes.capacity <= Self.keptCapacity)
+    }
+    let wanted = drained..<drained + min(limit, count)
     var offset = 0
     func pass(_ piece: UnsafeRawBufferPointer) {
       let part = wanted.clamped(to: offset..<offset + piece.count)

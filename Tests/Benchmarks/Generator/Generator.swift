@@ -42,16 +42,17 @@ enum Generator {
       connect: { [scenario] participant in
         let end = participant.isSender ? 0 : addresses.count - 1
         let path = (participant.isSender ? nil : bridged) ?? paths[participant.session]
-switch words[0] {
+        switch words[0] {
         case "nats":
           return RivalPeer(
             NATS(participant, size: scenario.size),
             over: platform.dial(afterGreeting: addresses[end]))
         case "mosquitto":
           return RivalPeer(MQTT(participant, scenario), over: platform.loop.dial(addresses[end]))
-        case "eightway": return ThinPeer(participant, joining: path, at: addresses[end], on: platform)
-default:
- 
+        case "eightway":
+          return ThinPeer(participant, joining: path, at: addresses[end], on: platform)
+        default:
+
           return EightwayPeer(
             for: participant, joining: path, by: routes[end], isReliable: scenario.isReliable,
             on: platform)

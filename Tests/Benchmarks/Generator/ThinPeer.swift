@@ -26,18 +26,26 @@ final class ThinPeer: LoadPeer {
 
   nonisolated(unsafe) private static let sharedPool = BufferPool()
 
-  init(_ participant: Participant, joining path: JoinPath, at address: Address, on platform: any Platform) {
+  init(
+    _ participant: Participant, joining path: JoinPath, at address: Address,
+    on platform: any Platform
+  ) {
     (self.participant, loop, socket) = (participant, platform.loop, platform.loop.dial(address))
-    let credentials = Credentials(service: path.session.service, signer: platform.makePrivateKey(), key: nil, cryptography: platform.cryptography)
+    let credentials = Credentials(
+      service: path.session.service, signer: platform.makePrivateKey(), key: nil,
+      cryptography: platform.cryptography)
     alarm = loop.makeAlarm(write)
     socket.handler = { [self] event in
       switch event {
       case .secured(let certificate):
-        handshake = ClientHandshake(credentials, nonce: Array(0..<32), binding: certificate.binding, over: socket)
+        handshake = ClientHandshake(
+          credentials, nonce: Array(0..<32), binding: certificate.binding, over: socket)
       case .received(let bytes) where handshake != nil:
         guard case .welcomed = handshake?.receive(bytes, over: socket) else { return }
         handshake = nil
-        put(.attach(run: 1, number: 1, name: DisplayName(shortening: participant.name), info: .unknown))
+        put(
+          .attach(
+            run: 1, number: 1, name: DisplayName(shortening: participant.name), info: .unknown))
         put(.join(JoinRequest(slot: 1, life: 1, session: path.session.name, mesh: nil)))
         write()
       case .received(let bytes): receive(bytes)
@@ -58,7 +66,9 @@ final class ThinPeer: LoadPeer {
     if batch.count > 0 { seal() }
     if outbox.isEmpty, lastWritten != .never, now >= lastWritten + Limits.heartbeat { put(.ping) }
     if now + (outbox.isEmpty ? .seconds(0) : FlowLimits.ackRide) >= ackDeadline {
-      for lane in owed.indices where owed[lane] > 0 { put(.ack(lane: lane, number: exchange(&owed[lane], with: 0))) }
+      for lane in owed.indices where owed[lane] > 0 {
+        put(.ack(lane: lane, number: exchange(&owed[lane], with: 0)))
+      }
       (ackDeadline, unacknowledgedBytes) = (.never, 0)
     }
     if !outbox.isEmpty {
@@ -83,7 +93,10 @@ final class ThinPeer: LoadPeer {
       put(.track(slot: 1, ref: ref, life: life, floor: 0, isFirst: true))
     }
     number += 1
-    put(.send(slot: 1, number: number, audience: .everyone, batch: exchange(&batch, with: Batch(topic: .none))))
+    put(
+      .send(
+        slot: 1, number: number, audience: .everyone,
+        batch: exchange(&batch, with: Batch(topic: .none))))
   }
 
   private func receive(_ bytes: UnsafeRawBufferPointer) {
@@ -97,7 +110,8 @@ final class ThinPeer: LoadPeer {
         unacknowledgedBytes += 128 + batch.bytes.count
         if ackDeadline == .never { ackDeadline = loop.now + FlowLimits.ackDelay }
         pool.give(batch.bytes)
-      case .open(let lane, _, _, _, _): owed += repeatElement(0, count: max(0, lane + 1 - owed.count))
+      case .open(let lane, _, _, _, _):
+        owed += repeatElement(0, count: max(0, lane + 1 - owed.count))
       case .member(_, _, let record) where number == 0:
         lives.append(record.life)
         participant.learned(of: record.name.text)

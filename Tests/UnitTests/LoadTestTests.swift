@@ -1,0 +1,63 @@
+import EightwayConfig
+import EightwayWire
+import Foundation
+import Testing
+
+@testable import EightwayLoadTest
+
+@Suite struct LoadTestTests {
+  func counts(sent: Int, arriving numbers: [Int]) -> Ledger.Counts {
+    var ledger = Ledger(size: 2, senders: 1)
+    ledger.open(from: 0, to: 1)
+    for _ in 0..<sent { ledger.recordSend(by: 0) }
+    for number in numbers {
+      _ = ledger.recordArrival(of: Letter(sender: 0, number: number, due: 0), at: 1)
+    }
+    return ledger.counts
+  }
+
+  @Test func theLedgerTellsLostRepeatedReorderedAndInventedApart() {
+    let counts = counts(sent: 6, arriving: [0, 2, 1, 1, 4, 9])
+    #expect(counts.owed - counts.delivered == 2)
+    #expect([counts.repeated, counts.reordered, counts.damaged] == [1, 1, 1])
+  }
+
+  @Test func aPeerIsOwedOnlyWhatIsSentBetweenItsComingAndItsLeaving() {
+    var ledger = Ledger(size: 2, senders: 1)
+    ledger.recordSend(by: 0)
+    ledger.open(from: 0, to: 1)
+    for _ in 0..<3 { ledger.recordSend(by: 0) }
+    _ = ledger.recordArrival(of: Letter(sender: 0, number: 2, due: 0), at: 1)
+    ledger.close(1)
+    #expect([ledger.counts.owed, ledger.counts.delivered] == [2, 1])
+  }
+
+  @Test func percentilesAreNeverUnderAndAtMostOnePercentOver() {
+    var times = Histogram()
+    for value in 1...100_000 { times.record(value * 1000) }
+    for percent in [1, 50, 99, 99.9, 100] {
+      #expect((percent * 1000...percent * 1010).contains(times.percentile(percent)))
+    }
+  }
+
+  @Test func theShippedScenariosAreValid() throws {
+    let peers = try ["classroom", "game", "event"].map { name in
+      let scenario = try Scenario(file: "\(repository)/config/bench/\(name).yaml")
+      try scenario.check()
+      return scenario.peers
+    }
+    #expect(peers == [120, 256, 1000])
+  }
+
+  @Test func aScenarioTakesUnitsAndNamesTheLineOfAMistake() throws {
+    let folder = Folder()
+    let good = try Scenario(
+      file: folder.write("peers: 1,000\r\nrate: 30 Hz\r\nsize: 1KiB\r\n".utf8, to: "a.yaml"))
+    #expect((good.peers, good.rate, good.size) == (1000, .perSecond(30), 1024))
+    let bad = try folder.write("peers: 8\nrate: nan\nduraton: 5s\n".utf8, to: "b.yaml")
+    let lines = #expect(throws: Config.Invalid.self) { try Scenario(file: bad) }?.lines ?? []
+    #expect(
+      lines.count == 2 && lines[0].contains(":2: rate")
+        && lines[1].contains("did you mean duration"))
+  }
+}
