@@ -20,7 +20,7 @@ PAGE = Sources/EightwayWeb/Page
 NODE = NODE_PATH=/usr/share/nodejs node
 
 .PHONY: build run install deb test lint format simulate soak endure fuzz sanitize test-packages \
-	bench bench-scale generator
+	bench bench-scale bench-nearby generator
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -85,6 +85,9 @@ bench: generator
 
 bench-scale: generator
 	scripts/isolated python3 -B Tests/Benchmarks/scale.py $(WORKLOADS)
+
+bench-nearby: test-packages build
+	Tests/EndToEnd/run -q -s measure_nearby.py test_nearby.py -k "measure or twelve"
 
 fuzz:
 	scripts/fuzz $(SECONDS)

@@ -38,7 +38,7 @@ let package = Package(
     .target(
       name: "EightwayClient",
       dependencies: [
-        "EightwayPeerCore", "EightwayPlatform",
+        "EightwayPeerCore", "EightwayRelay",
         .target(name: "EightwayLinux", condition: .when(platforms: [.linux])),
       ]),
     .target(name: "EightwayLoadTest", dependencies: ["EightwayClient", "EightwayConfig"]),

@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 #include <openssl/pem.h>
+#include <openssl/pkcs12.h>
 #include <openssl/ssl.h>
 #include <openssl/x509.h>
 
@@ -48,4 +49,30 @@ static inline void eightway_bio_set_wants_read(BIO *bio, int wants) {
 static inline void eightway_keep_buffers(SSL *ssl, int keeps) {
   if (keeps) SSL_clear_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
   else SSL_set_mode(ssl, SSL_MODE_RELEASE_BUFFERS);
+}
+
+static inline void eightway_set_datagram_size(SSL *ssl, long size) {
+  SSL_set_options(ssl, SSL_OP_NO_QUERY_MTU | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  SSL_set_mtu(ssl, size);
+}
+
+static inline void eightway_ctx_forget_sessions(SSL_CTX *context) {
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+}
+
+static inline long eightway_dtls_resend(SSL *ssl) { return DTLSv1_handle_timeout(ssl); }
+
+// Takes the first certificate off a stack, or returns NULL.
+static inline X509 *eightway_chain_shift(STACK_OF(X509) *chain) { return sk_X509_shift(chain); }
+static inline void eightway_chain_free(STACK_OF(X509) *chain) { sk_X509_free(chain); }
+
+static inline int eightway_chain_verify(X509_STORE *roots, X509 *const *chain, int count) {
+  STACK_OF(X509) *others = sk_X509_new_null();
+  for (int i = 1; i < count; i++) sk_X509_push(others, chain[i]);
+  X509_STORE_CTX *context = X509_STORE_CTX_new();
+  int is_valid = context && X509_STORE_CTX_init(context, roots, chain[0], others) == 1 &&
+                 X509_verify_cert(context) == 1;
+  X509_STORE_CTX_free(context);
+  sk_X509_free(others);
+  return is_valid;
 }

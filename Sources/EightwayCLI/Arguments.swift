@@ -9,6 +9,7 @@ struct UsageError: Error {
 /// The words after a command's name, checked against what it takes.
 struct Arguments {
   private(set) var operand = ""
+  private(set) var further: [String] = []
   private(set) var wantsHelp = false
   private var values: [String: [String]] = [:]
 
@@ -31,6 +32,10 @@ struct Arguments {
     if let name = command.operand, command.needsOperand || !operands.isEmpty {
       guard !operands.isEmpty else { throw UsageError("\(name) is missing") }
       operand = operands.removeFirst()
+    }
+    if let name = command.further {
+      guard !operands.isEmpty else { throw UsageError("\(name) is missing") }
+      further = exchange(&operands, with: [])
     }
     if let extra = operands.first { throw UsageError("\(extra.quoted) was not expected") }
   }

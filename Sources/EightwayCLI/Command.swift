@@ -12,6 +12,8 @@ struct Command: Sendable {
   /// What its one positional argument is called, if it takes one.
   var operand: String?
   var needsOperand = true
+  /// What the one or more arguments after that are called, if it takes any.
+  var further: String?
   let summary: String
   let details: String
   var options: [Option] = []
@@ -21,7 +23,7 @@ struct Command: Sendable {
   var help: String {
     let usage = [
       "eightway", name, needsOperand ? operand : operand.map { "[\($0)]" },
-      options.isEmpty ? nil : "[OPTIONS]",
+      further.map { "\($0)..." }, options.isEmpty ? nil : "[OPTIONS]",
     ].compactMap { $0 }
     let rows = options.map { ("--\($0.name) \($0.value ?? "")", $0.help) }
     return [

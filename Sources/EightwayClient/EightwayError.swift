@@ -52,6 +52,16 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let unknownPeer = Reason(.unknownPeer)
   /// A message, name, topic or info is over its limit.
   public static let tooLarge = Reason(.tooLarge)
+  /// The other peer turned an invitation or a file down.
+  public static let declined = Reason(.declined)
+  /// One end cancelled a stream or a file.
+  public static let cancelled = Reason(.cancelled)
+  /// One side's ``JoinOptions/trust`` would not accept the other.
+  public static let refused = Reason(.refused)
+  /// A file did not arrive as it was sent.
+  public static let damaged = Reason(.damaged)
+  /// A file could not be read or written, at either end.
+  public static let file = Reason(.file)
   /// An argument is malformed.
   public static let invalid = Reason(.invalid)
 }

@@ -23,9 +23,18 @@ extension Session {
     case disconnected(EightwayError)
     /// The session has a relay again.
     case reconnected
+    /// This session has invited them, or accepted their invitation. ``joined(_:)`` or
+    /// ``notConnected(_:error:)`` follows.
+    case connecting(Member)
+    /// That invitation came to nothing.
+    case notConnected(Member, error: EightwayError)
+    /// Someone has opened a stream to this peer.
+    case stream(IncomingStream)
+    /// Someone offers a file. It is declined if it is released unsaved.
+    case file(IncomingFile)
 
-    init(_ event: EightwayPeerCore.Event) {
-      self =
+    init?(_ event: EightwayPeerCore.Event, in session: Session) {
+      let known: Event? =
         switch event {
         case .seated(let mesh): .seated(mesh: mesh.description)
         case .joined(let card): .joined(Member(card))
@@ -36,7 +45,16 @@ extension Session {
         case .undelivered(let card, let count): .undelivered(to: Member(card), count: count)
         case .disconnected(let failure): .disconnected(EightwayError(failure))
         case .reconnected: .reconnected
+        case .connecting(let card): .connecting(Member(card))
+        case .notConnected(let card, let failure):
+          .notConnected(Member(card), error: EightwayError(failure))
+        case .offered(let transfer) where transfer.size == nil:
+          .stream(IncomingStream(transfer, in: session))
+        case .offered(let transfer): .file(IncomingFile(transfer, in: session))
+        case .invited: nil
         }
+      guard let known else { return nil }
+      self = known
     }
   }
 
@@ -48,7 +66,7 @@ extension Session {
 
       /// The next event, or `nil` once the session has been left or the task is cancelled.
       public mutating func next() async throws -> Event? {
-        try await session.client.nextEvent(in: session.stay).map(Event.init)
+        try await session.client.nextEvent(in: session.stay).flatMap { Event($0, in: session) }
       }
     }
 

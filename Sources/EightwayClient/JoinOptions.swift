@@ -10,23 +10,37 @@ public struct JoinOptions: Sendable {
   public var relayIDs: [String]
   /// Whether to publish this peer's name and info by DNS-SD, where anyone on the network can read
   /// them. With `nil`, only the peers of an open service do.
-  public var advertises: Bool?
+  public var publishesInfo: Bool?
+  /// Whether to run a relay in this process when none is found. A peer that is given ``relays`` or
+  /// ``relayIDs`` never does.
+  public var mayHost: Bool
+  /// A certificate chain for the others in the session to judge this peer by.
+  public var certificate: PeerCertificate?
+  /// Decides about each newcomer to the session, usually by ``Member/certificates``. Until it
+  /// answers, nothing is sent to them and later events wait. If it says no, they are never heard
+  /// of, and they see this peer leave with ``Reason/refused``. With `nil`, everyone is accepted.
+  public var trust: (@Sendable (Member) async -> Bool)?
   /// How long joining may take. Once joined, a session keeps reconnecting for as long as it takes.
   public var timeout: Duration
 
   /// Makes options; each parameter sets the property of its name.
   public init(
     relays: [String] = [], key: ServiceKey? = nil, relayIDs: [String] = [],
-    advertises: Bool? = nil, timeout: Duration = .seconds(10)
+    publishesInfo: Bool? = nil, mayHost: Bool = true, certificate: PeerCertificate? = nil,
+    timeout: Duration = .seconds(10), trust: (@Sendable (Member) async -> Bool)? = nil
   ) {
+    (self.mayHost, self.certificate, self.trust) = (mayHost, certificate, trust)
     self.relays = relays
     self.key = key
     self.relayIDs = relayIDs
-    self.advertises = advertises
+    self.publishesInfo = publishesInfo
     self.timeout = timeout
   }
 
-  var interval: Interval {
-    .milliseconds(Int(min(max(timeout, .zero), .seconds(1_000_000)) / .milliseconds(1)))
+}
+
+extension Interval {
+  init(_ duration: Duration) {
+    self = .milliseconds(Int(min(max(duration, .zero), .seconds(1_000_000)) / .milliseconds(1)))
   }
 }

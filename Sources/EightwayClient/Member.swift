@@ -1,6 +1,12 @@
 import EightwayPeerCore
 import EightwayWire
 
+#if canImport(FoundationEssentials)
+  import FoundationEssentials
+#else
+  import Foundation
+#endif
+
 /// Another peer in a roster, as it was at one moment.
 public struct Member: Sendable, Identifiable, CustomStringConvertible {
   private let card: Card
@@ -24,6 +30,22 @@ public struct Member: Sendable, Identifiable, CustomStringConvertible {
 
   /// Whether it has lost its connection. Its messages are kept until it returns or leaves.
   public var isAway: Bool { card.record.isAway }
+
+  /// The chain that it presents, in DER with its own certificate first. Empty unless it has proved
+  /// that it holds that certificate's key. Who issued them is for the app to judge.
+  public var certificates: [Data] {
+    guard let proof = CertificateProof(card.record.certificate),
+      platform.verify(
+        proof.signature, of: CertificateProof.message(for: card.record.life),
+        certificate: proof.chain[0])
+    else { return [] }
+    return proof.chain.map { Data($0) }
+  }
+
+  /// Whether ``certificates`` is valid now, and leads to one of these authorities, given in DER.
+  public func isCertified(by authorities: [Data]) -> Bool {
+    platform.isChain(certificates.map(Array.init), issuedBy: authorities.map(Array.init))
+  }
 
   /// Its name and ID, safe to print.
   public var description: String { "\(name.printable) (\(id))" }

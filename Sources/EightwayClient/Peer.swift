@@ -45,24 +45,31 @@ public final class Peer: Sendable {
   /// - Returns: The session, which reconnects by itself until it is left or released.
   /// - Throws: ``EightwayError`` if the peer is refused or no relay answers in time.
   public func join(_ path: String, options: JoinOptions = JoinOptions()) async throws -> Session {
-    let joining = try reportingErrors { () throws(Failure) in
-      let path = try JoinPath(path)
-      let route = try Route(service: path.session.service, options: options)
-      return try state.withLock { state throws(Failure) in
-        let (name, info) = try (DisplayName(name), state.info.map(PeerInfo.init))
-        state.clients.removeAll(where: \.isClosed)
-        for client in state.clients where client.route == route {
-          if let joining = client.join(path, within: options.interval) { return joining }
-        }
-        let joining = ServiceClient.start(
-          route, as: name, info: info, signer: identity.key, joining: path, within: options.interval
-        )
-        state.clients.append(joining.client)
-        return joining
-      }
-    }
-    try await joining.seated()
-    return Session(client: joining.client, stay: joining.stay)
+    try await enter(options) { () throws(Failure) in try JoinPath(path) }
+  }
+
+  /// Starts a private session, which others enter only by invitation.
+  ///
+  /// Pass it to ``Browser/invite(_:to:context:timeout:)`` or ``Invitation/accept(into:)``. Those
+  /// need a browser or an advertiser with the same service and relay options.
+  public func startSession(in service: String, options: JoinOptions = JoinOptions()) async throws
+    -> Session
+  {
+    try await enter(.unnamed, of: service, options)
+  }
+
+  /// Lets the browsers of a service find this peer, with its info, and invite it. It takes no seat.
+  public func advertise(in service: String, options: JoinOptions = JoinOptions()) async throws
+    -> Advertiser
+  {
+    Advertiser(try await enter(.advertising, of: service, options))
+  }
+
+  /// Looks for the advertisers of a service. It takes no seat.
+  public func browse(in service: String, options: JoinOptions = JoinOptions()) async throws
+    -> Browser
+  {
+    Browser(try await enter(.browsing, of: service, options))
   }
 
   /// Replaces this peer's info, whole, in every session.
@@ -76,5 +83,38 @@ public final class Peer: Sendable {
       state.info = info
       for client in state.clients { client.setInfo(checked) }
     }
+  }
+
+  private func enter(_ name: Label, of service: String, _ options: JoinOptions) async throws
+    -> Session
+  {
+    try await enter(options) { () throws(Failure) in JoinPath(name, of: try ServiceType(service)) }
+  }
+
+  private func enter(_ options: JoinOptions, path: () throws(Failure) -> JoinPath) async throws
+    -> Session
+  {
+    let joining = try reportingErrors { () throws(Failure) in
+      var entry = ServiceClient.Entry(path: try path(), timeout: Interval(options.timeout))
+      if !entry.path.session.name.isNearby {
+        entry.certificate =
+          options.certificate?.proof(for: Life(peer: id.raw, number: entry.life)) ?? []
+        entry.judge = options.trust
+      }
+      let route = try Route(service: entry.path.session.service, options: options)
+      return try state.withLock { state throws(Failure) in
+        let (name, info) = try (DisplayName(name), state.info.map(PeerInfo.init))
+        state.clients.removeAll(where: \.isClosed)
+        for client in state.clients where client.route == route {
+          if let joining = client.join(entry) { return joining }
+        }
+        let joining = ServiceClient.start(
+          route, as: name, info: info, signer: identity.key, joining: entry)
+        state.clients.append(joining.client)
+        return joining
+      }
+    }
+    try await joining.seated()
+    return Session(client: joining.client, stay: joining.stay)
   }
 }

@@ -15,6 +15,8 @@ public final class Session: Sendable {
   public struct Scope: Hashable, Sendable {
     let raw: EightwayPeerCore.Scope
 
+    package var listedCount: Int { if case .peers(let ids) = raw { Set(ids).count } else { 0 } }
+
     /// Everyone in the session, and in whatever is bridged from it.
     public static let session = Scope(raw: .session)
     /// Those in the sender's own mesh.
@@ -25,7 +27,7 @@ public final class Session: Sendable {
 
   let client: ServiceClient
   /// Touched only under the client's lock.
-  nonisolated(unsafe) let stay: Stay
+  let stay: Stay
 
   init(client: ServiceClient, stay: Stay) {
     self.client = client
@@ -37,8 +39,11 @@ public final class Session: Sendable {
   /// The service type, in lower case.
   public var service: String { stay.path.session.service.description }
 
-  /// The session's name within its service.
+  /// The session's name within its service; `*private` for one that is entered by invitation.
   public var name: String { stay.path.session.name.description }
+
+  /// Whether this peer runs the relay, because it found none.
+  public var isHosting: Bool { client.isHosting }
 
   /// The mesh that this peer sits in now.
   public var mesh: String { client.read { stay.mesh?.description ?? "" } }
@@ -84,7 +89,7 @@ public final class Session: Sendable {
   ///   last flush, or with ``Reason/unreachable`` if there has been no relay for the service's
   ///   grace. A recipient that stays away or stuck for that long is given up.
   public func flush() async throws {
-    try await reportingErrors { () throws(Failure) in try client.flush(stay) }.finished()
+    try await client.request(in: stay) { core throws(Failure) in try core.flush(stay) }.finished()
   }
 
   /// Flushes, then gives up the seat. In a cancelled task it leaves without waiting.
@@ -93,6 +98,21 @@ public final class Session: Sendable {
   public func leave() async {
     try? await flush()
     try? await client.leaveNow(stay).value
+  }
+
+  /// One entry for each peer.
+  package func members(in scope: Scope) -> [Member] {
+    var seen: Set<PeerID> = []
+    let (home, mesh) = (stay.path.session.description, mesh)
+    return roster.filter { member in
+      let isIn =
+        switch scope.raw {
+        case .mesh: member.home == home && member.mesh == mesh
+        case .peers(let ids): ids.contains(member.id.raw)
+        case .session, .life: true
+        }
+      return isIn && seen.insert(member.id).inserted
+    }
   }
 
   private func queue(

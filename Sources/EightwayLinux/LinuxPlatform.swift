@@ -33,4 +33,23 @@ package struct LinuxPlatform: Platform {
   package func certificate(chainPEM: String, keyPEM: String) throws(Failure) -> any Certificate {
     try ServerCertificate(chainPEM: chainPEM, keyPEM: keyPEM)
   }
+
+  package func makeSHA256() -> any RunningHash { OpenSSLHash() }
+
+  package func certifiedKey(pkcs12: [UInt8], password: String) throws(Failure) -> any CertifiedKey {
+    try PKCS12Key(pkcs12, password: password)
+  }
+
+  package func verify(_ signature: [UInt8], of message: [UInt8], certificate: [UInt8]) -> Bool {
+    withCertificates([certificate]) {
+      X509_get0_pubkey($0[0]).map { isSignature(signature, of: message, by: $0) } == true
+    }
+  }
+
+  package func isChain(_ chain: [[UInt8]], issuedBy authorities: [[UInt8]]) -> Bool {
+    let store = allocated(X509_STORE_new())
+    defer { X509_STORE_free(store) }
+    return withCertificates(authorities) { $0.allSatisfy { X509_STORE_add_cert(store, $0) == 1 } }
+      && withCertificates(chain) { eightway_chain_verify(store, $0, Int32($0.count)) == 1 }
+  }
 }

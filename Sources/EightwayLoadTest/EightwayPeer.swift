@@ -98,7 +98,7 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
       case .event(.seated): participant.joined()
       case .event(.disconnected): participant.disconnected()
       case .event(.reconnected): participant.reconnected()
-      case .event: break
+      case .event, .nothing: break
       }
     }
   }

@@ -20,18 +20,37 @@ package enum Event: Sendable {
   case undelivered(to: Card, count: Int)
   case disconnected(Failure)
   case reconnected
+  case connecting(Card)
+  case notConnected(Card, Failure)
+  case invited(Invitation)
+  case offered(Incoming)
+
+  /// The other peer, if it is about one.
+  var card: Card? {
+    switch self {
+    case .joined(let card), .changed(let card), .left(let card, _), .message(let card, _, _),
+      .gap(let card), .undelivered(let card, _):
+      card
+    case .offered(let incoming): incoming.sender
+    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .invited: nil
+    }
+  }
 }
 
 /// What waits to be read: an event, or messages that are still packed.
 package enum Arrival {
   case event(Event)
   case batch(Batch, from: Card)
+  /// Only there to be acknowledged in its turn.
+  case nothing
 }
 
 package enum Scope: Hashable, Sendable {
   case session
   case mesh
   case peers([NodeID])
+  /// One life, trusted or not, for signals.
+  case life(Life)
 }
 
 /// Names a request whose end is reported later, as a `Completion`.

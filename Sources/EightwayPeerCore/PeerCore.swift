@@ -44,11 +44,15 @@ package final class PeerCore {
     uplink.send(.info(info))
   }
 
-  /// `life` is random.
-  package func join(_ path: JoinPath, life: UInt64) -> (stay: Stay, ticket: Ticket) {
+  /// `life` is random. If it `vets`, each newcomer waits for the app, in `takeVettings`.
+  package func join(_ path: JoinPath, life: UInt64, certificate: [UInt8] = [], vets: Bool = false)
+    -> (stay: Stay, ticket: Ticket)
+  {
     lastSlot += 1
     let ticket = uplink.newTicket()
-    let stay = Stay(path, life: life, slot: lastSlot, ticket: ticket, uplink: uplink)
+    let stay = Stay(
+      path, life: life, slot: lastSlot, ticket: ticket, certificate: certificate, vets: vets,
+      uplink: uplink)
     stays.append(stay)
     stay.connected()
     return (stay, ticket)
@@ -68,10 +72,48 @@ package final class PeerCore {
     return stay.requests.flush()
   }
 
-  /// Withdraws a send or a flush, and returns whether it was still waiting.
+  /// The ticket is completed once the peer is in `stay`.
+  package func invite(
+    _ id: NodeID, foundBy browser: Stay, to stay: Stay, context: [UInt8], timeout: Interval,
+    now: Instant
+  ) throws(Failure) -> Ticket {
+    try browser.checkOpen()
+    try checkPrivate(stay)
+    guard context.count <= Limits.labelBytes else {
+      throw .tooLarge("the context", bytes: context.count, limit: Limits.labelBytes)
+    }
+    guard let contact = try? browser.requests.recipient(id, topic: .none) else {
+      throw Failure(.unknownPeer, "\(id) is not advertising")
+    }
+    let timeout = min(timeout, Terms.longestGrace)
+    let ticket = stay.invitations.expect(contact.card, until: now + timeout)
+    browser.requests.signal(
+      .invite(id: ticket.number, life: stay.life, timeout: timeout, context: context),
+      to: contact.life)
+    return ticket
+  }
+
+  /// The ticket is completed once the inviter is in `stay`.
+  package func accept(
+    _ invitation: Invitation, from advertiser: Stay, into stay: Stay, now: Instant
+  ) throws(Failure) -> Ticket {
+    try checkPrivate(stay)
+    guard now < invitation.deadline else { throw Failure(.timeout, "the invitation has run out") }
+    uplink.now = max(uplink.now, now)
+    return stay.invitations.accept(invitation) { advertiser.decline(invitation, $0) }
+  }
+
+  package func takeVettings() -> [(stay: Stay, card: Card)] {
+    guard !uplink.vettings.isEmpty else { return [] }
+    return exchange(&uplink.vettings, with: []).compactMap { receiver, card in
+      stays.first { $0.receiver === receiver }.map { ($0, card) }
+    }
+  }
+
+  /// Withdraws a send, a flush or an invitation, and returns whether it was still waiting.
   package func cancel(_ ticket: Ticket, in stay: Stay) -> Bool {
     uplink.wantsTurn = true
-    return stay.requests.cancel(ticket)
+    return stay.requests.cancel(ticket) || stay.invitations.cancel(ticket)
   }
 
   /// Ends a stay at once, without waiting to hear from the relay.
@@ -122,6 +164,26 @@ package final class PeerCore {
     }
   }
 
+  /// Whether unreliable messages are flowing, and there is no path for datagrams.
+  package var wantsDatagrams: Bool { isOnline && uplink.datagrams.isMissing }
+
+  /// Each write to `transport` is one datagram. `token` is random.
+  package func attach(datagrams transport: any Transport, token: [UInt8], now: Instant) {
+    guard isOnline else { return transport.close() }
+    uplink.send(.datagrams(token: token))
+    uplink.datagrams.open(transport, token: token, now: now)
+  }
+
+  package func receive(datagram: UnsafeRawBufferPointer, now: Instant) {
+    uplink.now = now
+    uplink.datagrams.heard(at: now)
+    if uplink.datagrams.deadline <= now { uplink.wantsTurn = true }
+    var (input, reader) = (ByteReader(datagram), FrameReader())
+    while let frame = try? reader.next(RelayFrame.self, from: &input, limit: Limits.datagramBytes) {
+      if case .deliver(_, 0, _) = frame { try? handle(frame) }
+    }
+  }
+
   package func closed(_ failure: Failure, now: Instant) {
     uplink.now = now
     lose(failure, mayRetry: true)
@@ -141,6 +203,9 @@ package final class PeerCore {
       lose(Failure(.timeout, "the relay was silent for \(Self.timeout)"), mayRetry: true)
     }
     uplink.sampleBacklog()
+    for (id, peer, failure) in uplink.declines.isEmpty ? [] : exchange(&uplink.declines, with: []) {
+      for stay in stays { stay.invitations.declined(id, by: peer, failure) }
+    }
     for stay in stays { stay.advance() }
     stays.removeAll { $0.ending != nil }
     if now >= uplink.lastWritten + Limits.heartbeat { uplink.send(.ping) }
@@ -149,6 +214,7 @@ package final class PeerCore {
       while stays.count(where: { $0.sender.writeNext() }) > 0 {}
       for stay in stays { stay.receiver.writeAcksIfDue() }
     } while uplink.write()
+    uplink.datagrams.write(at: now)
     uplink.wantsTurn = false
     return loss.take()
   }
@@ -160,11 +226,12 @@ package final class PeerCore {
   package var nextDeadline: Instant {
     let own =
       isOnline ? min(lastHeard + Self.timeout, uplink.lastWritten + Limits.heartbeat) : .never
-    return stays.reduce(own) { min($0, $1.deadline) }
+    return stays.reduce(min(own, uplink.datagrams.deadline)) { min($0, $1.deadline) }
   }
 
   private func handle(_ frame: RelayFrame) throws(Failure) {
     if case .deliver(let lane, let number, let batch) = frame {
+      if number == 0, !exchange(&uplink.datagrams.isWanted, with: true) { uplink.wantsTurn = true }
       _ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
       return
     }
@@ -174,7 +241,7 @@ package final class PeerCore {
       for stay in stays { stay.receiver.hurry(lane: lane) }
     case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
-      .stuck(let slot, _, _, _):
+      .stuck(let slot, _, _, _), .unmerged(let slot, _, _):
       try stays.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
     case .close(let failure, let mayRetry):
       lose(failure, mayRetry: mayRetry)
@@ -189,6 +256,13 @@ package final class PeerCore {
     case .challenge, .welcome:
       throw .violation("the handshake is over")
     }
+  }
+
+  private func checkPrivate(_ stay: Stay) throws(Failure) {
+    guard stay.path.session.name.isPrivate else {
+      throw Failure(.invalid, "only a private session is entered by invitation")
+    }
+    try stay.checkOpen()
   }
 
   private func lose(_ failure: Failure, mayRetry: Bool) {

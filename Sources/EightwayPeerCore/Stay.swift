@@ -1,7 +1,8 @@
 import EightwayWire
 
 /// One life of this client: its stay in one session, across any number of connections.
-package final class Stay {
+/// Touch it only as its `PeerCore` may be touched.
+package final class Stay: @unchecked Sendable {
   private enum Phase {
     case joining(Ticket)
     case seated
@@ -14,14 +15,21 @@ package final class Stay {
   let receiver: Receiver
   let sender: Sender
   let requests: Requests
-  private let life: UInt64
+  package let transfers: Transfers
+  let invitations: Invitations
+  let life: UInt64
+  private let certificate: [UInt8]
   private let uplink: Uplink
   private let company: Company
   private var phase: Phase
   /// Whether the app has been told `disconnected` and not yet `reconnected`.
   private var isReportedOffline = false
 
-  init(_ path: JoinPath, life: UInt64, slot: Int, ticket: Ticket, uplink: Uplink) {
+  init(
+    _ path: JoinPath, life: UInt64, slot: Int, ticket: Ticket, certificate: [UInt8], vets: Bool,
+    uplink: Uplink
+  ) {
+    self.certificate = certificate
     self.path = path
     self.life = life
     self.slot = slot
@@ -31,10 +39,19 @@ package final class Stay {
     sender = Sender(slot: slot, uplink: uplink, receiver: receiver)
     company = Company(session: path.session, uplink: uplink, receiver: receiver, sender: sender)
     requests = Requests(uplink: uplink, sender: sender, company: company)
+    transfers = Transfers(uplink: uplink, requests: requests)
+    invitations = Invitations(slot: slot, uplink: uplink, company: company, receiver: receiver)
+    company.vets = vets
+    receiver.onSignal = { [unowned self] in handle($0, from: $1) }
+    receiver.onGap = { [unowned self] in interrupted($0) }
+    sender.onGiveUp = { [unowned self] in interrupted($0) }
+    company.onLeft = { [unowned self] in
+      transfers.interrupt(with: $0.life, Failure($1, "the other peer is gone"))
+    }
   }
 
   package var mesh: Label? { company.mesh }
-  package var roster: [Card] { company.roster.contacts.map(\.card) }
+  package var roster: [Card] { company.roster.contacts.filter { $0.trust == .trusted }.map(\.card) }
   package var hasEvents: Bool { receiver.hasEvents }
   package var shedCount: Int { sender.shed }
 
@@ -43,11 +60,13 @@ package final class Stay {
     if case .ended(let failure) = phase { failure } else { nil }
   }
 
-  var deadline: Instant { min(receiver.ackDeadline, company.deadline, requests.deadline) }
+  var deadline: Instant {
+    min(receiver.ackDeadline, company.deadline, requests.deadline, invitations.deadline)
+  }
 
   private var hasLeft: Failure { Failure(.left, "this peer has left \(path.session)") }
 
-  func checkOpen() throws(Failure) {
+  package func checkOpen() throws(Failure) {
     if case .leaving = phase { throw hasLeft }
     if let ending { throw ending }
   }
@@ -56,6 +75,7 @@ package final class Stay {
     var request = JoinRequest(slot: slot, life: life, session: path.session.name, mesh: path.mesh)
     request.lastMesh = company.mesh
     request.isPaused = receiver.isPaused
+    request.certificate = certificate
     request.known = company.roster.contacts.map(\.life)
     uplink.send(.join(request))
   }
@@ -87,6 +107,8 @@ package final class Stay {
       guard let contact = company.roster[life] else { throw .violation("a stranger has a lane") }
       if case .leaving = phase { return }
       receiver.open(lane: lane, from: contact, floor: floor, isFirst: isFirst)
+    case .unmerged(_, let life, let failure):
+      invitations.unmerged(life, failure)
     case .confirm(_, let number):
       try sender.confirm(number)
     case .allow(_, let bytes):
@@ -102,7 +124,9 @@ package final class Stay {
 
   func advance() {
     company.tick()
-    requests.advance()
+    requests.advance { transfers.isWaitingForWindow }
+    transfers.advance()
+    invitations.advance()
     guard receiver.isOverflowing else { return }
     abandon(Failure(.slow, "more than \(Receiver.overflow) bytes of events were left unread"))
   }
@@ -122,7 +146,7 @@ package final class Stay {
     case .joining, .seated:
       if case .joining(let joining) = phase { uplink.complete(joining, hasLeft) }
       phase = .leaving([ticket])
-      requests.failAll(hasLeft)
+      failAll(hasLeft)
       receiver.finish()
       while sender.writeNext() {}
       uplink.send(.leave(slot: slot))
@@ -138,9 +162,57 @@ package final class Stay {
     case .ended: return
     }
     phase = .ended(failure)
-    requests.failAll(failure)
+    failAll(failure)
     sender.abandon()
     receiver.finish()
+  }
+
+  /// The app's answer about a newcomer.
+  package func decide(_ life: Life, isTrusted: Bool) {
+    guard let contact = company.roster[life], contact.trust == .undecided else { return }
+    uplink.wantsTurn = true
+    guard !isTrusted else { return company.trust(contact) }
+    company.shun(contact)
+    requests.signal(.refuse, to: life)
+  }
+
+  /// For an advertiser.
+  package func decline(_ invitation: Invitation, _ failure: Failure) {
+    guard case .seated = phase else { return }
+    requests.signal(.decline(id: invitation.id, failure), to: invitation.sender.record.life)
+  }
+
+  private func handle(_ signal: Signal, from contact: Contact) {
+    switch signal {
+    case .invite(let id, let life, let timeout, let context) where path.session.name == .advertising:
+      let inviter = Life(peer: contact.life.peer, number: life)
+      receiver.report(
+        .invited(
+          Invitation(
+            sender: contact.card, context: context, id: id, life: inviter,
+            deadline: uplink.now + timeout)))
+    case .decline(let id, let failure): uplink.declines.append((id, contact.life.peer, failure))
+    case .refuse: company.shun(contact)
+    case _ where path.session.name.isNearby: break
+    default:
+      if let transfer = transfers.handle(signal, from: contact) {
+        receiver.report(.offered(transfer))
+      }
+    }
+  }
+
+  private func interrupted(_ contact: Contact) {
+    transfers.interrupt(
+      with: contact.life, Failure(.undelivered, "part of it was lost while one end was stuck"))
+  }
+
+  private func failAll(_ failure: Failure) {
+    transfers.interrupt(with: nil, failure)
+    invitations.failAll(failure)
+    requests.failAll(failure)
+    for contact in company.roster.contacts where contact.trust == .undecided {
+      company.shun(contact)
+    }
   }
 
   private func suspend() {
@@ -154,6 +226,7 @@ package final class Stay {
     isReportedOffline = false
     try company.joined(mesh)
     sender.resume()
+    if path.session.name.isPrivate { invitations.seated() }
     guard case .joining(let ticket) = phase else { return }
     phase = .seated
     uplink.complete(ticket)

@@ -10,6 +10,11 @@ final class Uplink {
   /// Since when there has been no relay, or nil while there is one.
   private(set) var offlineSince: Instant? = .zero
   var completions: [Completion] = []
+  /// Newcomers that the app is to decide about, each with the session's receiver.
+  var vettings: [(receiver: Receiver, card: Card)] = []
+  /// They come to the browser, and concern whichever session invited.
+  var declines: [(id: Int, peer: NodeID, failure: Failure)] = []
+  var datagrams = DatagramUplink()
   /// Whether a call or an arrival has left something for `endTurn` to do.
   var wantsTurn = false
 
@@ -38,6 +43,7 @@ final class Uplink {
 
   func disconnect() {
     transport.take()?.close()
+    datagrams.close()
     outbox = Outbox()
     offlineSince = now
   }

@@ -15,6 +15,12 @@ package protocol EventLoop: AnyObject, Sendable {
     accept: @escaping (any Socket) -> Void
   ) throws(Failure) -> any Listener
 
+  /// DTLS 1.2. `accept` is given only those who have shown that they can receive at their address.
+  func listenForDatagrams(
+    on address: Address, presenting certificate: @escaping () -> any Certificate,
+    accept: @escaping (any Socket) -> Void
+  ) throws(Failure) -> any Listener
+
   /// Never blocks, even to resolve a name. A failure is reported as `closed`.
   func dial(_ address: Address) -> any Socket
 
@@ -43,6 +49,9 @@ package protocol Listener: AnyObject {
 package protocol Socket: Transport {
   var remoteAddress: String { get }
   var handler: ((SocketEvent) -> Void)? { get set }
+
+  /// A DTLS socket to the same place, on which each write and each `received` is one datagram.
+  func openDatagrams() -> (any Socket)?
 }
 
 package enum SocketEvent {

@@ -13,11 +13,31 @@ package protocol Platform: Sendable {
   func certificate(for key: any PrivateKey) throws(Failure) -> any Certificate
   /// An operator's certificate chain, with its key.
   func certificate(chainPEM: String, keyPEM: String) throws(Failure) -> any Certificate
+
+  func makeSHA256() -> any RunningHash
+  func certifiedKey(pkcs12: [UInt8], password: String) throws(Failure) -> any CertifiedKey
+  /// Checks a signature made as `CertifiedKey` describes.
+  func verify(_ signature: [UInt8], of message: [UInt8], certificate: [UInt8]) -> Bool
+  /// Whether the chain is valid now, and leads to one of the authorities.
+  func isChain(_ chain: [[UInt8]], issuedBy authorities: [[UInt8]]) -> Bool
 }
 
 package protocol PrivateKey: Signer {
   /// PKCS #8.
   var pem: String { get }
+}
+
+package protocol RunningHash: AnyObject {
+  func add(_ bytes: UnsafeRawBufferPointer)
+  func finish() -> [UInt8]
+}
+
+/// A peer's certificate chain with its private key.
+package protocol CertifiedKey: Sendable {
+  /// In DER, the peer's own first.
+  var chain: [[UInt8]] { get }
+  /// With SHA-256: PKCS #1 v1.5 for an RSA key, and ECDSA in DER for an elliptic one.
+  func sign(_ message: [UInt8]) -> [UInt8]
 }
 
 /// What a listener presents. Only the platform that made it can use it.

@@ -72,6 +72,11 @@ package enum TextFile {
     guard write(file, text, text.utf8.count) == text.utf8.count, fsync(file) == 0 else {
       throw failure("write", path)
     }
+    return try publish(draft, as: path)
+  }
+
+  /// Gives a finished file its name, and returns false if that is taken. The draft may remain.
+  package static func publish(_ draft: String, as path: String) throws(Failure) -> Bool {
     if link(draft, path) == 0 { return true }
     if exists(path) { return false }
     // Some file systems, such as a memory card's, have no hard links.
@@ -115,7 +120,8 @@ package enum TextFile {
     }
   }
 
-  private static func failure(_ verb: String, _ path: String) -> Failure {
+  /// From `errno`.
+  package static func failure(_ verb: String, _ path: String) -> Failure {
     let cause = String(cString: strerror(errno))
     return Failure(.file, "cannot \(verb) \(SharedKey.redacting(path.printable)): \(cause)")
   }

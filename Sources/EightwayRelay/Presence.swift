@@ -9,6 +9,7 @@ final class Presence {
     let id: NodeID
     let name: DisplayName
     let address: Address
+    let host: String?
     /// Empty unless the relay links to those that it discovers.
     let linkKeys: [SharedKey]
   }
@@ -35,7 +36,8 @@ final class Presence {
     peers.publish(
       Publication(
         name: settings.name.text, type: RelayAdvert.type, port: address.port,
-        txt: RelayAdvert(id: id, linkTag: tag).txt, isLocalOnly: address.isLoopback))
+        txt: RelayAdvert(id: id, linkTag: tag, host: settings.host).txt,
+        isLocalOnly: address.isLoopback))
     discoveries = [peers]
     guard tag != nil else { return }
     // A client of its own, so that a flood of peers' adverts cannot crowd out the relays'.

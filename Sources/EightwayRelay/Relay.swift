@@ -22,6 +22,7 @@ package final class Relay: @unchecked Sendable {
   private var alarm: (any Alarm)?
   /// Nil once the relay is draining.
   private var listener: (any Listener)?
+  private var datagrams: (any Listener)?
   private var presence: Presence?
 
   /// `log` is called on the loop, so it must not block.
@@ -30,7 +31,7 @@ package final class Relay: @unchecked Sendable {
     log: @escaping @Sendable (LogEntry) -> Void
   ) async throws -> Relay {
     try await platform.loop.run {
-      try Relay(settings, certificate: certificate, on: platform, log: RelayLog(log))
+      try Relay(settings, certificate: certificate, on: platform, log: log)
     }
   }
 
@@ -73,14 +74,14 @@ package final class Relay: @unchecked Sendable {
   }
 
   /// Stops at once, and tells clients to come back later.
-  package func stop() async {
-    await onLoop { [self] in
-      turnAwayNewcomers()
-      alarm.take()?.cancel()
-      router.shutDown(now: loop.now)
-      dialler.stop()
-      log.stopped(drops: router.drops)
-    }
+  package func stop() async { await onLoop(stopOnLoop) }
+
+  @Sendable package func stopOnLoop() {
+    turnAwayNewcomers()
+    alarm.take()?.cancel()
+    router.shutDown(now: loop.now)
+    dialler.stop()
+    log.stopped(drops: router.drops)
   }
 
   /// Its lists stop once they have `limit` peers.
@@ -106,10 +107,12 @@ package final class Relay: @unchecked Sendable {
     get async { await onLoop { [self] in listener != nil } }
   }
 
-  private init(
+  /// To be called on the loop.
+  package init(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    log: RelayLog
+    log sink: @escaping (LogEntry) -> Void
   ) throws(Failure) {
+    let log = RelayLog(sink)
     self.settings = settings
     self.certificate = certificate
     self.platform = platform
@@ -131,6 +134,11 @@ package final class Relay: @unchecked Sendable {
     dialler.onChange = alarm.ringThisTurn
     dialler.onProblem = log.cannotLink
     log.write(.info, "relay \(settings.name.text.quoted) (ID \(id)) is listening on \(address)")
+    do {
+      datagrams = try loop.listenForDatagrams(
+        on: address, presenting: { [unowned self] in self.certificate },
+        accept: DatagramDoor(router: router, loop: loop, onEvent: alarm.ringThisTurn).accept)
+    } catch { log.write(.warning, "unreliable messages will go over TCP: \(error)") }
     log.serving(settings.policy)
     reachOut()
   }
@@ -147,7 +155,7 @@ package final class Relay: @unchecked Sendable {
     dialler.setConfigured(settings.links)
     alarm?.ringThisTurn()
     let wanted = Presence.Settings(
-      id: id, name: settings.name, address: address,
+      id: id, name: settings.name, address: address, host: settings.host,
       linkKeys: settings.discoversLinks ? settings.policy.linkKeys : [])
     guard presence?.settings != wanted || !settings.usesDiscovery else { return }
     presence.take()?.withdraw()
@@ -162,6 +170,7 @@ package final class Relay: @unchecked Sendable {
   private func turnAwayNewcomers() {
     presence.take()?.withdraw()
     listener.take()?.close()
+    datagrams.take()?.close()
   }
 
   private func accept(_ socket: any Socket) {

@@ -12,6 +12,8 @@ package struct RelaySettings: Sendable {
   package var links: [Address] = []
   /// Whether to link to relays that advertise the same link key.
   package var discoversLinks = false
+  /// For a relay inside an app: what its advert says of that.
+  package var host: String?
   package var policy = Policy()
 
   package init() {}

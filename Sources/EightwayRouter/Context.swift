@@ -14,6 +14,7 @@ final class Context {
   var now = Instant.zero
   /// Connections with something to write at the end of this turn.
   var unflushed = Queue<Connection>()
+  var datagramTokens: [[UInt8]: Connection] = [:]
   var unflushedRemotes = Queue<Remote>()
   /// The other relays that are in reach or lately were, oldest first.
   var remotes: [Remote] = []

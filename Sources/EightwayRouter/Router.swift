@@ -22,10 +22,11 @@ package final class Router {
     directory = Directory(context: context)
     rosters = Rosters(context: context, directory: directory, run: node)
     let grace = Grace(context: context, rosters: rosters)
-    let membership = Membership(context: context, rosters: rosters, grace: grace)
+    let merges = Merges(context: context, rosters: rosters)
+    let membership = Membership(context: context, rosters: rosters, grace: grace, merges: merges)
     federation = Federation(
       context: context, directory: directory, membership: membership,
-      guests: Guests(context: context, rosters: rosters, grace: grace))
+      guests: Guests(context: context, rosters: rosters, grace: grace, merges: merges))
     network = Network(
       own: LinkState(node: node, id: id, name: name), context: context, federation: federation)
     gate = Gate(context: context)
@@ -86,6 +87,27 @@ package final class Router {
     {
       connections.makeRoom(forFrameOn: connection)
     }
+  }
+
+  /// Takes one datagram from a path that belongs to `connection`, or to none yet. Returns whose it is.
+  package func receive(
+    datagram: UnsafeRawBufferPointer, over path: any Transport, on connection: Connection?,
+    now: Instant
+  ) -> Connection? {
+    context.now = now
+    context.totals.bytesIn += datagram.count
+    var (input, reader, connection) = (
+      ByteReader(datagram, pool: context.pool), FrameReader(), connection
+    )
+    while let frame = try? reader.next(PeerFrame.self, from: &input, limit: Limits.datagramBytes) {
+      if case .probe(let token, _) = frame, connection == nil {
+        connection = context.datagramTokens[token]
+      }
+      if let connection, connection.peer != nil {
+        requests.handle(datagram: frame, over: path, on: connection)
+      }
+    }
+    return connection
   }
 
   /// The transport's backlog has shrunk.
@@ -173,7 +195,11 @@ package final class Router {
   package var pendingCount: Int { directory.pending.count }
   /// Those of other relays too.
   package var members: [MemberRecord] {
-    rosters.members.values.filter { !$0.isShadowed }.map(\.record)
+    rosters.members.values.filter { !$0.isShadowed }.map { member in
+      var record = member.record
+      record.session = member.session.id
+      return record
+    }
   }
   package var reachableRelays: [NodeID] { federation.vicinity.ids }
 

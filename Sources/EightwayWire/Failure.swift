@@ -19,13 +19,17 @@ package struct Reason: Hashable, Sendable, CustomStringConvertible {
   package static let badIdentity = Reason("bad_identity")
   package static let protocolError = Reason("protocol")
 
-  // These arise in a client and never cross the wire.
+  // These arise in a client, and a relay never says them.
   package static let invalid = Reason("invalid")
   package static let tooLarge = Reason("too_large")
   package static let unknownPeer = Reason("unknown_peer")
   package static let wrongRelay = Reason("wrong_relay")
   package static let unreachable = Reason("unreachable")
   package static let undelivered = Reason("undelivered")
+  package static let declined = Reason("declined")
+  package static let cancelled = Reason("cancelled")
+  package static let refused = Reason("refused")
+  package static let damaged = Reason("damaged")
   package static let file = Reason("file")
 }
 

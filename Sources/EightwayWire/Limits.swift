@@ -8,6 +8,11 @@ package enum Limits {
   package static let infoBytes = 1024
   package static let topicBytes = 255
   package static let messageBytes = 4 << 20
+  /// For the name of a stream or a file, and for an invitation's context.
+  package static let labelBytes = 16 << 10
+  package static let certificateBytes = 8 << 10
+  /// The frames in one datagram. With DTLS and IPv6 around them they fit the smallest MTU.
+  package static let datagramBytes = 1150
   package static let batchBytes = messageBytes + 1024
   package static let frameBytes = messageBytes + (256 << 10)
   /// The frame limit until both sides have proved themselves, so a stranger costs little memory.
@@ -30,6 +35,11 @@ package enum Limits {
   /// The largest integer on the wire. It is exact in JavaScript, and adding to it cannot overflow.
   package static let integer = (1 << 53) - 1
 
+  /// A datagram could overtake the frame that makes sense of it, so for this long after such a
+  /// frame, unreliable messages follow it on the connection.
+  package static let datagramDelay = Interval.milliseconds(250)
+  /// Datagrams are used while one has come the other way within this.
+  package static let datagramTimeout = Interval.seconds(2)
   /// Each side writes something at least this often.
   package static let heartbeat = Interval.seconds(2)
 }

@@ -178,17 +178,19 @@ import struct EightwayWire.SharedKey
 
   @Test func aJoinWithNoRelayTimesOutOrCanBeCancelled() async throws {
     let peer = Peer(name: "peer")
-    let brief = JoinOptions(relays: ["127.0.0.1:1"], advertises: false, timeout: .milliseconds(100))
+    let brief = JoinOptions(
+      relays: ["127.0.0.1:1"], publishesInfo: false, timeout: .milliseconds(100))
     #expect(await reason { try await peer.join("chat", options: brief) } == .unreachable)
 
-    let patient = JoinOptions(relays: ["127.0.0.1:1"], advertises: false, timeout: .seconds(1000))
+    let patient = JoinOptions(
+      relays: ["127.0.0.1:1"], publishesInfo: false, timeout: .seconds(1000))
     let joining = Task { try await peer.join("chat", options: patient) }
     joining.cancel()
     await #expect(throws: CancellationError.self) { try await joining.value }
   }
 
   @Test func badArgumentsAreRefusedBeforeAnythingIsDialled() async {
-    let options = JoinOptions(relays: ["127.0.0.1:1"], advertises: false)
+    let options = JoinOptions(relays: ["127.0.0.1:1"], publishesInfo: false)
     #expect(await reason { try await Peer(name: "").join("chat", options: options) } == .invalid)
     #expect(
       await reason { try await Peer(name: "a").join("chat app", options: options) } == .invalid)

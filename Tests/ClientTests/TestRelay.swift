@@ -36,7 +36,7 @@ final class TestRelay: Sendable {
   var id: String { certificate.summary.relayID.description }
 
   var options: JoinOptions {
-    JoinOptions(relays: [settings.listen.description], advertises: false, timeout: .seconds(60))
+    JoinOptions(relays: [settings.listen.description], publishesInfo: false, timeout: .seconds(60))
   }
 
   func join(_ name: String, _ path: String = "chat") async throws -> Session {

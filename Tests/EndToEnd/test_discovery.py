@@ -103,9 +103,9 @@ def test_peers_advertise_themselves_unless_their_service_is_keyed(lan):
     key = ["--key-file", box.folder / "k.key"]
     run("keygen", key[1])
     box.relay("services: {chat: {open: yes}, team: {key_file: k.key}}", listen="[::]:0")
-    hidden = [room.peer(*key, path="team"), room.peer("--no-advertise")]
+    hidden = [room.peer(*key, path="team"), room.peer("--no-publish")]
     assert all(peer.id for peer in hidden)
-    tagged = room.peer(*key, "--advertise", path="team")
+    tagged = room.peer(*key, "--publish", path="team")
     shown = room.peer("--name", "Mina", "--info", "stage=egg")
 
     def txt(name):

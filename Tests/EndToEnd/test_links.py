@@ -267,7 +267,7 @@ def test_a_ring_loses_nothing_while_relays_are_killed_and_links_cut(lan):
     for number, path in enumerate(outputs):
         with open(path, "w") as output:
             flags = [*relay_flags(hosts, number % 5), "--wait-for", count - 1, "--stay"]
-            peers.append(room.peer(*flags, "--no-advertise", kind=Process, stdout=output))
+            peers.append(room.peer(*flags, "--no-publish", kind=Process, stdout=output))
     for peer in peers:
         eventually(lambda peer=peer: peer.log.count(" is here") >= count - 1)
 
@@ -291,7 +291,7 @@ def test_a_ring_loses_nothing_while_relays_are_killed_and_links_cut(lan):
                 for near, far in [ends, ends[::-1]][: kind + 1]:
                     near.drop(f"ip saddr {far.address}")
                     if kind == 2:
-                        near.shell(f"ss -K dst {far.address}")
+                        near.shell(f"ss -K dst {far.address} 2>&1")
                 repairs[tick + 9] = lambda ends=ends: [end.drop() for end in ends]
                 faults["cuts"] += 1
 

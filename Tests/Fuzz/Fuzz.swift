@@ -13,6 +13,7 @@ public func fuzz(_ start: UnsafePointer<UInt8>, _ count: Int) -> Int32 {
   case 2: fuzzClient(input)
   case 3: fuzzDecoder(ChannelFrame.self, input)
   case 4: fuzzLink(input)
+  case 5: fuzzSignals(input)
   default: fuzzRouter(input)
   }
   return 0
@@ -63,6 +64,20 @@ private func fuzzRouter(_ script: ArraySlice<UInt8>) {
         to: world, signer: peer.signer, run: UInt64(small & 1), number: step)
     case 7: hostile[index] = RawPeer(in: world, signer: peer.signer)
     case 8: peer.join(small > 3 ? "a" : "lobby", life: UInt64(small & 3))
+    case 10:
+      peer.join(life: UInt64(small & 3)) {
+        ($0.slot, $0.session, $0.known) = (2 + small & 1, small > 5 ? .browsing : .unnamed, lives)
+      }
+    case 11:
+      peer.send(
+        .merge(slot: 2, lives: hostile.map { Life(peer: $0.signer.id, number: UInt64(small & 3)) }))
+    case 12:
+      let token = [UInt8](repeating: 1, count: 32)
+      peer.send(.datagrams(token: token))
+      (PeerFrame.probe(token: token, hears: true).encoded + script.frame()).withUnsafeBytes {
+        _ = world.router?.receive(
+          datagram: $0, over: Pipe(kernelBuffer: 0), on: nil, now: world.now)
+      }
     case 9:
       world.advertise(
         ["_id=\(peer.signer.id)", "_s=chat"].map { Array($0.utf8) }
@@ -90,6 +105,24 @@ private func fuzzClient(_ script: ArraySlice<UInt8>) {
     seat.peer.wire?.down.write(script.frame())
     world.run(for: .milliseconds(400))
   }
+}
+
+/// A hostile peer can spoil its own streams, but not the client that it talks to.
+private func fuzzSignals(_ script: ArraySlice<UInt8>) {
+  var script = script
+  let world = World()
+  let (seat, hostile) = (world.seat("seat"), RawPeer.attached(to: world))
+  hostile.join()
+  hostile.send(.track(slot: 1, ref: 0, life: seat.life, floor: 0, isFirst: true))
+  seat.isReading = false
+  seat.stream(100, to: hostile.signer.id)?.isPaused = script.popFirst() == 0
+  for number in 1...64 where !script.isEmpty {
+    var batch = Batch(topic: .none, kind: .signals)
+    script.piece().withUnsafeBytes { batch.append($0) }
+    hostile.send(.send(slot: 1, number: number, audience: .everyone, batch: batch))
+  }
+  _ = CertificateProof(Array(script))
+  precondition(seat.isSeated && seat.peer.dials == 1)
 }
 
 /// A linked relay is trusted, so it can do harm, but it cannot bring this one down.

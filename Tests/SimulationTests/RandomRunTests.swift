@@ -8,11 +8,11 @@ import Testing
   static let count = System.environment("SEEDS").flatMap { UInt64($0) } ?? 300
 
   /// In halves, which run side by side.
-  @Test(arguments: [false, true], [0, 1] as [UInt64])
-  func everyPromiseHoldsThroughRandomFaults(isLinked: Bool, half: UInt64) {
+  @Test(arguments: Simulation.Shape.allCases, [0, 1] as [UInt64])
+  func everyPromiseHoldsThroughRandomFaults(shape: Simulation.Shape, half: UInt64) {
     for seed in Self.first..<Self.first + Self.count where seed % 2 == half {
-      let broken = Simulation(seed: seed, isLinked: isLinked).run()
-      #expect(broken.isEmpty, "seed \(seed)\(isLinked ? ", linked" : ""): \(broken.prefix(3))")
+      let broken = Simulation(seed: seed, shape: shape).run()
+      #expect(broken.isEmpty, "seed \(seed), \(shape): \(broken.prefix(3))")
     }
   }
 
@@ -20,9 +20,10 @@ import Testing
     var seen: Set<String> = []
     let wanted: Set = [
       "message", "gap", "undelivered", "moved", "unseated", "left timeout", "left replaced",
+      "invited", "offered",
     ]
     for seed in 1...400 as ClosedRange<UInt64> where !seen.isSuperset(of: wanted) {
-      let simulation = Simulation(seed: seed, isLinked: false)
+      let simulation = Simulation(seed: seed, shape: .single)
       _ = simulation.run()
       seen.formUnion(simulation.world.audit.tally.keys)
     }
@@ -31,7 +32,7 @@ import Testing
 
   @Test func aSeedRepeatsItsRunExactly() {
     let tallies = (0..<3).map { _ in
-      let simulation = Simulation(seed: 7, isLinked: true)
+      let simulation = Simulation(seed: 7, shape: .linked)
       _ = simulation.run()
       return simulation.world.audit.tally
     }

@@ -60,6 +60,7 @@ package final class Audit {
     }
     switch letter.scope {
     case .session: break
+    case .life: break
     case .mesh: cards = cards.filter { $0.record.session == sender.session && $0.mesh == mesh }
     case .peers(let ids):
       cards = Set(ids).compactMap { id in
@@ -109,7 +110,11 @@ package final class Audit {
       }
     case .seated where seat.mesh != nil:
       tally["moved", default: 0] += 1
-    case .seated, .disconnected, .reconnected:
+    case .offered(let transfer):
+      note("offered", about: transfer.sender)
+    case .invited(let invitation):
+      note("invited", about: invitation.sender)
+    case .seated, .disconnected, .reconnected, .connecting, .notConnected:
       break
     }
   }

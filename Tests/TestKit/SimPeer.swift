@@ -44,9 +44,17 @@ package final class SimPeer: Endpoint {
   }
 
   @discardableResult
-  package func join(_ path: String = "chat") -> SimSeat {
+  package func join(_ path: String = "chat") -> SimSeat { join(try! JoinPath(path)) }
+
+  /// For the reserved sessions.
+  @discardableResult
+  package func join(_ name: Label, vets: Bool = false) -> SimSeat {
+    join(JoinPath(name, of: credentials.service), vets: vets)
+  }
+
+  private func join(_ path: JoinPath, vets: Bool = false) -> SimSeat {
     let life = world.random.next()
-    let (stay, _) = core.join(try! JoinPath(path), life: life)
+    let (stay, _) = core.join(path, life: life, vets: vets)
     let seat = SimSeat(stay, life: Life(peer: id, number: life), of: self)
     seats.append(seat)
     return seat
@@ -95,6 +103,7 @@ package final class SimPeer: Endpoint {
       waiting.removeValue(forKey: completion.ticket)?(completion.failure)
     }
     for seat in seats where seat.isReading { seat.read() }
+    for stream in seats.flatMap(\.streams) { stream.advance() }
     return core.wantsTurn
   }
 

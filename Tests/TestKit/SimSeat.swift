@@ -11,6 +11,12 @@ package final class SimSeat {
   /// The roster as the events have told it.
   package private(set) var view: [Life: Card] = [:]
   package private(set) var mesh: Label?
+  /// Those that it writes, and those that it reads.
+  package internal(set) var streams: [SimStream] = []
+  /// Those that it has been sent and has not answered, if it advertises.
+  package var invitations: [Invitation] = []
+  /// How each invitation that it made or accepted has ended.
+  package private(set) var outcomes: [Failure?] = []
   package private(set) var waitingSends = 0
   package private(set) var flushes: [Failure?] = []
 
@@ -61,6 +67,30 @@ package final class SimSeat {
     }
   }
 
+  package func invite(_ id: NodeID, foundBy browser: SimSeat, timeout: Interval = .seconds(30)) {
+    note(
+      try? peer.core.invite(
+        id, foundBy: browser.stay, to: stay, context: [], timeout: timeout, now: peer.world.now))
+  }
+
+  package func accept(_ invitation: Invitation, from advertiser: SimSeat) {
+    note(try? peer.core.accept(invitation, from: advertiser.stay, into: stay, now: peer.world.now))
+  }
+
+  /// Writes `count` bytes as fast as they are taken, and then closes it.
+  @discardableResult
+  package func stream(_ count: Int, to id: NodeID) -> SimStream? {
+    guard stay.ending == nil,
+      let transfer = try? stay.transfers.open(named: "\(count)", size: nil, to: id)
+    else { return nil }
+    streams.append(SimStream(transfer, at: self))
+    return streams.last
+  }
+
+  private func note(_ ticket: Ticket?) {
+    if let ticket { peer.waiting[ticket] = { [unowned self] in outcomes.append($0) } }
+  }
+
   package func leave() { _ = peer.core.leave(stay) }
 
   package func read(atMost count: Int = .max) {
@@ -72,6 +102,8 @@ package final class SimSeat {
       case .seated(let mesh): self.mesh = mesh
       case .joined(let card), .changed(let card): view[card.record.life] = card
       case .left(let card, _): view[card.record.life] = nil
+      case .invited(let invitation): invitations.append(invitation)
+      case .offered(let transfer): streams.append(SimStream(transfer, at: self))
       default: continue
       }
       peer.world.audit.checkMeshes(seenBy: self)

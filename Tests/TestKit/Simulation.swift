@@ -8,14 +8,23 @@ import EightwayWire
 /// also has long outages, crashes and stuck readers, and may lose only what it owns up to.
 package final class Simulation {
   package let world: World
+  private let shape: Shape
   private let isMild: Bool
   private let grace: Interval
   private let hasMeshBridge: Bool
   private var everyone: [SimPeer] = []
   private var adverts: [NodeID: PeerAdvert] = [:]
 
-  /// With `isLinked` there are up to 8 relays, wired at random.
-  package init(seed: UInt64, isLinked: Bool) {
+  package enum Shape: CaseIterable, Sendable {
+    case single
+    /// Up to 8 relays, wired at random.
+    case linked
+    /// Relays that are never linked, as those inside apps are. Peers wander, and end up at one.
+    case hosted
+  }
+
+  package init(seed: UInt64, shape: Shape) {
+    self.shape = shape
     var random = Seeded(seed)
     isMild = random.chance(35)
     grace = .seconds(isMild ? 90 : random.int(3...12))
@@ -55,7 +64,8 @@ package final class Simulation {
     world = World(seed: random.next(), policy: policy, flow: flow)
     world.audit.meshSize = service.terms.meshSize
     world.audit.isBridged = { [unowned self] in isBridged(from: $0, to: $1, topic: $2) }
-    guard isLinked else { return }
+    if shape == .hosted { for _ in 0..<2 { world.addRelay(policy) } }
+    guard shape == .linked else { return }
 
     let count = random.int(2...8)
     for number in 1..<count {
@@ -90,14 +100,22 @@ package final class Simulation {
     }
   }
 
-  private var seated: [SimSeat] { world.peers.flatMap(\.seats).filter(\.isSeated) }
+  private var seated: [SimSeat] {
+    world.peers.flatMap(\.seats).filter { $0.isSeated && !$0.session.name.isNearby }
+  }
 
   private func seats(at relay: SimRelay) -> [String] {
     relay.router?.members.filter(\.isSeated).map { "\($0.session)/\($0.mesh)" } ?? []
   }
 
   private func step() {
-    switch world.random.int(0...99) {
+    switch world.random.int(-8...99) {
+    case -8..<(-1): world.random.pick(world.peers).map(mingle)
+    case -1:
+      guard let seat = world.random.pick(seated), let other = world.random.pick(seat.stay.roster),
+        other.record.session == seat.session
+      else { return }
+      seat.stream(world.random.int(0...6000), to: other.record.life.peer)
     case 0..<28: world.random.pick(seated).map(send)
     case 28..<60: carry()
     case 60..<68: world.settle()
@@ -152,6 +170,23 @@ package final class Simulation {
     peer.join(path)
   }
 
+  /// Takes the next step towards inviting someone, or answers those who have invited.
+  private func mingle(_ peer: SimPeer) {
+    let seats = [Label.unnamed, .advertising, .browsing].map { name in
+      peer.seats.last { $0.session.name == name && $0.stay.ending == nil } ?? peer.join(name)
+    }
+    for invitation in exchange(&seats[1].invitations, with: []) {
+      if world.random.chance(85) {
+        seats[0].accept(invitation, from: seats[1])
+      } else {
+        seats[1].stay.decline(invitation, Failure(.declined, ""))
+      }
+    }
+    if let found = world.random.pick(seats[2].stay.roster) {
+      seats[0].invite(found.record.life.peer, foundBy: seats[2])
+    }
+  }
+
   private func changeCompany() {
     switch world.random.int(0...9) {
     case 0..<4 where world.peers.count < 9: addPeer()
@@ -183,7 +218,9 @@ package final class Simulation {
   private func injectFault() {
     let (wire, peer) = (world.random.pick(world.wires), world.random.pick(world.peers))
     let (relay, link) = (world.random.pick(world.relays), world.random.pick(world.links))
-    switch world.random.int(-2...(link == nil ? 9 : 14)) {
+    switch shape == .hosted && world.random.chance(30)
+      ? 14 : world.random.int(-2...(link == nil ? 9 : 14))
+    {
     case -2: relay?.drain()
     case -1:
       // A service and a bridge that nobody uses, so that every relay has to agree afresh.
@@ -234,6 +271,10 @@ package final class Simulation {
     for link in world.links { link.heal() }
     for wire in world.wires { wire.resume() }
     for peer in world.peers {
+      if shape == .hosted {
+        peer.relays = [0]
+        peer.redial()
+      }
       peer.comeBack()
       for seat in peer.seats { seat.isReading = true }
       if let advert = adverts[peer.id] { world.advertise(advert.txt) }
@@ -261,10 +302,16 @@ package final class Simulation {
     ) {
       audit.fail("a join never ended")
     }
-    let expected = seats.map { "\($0.session)/\($0.mesh!)" }.sorted()
-    if world.relays.contains(where: {
-      !Set(self.seats(at: $0)).isSuperset(of: expected)
-        || $0.router?.reachableRelays.count != world.relays.count - 1
+    checkNearby()
+    for stream in seats.flatMap(\.streams) where !stream.isOver {
+      audit.fail("a stream never ended")
+    }
+    let expected = seats.map { "\($0.life) \($0.mesh!)" }
+    let relays = shape == .hosted ? [world.relays[0]] : world.relays
+    if relays.contains(where: { relay in
+      !Set(relay.router?.members.filter(\.isSeated).map { "\($0.life) \($0.mesh)" } ?? [])
+        .isSuperset(of: expected)
+        || relay.router?.reachableRelays.count != relays.count - 1
     }) {
       audit.fail("the relays do not agree")
     }
@@ -290,6 +337,9 @@ package final class Simulation {
       from.session == to.session
         || isBridged(from: (from.session, from.mesh!), to: (to.session, to.mesh!), topic: "news")
     }
+    // Who shares a private session is whatever came of the invitations, but all must agree on it.
+    func circle(_ seat: SimSeat) -> Set<Life> { Set(seat.view.keys).union([seat.life]) }
+    let seats = seat.session.name.isPrivate ? seats.filter { circle($0) == circle(seat) } : seats
     let expected = seats.filter { $0.id != seat.id && (hears(seat, $0) || hears($0, seat)) }
     if Set(seat.view.keys) != Set(expected.map(\.life)) {
       return world.audit.fail("a roster is wrong")
@@ -302,6 +352,17 @@ package final class Simulation {
         || card?.record.info.info != info.info
       {
         world.audit.fail("a roster has a stale mesh, presence or info")
+      }
+    }
+  }
+
+  private func checkNearby() {
+    let seats = world.peers.flatMap(\.seats).filter(\.isSeated)
+    for browser in seats where browser.session.name == .browsing {
+      let expected = seats.filter { $0.session.name == .advertising && $0.id != browser.id }.map(
+        \.life)
+      if Set(browser.view.keys) != Set(expected) {
+        world.audit.fail("a browser has the wrong advertisers")
       }
     }
   }

@@ -29,7 +29,10 @@ extension Seeded {
   }
 
   mutating func peerFrame() -> PeerFrame {
-    switch int(0...12) {
+    switch int(0...15) {
+    case 13: return .datagrams(token: bytes(32))
+    case 14: return .probe(token: bytes(32), hears: chance(50))
+    case 15: return .merge(slot: integer(), lives: [life(), life()])
     case 0:
       return .hello(
         Hello(service: try! ServiceType("chat-app"), publicKey: bytes(65), nonce: bytes(32)))
@@ -44,6 +47,7 @@ extension Seeded {
         slot: integer(), life: next(), session: label(), mesh: chance(50) ? label() : nil)
       request.lastMesh = chance(50) ? label() : nil
       request.isPaused = chance(50)
+      request.certificate = bytes(pick([0, 900])!)
       request.known = (0..<int(0...3)).map { _ in life() }
       return .join(request)
     case 6: return .leave(slot: integer())
@@ -66,6 +70,7 @@ extension Seeded {
       session: SessionID(service: try! ServiceType("a1"), name: label()), mesh: label(),
       isAway: chance(50), info: info())
     record.isSeated = chance(50)
+    record.certificate = bytes(pick([0, 900])!)
     return record
   }
 
@@ -94,7 +99,8 @@ extension Seeded {
 
   mutating func channelFrame() -> ChannelFrame {
     let chat = try! ServiceType("chat")
-    switch int(0...11) {
+    switch int(0...12) {
+    case 12: return .merge(chat, .unnamed, label())
     case 0:
       let service = Offer.Service(
         type: chat, meshSize: 8, refusesWhenFull: chance(50), keyTags: [bytes(16)])
@@ -125,7 +131,8 @@ extension Seeded {
   }
 
   mutating func relayFrame() -> RelayFrame {
-    switch int(0...16) {
+    switch int(0...17) {
+    case 17: return .unmerged(slot: integer(), life: life(), failure())
     case 15: return .terms(Terms())
     case 16: return .elsewhere([text(upTo: 99), text(upTo: 99)])
     case 13: return .linked([life().peer, life().peer])

@@ -19,7 +19,7 @@ import Testing
   @Test func theLedgerTellsLostRepeatedReorderedAndInventedApart() {
     let counts = counts(sent: 6, arriving: [0, 2, 1, 1, 4, 9])
     #expect(counts.owed - counts.delivered == 2)
-    #expect([counts.repeated, counts.reordered, counts.damaged] == [1, 1, 1])
+    #expect((counts.repeated, counts.reordered, counts.damaged) == (1, 1, 1))
   }
 
   @Test func aPeerIsOwedOnlyWhatIsSentBetweenItsComingAndItsLeaving() {
@@ -29,7 +29,7 @@ import Testing
     for _ in 0..<3 { ledger.recordSend(by: 0) }
     _ = ledger.recordArrival(of: Letter(sender: 0, number: 2, due: 0), at: 1)
     ledger.close(1)
-    #expect([ledger.counts.owed, ledger.counts.delivered] == [2, 1])
+    #expect((ledger.counts.owed, ledger.counts.delivered) == (2, 1))
   }
 
   @Test func percentilesAreNeverUnderAndAtMostOnePercentOver() {

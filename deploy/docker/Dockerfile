@@ -14,7 +14,7 @@ RUN --mount=from=build,source=/src/.build/deb,target=/deb \
     && sed -i 's/^discovery: true/discovery: false/' /etc/eightway/relay.yaml
 USER eightway
 VOLUME /var/lib/eightway
-EXPOSE 7808
+EXPOSE 7808 7808/udp
 HEALTHCHECK CMD ["bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/7809 && printf 'GET /healthz HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n' >&3 && grep -qx ok <&3"]
 ENTRYPOINT ["eightway"]
 CMD ["serve", "--config", "/etc/eightway/relay.yaml"]

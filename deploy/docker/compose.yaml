@@ -10,11 +10,11 @@ x-relay: &relay
 services:
   hall-a:
     <<: *relay
-    ports: ["7808:7808"]
+    ports: ["7808:7808", "7808:7808/udp"]
     volumes: ["./hall-a.yaml:/etc/eightway/relay.yaml:ro", "hall-a:/var/lib/eightway"]
   hall-b:
     <<: *relay
-    ports: ["7818:7808"]
+    ports: ["7818:7808", "7818:7808/udp"]
     volumes: ["./hall-b.yaml:/etc/eightway/relay.yaml:ro", "hall-b:/var/lib/eightway"]
 
 volumes:

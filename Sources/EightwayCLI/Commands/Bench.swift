@@ -74,7 +74,7 @@ private func measure(_ scenario: Scenario, _ arguments: Arguments) async throws 
   let key = try own == nil ? arguments["key-file"].map(ServiceKey.init(file:)) : nil
   let routes = try relays.indices.map { first in
     let options = JoinOptions(
-      relays: Array(relays[first...] + relays[..<first]), key: key, advertises: false)
+      relays: Array(relays[first...] + relays[..<first]), key: key, publishesInfo: false)
     return try Route(service: ServiceType(scenario.service), options: options)
   }
   // Sessions of its own, so that the test stays out of real ones and of other tests.

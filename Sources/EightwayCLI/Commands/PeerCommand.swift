@@ -1,4 +1,5 @@
 import EightwayClient
+import EightwayConfig
 import EightwayPlatform
 import EightwayWire
 import Glibc
@@ -19,29 +20,25 @@ extension Command {
       At the end of its input it waits until everything has arrived, leaves, and exits with 0,
       or with 1 if it was refused or anything was not delivered.
       """,
-    options: [
-      Option(
-        name: "relay", value: "HOST:PORT", repeats: true,
-        help: "Use this relay instead of finding one; repeat for failover"),
-      Option(name: "name", value: "NAME", help: "What others see (default: this host's name)"),
-      Option(
-        name: "info", value: "KEY=VALUE", repeats: true, help: "State this info; may be repeated"),
-      Option(name: "key-file", value: "FILE", help: "The key of a closed service"),
-      Option(name: "identity", value: "FILE", help: "Keep the same ID from run to run"),
-      Option(
-        name: "relay-id", value: "ID", repeats: true, help: "Trust only this relay; may be repeated"
-      ),
+    options: .joining + [
       Option(name: "topic", value: "TOPIC", help: "The topic of what is sent (default: chat)"),
       Option(
         name: "wait-for", value: "COUNT", help: "Read no input until this many others are here"),
       Option(name: "stay", help: "Keep listening after the end of the input"),
       Option(name: "json", help: "Read and write JSON lines"),
-      Option(name: "advertise", help: "Publish name and info by DNS-SD, even with a key"),
-      Option(name: "no-advertise", help: "Publish nothing by DNS-SD"),
-      Option(name: "no-host", help: "Never host a relay (this version never does)"),
+      Option(
+        name: "private", help: "Join no session by name: see who is nearby, invite, and be invited"),
+      Option(name: "accept", help: "With --private, accept every invitation"),
+      Option(
+        name: "receive-dir", value: "DIR",
+        help: "Save the files that peers send here (default: decline them)"),
+      Option(
+        name: "max-file-size", value: "BYTES",
+        help: "Decline larger files, like 500MB (default: no limit)"),
     ],
     examples: [
       "eightway peer chat-app --name Mina --info stage=egg",
+      "eightway peer chat-app --private --receive-dir inbox",
       "eightway peer chat-app/notes --relay 192.168.1.5:7808 --wait-for 1 < notes.txt",
     ]
   ) { arguments in
@@ -49,7 +46,14 @@ extension Command {
     guard let company = Int(arguments["wait-for"] ?? "0"), company >= 0 else {
       throw UsageError("--wait-for needs a number of peers")
     }
-    let (info, advertises) = try (arguments.info, arguments.advertises)
+    try arguments.checkJoining()
+    guard arguments.has("private") ? !arguments.operand.contains("/") : !arguments.has("accept")
+    else {
+      throw UsageError("--private takes a service with no session, and --accept needs --private")
+    }
+    guard let largest = arguments["max-file-size"].map(Spelling.bytes) ?? .max else {
+      throw UsageError("--max-file-size needs a size, like 500MB")
+    }
     let front: any Front =
       if arguments.has("json") {
         JSONFront(topic: topic)
@@ -60,49 +64,18 @@ extension Command {
       }
     return await Conversation(front: front, company: company, stays: arguments.has("stay")).run {
       _ = try Topic(topic)
-      let peer = Peer(
-        name: arguments["name"] ?? DisplayName(shortening: System.hostName).text, info: info,
-        identity: try arguments["identity"].map(Identity.init(file:)) ?? Identity())
-      let options = JoinOptions(
-        relays: arguments.all("relay"), key: try arguments["key-file"].map(ServiceKey.init(file:)),
-        relayIDs: arguments.all("relay-id"), advertises: advertises)
-      let session = try await peer.join(arguments.operand, options: options)
-      return Seat(peer: peer, session: session, info: info ?? [:])
+      try arguments["receive-dir"].map(TextFile.createFolder)
+      let (peer, options, path) = try (arguments.peer, arguments.joinOptions, arguments.operand)
+      let isPrivate = arguments.has("private")
+      let session =
+        try await isPrivate
+        ? peer.startSession(in: path, options: options) : peer.join(path, options: options)
+      return Seat(
+        peer: peer, session: session, info: try arguments.info ?? [:],
+        door: isPrivate
+          ? try await Door(of: peer, to: session, options: options, isOpen: arguments.has("accept"))
+          : nil,
+        post: Post(folder: arguments["receive-dir"], largest: largest))
     }
-  }
-}
-
-extension Arguments {
-  fileprivate var info: [String: String]? {
-    get throws(UsageError) {
-      guard has("info") else { return nil }
-      var info: [String: String] = [:]
-      for pair in all("info") {
-        guard let (key, value) = pair.keyAndValue else {
-          throw UsageError("--info takes KEY=VALUE, not \(pair.quoted)")
-        }
-        guard info.updateValue(value, forKey: key) == nil else {
-          throw UsageError("--info gives \(key.quoted) twice")
-        }
-      }
-      return info
-    }
-  }
-
-  fileprivate var advertises: Bool? {
-    get throws(UsageError) {
-      guard !has("advertise") || !has("no-advertise") else {
-        throw UsageError("--advertise and --no-advertise contradict each other")
-      }
-      return has("advertise") ? true : has("no-advertise") ? false : nil
-    }
-  }
-}
-
-extension StringProtocol {
-  var keyAndValue: (key: String, value: String)? {
-    let parts = unicodeScalars.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
-      .map { String(String.UnicodeScalarView($0)) }
-    return parts.count == 2 ? (parts[0], parts[1]) : nil
   }
 }

@@ -9,11 +9,17 @@ final class ChatFront: Front {
     ("/mesh TEXT", "say something to your own mesh only"),
     ("/to NAME TEXT", "say something to one peer, by name or by the start of its ID"),
     ("/info KEY=VALUE", "change your info; an empty value removes the key"),
+    ("/send FILE", "send a file to everyone; /cancel stops the files under way"),
+    ("/nearby", "list who could be invited, with --private"),
+    ("/invite NUMBER|NAME", "invite one of them"),
+    ("/accept, /decline", "answer the newest invitation, or the one with a NUMBER"),
     ("/quit", "leave; so do Ctrl-D and Ctrl-C"),
   ])
 
   private let topic: String
   private let screen = Screen()
+  /// As they were last listed, so that a number means what the user saw.
+  private let listed = Locked<[Member]>([])
 
   init(topic: String) { self.topic = topic }
 
@@ -23,7 +29,7 @@ final class ChatFront: Front {
 
   func end() { screen.close() }
 
-  func pumpInput(to seat: Seat) async throws -> Bool {
+  func pumpInput(to seat: Seat, tell: @escaping @Sendable (News) -> Void) async throws -> Bool {
     screen.print(dim("Type to talk. /help lists the commands."))
     screen.open(prompt: "> ")
     defer {
@@ -39,7 +45,7 @@ final class ChatFront: Front {
       for line in lines where !line.isEmpty {
         if line == "/quit" { return true }
         do {
-          try await perform(line, in: seat, info: &info)
+          try await perform(line, in: seat, info: &info, tell: tell)
         } catch let error where error.isAboutOneMessage {
           show(Complaint(error), in: seat)
         }
@@ -59,11 +65,25 @@ final class ChatFront: Front {
     }
   }
 
+  func show(_ news: News, in seat: Seat) {
+    if case .progress(_, let progress) = news {
+      return screen.setPrompt(
+        progress.fraction < 1 ? "\(ProgressLine.bar(progress.fraction, width: 10)) > " : "> ")
+    }
+    if case .fileFailed = news { screen.setPrompt("> ") }
+    guard let sentence = news.sentence(in: seat, name: { name(of: $0, in: seat) }) else { return }
+    guard case .invited(let number, _) = news else { return screen.print(dim("· \(sentence)")) }
+    screen.print(screen.styled("\(sentence). /accept \(number) or /decline \(number)", "1"))
+  }
+
   func show(_ complaint: Complaint, in seat: Seat?) {
     screen.print(screen.styled("\(complaint.message) (\(complaint.reason))", "31"))
   }
 
-  private func perform(_ line: String, in seat: Seat, info: inout [String: String]) async throws {
+  private func perform(
+    _ line: String, in seat: Seat, info: inout [String: String],
+    tell: @escaping @Sendable (News) -> Void
+  ) async throws {
     let command = line.prefix { $0 != " " }
     let rest = String(line.dropFirst(command.count + 1))
     switch command {
@@ -77,6 +97,17 @@ final class ChatFront: Front {
       let (member, text) = try addressee(in: rest, of: seat)
       try await say(
         text, to: .peers([member.id]), label: " to \(name(of: member, in: seat))", in: seat)
+    case "/send" where !rest.isEmpty:
+      seat.post.send(
+        rest, named: nil, to: try seat.members(in: .session), in: seat.session, tell: tell)
+    case "/cancel":
+      seat.post.cancel()
+    case "/nearby", "/invite":
+      try pick(rest, at: seat.requiredDoor, in: seat)
+    case "/accept", "/decline":
+      try seat.requiredDoor.answer(
+        rest.isEmpty ? nil : Int(rest) ?? 0, accepting: command == "/accept"
+      ) { self.show(Complaint($0), in: seat) }
     case "/info":
       guard let (key, value) = rest.keyAndValue else {
         throw Failure(.invalid, "use /info KEY=VALUE")
@@ -99,6 +130,27 @@ final class ChatFront: Front {
   {
     try await seat.session.send(text, topic: topic, to: scope)
     screen.print("\(screen.styled("you", "1"))\(dim(label)): \(text.printable)")
+  }
+
+  /// Invites the one that is meant, or else lists them all.
+  private func pick(_ choice: String, at door: Door, in seat: Seat) throws {
+    let named = door.nearby.filter { $0.name == choice }
+    let numbered = listed.withLock {
+      $0.enumerated().first { "\($0.offset + 1)" == choice }?.element
+    }
+    if let member = numbered ?? (named.count == 1 ? named[0] : nil) {
+      return try door.invite(member.id, context: "")
+    }
+    let (nearby, inside) = (door.nearby, Set(seat.session.roster.map(\.id)))
+    listed.withLock { $0 = nearby }
+    let rows = nearby.enumerated().map { index, member in
+      [
+        "\(index + 1)", member.name.printable, inside.contains(member.id) ? "connected" : "",
+        member.info.listed.printable,
+      ]
+    }
+    screen.print(
+      rows.isEmpty ? dim("Nobody is nearby.") : table(rows) + dim("\n/invite NUMBER invites one."))
   }
 
   /// Names may have spaces, so the longest that the line starts with is taken.

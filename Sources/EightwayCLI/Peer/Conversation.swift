@@ -32,6 +32,8 @@ final class Conversation: Sendable {
 
     let (gate, opener) = AsyncStream.makeStream(of: Void.self)
     let stops = signals([SIGINT, SIGTERM] + (heedsHangUp ? [SIGHUP] : []))
+    if seat.session.isHosting { tell(.hosting, in: seat) }
+    Task { try await seat.door?.watch { self.tell($0, in: seat) } }
     // Neither is awaited: a read of the input cannot be interrupted, and ends with the process.
     Task {
       for await _ in gate {}
@@ -39,14 +41,17 @@ final class Conversation: Sendable {
     }
     Task { await leave(seat, on: stops) }
     await showEvents(of: seat, opening: opener)
+    await seat.post.finish()
+    await seat.door?.close()
     return hasFailed.withLock { $0 ? 1 : 0 }
   }
 
   private func pumpInput(to seat: Seat) async {
     do {
-      if try await !front.pumpInput(to: seat) { fail() }
+      if try await !front.pumpInput(to: seat, tell: { self.tell($0, in: seat) }) { fail() }
       hasInputEnded.withLock { $0 = true }
       if stays, !front.isInteractive { return }
+      await seat.post.finish()
       try await seat.session.flush()
     } catch {
       // The loss of the seat and each undelivered message are told as events.
@@ -70,7 +75,11 @@ final class Conversation: Sendable {
       if !stays, !front.isInteractive, !hasInputEnded.withLock({ $0 }) { fail() }
       if front.isInteractive { front.end() }
       exitSoonInAnyCase()
-      let leaving = Task { await seat.session.leave() }
+      seat.post.cancel()
+      let leaving = Task {
+        await seat.post.finish()
+        await seat.session.leave()
+      }
       Task {
         try await Task.sleep(for: .seconds(1))
         leaving.cancel()
@@ -84,6 +93,7 @@ final class Conversation: Sendable {
     do {
       for try await event in seat.session.events {
         front.show(event, in: seat)
+        if case .file(let file) = event { seat.post.receive(file) { self.tell($0, in: seat) } }
         if case .undelivered = event { fail() }
         if case .seated = event { isSeated = true }
         if isWaiting, isSeated, seat.session.roster.count(where: { !$0.isAway }) >= company {
@@ -102,6 +112,11 @@ final class Conversation: Sendable {
       leaving.cancel()
       await leaving.value
     }
+  }
+
+  private func tell(_ news: News, in seat: Seat) {
+    if case .fileFailed(_, _, _, isOurs: true) = news { fail() }
+    front.show(news, in: seat)
   }
 
   private func fail() { hasFailed.withLock { $0 = true } }

@@ -7,11 +7,29 @@ struct Seat: Sendable {
   let session: Session
   /// The info that it started with.
   let info: [String: String]
+  /// Nil unless the session is private.
+  var door: Door?
+  let post: Post
+
+  func members(in scope: Session.Scope) throws -> [Member] {
+    let members = session.members(in: scope)
+    guard !members.isEmpty, members.count >= scope.listedCount else {
+      throw Failure(.unknownPeer, "a recipient is not in the roster")
+    }
+    return members
+  }
+
+  var requiredDoor: Door {
+    get throws {
+      guard let door else { throw Failure(.invalid, "invitations need --private") }
+      return door
+    }
+  }
 }
 
 /// An error as the user is told of it.
 struct Complaint {
-  let reason: String
+  var reason: String
   var message: String
 
   init(_ error: any Error) {
@@ -19,6 +37,7 @@ struct Complaint {
       (error as? EightwayError)?.reason.rawValue
       ?? ((error as? Failure)?.reason ?? .invalid).description
     message = String(describing: error)
+    if error is CancellationError { (reason, message) = ("cancelled", "it was cancelled") }
   }
 }
 
@@ -29,7 +48,8 @@ protocol Front: Sendable {
   /// Called before joining, which may take a while.
   func begin()
   /// Sends what the user gives until that ends. Returns whether all of it could be sent.
-  func pumpInput(to seat: Seat) async throws -> Bool
+  func pumpInput(to seat: Seat, tell: @escaping @Sendable (News) -> Void) async throws -> Bool
+  func show(_ news: News, in seat: Seat)
   func show(_ event: Session.Event, in seat: Seat)
   func show(_ complaint: Complaint, in seat: Seat?)
   /// Called last.
@@ -95,7 +115,11 @@ extension Session.Event {
       "lost the relay (\(error)); reconnecting"
     case .reconnected:
       "reconnected"
-    case .message:
+    case .connecting(let member):
+      "connecting with \(name(member))"
+    case .notConnected(let member, let error):
+      "not connected with \(name(member)): \(error)"
+    case .message, .stream, .file:
       nil
     }
   }

@@ -13,10 +13,20 @@ struct JSONFront: Front {
 
   init(topic: String) { self.topic = topic }
 
-  func pumpInput(to seat: Seat) async throws -> Bool {
+  func pumpInput(to seat: Seat, tell: @escaping @Sendable (News) -> Void) async throws -> Bool {
     try await pumpLines(limit: Self.lineLimit, to: seat) { line in
       guard let request = try JSONRequest(line: line) else { return }
       if let info = request.info { try seat.peer.setInfo(info) }
+      if let (id, context) = request.invitation {
+        try seat.requiredDoor.invite(id, context: context)
+      }
+      if let (number, isYes) = request.answer {
+        try seat.requiredDoor.answer(number, accepting: isYes) { show(Complaint($0), in: seat) }
+      }
+      if let (path, name) = request.file {
+        seat.post.send(
+          path, named: name, to: try seat.members(in: request.scope), in: seat.session, tell: tell)
+      }
       guard let data = request.data else { return }
       try await seat.session.send(
         data, topic: request.topic ?? topic, to: request.scope, reliable: request.isReliable)
@@ -60,6 +70,53 @@ struct JSONFront: Front {
       emit("disconnected", seat, fields(of: Complaint(error)))
     case .reconnected:
       emit("reconnected", seat, [:])
+    case .connecting(let member):
+      emit("connecting", seat, ["id": .id(member.id), "name": .text(member.name)])
+    case .notConnected(let member, let error):
+      emit(
+        "not_connected", seat,
+        [
+          "id": .id(member.id), "reason": .text(error.reason.rawValue),
+          "message": .text(error.description),
+        ])
+    case .stream, .file: break
+    }
+  }
+
+  func show(_ news: News, in seat: Seat) {
+    switch news {
+    case .hosting: emit("hosting", seat, [:])
+    case .found(let member):
+      emit(
+        "found", seat,
+        ["id": .id(member.id), "name": .text(member.name), "info": .map(member.info)])
+    case .lost(let member): emit("lost", seat, ["id": .id(member.id)])
+    case .invited(let number, let invitation):
+      emit(
+        "invitation", seat,
+        [
+          "number": .number(number), "from": .id(invitation.sender.id),
+          "name": .text(invitation.sender.name),
+          "context": .text(String(decoding: invitation.context, as: UTF8.self)),
+        ])
+    case .progress: break
+    case .received(let file, let path):
+      emit(
+        "file", seat,
+        [
+          "from": .id(file.sender.id), "name": .text(file.name), "size": .number(file.size),
+          "path": .text(path),
+        ])
+    case .sent(let name, let member):
+      emit("file_sent", seat, ["to": .id(member.id), "name": .text(name)])
+    case .fileFailed(let name, let member, let error, let isOurs):
+      let complaint = Complaint(error)
+      emit(
+        "file_failed", seat,
+        [
+          isOurs ? "to" : "from": .id(member.id), "name": .text(name),
+          "reason": .text(complaint.reason), "message": .text(complaint.message),
+        ])
     }
   }
 

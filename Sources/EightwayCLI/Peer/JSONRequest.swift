@@ -2,7 +2,7 @@ import EightwayClient
 import EightwayWire
 import FoundationEssentials
 
-/// One line of JSON input: a message, new info, or both.
+/// One line of JSON input: a message, new info, a file, an invitation or an answer.
 struct JSONRequest: Decodable {
   private struct Key: CodingKey {
     let stringValue: String
@@ -12,13 +12,19 @@ struct JSONRequest: Decodable {
     init?(intValue: Int) { nil }
   }
 
-  private static let keys = ["text", "base64", "topic", "to", "reliable", "info"]
+  private static let keys = [
+    "text", "base64", "topic", "to", "reliable", "info", "file", "name", "invite", "context",
+    "accept", "decline",
+  ]
 
   private(set) var data: Data?
   private(set) var topic: String?
   private(set) var scope = Session.Scope.session
   private(set) var isReliable = true
   private(set) var info: [String: String]?
+  private(set) var file: (path: String, name: String?)?
+  private(set) var invitation: (id: PeerID, context: String)?
+  private(set) var answer: (number: Int, isYes: Bool)?
 
   /// Nil for a blank line.
   init?(line: ArraySlice<UInt8>) throws(Failure) {
@@ -58,10 +64,20 @@ struct JSONRequest: Decodable {
     topic = try field("topic", "a string")
     isReliable = try field("reliable", "true or false") ?? true
     info = try field("info", "an object whose values are strings")
-    guard data != nil || info != nil else {
-      throw Failure(.invalid, #""text" or "info" is needed"#)
+    if let path: String = try field("file", "a path") {
+      file = (path, try field("name", "a string"))
     }
-
+    if let id: String = try field("invite", "a peer ID") {
+      invitation = (try Self.id(id), try field("context", "a string") ?? "")
+    }
+    for key in ["accept", "decline"] {
+      if let number: Int = try field(key, "the number of an invitation") {
+        answer = (number, key == "accept")
+      }
+    }
+    guard data != nil || info != nil || file != nil || invitation != nil || answer != nil else {
+      throw Failure(.invalid, #""text", "info", "file", "invite", "accept" or "decline" is needed"#)
+    }
     let kind = #""session", "mesh" or a list of peer IDs"#
     if let name: String = try? field("to", kind) {
       guard let named = ["session": Session.Scope.session, "mesh": .mesh][name] else {
@@ -73,13 +89,12 @@ struct JSONRequest: Decodable {
       guard let ids: [String] = try field("to", kind) else {
         throw Failure(.invalid, "\"to\" must be \(kind)")
       }
-      scope = .peers(
-        try ids.map {
-          guard let id = PeerID($0) else {
-            throw Failure(.invalid, "\($0.quoted) is not a peer ID")
-          }
-          return id
-        })
+      scope = .peers(try ids.map(Self.id))
     }
+  }
+
+  private static func id(_ text: String) throws -> PeerID {
+    guard let id = PeerID(text) else { throw Failure(.invalid, "\(text.quoted) is not a peer ID") }
+    return id
   }
 }

@@ -6,11 +6,12 @@ import Glibc
 /// For pipes: a line is a message, byte for byte. Everything else goes to standard error.
 struct LineFront: Front {
   let topic: String
+  private let bar = ProgressLine()
   private let isShown = isatty(STDOUT_FILENO) == 1
 
   init(topic: String) { self.topic = topic }
 
-  func pumpInput(to seat: Seat) async throws -> Bool {
+  func pumpInput(to seat: Seat, tell: @escaping @Sendable (News) -> Void) async throws -> Bool {
     try await pumpLines(limit: Limits.messageBytes, to: seat) { line in
       try await seat.session.send(line.withUnsafeBufferPointer { Data(buffer: $0) }, topic: topic)
     }
@@ -34,6 +35,14 @@ struct LineFront: Front {
       }
       output.append(10)
     }
+  }
+
+  func show(_ news: News, in seat: Seat) {
+    if case .progress(let name, let progress) = news {
+      return bar.show(name.quoted, fraction: progress.fraction, note: "  " + progress.text)
+    }
+    bar.clear()
+    news.sentence(in: seat, name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }
   }
 
   func show(_ complaint: Complaint, in seat: Seat?) {

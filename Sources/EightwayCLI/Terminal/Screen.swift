@@ -46,6 +46,10 @@ final class Screen: Sendable {
     }
   }
 
+  func setPrompt(_ prompt: String) {
+    state.withLock { if exchange(&$0.prompt, with: prompt) != prompt { draw($0, under: "") } }
+  }
+
   func print(_ text: String) { state.withLock { draw($0, under: text + "\n") } }
 
   /// Takes keys, and returns the lines that they finish, or nil at the end of the input.

@@ -3,7 +3,8 @@ import EightwayWire
 
 /// The relays that a client could use, and when to try which. It does no I/O.
 ///
-/// Of given addresses the first is best, and of discovered relays the lowest ID. A client moves to
+/// Of given addresses the first is best. Of discovered relays a daemon is better than one inside an
+/// app, and then the lowest ID. A client moves to
 /// a better one that is not linked to its own, so that all peers end up together.
 struct Candidates {
   private struct Candidate {
@@ -18,6 +19,12 @@ struct Candidates {
     var hasRefused = false
     /// Named by a relay that was stopping, and neither given nor discovered.
     var isSuggestion = false
+    /// On this machine, and tried in case a relay is there.
+    var isGuess = false
+    var isHosted = false
+
+    var rank: (Int, NodeID) { (isHosted ? 1 : 0, id ?? NodeID(high: .max, low: .max)) }
+    var isExpected: Bool { !isSuggestion && !isGuess }
   }
 
   /// How long an attempt runs alone before the next starts beside it.
@@ -34,14 +41,16 @@ struct Candidates {
   var linked: [NodeID] = []
 
   private let isDiscovering: Bool
+  private let mayHost: Bool
   private var list: [Candidate]
-  private var current: (address: Address, id: NodeID, since: Instant)?
+  private var current: (address: Address, id: NodeID, since: Instant, isHosted: Bool)?
   /// Kept when its advert goes: a relay that restarts listens a second before it is seen again.
   private var lastUsed: Address?
   private var notBefore = Instant.zero
   private var lastRefusal = Instant.zero
 
-  init(_ addresses: [Address]) {
+  init(_ addresses: [Address], mayHost: Bool = false) {
+    self.mayHost = mayHost
     isDiscovering = addresses.isEmpty
     list = []
     for address in addresses where index(of: address) == nil {
@@ -49,8 +58,18 @@ struct Candidates {
     }
   }
 
-  mutating func found(_ id: NodeID, at address: Address, key: String, now: Instant) {
-    if list.isEmpty { notBefore = now + Self.settling }
+  mutating func guess(_ address: Address, isHosted: Bool, id: NodeID? = nil) {
+    list.removeAll { $0.address == address && !$0.isDialling }
+    if index(of: address) == nil {
+      list.append(Candidate(address: address, id: id, isGuess: true, isHosted: isHosted))
+    }
+    notBefore = .zero
+  }
+
+  mutating func found(
+    _ id: NodeID, at address: Address, key: String, isHosted: Bool = false, now: Instant
+  ) {
+    if isEmpty { notBefore = now + Self.settling }
     guard !list.contains(where: { $0.address == address && $0.keys.contains(key) && $0.id == id })
     else { return }
     lost(key: key)
@@ -58,9 +77,11 @@ struct Candidates {
     list.append(
       Candidate(
         address: address, id: id, keys: (old?.keys ?? []).union([key]),
-        isDialling: old?.isDialling ?? false))
+        isDialling: old?.isDialling ?? false, isGuess: old?.isGuess ?? false, isHosted: isHosted))
     // IPv4 first, since a link-local IPv6 address is the likeliest not to work.
-    list.sort { ($0.id ?? id, $0.address.host.count) < ($1.id ?? id, $1.address.host.count) }
+    list.sort {
+      ($0.rank.0, $0.rank.1, $0.address.host.count) < ($1.rank.0, $1.rank.1, $1.address.host.count)
+    }
     if list.count > Self.capacity, let worst = list.lastIndex(where: { $0.address != lastUsed }) {
       list.remove(at: worst)
     }
@@ -68,7 +89,7 @@ struct Candidates {
 
   mutating func lost(key: String) {
     for index in list.indices { list[index].keys.remove(key) }
-    list.removeAll { $0.keys.isEmpty && !$0.isSuggestion && $0.address != lastUsed }
+    list.removeAll { $0.keys.isEmpty && $0.isExpected && $0.address != lastUsed }
   }
 
   /// Takes the relays that the present one names as it stops. They rank below all others.
@@ -101,15 +122,15 @@ struct Candidates {
   /// Returns whether to use this relay, which has welcomed the client.
   mutating func welcomed(by id: NodeID, at address: Address, now: Instant) -> Bool {
     // An advert may have claimed another ID, and a given address has none until now.
-    update(address) { ($0.id, $0.isDialling, $0.hasRefused) = (id, false, false) }
+    update(address) { ($0.id, $0.isDialling, $0.hasRefused, $0.problem) = (id, false, false, nil) }
     guard current == nil || index(of: address).map({ isWorthTrying(list[$0]) }) == true else {
       return false
     }
-    current = (address, id, now)
+    current = (address, id, now, index(of: address).map { list[$0].isHosted } ?? false)
     lastUsed = address
     if index(of: address) == nil { list.append(Candidate(address: address, id: id)) }
     for index in list.indices { list[index].isDialling = false }
-    if isDiscovering { list.removeAll { $0.keys.isEmpty && $0.address != address } }
+    if isDiscovering { list.removeAll { $0.keys.isEmpty && !$0.isGuess && $0.address != address } }
     return true
   }
 
@@ -123,6 +144,7 @@ struct Candidates {
       $0.failures += 1
       $0.isDialling = false
       $0.problem = failure
+      if $0.isGuess, $0.keys.isEmpty { $0.id = nil }
     }
     notBefore = now
   }
@@ -141,7 +163,7 @@ struct Candidates {
   }
 
   mutating func disconnected(_ failure: Failure, mayRetry: Bool, jitter: Double, now: Instant) {
-    guard let (address, id, since) = current.take() else { return }
+    guard let (address, id, since, _) = current.take() else { return }
     for index in list.indices {
       (list[index].nextTry, list[index].hasRefused) = (min(list[index].nextTry, now), false)
     }
@@ -159,17 +181,27 @@ struct Candidates {
 
   /// The most telling of the things that have gone wrong.
   var problem: Failure? {
-    guard let worst = list.first(where: \.hasRefused) ?? list.first(where: { $0.problem != nil }),
+    guard
+      let worst = list.first(where: \.hasRefused)
+        ?? list.first(where: { $0.problem != nil && !$0.isGuess }),
       let failure = worst.problem
     else { return nil }
     return Failure(failure.reason, "relay \(worst.address): \(failure.message)")
   }
 
-  var isEmpty: Bool { list.isEmpty }
+  var isEmpty: Bool { list.allSatisfy(\.isGuess) }
+  var isOnHostedRelay: Bool? { current?.isHosted }
+
+  /// Whether no relay has answered, save to say that it has no such service. One that is busy or
+  /// wants another key is no reason to start a second.
+  var isDeserted: Bool {
+    let absences: [EightwayWire.Reason] = [.unreachable, .timeout, .shutdown, .unknownService]
+    return list.allSatisfy { $0.problem.map { absences.contains($0.reason) } ?? true }
+  }
 
   private var isExhausted: Bool {
     current == nil && list.contains(where: \.hasRefused)
-      && list.allSatisfy { $0.hasRefused || $0.isSuggestion }
+      && list.allSatisfy { $0.hasRefused || !$0.isExpected } && !(mayHost && isDeserted)
   }
 
   private func isWorthTrying(_ candidate: Candidate) -> Bool {
@@ -178,7 +210,7 @@ struct Candidates {
     guard !candidate.hasRefused else { return false }
     if let id = candidate.id, id == current.id || linked.contains(id) { return false }
     return isDiscovering
-      ? candidate.id.map { $0 < current.id } == true
+      ? candidate.rank < (current.isHosted ? 1 : 0, current.id)
       : index(of: candidate.address) ?? 0 < index(of: current.address) ?? 0
   }
 

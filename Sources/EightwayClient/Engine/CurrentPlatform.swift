@@ -4,6 +4,7 @@ import EightwayPlatform
   import EightwayLinux
 
   let platform: any Platform = LinuxPlatform()
+  let canHost = true
 #else
   #error("EightwayClient runs only on Linux.")
 #endif

@@ -8,7 +8,7 @@ final class Dialler {
     let address: Address
     let socket: any Socket
     let deadline: Instant
-    var relayID: NodeID?
+    var certificate: CertificateSummary?
     var handshake: ClientHandshake?
 
     init(_ address: Address, socket: any Socket, deadline: Instant) {
@@ -22,7 +22,7 @@ final class Dialler {
 
   /// Called when `advance` is due.
   var onChange: () -> Void = {}
-  var onWelcome: (any Socket, Terms) -> Void = { _, _ in }
+  var onWelcome: (any Socket, Terms, CertificateSummary) -> Void = { _, _, _ in }
 
   private let loop = platform.loop
   private let credentials: Credentials
@@ -32,13 +32,19 @@ final class Dialler {
   private var nextAdvance = Instant.zero
   private var attempts: [Attempt] = []
   private var discoveryOutage: String?
+  /// Nil if addresses were given.
+  private let host: Host?
 
-  init(route: Route, signer: any Signer) {
+  init(route: Route, name: DisplayName, signer: any Signer) {
     credentials = Credentials(
       service: route.service, signer: signer, key: route.key, cryptography: platform.cryptography)
     pins = route.pins
-    candidates = Candidates(route.addresses)
+    candidates = Candidates(route.addresses, mayHost: route.mayHost)
+    host = route.addresses.isEmpty ? Host(route: route, name: name, now: loop.now) : nil
+    if let host { candidates.guess(host.localAddress, isHosted: true) }
   }
+
+  var isHosting: Bool { host?.isHosting == true }
 
   /// Starts and times out attempts, and returns when to call it again.
   func advance(linked: [NodeID], now: Instant) -> Instant {
@@ -47,6 +53,7 @@ final class Dialler {
     for attempt in attempts where now >= attempt.deadline {
       end(attempt, Failure(.unreachable, "no answer in \(Self.timeout)"), mayRetry: true)
     }
+    if let host, now >= host.deadline { consider(host, now: now) }
     while let address = candidates.next(now: now) {
       let attempt = Attempt(address, socket: loop.dial(address), deadline: now + Self.timeout)
       attempts.append(attempt)
@@ -55,11 +62,14 @@ final class Dialler {
         onChange()
       }
     }
-    nextAdvance = attempts.reduce(candidates.nextDeadline) { min($0, $1.deadline) }
+    nextAdvance = attempts.reduce(min(candidates.nextDeadline, host?.deadline ?? .never)) {
+      min($0, $1.deadline)
+    }
     return nextAdvance
   }
 
   func lost(_ loss: PeerCore.Loss, now: Instant) {
+    host?.lostRelay(wasHosted: candidates.isOnHostedRelay == true, now: now)
     candidates.suggest(loss.elsewhere.compactMap { try? Address(dialling: $0) }.shuffled())
     candidates.disconnected(
       loss.failure, mayRetry: loss.mayRetry, jitter: .random(in: 0...1), now: now)
@@ -85,9 +95,15 @@ final class Dialler {
       guard let address = sighting.address, let advert = try? RelayAdvert(txt: sighting.txt) else {
         return
       }
-      candidates.found(advert.id, at: address, key: sighting.key, now: loop.now)
+      guard advert.host == nil || advert.host == host?.tag else { return }
+      candidates.found(
+        advert.id, at: address, key: sighting.key, isHosted: advert.host != nil, now: loop.now)
     case .lost(let key): candidates.lost(key: key)
-    case .unavailable(let cause): discoveryOutage = cause
+    case .unavailable(let cause):
+      discoveryOutage = cause
+      if host != nil {
+        candidates.guess(Address(host: "127.0.0.1", port: Limits.defaultPort), isHosted: false)
+      }
     case .available: discoveryOutage = nil
     case .published, .notPublished: return
     }
@@ -95,6 +111,19 @@ final class Dialler {
   }
 
   func stop() {
+    closeAttempts()
+    host?.stop()
+  }
+
+  private func consider(_ host: Host, now: Instant) {
+    guard candidates.isDeserted, attempts.allSatisfy({ $0.certificate == nil }) else {
+      return host.postpone(now: now)
+    }
+    let started = host.start(now: now)
+    candidates.guess(started?.address ?? host.localAddress, isHosted: true, id: started?.id)
+  }
+
+  private func closeAttempts() {
     for attempt in attempts { attempt.socket.close() }
     attempts = []
   }
@@ -102,7 +131,7 @@ final class Dialler {
   private func handle(_ event: SocketEvent, of attempt: Attempt) {
     switch event {
     case .secured(let certificate):
-      attempt.relayID = certificate.relayID
+      attempt.certificate = certificate
       guard pins.isEmpty || pins.contains(certificate.relayID) else {
         let failure = Failure(.wrongRelay, "its ID is \(certificate.relayID), which is not trusted")
         return end(attempt, failure, mayRetry: false)
@@ -124,10 +153,12 @@ final class Dialler {
 
   private func welcomed(_ attempt: Attempt, terms: Terms) {
     attempts.removeAll { $0 === attempt }
-    guard let id = attempt.relayID, candidates.welcomed(by: id, at: attempt.address, now: loop.now)
+    guard let certificate = attempt.certificate,
+      candidates.welcomed(by: certificate.relayID, at: attempt.address, now: loop.now)
     else { return attempt.socket.close() }
-    stop()
-    onWelcome(attempt.socket, terms)
+    closeAttempts()
+    onWelcome(attempt.socket, terms, certificate)
+    host?.welcomed(by: certificate.relayID)
   }
 
   private func end(_ attempt: Attempt, _ failure: Failure, mayRetry: Bool) {
@@ -136,7 +167,8 @@ final class Dialler {
     if mayRetry {
       candidates.failed(attempt.address, failure, jitter: .random(in: 0...1), now: loop.now)
     } else {
-      candidates.refused(at: attempt.address, by: attempt.relayID, failure, now: loop.now)
+      candidates.refused(
+        at: attempt.address, by: attempt.certificate?.relayID, failure, now: loop.now)
     }
   }
 }

@@ -22,6 +22,7 @@ package final class Driver: @unchecked Sendable {
   private var alarm: (any Alarm)?
   private var discovery: (any Discovery)?
   private var transport: StagedTransport?
+  private var datagrams: DatagramDialler?
   private var advertisedVersion: Int?
 
   package init(
@@ -29,14 +30,14 @@ package final class Driver: @unchecked Sendable {
   ) {
     (self.owner, self.core, self.route, self.name) = (owner, core, route, name)
     id = platform.cryptography.id(ofPublicKey: signer.publicKey)
-    dialler = Dialler(route: route, signer: signer)
+    dialler = Dialler(route: route, name: name, signer: signer)
   }
 
   package func start() {
     alarm = loop.makeAlarm(endTurn)
     dialler.onChange = { [unowned self] in wake() }
-    dialler.onWelcome = { [unowned self] in adopt($0, terms: $1) }
-    if route.addresses.isEmpty || route.advertises {
+    dialler.onWelcome = { [unowned self] in adopt($0, terms: $1, certificate: $2) }
+    if route.addresses.isEmpty || route.publishesInfo {
       let request = BrowseRequest(type: RelayAdvert.type, wantsAddresses: true)
       discovery = loop.startDiscovery(
         browsing: route.addresses.isEmpty ? request : nil, handler: dialler.handle)
@@ -45,6 +46,8 @@ package final class Driver: @unchecked Sendable {
   }
 
   package func wake() { alarm?.ringThisTurn() }
+
+  var isHosting: Bool { dialler.isHosting }
 
   /// Cuts the connection, as a network might.
   package func drop() {
@@ -59,32 +62,51 @@ package final class Driver: @unchecked Sendable {
     guard alarm != nil else { return }
     let now = loop.now
     var (deadline, linked, info) = (Instant.never, [NodeID](), VersionedInfo?.none)
+    var wantsDatagrams = false
     let wanted = owner.takeTurn(of: self, at: now) {
       if let loss = core.endTurn(now: now) { dialler.lost(loss, now: now) }
       if !core.isOnline, let refusal = dialler.refusal(now: now) { core.fail(refusal) }
-      (deadline, linked) = (core.nextDeadline, core.linkedRelays)
-      if route.advertises { info = core.info }
+      (deadline, linked, wantsDatagrams) = (
+        core.nextDeadline, core.linkedRelays, core.wantsDatagrams
+      )
+      if route.publishesInfo { info = core.info }
     }
     if transport?.writeOut() == true { wake() }
     guard let wanted else { return stop() }
     info.map(advertise)
+    if wantsDatagrams { datagrams?.dialIfDue(now: now) }
     alarm?.set(to: min(wanted, deadline, dialler.advance(linked: linked, now: now)))
   }
 
-  private func adopt(_ socket: any Socket, terms: Terms) {
+  private func adopt(_ socket: any Socket, terms: Terms, certificate: CertificateSummary) {
     let staged = StagedTransport(socket)
     transport = staged
     socket.handler = { [self] event in
-      var wantsTurn = true
-      owner.withCore {
-        if case .closed(let failure) = event { core.closed(failure, now: loop.now) }
-        guard case .received(let bytes) = event else { return }
-        core.receive(bytes, now: loop.now)
-        wantsTurn = core.wantsTurn
+      switch event {
+      case .received(let bytes): tell { core.receive(bytes, now: loop.now) }
+      case .closed(let failure): tell { core.closed(failure, now: loop.now) }
+      case .drained, .secured: wake()
       }
-      if wantsTurn { wake() }
     }
     owner.withCore { core.attach(staged, terms: terms, now: loop.now) }
+
+    exchange(&datagrams, with: DatagramDialler(beside: socket, presenting: certificate))?.close()
+    datagrams?.onOpen = { [unowned self] socket in
+      var random = SystemRandomNumberGenerator()
+      tell { core.attach(datagrams: socket, token: random.bytes(Hello.nonceBytes), now: loop.now) }
+    }
+    datagrams?.onDatagram = { [unowned self] bytes in
+      tell { core.receive(datagram: bytes, now: loop.now) }
+    }
+  }
+
+  private func tell(_ news: () -> Void) {
+    var wantsTurn = false
+    owner.withCore {
+      news()
+      wantsTurn = core.wantsTurn
+    }
+    if wantsTurn { wake() }
   }
 
   private func advertise(_ info: VersionedInfo) {
@@ -103,6 +125,7 @@ package final class Driver: @unchecked Sendable {
 
   private func stop() {
     dialler.stop()
+    datagrams.take()?.close()
     discovery.take()?.stop()
     transport.take()?.close()
 

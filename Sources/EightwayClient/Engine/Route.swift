@@ -7,13 +7,15 @@ package struct Route: Equatable, Sendable {
   let addresses: [Address]
   let key: SharedKey?
   let pins: [NodeID]
-  let advertises: Bool
+  let publishesInfo: Bool
+  let mayHost: Bool
 
   package init(service: ServiceType, options: JoinOptions) throws(Failure) {
     self.service = service
     addresses = try options.relays.map(Address.init(dialling:))
     key = options.key?.raw
     pins = try options.relayIDs.map(NodeID.init(parsing:))
-    advertises = options.advertises ?? (options.key == nil)
+    mayHost = options.mayHost && addresses.isEmpty && pins.isEmpty && canHost
+    publishesInfo = options.publishesInfo ?? (options.key == nil)
   }
 }

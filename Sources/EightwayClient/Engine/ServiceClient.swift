@@ -12,6 +12,9 @@ final class ServiceClient: Sendable {
     var joins: [(stay: Stay, deadline: Instant, timeout: Interval)] = []
     var isTurnRequested = false
     var isClosed = false
+    var isHosting = false
+    /// By session, for those whose app decides about newcomers.
+    var judges: [ObjectIdentifier: Entry.Judge] = [:]
     /// Set and called only on the loop.
     var requestTurn: (@Sendable () -> Void)?
 
@@ -20,6 +23,17 @@ final class ServiceClient: Sendable {
       promises[ticket] = promise
       return promise
     }
+  }
+
+  /// What a join needs.
+  struct Entry {
+    typealias Judge = @Sendable (Member) async -> Bool
+
+    let path: JoinPath
+    let timeout: Interval
+    var life = UInt64.random(in: 0 ... .max)
+    var certificate: [UInt8] = []
+    var judge: Judge?
   }
 
   /// A join under way. The stay is touched only under the client's lock.
@@ -36,7 +50,7 @@ final class ServiceClient: Sendable {
     }
   }
 
-  /// A send or a flush that has to wait.
+  /// A send, a flush or an invitation that has to wait.
   struct Request: @unchecked Sendable {
     let client: ServiceClient
     let stay: Stay
@@ -63,12 +77,12 @@ final class ServiceClient: Sendable {
 
   static func start(
     _ route: Route, as name: DisplayName, info: PeerInfo?, signer: any Signer,
-    joining path: JoinPath, within timeout: Interval
+    joining entry: Entry
   ) -> Joining {
     let client = ServiceClient(
       route: route, core: PeerCore(name: name, run: .random(in: 0 ... .max)))
     if let info { client.setInfo(info) }
-    let joining = client.update { client.join(path, within: timeout, &$0) }
+    let joining = client.update { client.join(entry, &$0) }
     platform.loop.execute {
       client.update { state in
         let driver = Driver(for: client, core: state.core, route: route, name: name, signer: signer)
@@ -82,8 +96,10 @@ final class ServiceClient: Sendable {
   /// True once its last session has ended; it takes no more.
   var isClosed: Bool { state.withLock { $0.isClosed } }
 
-  func join(_ path: JoinPath, within timeout: Interval) -> Joining? {
-    update { $0.isClosed ? nil : join(path, within: timeout, &$0) }
+  var isHosting: Bool { state.withLock { $0.isHosting } }
+
+  func join(_ entry: Entry) -> Joining? {
+    update { $0.isClosed ? nil : join(entry, &$0) }
   }
 
   func setInfo(_ info: PeerInfo) { update { $0.core.setInfo(info) } }
@@ -97,11 +113,42 @@ final class ServiceClient: Sendable {
     }
   }
 
-  func flush(_ stay: Stay) throws(Failure) -> Request {
-    try update { state throws(Failure) in
-      let ticket = try state.core.flush(stay)
-      return Request(client: self, stay: stay, ticket: ticket, promise: state.promise(for: ticket))
+  func request(in stay: Stay, _ make: (PeerCore) throws(Failure) -> Ticket) throws -> Request {
+    try reportingErrors { () throws(Failure) in
+      try update { state throws(Failure) in
+        let ticket = try make(state.core)
+        return Request(
+          client: self, stay: stay, ticket: ticket, promise: state.promise(for: ticket))
+      }
     }
+  }
+
+  /// Tries `step` whenever the transfer has changed, until it gives a result. If the task is
+  /// cancelled, so is the transfer.
+  func advance<Result>(
+    _ transfer: Transfer, in stay: Stay, _ step: (Transfers) throws(Failure) -> Result?
+  ) async throws -> Result {
+    while !Task.isCancelled {
+      var waiting: Promise?
+      let result = try reportingErrors { () throws(Failure) in
+        try update { state throws(Failure) in
+          let result = try step(stay.transfers)
+          if result == nil { waiting = state.promise(for: stay.transfers.wait(for: transfer)) }
+          return result
+        }
+      }
+      if let result { return result }
+      if let waiting { try await waiting.value { waiting.keep() } }
+    }
+    cancel(transfer, in: stay)
+    throw CancellationError()
+  }
+
+  func cancel(
+    _ transfer: Transfer, in stay: Stay,
+    _ failure: Failure = Failure(.cancelled, "the transfer was cancelled")
+  ) {
+    update { _ in stay.transfers.cancel(transfer, failure) }
   }
 
   @discardableResult
@@ -151,10 +198,21 @@ final class ServiceClient: Sendable {
     }
   }
 
-  private func join(_ path: JoinPath, within timeout: Interval, _ state: inout State) -> Joining {
-    let (stay, ticket) = state.core.join(path, life: .random(in: 0 ... .max))
-    state.joins.append((stay, platform.loop.now + timeout, timeout))
+  private func join(_ entry: Entry, _ state: inout State) -> Joining {
+    let (stay, ticket) = state.core.join(
+      entry.path, life: entry.life, certificate: entry.certificate, vets: entry.judge != nil)
+    state.judges[ObjectIdentifier(stay)] = entry.judge
+    state.joins.append((stay, platform.loop.now + entry.timeout, entry.timeout))
     return Joining(client: self, stay: stay, promise: state.promise(for: ticket))
+  }
+
+  private func vet(_ card: Card, in stay: Stay, by judge: @escaping Entry.Judge) {
+    Task {
+      let member = Member(card)
+      let isForged = !card.record.certificate.isEmpty && member.certificates.isEmpty
+      let isTrusted = isForged ? false : await judge(member)
+      update { _ in stay.decide(card.record.life, isTrusted: isTrusted) }
+    }
   }
 
   private static func collect(_ kept: inout [(Promise, EightwayError?)], from state: inout State) {
@@ -186,6 +244,14 @@ extension ServiceClient: CoreOwner {
         state.core.abandon(join.stay, driver.diagnosis(after: join.timeout))
       }
       state.joins.removeAll { $0.stay.mesh != nil || $0.stay.ending != nil }
+      for (stay, card) in state.core.takeVettings() {
+        state.judges[ObjectIdentifier(stay)].map { vet(card, in: stay, by: $0) }
+      }
+      if !state.judges.isEmpty {
+        let living = Set(state.core.stays.map(ObjectIdentifier.init))
+        state.judges = state.judges.filter { living.contains($0.key) }
+      }
+      state.isHosting = driver.isHosting
       turn()
       (state.isTurnRequested, state.isClosed) = (false, state.core.stays.isEmpty)
       guard state.isClosed else { return state.joins.reduce(.never) { min($0, $1.deadline) } }

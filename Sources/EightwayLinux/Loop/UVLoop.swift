@@ -40,11 +40,16 @@ final class UVLoop: EventLoop, @unchecked Sendable {
     accept: @escaping (any Socket) -> Void
   ) throws(Failure) -> any Listener {
     try TCPListener(on: address, loop: self) { [unowned self] handle in
-      guard let certificate = certificate() as? ServerCertificate else {
-        preconditionFailure("the certificate is another platform's")
-      }
-      accept(TLSSocket(accepted: handle, presenting: certificate, loop: self))
+      accept(TLSSocket(accepted: handle, presenting: Self.own(certificate()), loop: self))
     }
+  }
+
+  func listenForDatagrams(
+    on address: Address, presenting certificate: @escaping () -> any Certificate,
+    accept: @escaping (any Socket) -> Void
+  ) throws(Failure) -> any Listener {
+    try DTLSListener(
+      on: address, loop: self, context: { Self.own(certificate()).datagramContext }, accept: accept)
   }
 
   func dial(_ address: Address) -> any Socket { TLSSocket(dialling: address, loop: self) }
@@ -58,6 +63,13 @@ final class UVLoop: EventLoop, @unchecked Sendable {
   func ringAtEndOfTurn(_ alarm: UVAlarm) {
     if due.isEmpty { uv_idle_start(idle.raw) { _ in } }
     due.append(alarm)
+  }
+
+  private static func own(_ certificate: any Certificate) -> ServerCertificate {
+    guard let own = certificate as? ServerCertificate else {
+      preconditionFailure("the certificate is another platform's")
+    }
+    return own
   }
 
   private func runJobs() {

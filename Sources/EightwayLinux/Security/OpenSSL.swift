@@ -1,4 +1,5 @@
 import CEightwaySSL
+import EightwayPlatform
 import EightwayWire
 
 struct OpenSSLCryptography: Cryptography {
@@ -31,11 +32,46 @@ struct OpenSSLCryptography: Cryptography {
     let length = i2d_ECDSA_SIG(pair, &der)
     defer { CRYPTO_free(der, nil, 0) }
 
-    let digest = allocated(EVP_MD_CTX_new())
-    defer { EVP_MD_CTX_free(digest) }
-    return length > 0 && EVP_DigestVerifyInit(digest, nil, EVP_sha256(), nil, key) == 1
-      && EVP_DigestVerify(digest, der, Int(length), message, message.count) == 1
+    return length > 0
+      && isSignature(
+        Array(UnsafeBufferPointer(start: der, count: Int(length))), of: message, by: key)
   }
+}
+
+final class OpenSSLHash: RunningHash {
+  private let context = allocated(EVP_MD_CTX_new())
+
+  init() { EVP_DigestInit_ex(context, EVP_sha256(), nil) }
+  deinit { EVP_MD_CTX_free(context) }
+
+  func add(_ bytes: UnsafeRawBufferPointer) {
+    EVP_DigestUpdate(context, bytes.baseAddress, bytes.count)
+  }
+
+  func finish() -> [UInt8] {
+    var digest = [UInt8](repeating: 0, count: 32)
+    EVP_DigestFinal_ex(context, &digest, nil)
+    return digest
+  }
+}
+
+/// With SHA-256, in OpenSSL's own encoding. Empty if the key cannot sign so.
+func signature(of message: [UInt8], by key: OpaquePointer) -> [UInt8] {
+  let digest = allocated(EVP_MD_CTX_new())
+  defer { EVP_MD_CTX_free(digest) }
+  var signature = [UInt8](repeating: 0, count: Int(EVP_PKEY_get_size(key)))
+  var length = signature.count
+  let isSigned =
+    EVP_DigestSignInit(digest, nil, EVP_sha256(), nil, key) == 1
+    && EVP_DigestSign(digest, &signature, &length, message, message.count) == 1
+  return isSigned ? Array(signature[..<length]) : []
+}
+
+func isSignature(_ signature: [UInt8], of message: [UInt8], by key: OpaquePointer) -> Bool {
+  let digest = allocated(EVP_MD_CTX_new())
+  defer { EVP_MD_CTX_free(digest) }
+  return EVP_DigestVerifyInit(digest, nil, EVP_sha256(), nil, key) == 1
+    && EVP_DigestVerify(digest, signature, signature.count, message, message.count) == 1
 }
 
 /// For calls that fail only when memory has run out, which Swift treats as fatal too.

@@ -42,15 +42,10 @@ final class P256Key: PrivateKey, @unchecked Sendable {
   }
 
   func sign(_ message: [UInt8]) -> [UInt8] {
-    let digest = allocated(EVP_MD_CTX_new())
-    defer { EVP_MD_CTX_free(digest) }
-    var der = [UInt8](repeating: 0, count: 80)
-    var length = der.count
-    EVP_DigestSignInit(digest, nil, EVP_sha256(), nil, raw)
-    EVP_DigestSign(digest, &der, &length, message, message.count)
+    let der = signature(of: message, by: raw)
     let pair = der.withUnsafeBufferPointer { der in
       var cursor = der.baseAddress
-      return allocated(d2i_ECDSA_SIG(nil, &cursor, length))
+      return allocated(d2i_ECDSA_SIG(nil, &cursor, der.count))
     }
     defer { ECDSA_SIG_free(pair) }
     return [ECDSA_SIG_get0_r(pair), ECDSA_SIG_get0_s(pair)].flatMap { number in

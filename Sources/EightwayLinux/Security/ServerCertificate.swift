@@ -4,6 +4,7 @@ import EightwayWire
 
 struct ServerCertificate: Certificate {
   let context = TLSContext(isServer: true)
+  let datagramContext = TLSContext(isServer: true, forDatagrams: true)
   let summary: CertificateSummary
 
   init(selfSignedBy key: P256Key) throws(Failure) {
@@ -37,12 +38,14 @@ struct ServerCertificate: Certificate {
     guard let leaf = chain.first else {
       throw Failure(.invalid, "the certificate file holds no certificate in PEM form")
     }
-    let raw = context.raw
-    guard X509_check_private_key(leaf, key) == 1, SSL_CTX_use_certificate(raw, leaf) == 1,
-      SSL_CTX_use_PrivateKey(raw, key) == 1,
-      chain.dropFirst().allSatisfy({ eightway_ctx_add_chain_cert(raw, $0) == 1 })
-    else {
-      throw Failure(.invalid, "the certificate cannot be used with the key: \(takeOpenSSLError())")
+    for raw in [context.raw, datagramContext.raw] {
+      guard X509_check_private_key(leaf, key) == 1, SSL_CTX_use_certificate(raw, leaf) == 1,
+        SSL_CTX_use_PrivateKey(raw, key) == 1,
+        chain.dropFirst().allSatisfy({ eightway_ctx_add_chain_cert(raw, $0) == 1 })
+      else {
+        throw Failure(
+          .invalid, "the certificate cannot be used with the key: \(takeOpenSSLError())")
+      }
     }
     summary = CertificateSummary(leaf)
   }

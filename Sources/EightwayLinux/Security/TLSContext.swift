@@ -6,13 +6,20 @@ final class TLSContext: @unchecked Sendable {
   /// pinned ID, and TLS still checks that it holds the certificate's private key.
   static let client = TLSContext(isServer: false)
 
+  static let datagramClient = TLSContext(isServer: false, forDatagrams: true)
+
   let raw: OpaquePointer
   let isServer: Bool
 
-  init(isServer: Bool) {
+  init(isServer: Bool, forDatagrams: Bool = false) {
     self.isServer = isServer
-    raw = allocated(SSL_CTX_new(isServer ? TLS_server_method() : TLS_client_method()))
-    eightway_ctx_set_min_version(raw, TLS1_3_VERSION)
+    raw = allocated(SSL_CTX_new(forDatagrams ? DTLS_method() : TLS_method()))
+    eightway_ctx_set_min_version(raw, forDatagrams ? DTLS1_2_VERSION : TLS1_3_VERSION)
+    eightway_ctx_forget_sessions(raw)
+    if forDatagrams {
+      SSL_CTX_set_cipher_list(raw, "ECDHE+AES128+AESGCM:ECDHE+CHACHA20:ECDHE+AESGCM")
+      DTLSSocket.useCookies(in: raw)
+    }
     // A system config that prefers P-384 would make each handshake several times dearer.
     eightway_ctx_set_groups(raw, "X25519:P-256")
     SSL_CTX_set_ciphersuites(

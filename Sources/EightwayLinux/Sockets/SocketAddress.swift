@@ -4,7 +4,7 @@ import EightwayWire
 import Glibc
 
 /// A numeric IPv4 or IPv6 address, as the system takes it.
-struct SocketAddress: @unchecked Sendable {
+struct SocketAddress: Hashable, @unchecked Sendable {
   private var storage = sockaddr_storage()
 
   private init(_ info: addrinfo) {
@@ -12,6 +12,23 @@ struct SocketAddress: @unchecked Sendable {
       $0.copyMemory(from: UnsafeRawBufferPointer(start: info.ai_addr, count: Int(info.ai_addrlen)))
     }
   }
+
+  init(_ address: UnsafePointer<sockaddr>) {
+    let size =
+      address.pointee.sa_family == AF_INET
+      ? MemoryLayout<sockaddr_in>.size : MemoryLayout<sockaddr_in6>.size
+    withUnsafeMutableBytes(of: &storage) {
+      $0.copyMemory(from: UnsafeRawBufferPointer(start: address, count: size))
+    }
+  }
+
+  /// Family, port and address, in either family.
+  private var words: (UInt64, UInt64, UInt64) {
+    withUnsafeBytes(of: storage) { $0.load(as: (UInt64, UInt64, UInt64).self) }
+  }
+
+  static func == (a: SocketAddress, b: SocketAddress) -> Bool { a.words == b.words }
+  func hash(into hasher: inout Hasher) { withUnsafeBytes(of: words) { hasher.combine(bytes: $0) } }
 
   /// Nil if the host is a name.
   init?(numeric address: Address) {

@@ -11,7 +11,7 @@ final class TCPStream {
 
   /// Gets `received`, `drained` and `closed`.
   var handler: ((SocketEvent) -> Void)?
-  let remoteAddress: Address
+  let remote: SocketAddress
 
   private let loop: UVLoop
   private var handle: Handle<uv_tcp_t>?
@@ -22,7 +22,7 @@ final class TCPStream {
   init(_ handle: Handle<uv_tcp_t>, loop: UVLoop) {
     self.handle = handle
     self.loop = loop
-    remoteAddress = SocketAddress(of: handle, uv_tcp_getpeername).address
+    remote = SocketAddress(of: handle, uv_tcp_getpeername)
     handle.setOwner(self)
     _ = handle.fileDescriptor(&file)
     uv_tcp_nodelay(handle.raw, 1)
@@ -106,7 +106,7 @@ final class TCPStream {
 }
 
 extension uv_buf_t {
-  fileprivate init(_ bytes: UnsafeRawBufferPointer) {
+  init(_ bytes: UnsafeRawBufferPointer) {
     let base = UnsafeMutableRawPointer(mutating: bytes.baseAddress)
     self.init(base: base?.assumingMemoryBound(to: CChar.self), len: bytes.count)
   }

@@ -4,53 +4,21 @@ import EightwayWire
 import Glibc
 
 /// One TLS session. Its BIO reads from and writes to the loop's shared buffers.
-final class TLSEngine {
-  private let ssl: OpaquePointer
+final class TLSEngine: SSLSession {
   private let stream: TCPStream
   private let buffers: SharedBuffers
-  private var input = UnsafeRawBufferPointer(start: nil, count: 0)
+
   private var outputCount = 0
   private var lastUse: UInt64 = 0
   private var heat = 0
   private var keepsBuffers = false
   private var readFailure: Failure?
 
-  nonisolated(unsafe) private static let method: OpaquePointer? = {
-    let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "eightway")
-    BIO_meth_set_read(method) { bio, target, count in
-      let taken = unwrap(BIO_get_data(bio), as: TLSEngine.self)
-        .take(into: UnsafeMutableRawBufferPointer(start: target, count: Int(count)))
-      eightway_bio_set_wants_read(bio, taken == 0 ? 1 : 0)
-      return taken == 0 ? -1 : Int32(taken)
-    }
-    BIO_meth_set_write(method) { bio, source, count in
-      unwrap(BIO_get_data(bio), as: TLSEngine.self)
-        .put(UnsafeRawBufferPointer(start: source, count: Int(count)))
-      return count
-    }
-    BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
-    return method
-  }()
-
   init(_ context: TLSContext, over stream: TCPStream, buffers: SharedBuffers) {
     self.stream = stream
     self.buffers = buffers
-    ssl = allocated(SSL_new(context.raw))
-    let bio = allocated(BIO_new(Self.method))
-    BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
-    BIO_set_init(bio, 1)
-    SSL_set_bio(ssl, bio, bio)
-    if context.isServer { SSL_set_accept_state(ssl) } else { SSL_set_connect_state(ssl) }
+    super.init(context)
   }
-
-  deinit { SSL_free(ssl) }
-
-  var remoteCertificate: CertificateSummary? {
-    SSL_get0_peer_certificate(ssl).map(CertificateSummary.init)
-  }
-
-  /// `ciphertext` must be used up, by `handshake` and `read`, before its memory is reused.
-  func feed(_ ciphertext: UnsafeRawBufferPointer) { input = ciphertext }
 
   /// A busy session keeps OpenSSL's record buffers, which would otherwise be allocated for each
   /// read and write. Once it is quiet, its next heartbeats give them back.
@@ -129,22 +97,7 @@ final class TLSEngine {
     if count > 0, SSL_write(ssl, bytes, Int32(count)) <= 0 { ERR_clear_error() }
   }
 
-  private func check(_ result: Int32) throws(Failure) {
-    switch SSL_get_error(ssl, result) {
-    case SSL_ERROR_WANT_READ: return
-    case SSL_ERROR_ZERO_RETURN: throw Failure(.unreachable, "the connection was closed")
-    default: throw Failure(.unreachable, "TLS failed: \(takeOpenSSLError())")
-    }
-  }
-
-  private func take(into target: UnsafeMutableRawBufferPointer) -> Int {
-    let count = min(target.count, input.count)
-    target.copy(input.prefix(count), to: 0)
-    input = UnsafeRawBufferPointer(rebasing: input[count...])
-    return count
-  }
-
-  private func put(_ ciphertext: UnsafeRawBufferPointer) {
+  override func put(_ ciphertext: UnsafeRawBufferPointer) {
     let output = buffers.cipherOut
     if outputCount + ciphertext.count > output.count { emit() }
     guard ciphertext.count <= output.count else { return stream.write(ciphertext) }
@@ -156,11 +109,5 @@ final class TLSEngine {
     guard outputCount > 0 else { return }
     stream.write(UnsafeRawBufferPointer(rebasing: buffers.cipherOut[..<outputCount]))
     outputCount = 0
-  }
-}
-
-extension UnsafeMutableRawBufferPointer {
-  fileprivate func copy(_ bytes: Slice<UnsafeRawBufferPointer>, to offset: Int) {
-    Self(rebasing: self[offset...]).copyMemory(from: UnsafeRawBufferPointer(rebasing: bytes))
   }
 }

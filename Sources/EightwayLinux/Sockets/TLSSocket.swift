@@ -32,7 +32,7 @@ final class TLSSocket: Socket {
   init(accepted handle: Handle<uv_tcp_t>, presenting certificate: ServerCertificate, loop: UVLoop) {
     self.loop = loop
     self.certificate = certificate
-    remoteAddress = start(handle, certificate.context).remoteAddress.description
+    remoteAddress = start(handle, certificate.context).remote.address.description
   }
 
   init(dialling address: Address, loop: UVLoop, awaitsGreeting: Bool = false) {
@@ -68,6 +68,11 @@ final class TLSSocket: Socket {
     guard !outbox.isEmpty else { return }
     unsentCount += outbox.count
     unsent.append(exchange(&outbox, with: Outbox()))
+  }
+
+  func openDatagrams() -> (any Socket)? {
+    guard case .open(let stream, _) = state else { return nil }
+    return DTLSSocket(dialling: stream.remote, loop: loop)
   }
 
   func keepQueueShort() {

@@ -6,7 +6,9 @@ import EightwayWire
 /// acknowledges at the pace that it reads, instead of in bursts between which it would look stuck.
 struct Inbox {
   struct Item {
-    let content: Arrival
+    var content: Arrival
+    /// It cannot be read until the app has decided about this peer.
+    var gate: Contact?
     /// What to acknowledge once this is accepted.
     var mark: (contact: Contact, number: Int)?
 
@@ -14,10 +16,12 @@ struct Inbox {
       switch content {
       case .batch(let batch, _): 128 + batch.bytes.count
       case .event(.joined(let card)), .event(.changed(let card)):
-        card.record.info.info.pairs.reduce(512) {
+        card.record.info.info.pairs.reduce(512 + card.record.certificate.count) {
           $0 + 128 + $1.key.utf8.count + $1.value.utf8.count
         }
-      case .event: 256
+      case .event(.offered(let incoming)): 512 + incoming.name.utf8.count
+      case .event(.invited(let invitation)): 512 + invitation.context.count
+      case .event, .nothing: 256
       }
     }
   }
@@ -29,7 +33,23 @@ struct Inbox {
   private var acceptedCost = 0
   private(set) var cost = 0
 
-  var isEmpty: Bool { items.isEmpty }
+  var isReadable: Bool { !items.isEmpty && items[0].gate?.trust != .undecided }
+  var isAllAccepted: Bool { acceptedCount == items.count }
+
+  /// Blanks whatever is from or about that life.
+  mutating func erase(_ life: Life) {
+    for index in items.indices {
+      switch items[index].content {
+      case .batch(_, let card) where card.record.life == life: break
+      case .event(let event) where event.card?.record.life == life: break
+      default: continue
+      }
+      let before = items[index].cost
+      items[index].content = .nothing
+      cost += items[index].cost - before
+      if index < acceptedCount { acceptedCost += items[index].cost - before }
+    }
+  }
 
   mutating func append(_ item: Item) {
     items.append(item)
@@ -47,16 +67,16 @@ struct Inbox {
 
   /// Reads from the accepted part.
   mutating func next() -> Event? {
-    while acceptedCount > 0 {
+    while acceptedCount > 0, isReadable {
       switch items[0].content {
       case .event(let event):
         removeFirst()
         return event
-      case .batch(let batch, let card) where batch.isPlain:
+      case .batch(let batch, let card):
         let message = batch.message(at: offset ?? batch.start)
         if message.endIndex < batch.bytes.count { offset = message.endIndex } else { removeFirst() }
         return .message(from: card, topic: batch.topic, bytes: message)
-      case .batch:
+      case .nothing:
         removeFirst()
       }
     }

@@ -7,6 +7,9 @@ final class Receiver {
 
   private let slot: Int
   private let uplink: Uplink
+  /// Signals are acted on as they come, whether or not the app is reading.
+  var onSignal: (Signal, Contact) -> Void = { _, _ in }
+  var onGap: (Contact) -> Void = { _ in }
   private var inbox = Inbox()
   private var lanes: [Int: Contact] = [:]
   private var owedAcks: [Contact] = []
@@ -21,10 +24,20 @@ final class Receiver {
     self.uplink = uplink
   }
 
-  var hasEvents: Bool { !inbox.isEmpty }
+  var hasEvents: Bool { inbox.isReadable }
   var isOverflowing: Bool { inbox.cost > Self.overflow }
 
   func report(_ event: Event) { enqueue(Inbox.Item(content: .event(event))) }
+
+  func report(_ event: Event, about contact: Contact) {
+    guard contact.trust != .refused else { return }
+    enqueue(Inbox.Item(content: .event(event), gate: contact.trust == .undecided ? contact : nil))
+  }
+
+  func erase(_ contact: Contact) {
+    inbox.erase(contact.life)
+    adjust()
+  }
 
   func nextEvent() -> Event? {
     while hasEvents {
@@ -48,7 +61,9 @@ final class Receiver {
     let received = contact.received ?? (isFirst ? floor : 0)
     contact.received = max(received, floor)
     if floor > received {
-      enqueue(Inbox.Item(content: .event(.gap(from: contact.card)), mark: (contact, floor)))
+      onGap(contact)
+      let gap = contact.trust == .refused ? Arrival.nothing : .event(.gap(from: contact.card))
+      enqueue(Inbox.Item(content: gap, mark: (contact, floor)))
     }
     // The relay may never have seen an acknowledgement; this one spares it the replay.
     if contact.accepted > 0 { oweAck(to: contact, isUrgent: true) }
@@ -57,14 +72,17 @@ final class Receiver {
   /// Returns false if the lane is not one of this session's.
   func deliver(_ batch: Batch, number: Int, lane: Int) -> Bool {
     guard let contact = lanes[lane] else { return false }
-    let content = Arrival.batch(batch, from: contact.card)
-    if number == 0 {
-      enqueue(Inbox.Item(content: content))
-    } else if number > contact.received ?? 0 {
-      contact.received = number
-      enqueue(Inbox.Item(content: content, mark: (contact, number)))
-    } else {
+    guard number == 0 || number > contact.received ?? 0 else {
       oweAck(to: contact)
+      return true
+    }
+    if number > 0 { contact.received = number }
+    if batch.kind == .messages, contact.trust != .refused {
+      enqueue(
+        Inbox.Item(
+          content: .batch(batch, from: contact.card), mark: number > 0 ? (contact, number) : nil))
+    } else if number > 0 {
+      take(batch, number: number, from: contact)
     }
     return true
   }
@@ -106,6 +124,22 @@ final class Receiver {
     disconnected()
   }
 
+  /// For a batch that the app never sees.
+  private func take(_ batch: Batch, number: Int, from contact: Contact) {
+    if inbox.isAllAccepted {
+      accept(number, from: contact, cost: batch.bytes.count)
+    } else {
+      enqueue(Inbox.Item(content: .nothing, mark: (contact, number)))
+    }
+    var offset = batch.start
+    while batch.kind == .signals, contact.trust != .refused, offset < batch.bytes.count {
+      let message = batch.message(at: offset)
+      offset = message.endIndex
+      if let signal = Signal(message) { onSignal(signal, contact) }
+    }
+    uplink.wantsTurn = true
+  }
+
   private func enqueue(_ item: Inbox.Item) {
     inbox.append(item)
     if isOverflowing { uplink.wantsTurn = true }
@@ -122,11 +156,14 @@ final class Receiver {
 
   private func accept(limit: Int) {
     while let item = inbox.accept(limit: limit) {
-      guard let (contact, number) = item.mark else { continue }
-      contact.accepted = number
-      unacknowledgedBytes += item.cost
-      oweAck(to: contact, isUrgent: unacknowledgedBytes >= uplink.flow.congestion)
+      if let (contact, number) = item.mark { accept(number, from: contact, cost: item.cost) }
     }
+  }
+
+  private func accept(_ number: Int, from contact: Contact, cost: Int) {
+    contact.accepted = number
+    unacknowledgedBytes += cost
+    oweAck(to: contact, isUrgent: unacknowledgedBytes >= uplink.flow.congestion)
   }
 
   private func oweAck(to contact: Contact, isUrgent: Bool = false) {

@@ -8,6 +8,11 @@ final class Company {
   private(set) var mesh: Label?
   /// When those still missing since the last join are given up.
   private(set) var deadline = Instant.never
+  /// Whether the app decides about each newcomer.
+  var vets = false
+  var onLeft: (Contact, Reason) -> Void = { _, _ in }
+  /// Those whom the app has not accepted, or has yet to.
+  private(set) var untrusted: Set<Life> = []
   /// A relay's whole roster is gathered first and applied as one.
   private var snapshot: [(record: MemberRecord, reach: Reach)]? = []
 
@@ -36,7 +41,7 @@ final class Company {
   func left(_ life: Life, reason: Reason, acked: Int, due: Int) {
     guard let contact = roster[life] else { return }
     contact.acked = max(contact.acked, acked)
-    if due > contact.received ?? 0 { receiver.report(.gap(from: contact.card)) }
+    if due > contact.received ?? 0 { receiver.report(.gap(from: contact.card), about: contact) }
     remove(contact, reason: reason)
   }
 
@@ -64,6 +69,27 @@ final class Company {
     }
   }
 
+  var missing: [Life] {
+    deadline == .never ? [] : roster.contacts.filter { !$0.isVouchedFor }.map(\.life)
+  }
+
+  func trust(_ contact: Contact) {
+    contact.trust = .trusted
+    untrusted.remove(contact.life)
+  }
+
+  /// Either side's app has turned the other down.
+  func shun(_ contact: Contact) {
+    if contact.trust == .trusted {
+      receiver.report(.left(contact.card, .refused))
+    } else {
+      receiver.erase(contact)
+    }
+    contact.trust = .refused
+    untrusted.insert(contact.life)
+    onLeft(contact, .refused)
+  }
+
   func tick() {
     guard uplink.now >= deadline else { return }
     deadline = .never
@@ -87,7 +113,12 @@ final class Company {
       change(known, to: Card(record))
     } else {
       contact = try roster.add(Card(record))
-      receiver.report(.joined(contact.card))
+      if vets, contact.trust != .refused {
+        contact.trust = .undecided
+        uplink.vettings.append((receiver, contact.card))
+      }
+      if contact.trust != .trusted { untrusted.insert(contact.life) }
+      receiver.report(.joined(contact.card), about: contact)
     }
     contact.isVouchedFor = true
     sender.setReach(reach, of: contact)
@@ -114,13 +145,20 @@ final class Company {
     let isSame =
       old.mesh == card.mesh && old.record.isAway == card.record.isAway
       && old.record.info.info == card.record.info.info
-    if !isSame { receiver.report(.changed(card)) }
+    if !isSame { receiver.report(.changed(card), about: contact) }
   }
 
   private func remove(_ contact: Contact, reason: Reason) {
     sender.setReach(.nothing, of: contact)
     receiver.closeLane(of: contact)
     roster.remove(contact)
-    receiver.report(.left(contact.card, reason))
+    untrusted.remove(contact.life)
+    onLeft(contact, reason)
+    if contact.trust == .undecided {
+      // The app never heard of it. If it returns it is asked about again.
+      contact.trust = .trusted
+      return receiver.erase(contact)
+    }
+    receiver.report(.left(contact.card, reason), about: contact)
   }
 }

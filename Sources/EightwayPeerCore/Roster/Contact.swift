@@ -2,7 +2,11 @@ import EightwayWire
 
 /// What one life knows of another. It is remembered after `left`, in case the other returns.
 final class Contact {
+  enum Trust { case undecided, trusted, refused }
+
   var card: Card
+  /// Only signals go to one that is not trusted, and the app hears nothing of it.
+  var trust = Trust.trusted
   /// Its number in `track` frames and audiences; nil while it is not in the roster.
   var ref: Int?
   /// Whether the present relay has told of it. After a restart, those not yet back are missing.

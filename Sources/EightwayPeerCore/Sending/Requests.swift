@@ -4,7 +4,8 @@ import EightwayWire
 /// for a stuck recipient has gone on long enough.
 final class Requests {
   private struct Send {
-    let ticket: Ticket
+    /// Nil for a signal.
+    let ticket: Ticket?
     let message: [UInt8]
     let topic: Topic
     let scope: Scope
@@ -36,11 +37,24 @@ final class Requests {
       sender.sendUnreliably(message, topic: topic, to: audience)
       return nil
     }
-    if sends.isEmpty, sender.send(message, topic: topic, to: audience) { return nil }
+    if sends.isEmpty, sender.send(message, topic: topic, kind: .messages, to: audience) {
+      return nil
+    }
     let ticket = uplink.newTicket()
     sends.append(Send(ticket: ticket, message: [UInt8](message), topic: topic, scope: scope))
     return ticket
   }
+
+  /// Signals keep their order, and wait like messages. Those that a peer provokes without end are dropped.
+  func signal(_ signal: Signal, to life: Life) {
+    let send = Send(ticket: nil, message: signal.bytes, topic: .none, scope: .life(life))
+    if !sends.isEmpty || !admit(send), sends.count < 65_536 { sends.append(send) }
+  }
+
+  var isBackedUp: Bool { !sends.isEmpty }
+
+  /// Streams and files take only half of the window, which leaves the rest for messages.
+  var hasRoomForBulk: Bool { sends.isEmpty && sender.window.cost < uplink.flow.window / 2 }
 
   func flush() -> Ticket {
     let ticket = uplink.newTicket()
@@ -57,13 +71,14 @@ final class Requests {
   }
 
   func failAll(_ failure: Failure) {
-    while let send = sends.dequeue() { uplink.complete(send.ticket, failure) }
+    while let send = sends.dequeue() { complete(send, failure) }
     failFlushes(failure)
   }
 
-  func advance() {
+  /// `isBulkWaiting` is for a peer that is not stuck.
+  func advance(isBulkWaiting: () -> Bool) {
     while let send = sends.first, admit(send) { sends.dequeue() }
-    if !sender.stuck.isEmpty { unblockWindow() }
+    if !sender.stuck.isEmpty { unblockWindow(isBulkWaiting: isBulkWaiting()) }
     if !flushes.isEmpty { advanceFlushes() }
   }
 
@@ -79,17 +94,25 @@ final class Requests {
   private func admit(_ send: Send) -> Bool {
     do {
       let audience = try audience(for: send.scope, topic: send.topic)
-      guard send.message.withUnsafeBytes({ sender.send($0, topic: send.topic, to: audience) })
+      guard
+        send.message.withUnsafeBytes({
+          sender.send(
+            $0, topic: send.topic, kind: send.ticket == nil ? .signals : .messages, to: audience)
+        })
       else { return false }
-      uplink.complete(send.ticket)
+      complete(send, nil)
     } catch {
-      uplink.complete(send.ticket, error)
+      complete(send, error)
     }
     return true
   }
 
+  private func complete(_ send: Send, _ failure: Failure?) {
+    if let ticket = send.ticket { uplink.complete(ticket, failure) }
+  }
+
   /// A stuck recipient may hold up messages to itself, but not those to anyone else.
-  private func unblockWindow() {
+  private func unblockWindow(isBulkWaiting: Bool) {
     let holders = sender.stuck.filter { sender.isOwed($0, through: sender.window.confirmed + 1) }
     guard !holders.isEmpty else { return }
     let isSendWaiting = sends.contains { send in
@@ -99,7 +122,7 @@ final class Requests {
     let isBatchWaiting = sender.window.heldBack.contains {
       isForAnyoneUnstuck($0.batch.topic, $0.audience)
     }
-    if isSendWaiting || isBatchWaiting { holders.forEach(sender.giveUp) }
+    if isSendWaiting || isBatchWaiting || isBulkWaiting { holders.forEach(sender.giveUp) }
   }
 
   private func isForAnyoneUnstuck(_ topic: Topic, _ audience: Audience) -> Bool {
@@ -130,11 +153,16 @@ final class Requests {
 
   private func audience(for scope: Scope, topic: Topic) throws(Failure) -> Audience {
     switch scope {
-    case .session:
+    case .session where company.untrusted.isEmpty:
       return .everyone
+    case .session:
+      return .listed(company.roster.contacts.filter { $0.trust == .trusted }.compactMap(\.ref))
+    case .life(let life):
+      guard let ref = company.roster[life]?.ref else { throw Failure(.left, "that peer has left") }
+      return .listed([ref])
     case .mesh:
       let mates = company.mesh.map { company.roster.contacts(in: $0, of: company.session) } ?? []
-      return .listed(mates.compactMap(\.ref).sorted())
+      return .listed(mates.filter { $0.trust == .trusted }.compactMap(\.ref).sorted())
     case .peers(let ids):
       var refs: Set<Int> = []
       for id in ids { if let ref = try recipient(id, topic: topic).ref { refs.insert(ref) } }
@@ -144,8 +172,8 @@ final class Requests {
   }
 
   /// One life of that peer, so that it gets one copy: the one in this session, if it has one.
-  private func recipient(_ id: NodeID, topic: Topic) throws(Failure) -> Contact {
-    let lives = company.roster.contacts(with: id)
+  func recipient(_ id: NodeID, topic: Topic) throws(Failure) -> Contact {
+    let lives = company.roster.contacts(with: id).filter { $0.trust == .trusted }
     let reached = lives.filter { $0.reach.allows(topic) }
     if let contact = reached.first(where: { $0.card.record.session == company.session })
       ?? reached.first

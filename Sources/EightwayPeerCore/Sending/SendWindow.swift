@@ -11,7 +11,7 @@ struct SendWindow {
 
   private let flow: FlowLimits
   private var entries = Queue<Entry>()
-  private var cost = 0
+  private(set) var cost = 0
   private(set) var confirmed = 0
   /// The newest batch written on this connection.
   private var written = 0
@@ -44,13 +44,15 @@ struct SendWindow {
 
   /// Adds to the newest batch if it can, and returns false if the window is full.
   mutating func append(
-    _ message: UnsafeRawBufferPointer, topic: Topic, audience: Audience
+    _ message: UnsafeRawBufferPointer, topic: Topic, kind: Batch.Kind, audience: Audience
   ) -> Bool {
     let size = Batch.size(topic: topic, messageBytes: message.count)
     let most = FlowLimits.cost(batchBytes: size, audience: audience)
     guard entries.isEmpty || cost + most <= flow.window else { return false }
-    if !canExtend(by: message.count, topic: topic, audience: audience) {
-      let entry = Entry(batch: Batch(topic: topic), audience: audience)
+    if !canExtend(by: message.count, topic: topic, audience: audience)
+      || self[latest].batch.kind != kind
+    {
+      let entry = Entry(batch: Batch(topic: topic, kind: kind), audience: audience)
       entries.append(entry)
       cost += entry.cost
     }

@@ -16,6 +16,11 @@ final class Sender {
   /// The newest batch that a flush waits for, and the newest for which the relay was told so.
   private var flushWanted = 0
   private var flushWritten = 0
+  /// Since the last join. A datagram gives the count, so that the relay knows whom its refs mean.
+  private var tracksSent = 0
+  private var datagramsFrom = Instant.zero
+  /// Told of a contact that will miss something.
+  var onGiveUp: (Contact) -> Void = { _ in }
 
   /// Reliable messages given up, and unreliable ones not sent; each counts once for a recipient.
   private(set) var undelivered = 0
@@ -31,20 +36,27 @@ final class Sender {
   // MARK: Messages
 
   /// Returns false if the window is full.
-  func send(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) -> Bool {
+  func send(
+    _ message: UnsafeRawBufferPointer, topic: Topic, kind: Batch.Kind, to audience: Audience
+  ) -> Bool {
     startTracking()
     uplink.wantsTurn = true
-    return window.append(message, topic: topic, audience: audience)
+    return window.append(message, topic: topic, kind: kind, audience: audience)
   }
 
   func sendUnreliably(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) {
     startTracking()
+    var batch = Batch(topic: topic)
+    batch.append(message)
+    uplink.datagrams.isWanted = true
+    uplink.wantsTurn = true
+    let datagram = PeerFrame.send(slot: slot, number: tracksSent, audience: audience, batch: batch)
+    let size = batch.bytes.count + 3 * audience.listedCount
+    if isLive, uplink.now >= datagramsFrom, uplink.datagrams.send(datagram, size: size) { return }
     guard isLive, uplink.hasRoom else {
       shed += recipients.count { $0.isAddressed(topic, audience) }
       return
     }
-    var batch = Batch(topic: topic)
-    batch.append(message)
     uplink.send(.send(slot: slot, number: 0, audience: audience, batch: batch))
   }
 
@@ -105,6 +117,7 @@ final class Sender {
   func giveUp(on contact: Contact) {
     reportUnconfirmed(of: contact)
     setFloor(of: contact)
+    onGiveUp(contact)
   }
 
   /// For a life that ends with batches unconfirmed.
@@ -119,7 +132,7 @@ final class Sender {
   func resume() {
     isLive = true
     window.rewind()
-    flushWritten = 0
+    (flushWritten, tracksSent) = (0, 0)
     if isTracking { recipients.forEach(track) }
   }
 
@@ -144,6 +157,7 @@ final class Sender {
 
   private func track(_ contact: Contact) {
     guard isLive, isTracking, let ref = contact.ref else { return }
+    (tracksSent, datagramsFrom) = (tracksSent + 1, uplink.now + Limits.datagramDelay)
     uplink.send(
       .track(
         slot: slot, ref: ref, life: contact.life, floor: contact.floor, isFirst: contact.floors == 1
@@ -159,7 +173,9 @@ final class Sender {
   }
 
   private func reportUnconfirmed(of contact: Contact) {
-    let count = owed(to: contact, through: window.latest).reduce(0) { $0 + window[$1].batch.count }
+    let count = owed(to: contact, through: window.latest).reduce(0) {
+      $0 + (window[$1].batch.kind == .messages ? window[$1].batch.count : 0)
+    }
     guard count > 0 else { return }
     undelivered += count
     receiver.report(.undelivered(to: contact.card, count: count))

@@ -75,6 +75,8 @@ package struct Totals: Codable, Sendable {
   /// Taken from this relay's peers, and written to them.
   package var messages = 0
   package var deliveries = 0
+  /// The deliveries that went over UDP.
+  package var datagrams = 0
   package var joins = 0
   /// With links, and without TLS.
   package var bytesIn = 0

@@ -33,7 +33,7 @@ struct CensusTaker {
         info: $0.info.info.pairs)
     }
     var room = limit
-    for session in limit > 0 ? rosters.sessions.sorted : [] where room > 0 {
+    for session in limit > 0 ? rosters.sessions.sorted : [] where room > 0 && !session.isNearby {
       let meshes = session.seating.meshes.prefix { seats in
         defer { room -= seats.count }
         return room > 0
@@ -51,13 +51,15 @@ struct CensusTaker {
 
   private func counts(_ debts: Debts) -> Census.Counts {
     var counts = Census.Counts()
-    for member in rosters.members.values where member.host == nil {
+    for member in rosters.members.values where !member.session.isNearby {
+      guard member.host == nil else {
+        counts.remotePeers += 1
+        continue
+      }
       if member.isLost { counts.away += 1 }
       if debts[member.life]?.isStuck == true { counts.stuck += 1 }
     }
-    (counts.peers, counts.remotePeers) = (
-      rosters.ownCount, rosters.members.count - rosters.ownCount
-    )
+    counts.peers = rosters.ownCount
     (counts.sessions, counts.meshes) = rosters.sessions.counts
     (counts.connections, counts.handshakes) = (connections.count, gate.handshakeCount)
     counts.links = network.states[0].neighbours.count
@@ -80,12 +82,11 @@ struct CensusTaker {
   }
 
   private func pending() -> [PendingInfo.Entry] {
-    guard directory.pending.count > 0 else { return [] }
-    let seated = Set(
-      rosters.members.values.map {
-        PendingInfo.Key(service: $0.session.id.service, id: $0.life.peer)
-      })
-    return directory.pending.all.filter { !seated.contains($0.key) }
+    var seen = Set(rosters.members.values.lazy.filter { !$0.session.isNearby }.map(\.key))
+    let advertisers = rosters.members { $0.session.id.name == .advertising }.map {
+      PendingInfo.Entry(key: $0.key, info: $0.record.info, name: $0.record.name, expiry: .never)
+    }
+    return (directory.pending.all + advertisers).filter { seen.insert($0.key).inserted }
   }
 
   private func describe(_ state: LinkState) -> Census.Relay {

@@ -20,6 +20,7 @@ package final class Connection {
   let address: String
   var phase: Phase
   var slots: [Slot] = []
+  private(set) var datagrams: DatagramPath?
   /// Whether some lane may be waiting for its turn.
   var hasWaiting = false
   var lastHeard: Instant
@@ -136,6 +137,29 @@ package final class Connection {
     needsFlush()
   }
 
+  /// Returns false if it has to go on the connection instead.
+  func deliverAsDatagram(_ batch: Batch, lane: Int) -> Bool {
+    guard let datagrams, datagrams.isUsable(at: context.now),
+      datagrams.output.append(
+        size: batch.bytes.count,
+        { RelayFrame.encodeDeliver(lane: lane, number: 0, batch: batch, to: &$0) })
+    else { return false }
+    context.totals.deliveries += batch.count
+    context.totals.datagrams += batch.count
+    context.totals.bytesOut += batch.bytes.count
+    needsFlush()
+    return true
+  }
+
+  func expectDatagrams(with token: [UInt8]?) {
+    if let old = datagrams.take() {
+      context.datagramTokens[old.token] = nil
+      old.close()
+    }
+    guard let token, context.datagramTokens[token] == nil else { return }
+    (datagrams, context.datagramTokens[token]) = (DatagramPath(token: token), self)
+  }
+
   func needsFlush() {
     guard !isUnflushed else { return }
     isUnflushed = true
@@ -147,6 +171,7 @@ package final class Connection {
     guard let transport else { return }
     link?.serve()
     isUnflushed = false
+    datagrams?.flush()
     if backlog == 0 || transport.backlog < backlog { lastDrained = context.now }
     if !outbox.isEmpty {
       context.totals.bytesOut += outbox.count

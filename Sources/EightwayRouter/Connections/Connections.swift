@@ -149,6 +149,7 @@ final class Connections {
     if connection.peer != nil { attachedCount -= 1 }
     connection.phase = .closed
     _ = connection.reserveInput()
+    connection.expectDatagrams(with: nil)
     gate.leave(connection)
     context.notices.append(.closed(address: connection.address, failure))
     connection.needsFlush()

@@ -18,6 +18,7 @@ struct PeerRequests {
     case .ack(let lane, let number):
       for slot in connection.slots { slot.lanes[lane]?.track.acknowledge(number) }
     case .track(let slot, let ref, let life, let floor, let isFirst):
+      connection.slot(numbered: slot)?.tracksHeard += 1
       try origin(slot, on: connection)?
         .track(life, as: ref, floor: floor, isFirst: isFirst, recipient: rosters.members[life])
       try checkMemory(slot, on: connection)
@@ -33,11 +34,30 @@ struct PeerRequests {
       if let member = connection.slot(numbered: slot)?.member { membership.leave(member) }
     case .info(let info):
       directory.tell(peer, try info.asStatement())
-    case .ping:
+    case .merge(let slot, let lives):
+      if let member = connection.slot(numbered: slot)?.member {
+        membership.merge(member, with: lives)
+      }
+    case .datagrams(let token):
+      connection.expectDatagrams(with: token)
+    case .ping, .probe:
       break
     case .hello, .proof, .attach:
       throw .violation("the handshake is over")
     }
+  }
+
+  func handle(datagram frame: PeerFrame, over path: any Transport, on connection: Connection) {
+    if case .probe(let token, let hears) = frame, token == connection.datagrams?.token {
+      connection.datagrams?.probed(over: path, hears: hears, now: context.now)
+      connection.needsFlush()
+    }
+    guard case .send(let number, let tracks, let audience, let batch) = frame else { return }
+    context.totals.messages += batch.count
+    guard let slot = connection.slot(numbered: number), slot.tracksHeard == tracks else {
+      return context.drop(batch.count, because: .shed)
+    }
+    try? slot.member.origin?.send(batch, number: 0, to: audience)
   }
 
   /// Past the rate, a peer is put off to try again, unless that would disturb its other sessions.

@@ -8,6 +8,7 @@ final class Lane {
   private let number: Int
   /// The newest batch written.
   private var sent = 0
+  private var datagramsFrom = Instant.never
   private var needsOpen = false
   private var needsHurry = false
   private var isWaitingForRoom = false
@@ -40,6 +41,11 @@ final class Lane {
 
   /// Returns whether there was room for it.
   func offerUnreliable(_ batch: Batch) -> Bool {
+    if !slot.isPaused, connection.context.now >= datagramsFrom,
+      connection.deliverAsDatagram(batch, lane: number)
+    {
+      return true
+    }
     guard slot.isReady else { return false }
     connection.deliver(batch, number: 0, lane: number)
     return true
@@ -72,6 +78,7 @@ final class Lane {
 
   private func writeNext() -> Bool {
     if exchange(&needsOpen, with: false) {
+      datagramsFrom = min(datagramsFrom, connection.context.now + Limits.datagramDelay)
       let sender = track.origin.sender.life
       slot.send {
         .open(lane: number, slot: $0, sender: sender, floor: track.floor, isFirst: track.isFirst)

@@ -15,6 +15,8 @@ final class Slot {
   /// When it last acknowledged anything new, from any sender.
   var lastProgress = Instant.zero
   private var allowance: Int
+  /// How many `track` frames have come. A datagram that counts otherwise may mean other peers.
+  var tracksHeard = 0
   var lanes: [Int: Lane] = [:]
   var waiting = Queue<Lane>()
 

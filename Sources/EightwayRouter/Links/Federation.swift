@@ -143,6 +143,10 @@ final class Federation {
       directory.learn(info, of: PendingInfo.Key(service: service, id: id))
     case .progress(let feed, let life, let acked, let isStuck):
       remote.feed(numbered: feed)?.progress(of: life, acked: acked, isStuck: isStuck)
+    case .merge(let service, let first, let second):
+      guard remote.shares(service) else { return }
+      guests.merges.merge(
+        SessionID(service: service, name: first), SessionID(service: service, name: second))
     case .allow(let bytes):
       remote.allow(bytes)
     case .open(let feed, let life, let attachment):

@@ -25,7 +25,9 @@ package struct Bridge: Equatable, Sendable {
       service == other.service && session == other.session && session.isLiteral
     }
 
-    func matches(_ id: SessionID) -> Bool { id.service == service && session.matches(id.name) }
+    func matches(_ id: SessionID) -> Bool {
+      id.service == service && !id.name.isReserved && session.matches(id.name)
+    }
 
     func matches(mesh name: Label) -> Bool { mesh?.matches(name) ?? true }
   }

@@ -41,11 +41,11 @@ struct Announcement {
 
   /// Tells other relays, then rosters, and only then lets messages flow.
   func make(in context: Context) {
-    publish(in: context)
+    Self.publish(member, in: context)
     bindTracks(with: tellRosters())
   }
 
-  private func publish(in context: Context) {
+  static func publish(_ member: Member, in context: Context) {
     let claim = member.host == nil ? member.claim : nil
     var old = exchange(&member.published, with: claim)
     guard old != claim else { return }

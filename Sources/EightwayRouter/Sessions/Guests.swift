@@ -5,8 +5,10 @@ final class Guests {
   private let context: Context
   private let rosters: Rosters
   private let grace: Grace
+  let merges: Merges
 
-  init(context: Context, rosters: Rosters, grace: Grace) {
+  init(context: Context, rosters: Rosters, grace: Grace, merges: Merges) {
+    self.merges = merges
     self.context = context
     self.rosters = rosters
     self.grace = grace
@@ -28,6 +30,8 @@ final class Guests {
   }
 
   func claim(_ claim: Claim, from remote: Remote) {
+    var claim = claim
+    merges.reconcile(&claim, from: remote)
     let life = claim.record.life
     if let departure = rosters.departures[life], departure.isFinal {
       // Whoever told this relay did not manage to tell that one.
@@ -44,7 +48,6 @@ final class Guests {
       claim.record.session == member.session.id
     else { return }
     rosters.update(member) { member in
-      var claim = claim
       claim.record.info = member.claim.record.info.merged(with: claim.record.info)
       (member.claim, member.home) = (claim, home)
       grace.stop(for: member)

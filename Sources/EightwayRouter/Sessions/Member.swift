@@ -10,7 +10,8 @@ final class Member {
   }
 
   let life: Life
-  let session: Session
+  /// It changes only when private sessions merge.
+  var session: Session
   var home: Home
   /// What its relay says of it. Change it only through `Rosters.update`.
   var claim: Claim
@@ -38,6 +39,7 @@ final class Member {
   }
 
   var mesh: Label { claim.record.mesh }
+  var key: PendingInfo.Key { PendingInfo.Key(service: session.id.service, id: life.peer) }
   var attachment: Int { claim.attachment }
 
   var peer: Peer? {
@@ -51,6 +53,9 @@ final class Member {
   /// What a roster says of it.
   var record: MemberRecord {
     var record = claim.record
+    if session.id.name.isPrivate {
+      record.session = SessionID(service: session.id.service, name: .unnamed)
+    }
     record.isSeated = isSeated
     record.isAway = record.isAway || isLost
     return record
@@ -62,7 +67,7 @@ final class Member {
 
   func reach(to other: Member) -> Reach {
     guard other.life.peer != life.peer, !isShadowed, !other.isShadowed else { return .nothing }
-    guard other.session !== session else { return .everything }
+    guard other.session !== session else { return session.isNearby ? .nothing : .everything }
     // A relay knows nothing of a member whose service it does not share.
     guard host?.agreement?.shares(other.session.id.service) != false,
       other.host?.agreement?.shares(session.id.service) != false
@@ -70,12 +75,18 @@ final class Member {
     return session.reach(from: self, to: other)
   }
 
-  /// Everyone that it can hear or be heard by. Two members of other relays are no concern of this one.
+  func isBorn(before other: Member) -> Bool {
+    (claim.birth, life.number) < (other.claim.birth, other.life.number)
+  }
+
+  /// Whether either can hear the other. Two members of other relays are no concern of this one.
+  func isConcerned(with other: Member) -> Bool {
+    (host == nil || other.host == nil)
+      && (reach(to: other) != .nothing || other.reach(to: self) != .nothing)
+  }
+
   var roster: [Member] {
-    (session.members + session.neighbours.flatMap(\.members)).filter { other in
-      (host == nil || other.host == nil)
-        && (reach(to: other) != .nothing || other.reach(to: self) != .nothing)
-    }
+    (session.members + session.neighbours.flatMap(\.members)).filter(isConcerned)
   }
 
   /// How far `other` has acknowledged this member's batches, as far as this relay has seen.

@@ -8,8 +8,10 @@ final class Membership {
   private let context: Context
   private let rosters: Rosters
   private let grace: Grace
+  private let merges: Merges
 
-  init(context: Context, rosters: Rosters, grace: Grace) {
+  init(context: Context, rosters: Rosters, grace: Grace, merges: Merges) {
+    self.merges = merges
     self.context = context
     self.rosters = rosters
     self.grace = grace
@@ -23,7 +25,10 @@ final class Membership {
       throw .violation("slot \(request.slot) is in use")
     }
     let life = Life(peer: peer.id, number: request.life)
-    let id = SessionID(service: peer.service, name: request.session)
+    var id = SessionID(service: peer.service, name: request.session)
+    if id.name.isPrivate {
+      id = merges.session(in: peer.service, withAnyOf: [life] + request.known)
+    }
     if let known = rosters.members[life] {
       guard known.host != nil || known.peer === peer, known.session.id == id, known.slot == nil
       else {
@@ -37,6 +42,7 @@ final class Membership {
         } else {
           try seat(life, of: peer, in: id, request)
         }
+      merges.merge(member, with: request.known)
       guard rosters.members[life] === member else {
         throw member.isShadowed ? .replaced(in: id) : .lostSeat(of: member)
       }
@@ -47,6 +53,8 @@ final class Membership {
       connection.refuse(slot: request.slot, error)
     }
   }
+
+  func merge(_ member: Member, with lives: [Life]) { merges.merge(member, with: lives) }
 
   /// For a member whose connection has gone. If `isMoving`, it has a moment to join on another.
   func detach(_ member: Member, isMoving: Bool) {
@@ -105,7 +113,7 @@ final class Membership {
   {
     if member.host != nil {
       guard peer.attachment > member.attachment else { throw .superseded }
-      try checkRoom(for: peer)
+      try checkRoom(for: peer, in: member.session.id)
     }
     if member.isLost || member.host != nil { context.notices.append(.returned(member.record)) }
     rosters.update(member) { member in
@@ -133,7 +141,7 @@ final class Membership {
     guard isNew || rivals.allSatisfy({ $0.host == nil ? $0.slot == nil : $0.record.isAway }) else {
       throw .replaced(in: id)
     }
-    if !rivals.contains(where: { $0.host == nil }) { try checkRoom(for: peer) }
+    if !rivals.contains(where: { $0.host == nil }) { try checkRoom(for: peer, in: id) }
     guard (session?.members.count ?? 0) - rivals.count < Limits.peersPerSession else {
       throw Failure(.full, "\(id) has reached the limit of \(Limits.peersPerSession) peers")
     }
@@ -147,18 +155,21 @@ final class Membership {
     }
 
     let stamp = context.clock.next(at: context.now)
-    let record = MemberRecord(
+    var record = MemberRecord(
       life: life, name: peer.name, session: id, mesh: mesh, isAway: false, info: peer.info)
+    record.certificate = request.certificate
     context.notices.append(.joined(record))
-    context.totals.joins += 1
+    if !id.name.isNearby { context.totals.joins += 1 }
     return rosters.add(
       Claim(record: record, attachment: peer.attachment, stamp: stamp, birth: isNew ? stamp : 0),
       home: .here(peer, insistsOn: request.mesh), policy: policy)
   }
 
-  private func checkRoom(for peer: Peer) throws(Failure) {
+  private func checkRoom(for peer: Peer, in id: SessionID) throws(Failure) {
     let most = context.policy.limits.sessionsPerPeer
-    guard rosters.ownCount < context.policy.limits.peers else { throw context.peerLimitFailure }
+    guard id.name.isNearby || rosters.ownCount < context.policy.limits.peers else {
+      throw context.peerLimitFailure
+    }
     guard peer.members.count < most else {
       throw .limit(most, "sessions for one peer", "sessions_per_peer")
     }

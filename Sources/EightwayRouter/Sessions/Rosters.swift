@@ -99,6 +99,38 @@ final class Rosters {
     promote(in: member.mesh, of: member.session)
   }
 
+  /// Moves everyone at once, so that nobody is ever out of another's roster.
+  func move(allOf old: Session, to session: Session) {
+    let (movers, stayers) = (old.members, session.members)
+    var seating = session.seating
+    for member in movers { seating.add(member) }
+    var displaced: [Member] = []
+    for member in movers {
+      for twin in session.members(with: member.life.peer) {
+        let earlier = twin.isBorn(before: member) ? twin : member
+        if !earlier.isShadowed { shadow(earlier, noting: &displaced) }
+      }
+    }
+    for member in movers.flatMap({ seating.losers(of: $0.mesh) }) where member.isSeated {
+      unseat(member, noting: &displaced)
+    }
+
+    (session.seating, session.members, old.members) = (seating, stayers + movers, [])
+    sessions.closeIfEmpty(old)
+    for member in movers { (member.session, member.claim.record.session) = (session, session.id) }
+    for member in movers { Announcement.publish(member, in: context) }
+    let pairs = movers.flatMap { mover in stayers.filter(mover.isConcerned).map { (mover, $0) } }
+    for (mover, stayer) in pairs {
+      mover.introduce(stayer)
+      stayer.introduce(mover)
+    }
+    for (mover, stayer) in pairs {
+      mover.origin?.found(stayer)
+      stayer.origin?.found(mover)
+    }
+    report(displaced)
+  }
+
   /// Lets go of everyone without a word: to their peers the relay has merely stopped.
   func discardAll() {
     for member in members.values { discard(member) }
@@ -119,13 +151,13 @@ final class Rosters {
   private func enlist(_ member: Member) {
     member.host?.memberCount += 1
     member.peer?.members.append(member)
-    if member.host == nil { ownCount += 1 }
+    if member.host == nil, !member.session.isNearby { ownCount += 1 }
   }
 
   private func delist(_ member: Member, peer: Peer?, host: Remote?) {
     host?.memberCount -= 1
     guard let peer else { return }
-    ownCount -= 1
+    if !member.session.isNearby { ownCount -= 1 }
     peer.members.removeAll { $0 === member }
     directory.forgetIfIdle(peer)
   }
@@ -135,18 +167,14 @@ final class Rosters {
     let session = member.session
     session.seating.add(member)
     let twins = session.members(with: member.life.peer)
-    let latest = twins.max { ($0.claim.birth, $0.life.number) < ($1.claim.birth, $1.life.number) }
+    let latest = twins.max { $0.isBorn(before: $1) }
     let losers = session.seating.losers(of: member.mesh)
     var displaced: [Member] = []
     for other in twins where other !== member && other !== latest && !other.isShadowed {
-      change(other) { $0.isShadowed = true }
-      displaced.append(other)
+      shadow(other, noting: &displaced)
     }
     for other in losers where other !== member && other.isSeated {
-      // Its own peer counts itself in the mesh, so it must not hear of the newcomer.
-      other.slot?.evict()
-      change(other) { $0.isSeated = false }
-      displaced.append(other)
+      unseat(other, noting: &displaced)
     }
     member.isShadowed = member !== latest
     member.isSeated = !losers.contains { $0 === member }
@@ -155,6 +183,22 @@ final class Rosters {
     if let oldMesh { promote(in: oldMesh, of: session) }
 
     if member.isShadowed || !member.isSeated { displaced.append(member) }
+    report(displaced)
+  }
+
+  private func shadow(_ member: Member, noting displaced: inout [Member]) {
+    change(member) { $0.isShadowed = true }
+    displaced.append(member)
+  }
+
+  private func unseat(_ member: Member, noting displaced: inout [Member]) {
+    // Its own peer counts itself in the mesh, so it must not hear of the newcomer.
+    member.slot?.evict()
+    change(member) { $0.isSeated = false }
+    displaced.append(member)
+  }
+
+  private func report(_ displaced: [Member]) {
     for other in displaced where other.host == nil && members[other.life] === other {
       onDisplaced(other)
     }

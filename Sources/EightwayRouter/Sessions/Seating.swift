@@ -9,8 +9,13 @@ struct Seating {
   /// Earliest first. Under `refuse` the session is one mesh, whatever its claims call it.
   private var claims: [Label?: [Member]] = [:]
 
-  init(policy: ServicePolicy, tag: String) {
+  private let alwaysSpills: Bool
+
+  init(policy: ServicePolicy, tag: String, alwaysSpills: Bool) {
+    var policy = policy
+    if alwaysSpills { policy.whenFull = .spill }
     self.policy = policy
+    self.alwaysSpills = alwaysSpills
     self.tag = tag
   }
 
@@ -67,7 +72,7 @@ struct Seating {
 
   /// The claims of this relay's members, under other settings.
   func ownClaims(under policy: ServicePolicy) -> Seating {
-    var seating = Seating(policy: policy, tag: tag)
+    var seating = Seating(policy: policy, tag: tag, alwaysSpills: alwaysSpills)
     for member in claims.values.joined() where member.host == nil { seating.add(member) }
     return seating
   }

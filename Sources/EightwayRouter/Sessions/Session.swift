@@ -6,6 +6,8 @@ typealias Rule = (relay: Node?, bridge: Bridge)
 /// A conversation: its members on every relay, their seats, and the sessions bridged to or from it.
 final class Session {
   let id: SessionID
+  /// Whether it holds advertisers or browsers, who take no seat that anyone sees.
+  let isNearby: Bool
   var policy: ServicePolicy
   var seating: Seating
   var members: [Member] = []
@@ -16,16 +18,20 @@ final class Session {
 
   init(id: SessionID, policy: ServicePolicy, seating: Seating) {
     self.id = id
+    isNearby = id.name.isNearby
     self.policy = policy
     self.seating = seating
   }
 
   /// Most sessions are not, and never look at another.
-  var isBridged: Bool { !outbound.isEmpty || !inbound.isEmpty }
+  var isBridged: Bool { isNearby || !outbound.isEmpty || !inbound.isEmpty }
 
   /// Whether `other` is this session, or a rule joins the two in either direction.
   func adjoins(_ other: SessionID) -> Bool {
-    other == id || outbound.contains { $0.bridge.to.matches(other) }
+    if id.name.isReserved {
+      return other.service == id.service && (isNearby ? other.name.isNearby : other.name.isPrivate)
+    }
+    return other == id || outbound.contains { $0.bridge.to.matches(other) }
       || inbound.contains { $0.bridge.from.matches(other) }
   }
 
@@ -46,7 +52,8 @@ final class Session {
   /// What one of its members may send to a member of another session. The rules of the sender's
   /// relay apply, and only direct ones, which is why bridges cannot loop.
   func reach(from sender: Member, to other: Member) -> Reach {
-    outbound.reduce(.nothing) { reach, rule in
+    guard !isNearby else { return adjoins(other.session.id) ? .everything : .nothing }
+    return outbound.reduce(.nothing) { reach, rule in
       let bridge = rule.bridge
       let applies =
         rule.relay == sender.host?.node && bridge.from.matches(mesh: sender.mesh)

@@ -19,12 +19,13 @@ struct Sessions {
   }
 
   var counts: (sessions: Int, meshes: Int) {
-    (all.count, all.values.reduce(0) { $0 + $1.seating.meshCount })
+    let real = all.values.lazy.filter { !$0.isNearby }
+    return (real.count, real.reduce(0) { $0 + $1.seating.meshCount })
   }
 
   /// The seats of `id` as they are, whether or not it is open yet.
   func seating(of id: SessionID, policy: ServicePolicy) -> Seating {
-    all[id]?.seating ?? Seating(policy: policy, tag: meshTag)
+    all[id]?.seating ?? Seating(policy: policy, tag: meshTag, alwaysSpills: id.name.isNearby)
   }
 
   mutating func open(_ id: SessionID, policy: ServicePolicy) -> Session {

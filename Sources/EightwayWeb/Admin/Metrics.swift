@@ -41,6 +41,7 @@ struct Metrics {
 
     add("messages_total", "Messages taken from this relay's peers.", totals.messages)
     add("deliveries_total", "Messages written to this relay's peers.", totals.deliveries)
+    add("datagram_deliveries_total", "Deliveries that went over UDP.", totals.datagrams)
     add("joins_total", "Seats given.", totals.joins)
     add("received_bytes_total", "Bytes from peers and links, without TLS.", totals.bytesIn)
     add("sent_bytes_total", "Bytes to peers and links, without TLS.", totals.bytesOut)

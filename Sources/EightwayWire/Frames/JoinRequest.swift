@@ -1,6 +1,7 @@
 /// Asks for a seat, or for the same one back.
 ///
-/// `slot:uint life:u64 session:text mesh:text lastMesh:text paused:bool count:uint known:life*`
+/// `slot:uint life:u64 session:text mesh:text lastMesh:text paused:bool count:uint known:life*
+/// certificate:bytes`
 package struct JoinRequest: Hashable, Sendable {
   package var slot: Int
   package var life: UInt64
@@ -12,6 +13,8 @@ package struct JoinRequest: Hashable, Sendable {
   package var isPaused = false
   /// The peer's roster so far, so that it can be told who left meanwhile.
   package var known: [Life] = []
+  /// A `CertificateProof`, or nothing. Relays only pass it on.
+  package var certificate: [UInt8] = []
 
   package init(slot: Int, life: UInt64, session: Label, mesh: Label?) {
     self.slot = slot
@@ -23,11 +26,12 @@ package struct JoinRequest: Hashable, Sendable {
   init(from reader: inout ByteReader) throws(Failure) {
     slot = try reader.integer()
     life = try reader.fixed64()
-    session = try Label(reader.text())
+    session = try Label(session: reader.text())
     mesh = try reader.optionalLabel()
     lastMesh = try reader.optionalLabel()
     isPaused = try reader.flag()
     known = try reader.list(upTo: Limits.rosterEntries, Life.init(from:))
+    certificate = try reader.data(upTo: Limits.certificateBytes)
   }
 
   func encode(to bytes: inout [UInt8]) {
@@ -39,5 +43,6 @@ package struct JoinRequest: Hashable, Sendable {
     bytes.append(flag: isPaused)
     bytes.append(integer: known.count)
     for life in known { life.encode(to: &bytes) }
+    bytes.append(data: certificate)
   }
 }

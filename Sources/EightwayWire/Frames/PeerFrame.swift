@@ -14,12 +14,18 @@ package enum PeerFrame: Frame, Hashable {
   case info(VersionedInfo)
   /// 0x05
   case ping
+  /// 0x06. A random token that will name this connection in `probe`.
+  case datagrams(token: [UInt8])
+  /// 0x07. Only in a datagram. `hears` says whether the relay's answers arrive.
+  case probe(token: [UInt8], hears: Bool)
   /// 0x10
   indirect case join(JoinRequest)
   /// 0x11
   case leave(slot: Int)
   /// 0x12. While paused, a session is sent its roster but no messages.
   case pause(slot: Int, isPaused: Bool)
+  /// 0x13. Makes one of this private session and those that the lives are in.
+  case merge(slot: Int, lives: [Life])
   /// 0x20
   case track(slot: Int, ref: Int, life: Life, floor: Int, isFirst: Bool)
   /// 0x21
@@ -42,6 +48,10 @@ package enum PeerFrame: Frame, Hashable {
         info: VersionedInfo(from: &r))
     case 0x04: try .info(VersionedInfo(from: &r))
     case 0x05: .ping
+    case 0x06: try .datagrams(token: r.nonce())
+    case 0x07: try .probe(token: r.nonce(), hears: r.flag())
+    case 0x13:
+      try .merge(slot: r.integer(), lives: r.list(upTo: Limits.peersPerSession, Life.init(from:)))
     case 0x10: try .join(JoinRequest(from: &r))
     case 0x11: try .leave(slot: r.integer())
     case 0x12: try .pause(slot: r.integer(), isPaused: r.flag())
@@ -80,6 +90,19 @@ package enum PeerFrame: Frame, Hashable {
       outbox.frame(0x04, info.encode)
     case .ping:
       outbox.frame(0x05) { _ in }
+    case .datagrams(let token):
+      outbox.frame(0x06) { $0.append(data: token) }
+    case .probe(let token, let hears):
+      outbox.frame(0x07) {
+        $0.append(data: token)
+        $0.append(flag: hears)
+      }
+    case .merge(let slot, let lives):
+      outbox.frame(0x13) {
+        $0.append(integer: slot)
+        $0.append(integer: lives.count)
+        for life in lives { life.encode(to: &$0) }
+      }
     case .join(let request):
       outbox.frame(0x10, request.encode)
     case .leave(let slot):

@@ -23,6 +23,8 @@ package enum RelayFrame: Frame, Hashable {
   case joined(slot: Int, mesh: Label)
   /// 0x53. With the reason `moved`, the peer is to join again.
   case ended(slot: Int, Failure)
+  /// 0x54. The session of that life cannot be merged with this one.
+  case unmerged(slot: Int, life: Life, Failure)
   /// 0x60
   case open(lane: Int, slot: Int, sender: Life, floor: Int, isFirst: Bool)
   /// 0x61. Number 0 is unreliable.
@@ -52,6 +54,7 @@ package enum RelayFrame: Frame, Hashable {
         due: r.integer())
     case 0x52: try .joined(slot: r.integer(), mesh: Label(r.text()))
     case 0x53: try .ended(slot: r.integer(), r.failure())
+    case 0x54: try .unmerged(slot: r.integer(), life: Life(from: &r), r.failure())
     case 0x60:
       try .open(
         lane: r.integer(), slot: r.integer(), sender: Life(from: &r), floor: r.integer(),
@@ -120,6 +123,12 @@ package enum RelayFrame: Frame, Hashable {
     case .ended(let slot, let failure):
       outbox.frame(0x53) {
         $0.append(integer: slot)
+        $0.append(failure: failure)
+      }
+    case .unmerged(let slot, let life, let failure):
+      outbox.frame(0x54) {
+        $0.append(integer: slot)
+        life.encode(to: &$0)
         $0.append(failure: failure)
       }
     case .open(let lane, let slot, let sender, let floor, let isFirst):

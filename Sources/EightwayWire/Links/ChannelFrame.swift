@@ -15,6 +15,8 @@ package enum ChannelFrame: Frame, Hashable {
   case progress(feed: Int, life: Life, acked: Int, isStuck: Bool)
   /// 0x95. How much of each sender's window may be fed, while the relay is short of memory.
   case allow(bytes: Int)
+  /// 0x96. Two private sessions are one.
+  case merge(ServiceType, Label, Label)
   /// 0xA0
   case open(feed: Int, sender: Life, attachment: Int)
   /// 0xA1
@@ -43,6 +45,7 @@ package enum ChannelFrame: Frame, Hashable {
     case 0x94:
       try .progress(feed: r.integer(), life: Life(from: &r), acked: r.integer(), isStuck: r.flag())
     case 0x95: try .allow(bytes: r.integer())
+    case 0x96: try .merge(ServiceType(r.text()), Label(session: r.text()), Label(session: r.text()))
     case 0xA0: try .open(feed: r.integer(), sender: Life(from: &r), attachment: r.integer())
     case 0xA1: try .close(feed: r.integer())
     case 0xA2:
@@ -61,7 +64,7 @@ package enum ChannelFrame: Frame, Hashable {
 
   package var isData: Bool {
     switch self {
-    case .offer, .claim, .gone, .advert, .progress, .allow: false
+    case .offer, .claim, .gone, .advert, .progress, .allow, .merge: false
     case .open, .close, .track, .untrack, .send, .flush: true
     }
   }
@@ -94,6 +97,12 @@ package enum ChannelFrame: Frame, Hashable {
         $0.append(flag: isStuck)
       }
     case .allow(let bytes): outbox.frame(0x95) { $0.append(integer: bytes) }
+    case .merge(let service, let first, let second):
+      outbox.frame(0x96) {
+        for text in [service.description, first.description, second.description] {
+          $0.append(text: text)
+        }
+      }
     case .open(let feed, let sender, let attachment):
       outbox.frame(0xA0) {
         $0.append(integer: feed)

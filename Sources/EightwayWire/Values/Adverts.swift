@@ -10,19 +10,31 @@ package struct RelayAdvert: Hashable, Sendable {
   /// If it links to the relays that it discovers: the link key's tag for its ID.
   package let linkTag: [UInt8]?
 
-  package init(id: NodeID, linkTag: [UInt8]?) {
-    self.id = id
-    self.linkTag = linkTag
+  /// For a relay inside an app: whom it is for, as `hosting` gives it.
+  package let host: String?
+
+  package init(id: NodeID, linkTag: [UInt8]?, host: String? = nil) {
+    (self.id, self.linkTag, self.host) = (id, linkTag, host)
   }
 
   package init(txt: TXTRecord) throws(Failure) {
     let pairs = try pairs(in: txt)
     id = try NodeID(parsing: pairs["_id"] ?? "")
     linkTag = pairs["_l"].flatMap { [UInt8](hex: $0) }
+    host = pairs["_h"]
+  }
+
+  /// The service, and a tag of its key if it has one.
+  package static func hosting(
+    _ service: ServiceType, key: SharedKey?, using cryptography: any Cryptography
+  ) -> String {
+    service.description + (key.map { ":" + $0.tag(for: "host", using: cryptography).hex } ?? "")
   }
 
   package var txt: TXTRecord {
-    ["_id=\(id)", linkTag.map { "_l=\($0.hex)" }].compactMap { $0.map { Array($0.utf8) } }
+    ["_id=\(id)", linkTag.map { "_l=\($0.hex)" }, host.map { "_h=\($0)" }].compactMap {
+      $0.map { Array($0.utf8) }
+    }
   }
 }
 

@@ -10,13 +10,15 @@ package struct Batch: Hashable, Sendable {
   package private(set) var count = 0
   /// Where the first message starts in `bytes`.
   @usableFromInline package let start: Int
-  /// Kind 0. Relays forward other kinds, and a client skips those that it does not know.
-  package let isPlain: Bool
+  /// Relays forward every kind, and a client skips those that it does not know.
+  package let kind: Kind
 
-  package init(topic: Topic) {
+  package enum Kind: Int, Sendable { case messages, signals, unknown }
+
+  package init(topic: Topic, kind: Kind = .messages) {
     self.topic = topic
-    isPlain = true
-    bytes.append(integer: 0)
+    self.kind = kind
+    bytes.append(integer: kind.rawValue)
     bytes.append(text: topic.text)
     start = bytes.count
   }
@@ -62,7 +64,7 @@ package struct Batch: Hashable, Sendable {
   init(from frame: inout ByteReader) throws(Failure) {
     let whole = try frame.slice(upTo: Limits.batchBytes)
     var reader = ByteReader(whole)
-    isPlain = try reader.integer() == 0
+    kind = Kind(rawValue: try reader.integer()) ?? .unknown
     topic = try Topic(reader.text())
     start = whole.count - reader.remaining
     repeat {

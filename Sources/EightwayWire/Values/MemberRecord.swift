@@ -1,6 +1,6 @@
 /// What a roster says about one peer.
 ///
-/// `life name:text service:text session:text mesh:text seated:bool away:bool info`
+/// `life name:text service:text session:text mesh:text seated:bool away:bool info certificate:bytes`
 package struct MemberRecord: Hashable, Sendable {
   package var life: Life
   package var name: DisplayName
@@ -10,6 +10,7 @@ package struct MemberRecord: Hashable, Sendable {
   package var isSeated = true
   package var isAway: Bool
   package var info: VersionedInfo
+  package var certificate: [UInt8] = []
 
   package init(
     life: Life, name: DisplayName, session: SessionID, mesh: Label, isAway: Bool,
@@ -28,11 +29,13 @@ package struct MemberRecord: Hashable, Sendable {
   init(from reader: inout ByteReader) throws(Failure) {
     life = try Life(from: &reader)
     name = try DisplayName(reader.text())
-    session = SessionID(service: try ServiceType(reader.text()), name: try Label(reader.text()))
+    session = SessionID(
+      service: try ServiceType(reader.text()), name: try Label(session: reader.text()))
     mesh = try Label(reader.text())
     isSeated = try reader.flag()
     isAway = try reader.flag()
     info = try VersionedInfo(from: &reader)
+    certificate = try reader.data(upTo: Limits.certificateBytes)
   }
 
   func encode(to bytes: inout [UInt8]) {
@@ -44,5 +47,6 @@ package struct MemberRecord: Hashable, Sendable {
     bytes.append(flag: isSeated)
     bytes.append(flag: isAway)
     info.encode(to: &bytes)
+    bytes.append(data: certificate)
   }
 }

@@ -33,6 +33,27 @@ package struct Label: Hashable, Sendable, CustomStringConvertible {
     description = text
   }
 
+  /// The session of a join or a record, where the reserved names are allowed too.
+  init(session text: String) throws(Failure) {
+    let label = Label(valid: text)
+    guard label.isNearby || label.isPrivate else {
+      try self.init(text)
+      return
+    }
+    _ = try Label(String(text.unicodeScalars.dropFirst()))
+    self = label
+  }
+
+  /// Advertisers and browsers sit in these two sessions, and each sees only the other.
+  package static let advertising = Label(valid: "*advertising")
+  package static let browsing = Label(valid: "*browsing")
+  /// What a peer calls any private session. Relays add to it, to tell them apart.
+  package static let unnamed = Label(valid: "*private")
+
+  package var isReserved: Bool { description.utf8.first == UInt8(ascii: "*") }
+  package var isNearby: Bool { isReserved && (self == .advertising || self == .browsing) }
+  package var isPrivate: Bool { description.utf8.starts(with: Self.unnamed.description.utf8) }
+
   /// For names that the program itself composes.
   package init(valid text: String) { description = text }
 }
@@ -78,6 +99,10 @@ package struct SessionID: Hashable, Sendable, CustomStringConvertible {
 package struct JoinPath: Hashable, Sendable {
   package let session: SessionID
   package let mesh: Label?
+
+  package init(_ name: Label, of service: ServiceType) {
+    (session, mesh) = (SessionID(service: service, name: name), nil)
+  }
 
   package init(_ text: String) throws(Failure) {
     let parts = text.pathParts

@@ -7,7 +7,7 @@ import FoundationEssentials
 /// One peer sends to another, each with one call for each message.
 func measureClient(at address: Address, _ scenario: Scenario) async throws {
   let count = 3_000_000
-  let options = JoinOptions(relays: [address.description], advertises: false)
+  let options = JoinOptions(relays: [address.description], publishesInfo: false)
   let reader = try await Peer(name: "reader").join("bench", options: options)
   let sender = try await Peer(name: "sender").join("bench", options: options)
   let start = System.nanoseconds

@@ -32,7 +32,7 @@ enum Generator {
     let routes = try addresses.map {
       try Route(
         service: ServiceType("bench"),
-        options: JoinOptions(relays: [$0.description], advertises: false))
+        options: JoinOptions(relays: [$0.description], publishesInfo: false))
     }
     let paths = try (0..<scenario.sessions).map { try JoinPath("bench/s\($0)") }
     let bridged = words.contains("bridged") ? try JoinPath("bench/far") : nil

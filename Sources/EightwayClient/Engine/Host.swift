@@ -1,0 +1,76 @@
+import EightwayPlatform
+import EightwayRelay
+import EightwayRouter
+import EightwayWire
+
+/// A relay inside this process, for this client's service alone, while there is no better one.
+///
+/// It listens on a port that follows from the service. So apps on one machine find it even with
+/// no DNS-SD, and of those that would start one at the same moment only one can.
+final class Host {
+  /// How long to wait for a relay before starting one. A daemon is likely to be back soon.
+  private static let firstWait = 700
+  private static let waitForHost = 300
+  private static let waitForDaemon = 3000
+
+  /// What the adverts of hosted relays say, if they are for this client.
+  let tag: String
+  let localAddress: Address
+  private(set) var deadline = Instant.never
+
+  private let route: Route
+  private let name: DisplayName
+  private var relay: (running: Relay, id: NodeID)?
+  private var failures = 0
+
+  init(route: Route, name: DisplayName, now: Instant) {
+    (self.route, self.name) = (route, name)
+    tag = RelayAdvert.hosting(route.service, key: route.key, using: platform.cryptography)
+    let digest = platform.cryptography.sha256(Array(tag.utf8))
+    localAddress = Address(
+      host: "127.0.0.1", port: 20_000 + (UInt16(digest[0]) << 8 | UInt16(digest[1])) % 10_000)
+    schedule(Self.firstWait, from: now)
+  }
+
+  var isHosting: Bool { relay != nil }
+
+  func lostRelay(wasHosted: Bool, now: Instant) {
+    failures = 0
+    schedule(wasHosted ? Self.waitForHost : Self.waitForDaemon, from: now)
+  }
+
+  func postpone(now: Instant) { schedule(Self.waitForHost, from: now) }
+
+  /// Its guests follow this client to the better relay.
+  func welcomed(by id: NodeID) {
+    deadline = .never
+    if id != relay?.id { stop() }
+  }
+
+  /// Returns where the new relay is, or nil if another app on this machine got there first.
+  func start(now: Instant) -> (address: Address, id: NodeID)? {
+    var (settings, service) = (RelaySettings(), ServicePolicy())
+    service.keys = route.key.map { [$0] } ?? []
+    (settings.name, settings.host, settings.policy.services) = (name, tag, [route.service: service])
+    // If what has the port never answers, it is no relay.
+    settings.listen = Address(host: Address.anyHost, port: failures < 8 ? localAddress.port : 0)
+    guard let certificate = try? platform.certificate(for: platform.makePrivateKey()),
+      let running = try? Relay(settings, certificate: certificate, on: platform, log: { _ in })
+    else {
+      failures += 1
+      postpone(now: now)
+      return nil
+    }
+    (relay, deadline) = ((running, certificate.summary.relayID), .never)
+    return (
+      Address(host: localAddress.host, port: running.address.port), certificate.summary.relayID
+    )
+  }
+
+  func stop() { relay.take()?.running.stopOnLoop() }
+
+  private func schedule(_ milliseconds: Int, from now: Instant) {
+    guard route.mayHost, relay == nil else { return }
+    deadline = now + .milliseconds(.random(in: milliseconds...2 * milliseconds))
+  }
+}

@@ -1,0 +1,123 @@
+import Dispatch
+import EightwayPlatform
+import EightwayWire
+
+#if canImport(Glibc)
+  import Glibc
+#else
+  import Darwin
+#endif
+
+/// Disks block, so they are used from a queue and not from a task's thread.
+private func offTask<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws
+  -> Value
+{
+  try await withCheckedThrowingContinuation { waiter in
+    DispatchQueue.global().async { waiter.resume(with: Result(catching: work)) }
+  }
+}
+
+/// A file that is being sent. Use it from one task at a time.
+final class SourceFile: @unchecked Sendable {
+  let size: Int
+  private(set) lazy var digest = hash.finish()
+  private let path: String
+  private let file: Int32
+  private let hash = platform.makeSHA256()
+  private var offset = 0
+
+  init(_ path: String) throws(Failure) {
+    let file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+    guard file >= 0 else { throw TextFile.failure("read", path) }
+    var status = stat()
+    guard fstat(file, &status) == 0, status.st_mode & S_IFMT == S_IFREG else {
+      close(file)
+      throw Failure(.file, "\(path.printable) is not a regular file")
+    }
+    (self.path, self.file, size) = (path, file, Int(status.st_size))
+  }
+
+  deinit { close(file) }
+
+  /// Empty at the end. What is added after it was opened is left out.
+  func read(upTo limit: Int) async throws -> [UInt8] {
+    guard offset < size else { return [] }
+    return try await offTask { [self] in
+      try [UInt8](unsafeUninitializedCapacity: min(limit, size - offset)) { buffer, filled in
+        let count = pread(file, buffer.baseAddress, min(limit, size - offset), off_t(offset))
+        guard count >= 0 else { throw TextFile.failure("read", path) }
+        guard count > 0 else {
+          throw Failure(.file, "\(path.printable) shrank while it was being sent")
+        }
+        hash.add(UnsafeRawBufferPointer(start: buffer.baseAddress, count: count))
+        (filled, offset) = (count, offset + count)
+      }
+    }
+  }
+}
+
+/// A file that is being received, under a hidden name. Use it from one task at a time.
+final class DraftFile: @unchecked Sendable {
+  private(set) lazy var digest = hash.finish()
+  private let folder: String
+  private let path: String
+  private let file: Int32
+  private let hash = platform.makeSHA256()
+
+  init(in folder: String) throws(Failure) {
+    self.folder = folder.isEmpty || folder.hasSuffix("/") ? folder : folder + "/"
+    path = "\(self.folder).eightway-\(String(UInt64.random(in: 0 ... .max), radix: 16)).part"
+    file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o666)
+    guard file >= 0 else { throw TextFile.failure("write in", folder) }
+  }
+
+  func append(_ chunks: [ArraySlice<UInt8>]) async throws {
+    try await offTask { [self] in
+      for var rest in chunks {
+        rest.withUnsafeBytes(hash.add)
+        while !rest.isEmpty {
+          let count = rest.withUnsafeBytes { write(file, $0.baseAddress, $0.count) }
+          guard count > 0 else { throw TextFile.failure("write in", folder) }
+          rest.removeFirst(count)
+        }
+      }
+    }
+  }
+
+  /// Returns the path that it was given, which nothing had before.
+  func publish(as label: String) async throws -> String {
+    try await offTask { [self] in
+      guard fsync(file) == 0 else { throw TextFile.failure("write in", folder) }
+      let (stem, ending) = Self.safeName(label)
+      for number in 1...100_000 {
+        let target = folder + stem + (number > 1 ? " (\(number))" : "") + ending
+        if try TextFile.publish(path, as: target) { return target }
+      }
+      throw Failure(.file, "there are too many files of that name")
+    }
+  }
+
+  func discard() {
+    close(file)
+    unlink(path)
+  }
+
+  /// Never a path, hidden, an option, or more than any file system takes.
+  static func safeName(_ label: String) -> (stem: String, ending: String) {
+    let last = label.unicodeScalars.split { $0 == "/" || $0 == "\\" }.last.map(String.init) ?? ""
+    let scalars = last.unicodeScalars.map {
+      $0.isControl || "<>:\"|?*".unicodeScalars.contains($0) ? "_" : $0
+    }
+    .drop { ".- ".unicodeScalars.contains($0) }
+    let dot = scalars.suffix(12).lastIndex(of: ".") ?? scalars.endIndex
+    var room = 190
+    let stem = scalars[..<dot].prefix { scalar in
+      room -= scalar.utf8.count
+      return room >= 0
+    }
+    return (
+      stem.isEmpty ? "file" : String(String.UnicodeScalarView(stem)),
+      String(String.UnicodeScalarView(scalars[dot...]))
+    )
+  }
+}

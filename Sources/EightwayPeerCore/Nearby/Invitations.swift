@@ -1,0 +1,115 @@
+import EightwayWire
+
+/// An invitation that an advertiser has been sent.
+package struct Invitation: Sendable {
+  package let sender: Card
+  package let context: [UInt8]
+  let id: Int
+  /// The inviter in its private session.
+  let life: Life
+  let deadline: Instant
+}
+
+/// The peers that one private session is waiting for, because it invited them or accepted.
+final class Invitations {
+  private struct Wait {
+    let ticket: Ticket
+    let card: Card
+    let deadline: Instant
+    /// For one that was accepted: whose session to merge with, and how to tell it of a failure.
+    var life: Life?
+    var onFailure: (Failure) -> Void = { _ in }
+  }
+
+  /// The relay may not know a life yet, and keeps no request, so it is asked again.
+  private static let retry = Interval.milliseconds(250)
+
+  private let slot: Int
+  private let uplink: Uplink
+  private let company: Company
+  private let receiver: Receiver
+  private var waits: [Wait] = []
+  private var nextMerge = Instant.never
+
+  init(slot: Int, uplink: Uplink, company: Company, receiver: Receiver) {
+    (self.slot, self.uplink, self.company, self.receiver) = (slot, uplink, company, receiver)
+  }
+
+  var deadline: Instant { waits.reduce(nextMerge) { min($0, $1.deadline) } }
+
+  func expect(_ card: Card, until deadline: Instant) -> Ticket {
+    add(Wait(ticket: uplink.newTicket(), card: card, deadline: deadline))
+  }
+
+  func accept(_ invitation: Invitation, onFailure: @escaping (Failure) -> Void) -> Ticket {
+    nextMerge = uplink.now
+    // One that is accepted at the last moment still has time to connect.
+    let deadline = max(invitation.deadline, uplink.now + .seconds(5))
+    return add(
+      Wait(
+        ticket: uplink.newTicket(), card: invitation.sender, deadline: deadline,
+        life: invitation.life, onFailure: onFailure))
+  }
+
+  /// After a restart of the relay, the rest of the session may be in one of its own.
+  func seated() { nextMerge = uplink.now }
+
+  func declined(_ id: Int, by peer: NodeID, _ failure: Failure) {
+    end(failure) { $0.ticket.number == id && $0.life == nil && $0.card.record.life.peer == peer }
+  }
+
+  func unmerged(_ life: Life, _ failure: Failure) { end(failure) { $0.life == life } }
+  func failAll(_ failure: Failure) { end(failure) { _ in true } }
+
+  /// Returns whether it was still waiting.
+  func cancel(_ ticket: Ticket) -> Bool {
+    defer { end(Failure(.cancelled, "the invitation was cancelled")) { $0.ticket == ticket } }
+    return waits.contains { $0.ticket == ticket }
+  }
+
+  func advance() {
+    if !waits.isEmpty {
+      end(nil) { arrival(of: $0)?.trust == .trusted }
+      end(Failure(.refused, "one of the two would not accept the other's certificate")) {
+        arrival(of: $0)?.trust == .refused
+      }
+      end(Failure(.timeout, "the invitation was not answered in time")) {
+        uplink.now >= $0.deadline
+      }
+    }
+    guard uplink.now >= nextMerge else { return }
+    let lives = Array((waits.compactMap(\.life) + company.missing).prefix(Limits.peersPerSession))
+    nextMerge = lives.isEmpty ? .never : uplink.now + Self.retry
+    if !lives.isEmpty { uplink.send(.merge(slot: slot, lives: lives)) }
+  }
+
+  private func arrival(of wait: Wait) -> Contact? {
+    if let life = wait.life { return company.roster[life] }
+    // One that is away may have started afresh, and then only its new life counts.
+    return company.roster.contacts(with: wait.card.record.life.peer).first {
+      !$0.card.record.isAway
+    }
+  }
+
+  private func isNews(_ wait: Wait) -> Bool {
+    let peer = wait.card.record.life.peer
+    return !waits.contains { $0.card.record.life.peer == peer }
+      && !company.roster.contacts(with: peer).contains { $0.trust == .trusted }
+  }
+
+  private func add(_ wait: Wait) -> Ticket {
+    if isNews(wait) { receiver.report(.connecting(wait.card)) }
+    waits.append(wait)
+    return wait.ticket
+  }
+
+  private func end(_ failure: Failure?, where isOver: (Wait) -> Bool) {
+    while let index = waits.firstIndex(where: isOver) {
+      let wait = waits.remove(at: index)
+      uplink.complete(wait.ticket, failure)
+      guard let failure else { continue }
+      wait.onFailure(failure)
+      if isNews(wait) { receiver.report(.notConnected(wait.card, failure)) }
+    }
+  }
+}

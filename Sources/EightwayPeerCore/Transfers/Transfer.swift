@@ -1,0 +1,65 @@
+import EightwayWire
+
+/// One end of a stream or a file. Touch it only as the `PeerCore` may be touched.
+package class Transfer: @unchecked Sendable {
+  package let name: String
+  /// Nil for a stream.
+  package let size: Int?
+  package internal(set) var failure: Failure?
+  /// How many bytes the reader has been sent for certain.
+  package internal(set) var received = 0
+  package internal(set) var isEnded = false
+
+  let id: Int
+  let partner: Partner
+  /// How many bytes in all the writer may send.
+  var limit: Int
+  var waiters: [Ticket] = []
+
+  fileprivate init(id: Int, name: String, size: Int?, partner: Partner) {
+    (self.id, self.name, self.size, self.partner) = (id, name, size, partner)
+    // A file waits to be accepted. A stream may start at once.
+    limit = size == nil ? Transfers.firstCredit : 0
+  }
+}
+
+package final class Outgoing: Transfer, @unchecked Sendable {
+  /// The reader has stored the whole file.
+  package internal(set) var isDone = false
+  var sent = 0
+
+  override init(id: Int, name: String, size: Int?, partner: Partner) {
+    super.init(id: id, name: name, size: size, partner: partner)
+  }
+}
+
+package final class Incoming: Transfer, @unchecked Sendable {
+  package let sender: Card
+  package internal(set) var digest: [UInt8] = []
+  var chunks = Queue<ArraySlice<UInt8>>()
+  var consumed = 0
+  var isCreditDue = false
+
+  override init(id: Int, name: String, size: Int?, partner: Partner) {
+    sender = partner.contact.card
+    super.init(id: id, name: name, size: size, partner: partner)
+  }
+
+  /// A small piece is copied, or it would keep its whole batch alive.
+  func append(_ bytes: ArraySlice<UInt8>) {
+    received += bytes.count
+    guard bytes.count < Transfers.chunk / 2 else { return chunks.append(bytes) }
+    if chunks.last?.count ?? .max >= Transfers.chunk / 2 { chunks.append([]) }
+    chunks[chunks.count - 1] += bytes
+  }
+}
+
+/// The transfers that run between this life and one other.
+final class Partner {
+  let contact: Contact
+  var outgoing: [Int: Outgoing] = [:]
+  var incoming: [Int: Incoming] = [:]
+  var pace = Pace()
+
+  init(_ contact: Contact) { self.contact = contact }
+}

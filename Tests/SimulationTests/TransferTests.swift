@@ -1,0 +1,64 @@
+import EightwayPeerCore
+import EightwayTestKit
+import EightwayWire
+import Testing
+
+@Suite struct TransferTests {
+  @Test func aStreamCrossesRelaysAndSurvivesTheDeathOfOne() {
+    network(chain(of: 2), flow: .small) { world in
+      let (writer, reader) = (world.seat("writer", at: [0, 1]), world.seat("reader", at: [1]))
+      world.links[0].wire?.up.budget = 20_000
+      writer.stream(100_000, to: reader.id)
+      world.settle()
+      #expect((1..<100_000).contains(reader.streams[0].position))
+      world.killRelay()
+      world.run(for: .seconds(5))
+      #expect(reader.streams[0].isWhole)
+    }
+  }
+
+  @Test func aStreamThatIsNotReadStopsItsWriterAndNothingElse() {
+    scenario { world in
+      let (writer, reader) = (world.seat("writer"), world.seat("reader"))
+      reader.isReading = false
+      let stream = writer.stream(200_000, to: reader.id)
+      writer.send("chat")
+      world.run(for: .seconds(10))
+      #expect(stream?.position == 65_536)
+      reader.isReading = true
+      world.settle()
+      #expect(reader.story == ["chat"] && reader.streams[0].isWhole)
+    }
+  }
+
+  @Test func aReaderThatIsGivenUpEndsTheStreamWithAnErrorAtBothEnds() {
+    scenario(flow: .small) { world in
+      let (writer, reader, other) = (
+        world.seat("writer"), world.seat("reader"), world.seat("other")
+      )
+      let stream = writer.stream(100_000, to: reader.id)
+      stream?.isPaused = true
+      world.settle()
+      reader.peer.goAway()
+      stream?.isPaused = false
+      writer.stream(100_000, to: other.id)
+      world.run(for: .seconds(5))
+      reader.peer.comeBack()
+      world.run(for: .seconds(1))
+      #expect(other.streams[0].isWhole)
+      #expect(
+        stream?.transfer.failure?.reason == .undelivered
+          && reader.streams[0].transfer.failure?.reason == .undelivered)
+    }
+  }
+
+  @Test func onePeerCannotKeepMoreThanSoManyStreamsOpen() {
+    scenario { world in
+      let (writer, reader) = (world.seat("writer"), world.seat("reader"))
+      let streams = (0..<1025).compactMap { _ in writer.stream(1, to: reader.id) }
+      for stream in streams { stream.isPaused = true }
+      world.settle()
+      #expect(streams.compactMap(\.transfer.failure?.reason) == [.busy])
+    }
+  }
+}
