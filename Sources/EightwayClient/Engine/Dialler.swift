@@ -35,12 +35,12 @@ final class Dialler {
   /// Nil if addresses were given.
   private let host: Host?
 
-  init(route: Route, name: DisplayName, signer: any Signer) {
+  init(route: Route, signer: any Signer) {
     credentials = Credentials(
       service: route.service, signer: signer, key: route.key, cryptography: platform.cryptography)
     pins = route.pins
     candidates = Candidates(route.addresses, mayHost: route.mayHost)
-    host = route.addresses.isEmpty ? Host(route: route, name: name, now: loop.now) : nil
+    host = route.addresses.isEmpty ? Host(route: route, now: loop.now) : nil
     if let host { candidates.guess(host.localAddress, isHosted: true) }
   }
 

@@ -30,7 +30,7 @@ package final class Driver: @unchecked Sendable {
   ) {
     (self.owner, self.core, self.route, self.name) = (owner, core, route, name)
     id = platform.cryptography.id(ofPublicKey: signer.publicKey)
-    dialler = Dialler(route: route, name: name, signer: signer)
+    dialler = Dialler(route: route, signer: signer)
   }
 
   package func start() {

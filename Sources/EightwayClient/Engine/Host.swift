@@ -19,12 +19,12 @@ final class Host {
   private(set) var deadline = Instant.never
 
   private let route: Route
-  private let name: DisplayName
+  
   private var relay: (running: Relay, id: NodeID)?
   private var failures = 0
 
-  init(route: Route, name: DisplayName, now: Instant) {
-    (self.route, self.name) = (route, name)
+  init(route: Route, now: Instant) {
+    self.route = route
     tag = RelayAdvert.hosting(route.service, key: route.key, using: platform.cryptography)
     let digest = platform.cryptography.sha256(Array(tag.utf8))
     localAddress = Address(
@@ -51,7 +51,9 @@ final class Host {
   func start(now: Instant) -> (address: Address, id: NodeID)? {
     var (settings, service) = (RelaySettings(), ServicePolicy())
     service.keys = route.key.map { [$0] } ?? []
-    (settings.name, settings.host, settings.policy.services) = (name, tag, [route.service: service])
+    (settings.host, settings.policy.services) = (tag, [route.service: service])
+// Hosts that start together must not spend seconds settling who keeps a name.
+settings.name = DisplayName(shortening: "\(route.service)-\(String(UInt32.random(in: 0 ... .max), radix: 16))")
     // If what has the port never answers, it is no relay.
     settings.listen = Address(host: Address.anyHost, port: failures < 8 ? localAddress.port : 0)
     guard let certificate = try? platform.certificate(for: platform.makePrivateKey()),
