@@ -1,11 +1,11 @@
 BUILD_PACKAGES = pkg-config libuv1-dev libssl-dev libavahi-client-dev libyaml-dev \
-	libwebsockets-dev libwebsockets-evlib-uv
+	libwebsockets-dev libwebsockets-evlib-uv libqrencode-dev
 RUN_PACKAGES = avahi-daemon
 DEB_PACKAGES = debhelper dpkg-dev build-essential python3
 TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime git openssl \
 	python3-pytest python3-zeroconf python3-cryptography \
 	chromium chromium-driver python3-selenium fonts-dejavu-core \
-	$(DEB_PACKAGES) lintian man-db systemd docker-compose zsh fish
+	$(DEB_PACKAGES) lintian man-db systemd docker-compose zsh fish zbar-tools
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local

@@ -27,6 +27,7 @@ let package = Package(
     // Its pkg-config file has a flag that SwiftPM warns of, so the module map does the linking.
     library("CEightwayAvahi", pkgConfig: nil, apt: "libavahi-client-dev"),
     library("CEightwayWebSockets", pkgConfig: "libwebsockets", apt: "libwebsockets-dev"),
+    library("CEightwayQR", pkgConfig: "libqrencode", apt: "libqrencode-dev"),
     library("CEightwayYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
 
     // The two joined.
@@ -34,6 +35,7 @@ let package = Package(
     .target(name: "EightwayConfig", dependencies: ["EightwayRelay", "CEightwayYAML"]),
     .target(
       name: "EightwayWeb", dependencies: ["EightwayRelay", "EightwayLinux", "CEightwayWebSockets"],
+      exclude: ["Join"],
       resources: ["html", "css", "js"].map { .embedInCode("Page/status.\($0)") }),
     .target(
       name: "EightwayClient",
@@ -42,7 +44,8 @@ let package = Package(
         .target(name: "EightwayLinux", condition: .when(platforms: [.linux])),
       ]),
     .target(name: "EightwayLoadTest", dependencies: ["EightwayClient", "EightwayConfig"]),
-    .executableTarget(name: "EightwayCLI", dependencies: ["EightwayLoadTest", "EightwayWeb"]),
+    .executableTarget(
+      name: "EightwayCLI", dependencies: ["EightwayLoadTest", "EightwayWeb", "CEightwayQR"]),
     .executableTarget(
       name: "EightwayGenerator", dependencies: ["EightwayLoadTest"],
       path: "Tests/Benchmarks/Generator"),

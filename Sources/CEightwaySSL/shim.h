@@ -76,3 +76,9 @@ static inline int eightway_chain_verify(X509_STORE *roots, X509 *const *chain, i
   sk_X509_free(others);
   return is_valid;
 }
+
+static inline void eightway_ctx_copy_identity(SSL_CTX *to, SSL_CTX *from) {
+  STACK_OF(X509) *chain = NULL;
+  SSL_CTX_get0_chain_certs(from, &chain);
+  SSL_CTX_use_cert_and_key(to, SSL_CTX_get0_certificate(from), SSL_CTX_get0_privatekey(from), chain, 1);
+}

@@ -7,3 +7,7 @@ static const size_t eightway_lws_headroom = LWS_PRE;
 static const uint64_t eightway_lws_options =
     LWS_SERVER_OPTION_LIBUV | LWS_SERVER_OPTION_UV_NO_SIGSEGV_SIGFPE_SPIN |
     LWS_SERVER_OPTION_EXPLICIT_VHOSTS;
+
+// A TLS context with no certificate, which is put in afterwards.
+static const uint64_t eightway_lws_tls_options =
+    LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT | LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX;

@@ -4,7 +4,7 @@ import Glibc
 @main
 enum Main {
   static let commands: [Command] = [
-    .serve, .peer, .send, .status, .discover, .bench, .check, .keygen, .id,
+    .serve, .peer, .send, .invite, .status, .discover, .bench, .check, .keygen, .id,
   ]
 
   static func main() async {

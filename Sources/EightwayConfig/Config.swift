@@ -18,6 +18,7 @@ package struct Config: Sendable {
 
   /// Nil if it is turned off.
   package var admin: AdminSettings? = AdminSettings()
+  package var web: WebSettings?
   package var log = LogSettings()
 
   /// What a relay does with no file.

@@ -13,7 +13,7 @@ struct ConfigReader {
     var config = Config()
     let keys = [
       "name", "listen", "state_dir", "discovery", "tls", "services", "bridges", "links", "limits",
-      "admin", "log",
+      "admin", "web", "log",
     ]
     guard let fields = root.fields(keys) else { return config }
     config.relay.name ?= fields["name"]?.value(DisplayName.init(_:))
@@ -30,6 +30,7 @@ struct ConfigReader {
     config.relay.policy = policy
     if let links = fields["links"] { read(links: links, into: &config.relay) }
     if let admin = fields["admin"] { config.admin = read(admin: admin, config.relay) }
+    config.web = fields["web"].flatMap(web)
     config.log ?= fields["log"].map(LogSettings.init)
     return config
   }
@@ -83,6 +84,33 @@ struct ConfigReader {
         "is a service or link key too, but a token crosses the network as it is")
     }
     return admin
+  }
+
+  private func web(_ setting: Setting) -> WebSettings? {
+    var web = WebSettings()
+    guard !setting.isSingleValue else { return setting.flag() == true ? web : nil }
+    guard let fields = setting.fields(["listen", "tls", "hosts", "origins"]) else { return nil }
+    web.listen
+      ?= fields["listen"]?.value { text throws(Failure) in
+        try Address(listening: text, defaultPort: WebSettings.defaultPort)
+      }
+    if let tls = fields["tls"], tls.isSingleValue {
+      web.isSecure ?= tls.flag()
+    } else {
+      web.certificate = fields["tls"].flatMap(certificate)
+    }
+    web.hosts
+      ?= fields["hosts"]?.items()?.compactMap {
+        $0.value(Address.init(dialling:))?.host.lowercased()
+      }
+    web.origins
+      ?= fields["origins"]?.items()?.compactMap { item in
+        item.value(
+          { $0.lowercased() },
+          where: { $0 == "*" || ($0.pathParts.count == 3 && $0.contains("://")) },
+          "it must be * or like https://app.example:8443, with no path")
+      }
+    return web
   }
 
   private func keys(_ files: Setting) -> [SharedKey] {

@@ -173,12 +173,16 @@ package final class Relay: @unchecked Sendable {
     datagrams.take()?.close()
   }
 
-  private func accept(_ socket: any Socket) {
+  private func accept(_ socket: any Socket) { accept(socket, binding: certificate.summary.binding) }
+
+  /// On the loop. `binding` is what the handshake's proofs must cover.
+  package func accept(_ socket: any Socket, binding: [UInt8]) {
+    guard listener != nil else { return socket.close() }
     var random = SystemRandomNumberGenerator()
     // The router has the socket from now, so that its time limit covers the TLS handshake too.
     let connection = router.accept(
       socket, from: socket.remoteAddress, nonce: random.bytes(Hello.nonceBytes),
-      binding: certificate.summary.binding, now: loop.now)
+      binding: binding, now: loop.now)
     router.serve(connection, on: socket, loop: loop) { [self] in alarm?.ringThisTurn() }
     alarm?.ringThisTurn()
   }

@@ -281,7 +281,11 @@ package final class Simulation {
     }
     // Time for silent connections to be noticed, and then for the seats of those who are gone.
     world.run(for: .seconds(15))
-    world.run(for: grace) { !world.peers.flatMap(\.seats).filter(\.isSeated).contains { $0.view.values.contains(where: \.record.isAway) } }
+    world.run(for: grace) {
+      !world.peers.flatMap(\.seats).filter(\.isSeated).contains {
+        $0.view.values.contains(where: \.record.isAway)
+      }
+    }
   }
 
   private func checkConvergence() {

@@ -15,6 +15,7 @@ struct Daemon {
   private let relay: Relay
   private let supervisor = Supervisor()
   private var admin: AdminListener?
+  private var web: WebListener?
   private var ownCertificate: (any Certificate)?
 
   /// Nil if the file has mistakes, which are then printed. `listen` overrides the file.
@@ -27,6 +28,7 @@ struct Daemon {
     relay = try await Relay.start(
       config.relay, certificate: certificate, on: LinuxPlatform(), log: log.write)
     if let settings = config.admin { try await startAdmin(settings) }
+    if let settings = config.web { try await startWeb(settings, certificate: certificate) }
     checkFileLimit(config)
     supervisor.ready(serving: relay)
   }
@@ -62,6 +64,7 @@ struct Daemon {
     if config.certificate == nil { ownCertificate = certificate }
     log.apply(config.log)
     if let settings = config.admin { admin?.setToken(settings.token) }
+    if let settings = config.web { await web?.apply(settings, certificate: certificate) }
     let kept = await relay.reload(config.relay, certificate: certificate)
     for service in kept {
       say(
@@ -73,6 +76,7 @@ struct Daemon {
       "listen": config.relay.listen != first.relay.listen,
       "state_dir": config.stateFolder != first.stateFolder,
       "admin": config.admin?.address != first.admin?.address,
+      "web": config.web?.listen != first.web?.listen || config.web?.isSecure != first.web?.isSecure,
     ]
     let changed = changes.filter(\.value).map(\.key)
     for setting in changed { say(.warning, "the change to \(setting) needs a restart") }
@@ -91,6 +95,22 @@ struct Daemon {
     } catch {
       await relay.stop()
       throw Failure(.unreachable, "admin.listen: \(error)")
+    }
+  }
+
+  private mutating func startWeb(_ settings: WebSettings, certificate: any Certificate) async throws
+  {
+    do {
+      let listener = try await WebListener(for: relay, settings, certificate: certificate)
+      web = listener
+      log.write(
+        LogEntry(.info, .relay, "the join page is at \(settings.scheme)://\(listener.address)/"))
+    } catch {
+      await relay.stop()
+      throw Failure(.unreachable, "web.listen: \(error)")
+    }
+    if !settings.isSecure, !settings.listen.isLoopback {
+      say(.warning, "web.tls is false, so let only a proxy that does TLS reach \(settings.listen)")
     }
   }
 

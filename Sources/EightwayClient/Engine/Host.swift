@@ -19,7 +19,7 @@ final class Host {
   private(set) var deadline = Instant.never
 
   private let route: Route
-  
+
   private var relay: (running: Relay, id: NodeID)?
   private var failures = 0
 
@@ -52,8 +52,9 @@ final class Host {
     var (settings, service) = (RelaySettings(), ServicePolicy())
     service.keys = route.key.map { [$0] } ?? []
     (settings.host, settings.policy.services) = (tag, [route.service: service])
-// Hosts that start together must not spend seconds settling who keeps a name.
-settings.name = DisplayName(shortening: "\(route.service)-\(String(UInt32.random(in: 0 ... .max), radix: 16))")
+    // Hosts that start together must not spend seconds settling who keeps a name.
+    settings.name = DisplayName(
+      shortening: "\(route.service)-\(String(UInt32.random(in: 0 ... .max), radix: 16))")
     // If what has the port never answers, it is no relay.
     settings.listen = Address(host: Address.anyHost, port: failures < 8 ? localAddress.port : 0)
     guard let certificate = try? platform.certificate(for: platform.makePrivateKey()),

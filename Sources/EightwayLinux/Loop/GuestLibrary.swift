@@ -1,3 +1,4 @@
+import CEightwaySSL
 import CEightwayUV
 import EightwayPlatform
 import EightwayWire
@@ -8,8 +9,9 @@ extension LinuxPlatform {
   /// A `uv_loop_t`.
   package var rawLoop: UnsafeMutableRawPointer { UnsafeMutableRawPointer(uv.raw) }
 
-  /// `adopt` must see to it that each descriptor is closed.
-  package func listen(on address: Address, adopt: @escaping (Int32) -> Void) throws(Failure)
+  /// `adopt` gets a descriptor, which it must see closed, and its far and near addresses.
+  package func listen(on address: Address, adopt: @escaping (Int32, Address, Address) -> Void)
+    throws(Failure)
     -> any Listener
   {
     try TCPListener(on: address, loop: uv) { handle in
@@ -17,12 +19,36 @@ extension LinuxPlatform {
       var file: Int32 = -1
       guard handle.fileDescriptor(&file), case let copy = fcntl(file, F_DUPFD_CLOEXEC, 0), copy >= 0
       else { return }
-      adopt(copy)
+      uv_tcp_nodelay(handle.raw, 1)
+      adopt(
+        copy, SocketAddress(of: handle, uv_tcp_getpeername).address,
+        SocketAddress(of: handle, uv_tcp_getsockname).address)
     }
   }
 
   /// For a server that sends a line in the clear before TLS. The line is skipped.
   package func dial(afterGreeting address: Address) -> any Socket {
     TLSSocket(dialling: address, loop: uv, awaitsGreeting: true)
+  }
+
+  /// Gives another library's `SSL_CTX` this certificate, and the settings of the relay's own.
+  package func present(_ certificate: any Certificate, in context: UnsafeMutableRawPointer) {
+    TLSContext.configure(OpaquePointer(context), forDatagrams: false)
+    eightway_ctx_copy_identity(OpaquePointer(context), UVLoop.own(certificate).context.raw)
+  }
+
+  /// This machine's IPv4 addresses, other than loopback.
+  package var addresses: [String] {
+    var (list, count): (UnsafeMutablePointer<uv_interface_address_t>?, Int32) = (nil, 0)
+    guard uv_interface_addresses(&list, &count) == 0 else { return [] }
+    defer { uv_free_interface_addresses(list, count) }
+    return UnsafeBufferPointer(start: list, count: Int(count)).filter { $0.is_internal == 0 }
+      .compactMap { interface in
+        withUnsafeBytes(of: interface.address) {
+          $0.assumingMemoryBound(to: sockaddr.self).baseAddress.map {
+            SocketAddress($0).address.host
+          }
+        }
+      }.filter { !$0.contains(":") }
   }
 }

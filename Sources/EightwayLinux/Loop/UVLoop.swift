@@ -65,7 +65,7 @@ final class UVLoop: EventLoop, @unchecked Sendable {
     due.append(alarm)
   }
 
-  private static func own(_ certificate: any Certificate) -> ServerCertificate {
+  static func own(_ certificate: any Certificate) -> ServerCertificate {
     guard let own = certificate as? ServerCertificate else {
       preconditionFailure("the certificate is another platform's")
     }

@@ -14,6 +14,10 @@ final class TLSContext: @unchecked Sendable {
   init(isServer: Bool, forDatagrams: Bool = false) {
     self.isServer = isServer
     raw = allocated(SSL_CTX_new(forDatagrams ? DTLS_method() : TLS_method()))
+    Self.configure(raw, forDatagrams: forDatagrams)
+  }
+
+  static func configure(_ raw: OpaquePointer, forDatagrams: Bool) {
     eightway_ctx_set_min_version(raw, forDatagrams ? DTLS1_2_VERSION : TLS1_3_VERSION)
     eightway_ctx_forget_sessions(raw)
     if forDatagrams {

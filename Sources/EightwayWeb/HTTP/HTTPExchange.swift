@@ -1,11 +1,11 @@
 import CEightwayWebSockets
+import EightwayPlatform
 
 /// One request on one connection of libwebsockets. It belongs to the loop's thread.
 final class HTTPExchange: @unchecked Sendable {
   private static let step = 16 << 10
   private static let timeoutSeconds: Int32 = 30
 
-  let request: HTTPRequest
   private let wantsBody: Bool
   /// Nil once the connection has gone.
   private var connection: OpaquePointer?
@@ -13,19 +13,8 @@ final class HTTPExchange: @unchecked Sendable {
   /// How much of the body has gone out, once the headers have.
   private var written: Int?
 
-  /// Nil for a method other than GET and HEAD.
-  init?(on connection: OpaquePointer) {
-    func header(_ token: lws_token_indexes, fragment: Int32 = 0) -> String? {
-      var text = [UInt8](repeating: 0, count: 4096)
-      let count = lws_hdr_copy_fragment(connection, &text, Int32(text.count), token, fragment)
-      return count > 0 ? String(decoding: text.prefix(Int(count)), as: UTF8.self) : nil
-    }
-    let get = header(WSI_TOKEN_GET_URI)
-    guard let path = get ?? header(WSI_TOKEN_HEAD_URI) else { return nil }
-    request = HTTPRequest(
-      path: path, query: (0..<8).compactMap { header(WSI_TOKEN_HTTP_URI_ARGS, fragment: $0) },
-      host: header(WSI_TOKEN_HOST), authorization: header(WSI_TOKEN_HTTP_AUTHORIZATION))
-    wantsBody = get != nil
+  init(_ request: HTTPRequest, on connection: OpaquePointer) {
+    wantsBody = !request.isHead
     self.connection = connection
     lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, Self.timeoutSeconds)
   }
@@ -73,5 +62,23 @@ final class HTTPExchange: @unchecked Sendable {
         lws_add_http_header_by_name(
           connection, name + ":", value, Int32(value.utf8.count), &cursor, end) == 0
       } && lws_finalize_write_http_header(connection, room.baseAddress, &cursor, end) == 0
+  }
+}
+
+extension HTTPRequest {
+  /// Nil for a method other than GET and HEAD.
+  init?(on connection: OpaquePointer, local: Address) {
+    func header(_ token: lws_token_indexes, fragment: Int32 = 0) -> String? {
+      var text = [UInt8](repeating: 0, count: 4096)
+      let count = lws_hdr_copy_fragment(connection, &text, Int32(text.count), token, fragment)
+      return count > 0 ? String(decoding: text.prefix(Int(count)), as: UTF8.self) : nil
+    }
+    let get = header(WSI_TOKEN_GET_URI)
+    guard let path = get ?? header(WSI_TOKEN_HEAD_URI) else { return nil }
+    self.init(
+      path: path, query: (0..<8).compactMap { header(WSI_TOKEN_HTTP_URI_ARGS, fragment: $0) },
+      host: header(WSI_TOKEN_HOST),
+      authorization: header(WSI_TOKEN_HTTP_AUTHORIZATION), origin: header(WSI_TOKEN_ORIGIN),
+      localHost: local.host, isHead: get == nil)
   }
 }

@@ -5,6 +5,10 @@ struct HTTPRequest: Sendable {
   var query: [String] = []
   var host: String?
   var authorization: String?
+  var origin: String?
+  /// The address of this machine that it came to.
+  var localHost = ""
+  var isHead = false
 }
 
 struct HTTPResponse: Sendable {

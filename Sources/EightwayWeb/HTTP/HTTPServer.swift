@@ -8,51 +8,101 @@ import EightwayWire
 final class HTTPServer: @unchecked Sendable {
   typealias Handler = @Sendable (HTTPRequest) async -> HTTPResponse
 
-  /// More are closed as they come.
-  private static let connectionLimit: UInt32 = 64
+  /// What a server that takes WebSockets does with them. Both are called on the loop.
+  struct Upgrades {
+    let refusal: (HTTPRequest) -> HTTPResponse?
+    let accept: (WebSocket, HTTPRequest) -> Void
+  }
+
+  private struct Visitor {
+    let connection: OpaquePointer
+    let remote: Address
+    let local: Address
+    var exchange: HTTPExchange?
+    var upgrade: HTTPRequest?
+  }
+
   private static let headerTimeoutSeconds: UInt32 = 5
 
   private(set) var address: Address
   private let platform = LinuxPlatform()
   private let handler: Handler
+  private let upgrades: Upgrades?
   private var host: OpaquePointer?
-  private var exchanges: [OpaquePointer: HTTPExchange] = [:]
+  private var tlsContext: UnsafeMutableRawPointer?
+  /// The connections that are not WebSockets. When it is full the oldest makes way.
+  private var visitors: BoundedMap<OpaquePointer, Visitor>
+  private var sockets: [OpaquePointer: WebSocket] = [:]
 
   /// To be called on the loop. `handler` runs off it.
-  init(on address: Address, handler: @escaping Handler) throws(Failure) {
-    self.address = address
-    self.handler = handler
-    let listener = try platform.listen(on: address) { [self] in lws_adopt_socket_vhost(host, $0) }
+  init(
+    on address: Address, presenting certificate: (any Certificate)? = nil,
+    upgrades: Upgrades? = nil, handler: @escaping Handler
+  ) throws(Failure) {
+    (self.address, self.upgrades, self.handler) = (address, upgrades, handler)
+    visitors = BoundedMap(capacity: upgrades == nil ? 64 : 2048)
+    let listener = try platform.listen(on: address, adopt: adopt)
     self.address = listener.address
-    host = makeHost()
-    guard host != nil else {
+    host = makeHost(isSecure: certificate != nil)
+    guard host != nil, certificate == nil || tlsContext != nil else {
       listener.close()
       throw Failure(.file, "libwebsockets cannot run on libuv; install libwebsockets-evlib-uv")
     }
+    certificate.map(present)
+  }
+
+  /// On the loop.
+  func present(_ certificate: any Certificate) {
+    if let tlsContext { platform.present(certificate, in: tlsContext) }
+  }
+
+  private func adopt(_ file: Int32, from remote: Address, at local: Address) {
+    guard let connection = lws_adopt_socket_vhost(host, file),
+      let oldest = visitors.insert(
+        Visitor(connection: connection, remote: remote, local: local), for: connection)
+    else { return }
+    oldest.exchange?.closed()
+    lws_set_timeout(oldest.connection, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC)
   }
 
   /// The library keeps the pointers that it is given, so they are never freed.
-  private func makeHost() -> OpaquePointer? {
+  private func makeHost(isSecure: Bool) -> OpaquePointer? {
     lws_set_log_level(0, nil)
-    let protocols = UnsafeMutablePointer<lws_protocols>.allocate(capacity: 2)
-    protocols.initialize(repeating: lws_protocols(), count: 2)
-    protocols[0].name = UnsafePointer(strdup("http"))
-    protocols[0].callback = { connection, reason, _, _, _ in
-      guard let connection, let server = lws_context_user(lws_get_context(connection)) else {
-        return 0
+    let protocols = UnsafeMutablePointer<lws_protocols>.allocate(capacity: 3)
+    protocols.initialize(repeating: lws_protocols(), count: 3)
+    for (index, name) in ["http", "eightway"].enumerated() {
+      (protocols[index].name, protocols[index].rx_buffer_size) = (
+        UnsafePointer(strdup(name)), 16 << 10
+      )
+      protocols[index].tx_packet_size = 2 * WebSocket.step
+      protocols[index].callback = { connection, reason, user, bytes, count in
+        guard let connection, let pointer = lws_context_user(lws_get_context(connection)) else {
+          return 0
+        }
+        let server = Unmanaged<HTTPServer>.fromOpaque(pointer).takeUnretainedValue()
+        if reason == LWS_CALLBACK_OPENSSL_LOAD_EXTRA_SERVER_VERIFY_CERTS {
+          server.tlsContext = user
+        }
+        return server.handle(reason, on: connection, bytes, count) ? 0 : -1
       }
-      return Unmanaged<HTTPServer>.fromOpaque(server).takeUnretainedValue().handle(
-        reason, on: connection) ? 0 : -1
     }
     let loops = UnsafeMutablePointer<UnsafeMutableRawPointer?>.allocate(capacity: 1)
     loops.initialize(to: platform.rawLoop)
 
     var info = lws_context_creation_info()
-    (info.options, info.foreign_loops) = (eightway_lws_options, loops)
-    (info.port, info.protocols) = (CONTEXT_PORT_NO_LISTEN, UnsafePointer(protocols))
+    (info.options, info.foreign_loops) = (
+      eightway_lws_options | (isSecure ? eightway_lws_tls_options : 0), loops
+    )
+    (info.port, info.protocols) = (
+      isSecure ? CONTEXT_PORT_NO_LISTEN_SERVER : CONTEXT_PORT_NO_LISTEN, UnsafePointer(protocols)
+    )
     (info.uid, info.gid) = (.init(truncatingIfNeeded: -1), .init(truncatingIfNeeded: -1))
-    info.user = Unmanaged.passRetained(self).toOpaque()
-    info.fd_limit_per_thread = Self.connectionLimit
+    (info.user, info.alpn) = (
+      Unmanaged.passRetained(self).toOpaque(), UnsafePointer(strdup("http/1.1"))
+    )
+    // With 0 it has a table as large as the process's limit, which spares it a search for each event.
+    info.fd_limit_per_thread =
+      upgrades == nil ? 256 : ProcessUsage().fileLimit > 1 << 21 ? 32_768 : 0
     (info.timeout_secs, info.timeout_secs_ah_idle) = (
       Self.headerTimeoutSeconds, Self.headerTimeoutSeconds
     )
@@ -62,23 +112,59 @@ final class HTTPServer: @unchecked Sendable {
   }
 
   /// Returns whether to keep the connection.
-  private func handle(_ reason: lws_callback_reasons, on connection: OpaquePointer) -> Bool {
+  private func handle(
+    _ reason: lws_callback_reasons, on connection: OpaquePointer, _ bytes: UnsafeMutableRawPointer?,
+    _ count: Int
+  ) -> Bool {
     switch reason {
-    case LWS_CALLBACK_HTTP:
-      guard let exchange = HTTPExchange(on: connection) else {
-        lws_return_http_status(connection, HTTP_STATUS_METHOD_NOT_ALLOWED.rawValue, nil)
+    case LWS_CALLBACK_HTTP: return serve(connection)
+    case LWS_CALLBACK_HTTP_WRITEABLE: return visitors[connection]?.exchange?.writeNext() ?? true
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE: return mayUpgrade(connection)
+    case LWS_CALLBACK_ESTABLISHED:
+      guard let visitor = visitors.remove(connection), let request = visitor.upgrade else {
         return false
       }
-      exchanges.updateValue(exchange, forKey: connection)?.closed()
-      Task {
-        let response = await handler(exchange.request)
-        platform.loop.execute { exchange.answer(with: response) }
-      }
-    case LWS_CALLBACK_HTTP_WRITEABLE: return exchanges[connection]?.writeNext() ?? true
-    case LWS_CALLBACK_WSI_DESTROY: exchanges.removeValue(forKey: connection)?.closed()
-    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE: return false
+      let socket = WebSocket(connection, from: visitor.remote)
+      sockets[connection] = socket
+      upgrades?.accept(socket, request)
+    case LWS_CALLBACK_RECEIVE:
+      sockets[connection]?.handler?(.received(UnsafeRawBufferPointer(start: bytes, count: count)))
+    case LWS_CALLBACK_SERVER_WRITEABLE: return sockets[connection]?.writeNext() ?? true
+    case LWS_CALLBACK_CLOSED, LWS_CALLBACK_WSI_DESTROY:
+      visitors.remove(connection)?.exchange?.closed()
+      sockets.removeValue(forKey: connection)?.closed()
     default: break
     }
+    return true
+  }
+
+  private func serve(_ connection: OpaquePointer) -> Bool {
+    guard var visitor = visitors[connection] else { return false }
+    guard let request = HTTPRequest(on: connection, local: visitor.local) else {
+      lws_return_http_status(connection, HTTP_STATUS_METHOD_NOT_ALLOWED.rawValue, nil)
+      return false
+    }
+    let exchange = HTTPExchange(request, on: connection)
+    visitor.exchange?.closed()
+    visitor.exchange = exchange
+    visitors.insert(visitor, for: connection)
+    Task {
+      let response = await handler(request)
+      platform.loop.execute { exchange.answer(with: response) }
+    }
+    return true
+  }
+
+  private func mayUpgrade(_ connection: OpaquePointer) -> Bool {
+    guard let upgrades, var visitor = visitors[connection],
+      let request = HTTPRequest(on: connection, local: visitor.local)
+    else { return false }
+    if let refusal = upgrades.refusal(request) {
+      lws_return_http_status(connection, UInt32(refusal.status), nil)
+      return false
+    }
+    visitor.upgrade = request
+    visitors.insert(visitor, for: connection)
     return true
   }
 }
