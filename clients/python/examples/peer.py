@@ -1,0 +1,319 @@
+"""A peer that reads and writes JSON lines, as `eightway peer --json` does."""
+
+import argparse
+import asyncio
+import base64
+import contextlib
+import json
+import signal
+import socket
+import sys
+import threading
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import eightway as ew
+
+FIELDS: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(["text", "base64", "topic", "file", "name", "invite", "context"], str),
+    **{"to": (str, list), "reliable": bool, "info": dict, "accept": int, "decline": int},
+}
+ACTIONS = {"text", "base64", "info", "file", "invite", "accept", "decline"}
+
+
+def emit(event: str, fields: dict[str, object]) -> None:
+    print(json.dumps({"event": event, **fields}), flush=True)
+
+
+def why(error: ew.EightwayError) -> dict[str, object]:
+    return {"reason": error.reason, "message": error.message}
+
+
+def invalid(message: str) -> ew.EightwayError:
+    return ew.EightwayError("invalid", message)
+
+
+async def input_lines() -> AsyncIterator[bytes]:
+    """Reads in a thread, since asyncio cannot watch a plain file."""
+    loop, room = asyncio.get_running_loop(), threading.Semaphore(16)
+    lines: asyncio.Queue[bytes] = asyncio.Queue()
+
+    def read() -> None:
+        with contextlib.suppress(RuntimeError), open(0, "rb", closefd=False) as stdin:
+            for line in stdin:
+                room.acquire()
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+            loop.call_soon_threadsafe(lines.put_nowait, b"")
+
+    threading.Thread(target=read, daemon=True).start()
+    while line := await lines.get():
+        room.release()
+        yield line
+
+
+def parse(line: bytes) -> dict[str, Any]:
+    try:
+        fields = json.loads(line)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict) or not fields.keys() & ACTIONS:
+        raise invalid(f"A line must be a JSON object with one of {', '.join(sorted(ACTIONS))}.")
+    for key, value in fields.items():
+        inner = value.values() if isinstance(value, dict) else value if key == "to" else ()
+        if not isinstance(value, FIELDS.get(key, ())) or any(type(v) is not str for v in inner):
+            raise invalid(f"The field {key!r} is unknown, or has the wrong type.")
+    if "text" in fields and "base64" in fields:
+        raise invalid("Give text or base64, not both.")
+    return fields
+
+
+class Program:
+    session: ew.Session
+    home: str
+
+    def __init__(self, flags: argparse.Namespace) -> None:
+        self.flags, self.failed, self.input_done = flags, False, False
+        self.browser: ew.Browser | None = None
+        self.invitations: dict[int, ew.Invitation] = {}
+        # What has to finish before this peer leaves.
+        self.errands: set[asyncio.Task[None]] = set()
+        self.crowd = asyncio.Event()
+
+    def emit(self, event: str, fields: dict[str, object]) -> None:
+        emit(event, {"session": self.home, **fields})
+
+    def start(self, errand: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(errand)
+        self.errands.add(task)
+        task.add_done_callback(self.errands.discard)
+
+    async def run(self) -> None:
+        flags = self.flags
+        identity = ew.Identity.from_file(flags.identity) if flags.identity else None
+        key = ew.ServiceKey.from_file(flags.key_file) if flags.key_file else None
+        options = ew.JoinOptions(relays=flags.relay, key=key, relay_ids=flags.relay_id)
+        self.peer = peer = ew.Peer(flags.name, dict(flags.info) or None, identity)
+        service, name = [*flags.path.split("/"), "*private" if flags.private else "lobby"][:2]
+        self.home = f"{service.lower()}/{name}"
+        async with contextlib.AsyncExitStack() as stack:
+            enter = stack.enter_async_context
+            join = peer.start_session if flags.private else peer.join
+            self.session = await enter(await join(flags.path, options))
+            jobs = [self.read_input(), self.show_events()]
+            if flags.private:
+                self.browser = browser = await enter(await peer.browse(service, options))
+                advertiser = await enter(await peer.advertise(service, options))
+                jobs += [self.show_nearby(browser), self.show_invitations(advertiser)]
+            tasks = [asyncio.create_task(job) for job in jobs]
+            try:
+                # The events end when the input has ended and this peer has left.
+                done, _ = await asyncio.wait(tasks[1:], return_when="FIRST_COMPLETED")
+                for task in done:
+                    task.result()
+                await tasks[0]
+            finally:
+                for task in [*tasks, *self.errands]:
+                    task.cancel()
+                await asyncio.gather(*tasks, *self.errands, return_exceptions=True)
+
+    async def read_input(self) -> None:
+        await self.crowd.wait()
+        async for line in input_lines():
+            with self.reporting():
+                if line.strip():
+                    await self.obey(parse(line))
+        while self.errands:
+            await asyncio.wait(self.errands)
+        with self.reporting():
+            await self.session.flush()
+        self.input_done = True
+        if not self.flags.stay:
+            await self.session.leave()
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except ew.EightwayError as error:
+            self.failed = True
+            emit("error", why(error))
+
+    async def obey(self, line: dict[str, Any]) -> None:
+        to = line.get("to", "session")
+        if "info" in line:
+            self.peer.set_info(line["info"])
+        if "text" in line or "base64" in line:
+            try:
+                data = line.get("text") or base64.b64decode(line.get("base64", ""), validate=True)
+            except ValueError:
+                raise invalid("The field 'base64' is not base64.") from None
+            topic, reliable = line.get("topic", self.flags.topic), line.get("reliable", True)
+            await self.session.send(data, topic=topic, to=to, reliable=reliable)
+        if "file" in line:
+            for id in self.recipients(to):
+                self.start(self.send_file(line["file"], line.get("name"), id))
+        if "invite" in line:
+            if not self.browser:
+                raise invalid("Only a peer with --private can invite.")
+            context = line.get("context", "").encode(errors="replace")
+            self.start(
+                self.connect(self.browser.invite(line["invite"], to=self.session, context=context))
+            )
+        for answer in line.keys() & {"accept", "decline"}:
+            if not (invitation := self.invitations.pop(line[answer], None)):
+                raise invalid(f"No invitation {line[answer]} is waiting.")
+            if answer == "accept":
+                self.start(self.connect(invitation.accept(into=self.session)))
+            else:
+                invitation.decline()
+
+    def recipients(self, to: str | list[str]) -> list[str]:
+        if isinstance(to, list):
+            return to
+        if to not in ("session", "mesh"):
+            raise invalid('`to` must be "session", "mesh" or a list of peer IDs.')
+        return [m.id for m in self.session.roster if to == "session" or m.mesh == self.session.mesh]
+
+    async def connect(self, attempt: Coroutine[None, None, None]) -> None:
+        with self.reporting():
+            try:
+                await attempt
+            except ew.EightwayError as error:
+                # The session reports the rest, as `not_connected`.
+                if error.reason in ("invalid", "too_large", "unknown_peer"):
+                    raise
+
+    async def send_file(self, path: str, name: str | None, to: str) -> None:
+        fields: dict[str, object] = {"to": to, "name": Path(path).name if name is None else name}
+        try:
+            await self.session.send_file(path, to=to, name=name)
+            self.emit("file_sent", fields)
+        except ew.EightwayError as error:
+            self.failed = True
+            self.emit("file_failed", fields | why(error))
+
+    async def save(self, file: ew.IncomingFile) -> None:
+        fields: dict[str, object] = {"from": file.sender.id, "name": file.name}
+        try:
+            path = await file.save(self.flags.receive_dir)
+            self.emit("file", fields | {"size": file.size, "path": str(path)})
+        except ew.EightwayError as error:
+            self.emit("file_failed", fields | why(error))
+
+    async def show_events(self) -> None:
+        seated = False
+        async for event in self.session.events:
+            match event:
+                case ew.Message(sender, topic, data):
+                    text = event.text
+                    body = (
+                        {"text": text}
+                        if text is not None
+                        else {"base64": base64.b64encode(data).decode()}
+                    )
+                    self.emit(
+                        "message", {"from": sender.id, "name": sender.name, "topic": topic, **body}
+                    )
+                case ew.Joined(m) | ew.Changed(m):
+                    who = {"id": m.id, "name": m.name, "home": f"{m.service}/{m.session}"}
+                    self.emit("peer", {**who, "info": dict(m.info), "mesh": m.mesh, "away": m.away})
+                case ew.Seated(mesh):
+                    self.emit("moved" if seated else "joined", {"id": self.peer.id, "mesh": mesh})
+                    seated = True
+                case ew.Left(m, reason):
+                    home = f"{m.service}/{m.session}"
+                    self.emit("left", {"id": m.id, "reason": reason, "home": home})
+                case ew.Gap(m):
+                    self.emit("gap", {"from": m.id})
+                case ew.Undelivered(m, lost):
+                    self.failed = True
+                    self.emit("undelivered", {"to": m.id, "count": lost})
+                case ew.Disconnected(error):
+                    self.emit("disconnected", why(error))
+                case ew.Reconnected():
+                    self.emit("reconnected", {})
+                case ew.Connecting(m):
+                    self.emit("connecting", {"id": m.id, "name": m.name})
+                case ew.NotConnected(m, error):
+                    self.emit("not_connected", {"id": m.id, **why(error)})
+                case ew.IncomingFile() if self.flags.receive_dir:
+                    self.start(self.save(event))
+                case ew.IncomingFile() | ew.IncomingStream():
+                    event.decline()
+            if (
+                not self.crowd.is_set()
+                and seated
+                and len(self.session.roster) >= self.flags.wait_for
+            ):
+                self.crowd.set()
+
+    async def show_nearby(self, browser: ew.Browser) -> None:
+        async for event in browser.events:
+            m = event.member
+            if isinstance(event, ew.Found):
+                self.emit("found", {"id": m.id, "name": m.name, "info": dict(m.info)})
+            else:
+                self.emit("lost", {"id": m.id})
+
+    async def show_invitations(self, advertiser: ew.Advertiser) -> None:
+        numbers = count(1)
+        async for invitation in advertiser.invitations:
+            number, context = next(numbers), invitation.context.decode(errors="replace")
+            who = {"from": invitation.sender.id, "name": invitation.sender.name}
+            self.emit("invitation", {"number": number, **who, "context": context})
+            if self.flags.accept:
+                self.start(self.connect(invitation.accept(into=self.session)))
+            else:
+                self.invitations[number] = invitation
+                if old := self.invitations.pop(number - 1024, None):
+                    old.decline()
+
+
+class Once(argparse.Action):
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        flags: argparse.Namespace,
+        value: object,
+        option_string: str | None = None,
+    ) -> None:
+        if getattr(flags, self.dest) is not self.default:
+            parser.error(f"{option_string} is repeated")
+        setattr(flags, self.dest, value)
+
+
+def pair(text: str) -> tuple[str, str]:
+    key, value = text.split("=", 1)
+    return key, value
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("path", metavar="SERVICE[/SESSION[/MESH]]")
+    for flag in ("--json", "--private", "--accept", "--stay", "--no-host", "--no-publish"):
+        parser.add_argument(flag, action="store_true")
+    for flag in ("--relay", "--relay-id"):
+        parser.add_argument(flag, action="append", default=[])
+    for flag in ("--key-file", "--identity", "--receive-dir"):
+        parser.add_argument(flag, action=Once)
+    parser.add_argument("--info", action="append", default=[], type=pair, metavar="KEY=VALUE")
+    parser.add_argument("--name", action=Once, default=socket.gethostname()[:63])
+    parser.add_argument("--topic", action=Once, default="chat")
+    parser.add_argument("--wait-for", action=Once, default=0, type=int)
+    return parser.parse_args()
+
+
+async def main() -> int:
+    program = Program(arguments())
+    running = asyncio.create_task(program.run())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, running.cancel)
+    with program.reporting(), contextlib.suppress(asyncio.CancelledError):
+        await running
+    return int(program.failed or not program.input_done)
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))

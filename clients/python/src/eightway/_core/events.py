@@ -1,0 +1,125 @@
+"""What an app is told. Names, info, topics and messages are peers' own text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .errors import EightwayError
+
+
+@dataclass(frozen=True)
+class Member:
+    """Another peer at one moment. `mesh` is None while it has no seat."""
+
+    id: str
+    name: str
+    info: Mapping[str, str] = field(hash=False)
+    service: str
+    session: str
+    mesh: str | None
+    away: bool
+
+
+class Event:
+    """Something that happened in a session. Later versions may add kinds."""
+
+
+@dataclass(frozen=True)
+class Joined(Event):
+    """A member is new in the roster."""
+
+    member: Member
+
+
+@dataclass(frozen=True)
+class Seated(Event):
+    """This peer has its seat. It follows the first roster, and comes again after a move."""
+
+    mesh: str
+
+
+@dataclass(frozen=True)
+class Changed(Event):
+    """A member has new info or a new mesh, or is away, or is back."""
+
+    member: Member
+
+
+@dataclass(frozen=True)
+class Left(Event):
+    """A member is out of the roster."""
+
+    member: Member
+    reason: str
+
+
+@dataclass(frozen=True)
+class Message(Event):
+    """A message from a member."""
+
+    sender: Member
+    topic: str
+    data: bytes
+
+    @property
+    def text(self) -> str | None:
+        """The data as text, or None if it is not UTF-8."""
+        try:
+            return self.data.decode()
+        except UnicodeDecodeError:
+            return None
+
+
+@dataclass(frozen=True)
+class Gap(Event):
+    """Reliable messages from that member may have been missed here."""
+
+    member: Member
+
+
+@dataclass(frozen=True)
+class Undelivered(Event):
+    """That many messages may not have reached that member."""
+
+    member: Member
+    count: int
+
+
+@dataclass(frozen=True)
+class Disconnected(Event):
+    """The relay was lost. Nothing needs doing."""
+
+    error: EightwayError
+
+
+@dataclass(frozen=True)
+class Reconnected(Event):
+    """A relay was regained."""
+
+
+@dataclass(frozen=True)
+class Connecting(Event):
+    """An invitation is under way. `Joined` or `NotConnected` follows."""
+
+    member: Member
+
+
+@dataclass(frozen=True)
+class NotConnected(Event):
+    """An invitation came to nothing."""
+
+    member: Member
+    error: EightwayError
+
+
+@dataclass(frozen=True)
+class Found:
+    """A browser sees a peer that advertises, or a change in one."""
+
+    member: Member
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A peer no longer advertises, or has lost its connection."""
+
+    member: Member

@@ -1,0 +1,170 @@
+"""Sending: who is owed what, what waits for the window, and when a stuck member is given up."""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import chain, count
+
+from . import peer_frames, signals
+from .relay_frames import Reach, Stuck
+from .replay import MESSAGES, SIGNALS, WINDOW, Batch, ReplayLog
+from .signals import Signal
+from .wire import Life
+
+REMEMBERED = 4096
+# Most signals are answers, so a peer that asks without end must not queue them without end.
+MAX_WAITING_SIGNALS = 16_384
+
+
+@dataclass
+class Track:
+    ref: int
+    reach: Reach
+    floor: int
+    first: bool
+    acked: int = 0
+    stuck: bool = False
+
+    def carries(self, topic: str) -> bool:
+        return self.reach is None or topic in self.reach
+
+    def is_owed(self, batch: Batch) -> bool:
+        listed = batch.refs is None or self.ref in batch.refs
+        return listed and batch.number > max(self.floor, self.acked) and self.carries(batch.topic)
+
+
+@dataclass(eq=False)
+class Pending:
+    """A message that has no place in the window yet. `lives` is None for everyone."""
+
+    kind: int
+    topic: str
+    lives: frozenset[Life] | None
+    data: bytes
+    admitted: bool = False
+
+
+class Outbox:
+    def __init__(self, slot: int, write: Callable[[bytes], None]) -> None:
+        self.log = ReplayLog()
+        self.tracks: dict[Life, Track] = {}
+        self.messages: deque[Pending] = deque()
+        self.bulk: deque[Pending] = deque()
+        self.signals: OrderedDict[tuple[Life, int, int], Pending] = OrderedDict()
+        self.online = False
+        self._slot, self._write = slot, write
+        self._departed: OrderedDict[Life, None] = OrderedDict()
+        self._flush_to = self._flushed = 0
+
+    def track(self, life: Life, reach: Reach) -> None:
+        used = {track.ref for track in self.tracks.values()}
+        ref = next(ref for ref in count() if ref not in used)
+        self.tracks[life] = Track(ref, reach, self.log.seal(), life not in self._departed)
+        self._departed.pop(life, None)
+        self._write_track(life)
+
+    def untrack(self, life: Life, acked: int = 0) -> int:
+        """Returns how many messages are undelivered."""
+        track = self.tracks.pop(life, None)
+        if track is None:
+            return 0
+        self._departed[life] = None
+        if len(self._departed) > REMEMBERED:
+            self._departed.popitem(last=False)
+        if self.online:
+            self._write(peer_frames.untrack(self._slot, track.ref))
+        track.acked = max(track.acked, acked)
+        return self._owed(track)
+
+    def waiting_for(self, life: Life) -> int:
+        return sum(life in (pending.lives or ()) for pending in self.messages)
+
+    def handle_stuck(self, frame: Stuck) -> None:
+        if track := self.tracks.get(frame.life):
+            track.stuck, track.acked = frame.stuck, max(track.acked, frame.acked)
+
+    def resume(self) -> None:
+        self.online, self._flushed = True, 0
+        self.log.rewind()
+        for life, track in self.tracks.items():
+            track.stuck = False
+            self._write_track(life)
+
+    def signal(self, life: Life, signal: Signal) -> None:
+        """A newer credit takes the place of one that is still waiting."""
+        if life in self.tracks and len(self.signals) < MAX_WAITING_SIGNALS:
+            fresh = Pending(SIGNALS, "", frozenset([life]), signals.encode(signal))
+            self.signals.setdefault((life, signal.kind, signal.id), fresh).data = fresh.data
+
+    def send_unreliable(self, pending: Pending) -> None:
+        batch = Batch.of(pending.kind, pending.topic, self._refs(pending), pending.data)
+        if batch.refs is None or batch.refs:
+            self._write(peer_frames.send(self._slot, 0, batch.refs, batch.body))
+
+    def flush(self) -> int:
+        self._flush_to = self.log.seal()
+        return self._flush_to
+
+    def admit(self) -> None:
+        while self.signals and self._admit(next(iter(self.signals.values())), WINDOW):
+            self.signals.popitem(last=False)
+        while self.messages and self._admit(self.messages[0], WINDOW):
+            self.messages.popleft()
+        # Data must not overtake the `open` of its transfer.
+        while self.bulk and not self.signals and self._admit(self.bulk[0], WINDOW // 2):
+            self.bulk.popleft()
+
+    def give_up(self) -> list[tuple[Life, int]]:
+        """Sets new floors for the stuck members that hold up others, and says what each lost."""
+        stuck = [life for life, track in self.tracks.items() if track.stuck]
+        oldest = next(iter(self.log), None)
+        if not (self.online and stuck and oldest and self._others_wait()):
+            return []
+        losses = []
+        for life in stuck:
+            track = self.tracks[life]
+            if track.is_owed(oldest):
+                losses.append((life, self._owed(track)))
+                track.floor, track.first = self.log.seal(), False
+                self._write_track(life)
+        return losses
+
+    def write_batches(self) -> None:
+        if not self.online:
+            return
+        for batch in self.log.take_writable():
+            self._write(peer_frames.send(self._slot, batch.number, batch.refs, batch.body))
+        if max(self._flushed, self.log.confirmed) < min(self._flush_to, self.log.written):
+            self._flushed = self.log.written
+            self._write(peer_frames.flush(self._slot))
+
+    def _admit(self, pending: Pending, room: int) -> bool:
+        refs = self._refs(pending)
+        nobody = not (self.tracks if refs is None else refs)
+        pending.admitted = nobody or self.log.add(
+            pending.kind, pending.topic, refs, pending.data, room
+        )
+        return pending.admitted
+
+    def _audience(self, pending: Pending) -> Iterable[Track]:
+        if pending.lives is None:
+            return self.tracks.values()
+        return (self.tracks[life] for life in pending.lives if life in self.tracks)
+
+    def _refs(self, pending: Pending) -> frozenset[int] | None:
+        return None if pending.lives is None else frozenset(t.ref for t in self._audience(pending))
+
+    def _others_wait(self) -> bool:
+        for pending in chain(self.signals.values(), self.messages, self.bulk):
+            if any(not t.stuck and t.carries(pending.topic) for t in self._audience(pending)):
+                return True
+        lively = [track for track in self.tracks.values() if not track.stuck]
+        return any(t.is_owed(batch) for batch in self.log.past_allowance() for t in lively)
+
+    def _owed(self, track: Track) -> int:
+        return sum(b.count for b in self.log if b.kind == MESSAGES and track.is_owed(b))
+
+    def _write_track(self, life: Life) -> None:
+        if self.online:
+            track = self.tracks[life]
+            self._write(peer_frames.track(self._slot, track.ref, life, track.floor, track.first))

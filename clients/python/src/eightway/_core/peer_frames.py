@@ -1,0 +1,66 @@
+"""The frames that a peer writes."""
+
+from collections.abc import Iterable
+
+from . import wire
+from .wire import Info, Life, array, blob, frame, text, u64, uint
+
+PING = frame(0x05)
+
+
+def hello(service: str, public_key: bytes, nonce: bytes) -> bytes:
+    lowest = highest = role = uint(1)
+    return frame(0x01, lowest, highest, role, text(service), blob(public_key), blob(nonce))
+
+
+def proof(signature: bytes, key_proof: bytes) -> bytes:
+    return frame(0x02, blob(signature), blob(key_proof))
+
+
+def attach(run: int, number: int, name: str, stated: Info) -> bytes:
+    return frame(0x03, u64(run), uint(number), text(name), wire.info(stated))
+
+
+def info(stated: Info) -> bytes:
+    return frame(0x04, wire.info(stated))
+
+
+def join(
+    slot: int, life: int, session: str, mesh: str, last: str, paused: bool, known: Iterable[Life]
+) -> bytes:
+    place = text(session) + text(mesh) + text(last)
+    lives, certificate = array(map(wire.life, known)), blob(b"")
+    return frame(0x10, uint(slot), u64(life), place, uint(paused), lives, certificate)
+
+
+def leave(slot: int) -> bytes:
+    return frame(0x11, uint(slot))
+
+
+def pause(slot: int, paused: bool) -> bytes:
+    return frame(0x12, uint(slot), uint(paused))
+
+
+def merge(slot: int, lives: list[Life]) -> bytes:
+    return frame(0x13, uint(slot), array(map(wire.life, lives[:1024])))
+
+
+def track(slot: int, ref: int, life: Life, floor: int, first: bool) -> bytes:
+    return frame(0x20, uint(slot), uint(ref), wire.life(life), uint(floor), uint(first))
+
+
+def untrack(slot: int, ref: int) -> bytes:
+    return frame(0x21, uint(slot), uint(ref))
+
+
+def send(slot: int, number: int, refs: Iterable[int] | None, batch: bytes | bytearray) -> bytes:
+    audience = uint(0) if refs is None else uint(1) + array(map(uint, sorted(refs)))
+    return frame(0x22, uint(slot), uint(number), audience, blob(batch))
+
+
+def flush(slot: int) -> bytes:
+    return frame(0x23, uint(slot))
+
+
+def ack(lane: int, number: int) -> bytes:
+    return frame(0x24, uint(lane), uint(number))

@@ -1,0 +1,180 @@
+"""The frames that a relay writes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .wire import MAX_BATCH, MAX_FRAME, Info, Life, Reader
+
+# The topics that get to a member; None is all of them.
+Reach = frozenset[str] | None
+
+
+class Frame:
+    pass
+
+
+@dataclass
+class Challenge(Frame):
+    version: int
+    nonce: bytes
+    needs_key: bool
+
+
+@dataclass
+class Terms(Frame):
+    mesh_size: int
+    grace: float
+
+
+@dataclass
+class Welcome(Frame):
+    key_proof: bytes
+    terms: Terms
+
+
+@dataclass
+class Close(Frame):
+    reason: str
+    message: str
+    may_retry: bool
+
+
+@dataclass
+class Linked(Frame):
+    relay_ids: tuple[str, ...]
+
+
+@dataclass
+class Elsewhere(Frame):
+    addresses: tuple[str, ...]
+
+
+@dataclass
+class SlotFrame(Frame):
+    slot: int
+
+
+@dataclass
+class Record(SlotFrame):
+    """The `member` frame."""
+
+    reach: Reach
+    life: Life
+    name: str
+    service: str
+    session: str
+    mesh: str
+    seated: bool
+    away: bool
+    info: Info
+
+
+@dataclass
+class Left(SlotFrame):
+    life: Life
+    reason: str
+    acked: int
+    due: int
+
+
+@dataclass
+class Joined(SlotFrame):
+    mesh: str
+
+
+@dataclass
+class Ended(SlotFrame):
+    reason: str
+    message: str
+
+
+@dataclass
+class Unmerged(SlotFrame):
+    life: Life
+    reason: str
+    message: str
+
+
+@dataclass
+class Confirm(SlotFrame):
+    number: int
+
+
+@dataclass
+class Stuck(SlotFrame):
+    life: Life
+    stuck: bool
+    acked: int
+
+
+@dataclass
+class Allow(SlotFrame):
+    cost: int
+
+
+@dataclass
+class LaneFrame(Frame):
+    lane: int
+
+
+@dataclass
+class Open(LaneFrame):
+    slot: int
+    life: Life
+    floor: int
+    first: bool
+
+
+@dataclass
+class Deliver(LaneFrame):
+    number: int
+    batch: bytes
+
+
+@dataclass
+class Hurry(LaneFrame):
+    pass
+
+
+def _terms(r: Reader) -> Terms:
+    return Terms(r.uint(), r.uint() / 1000)
+
+
+def _why(r: Reader) -> tuple[str, str]:
+    return r.text(255), r.text(MAX_FRAME)[:1024]
+
+
+def _record(r: Reader) -> Record:
+    slot, kind = r.uint(), r.uint(2)
+    topics = r.array(lambda: r.text(255), 4096) if kind == 2 else ()
+    reach, life = None if kind == 1 else frozenset(topics), r.life()
+    name, service, session, mesh = (r.text(255) for _ in range(4))
+    return Record(slot, reach, life, name, service, session, mesh, r.flag(), r.flag(), r.info())
+
+
+_DECODERS: dict[int, Callable[[Reader], Frame]] = {
+    0x41: lambda r: Challenge(r.uint(), r.blob(255), r.flag()),
+    0x42: lambda r: Welcome(r.blob(255), _terms(r)),
+    0x43: lambda r: Close(*_why(r), r.flag()),
+    0x46: lambda r: Linked(r.array(lambda: r.take(16).hex(), 4096)),
+    0x47: _terms,
+    0x48: lambda r: Elsewhere(r.array(lambda: r.text(1024), 4096)),
+    0x50: _record,
+    0x51: lambda r: Left(r.uint(), r.life(), r.text(255), r.uint(), r.uint()),
+    0x52: lambda r: Joined(r.uint(), r.text(255)),
+    0x53: lambda r: Ended(r.uint(), *_why(r)),
+    0x54: lambda r: Unmerged(r.uint(), r.life(), *_why(r)),
+    0x60: lambda r: Open(r.uint(), r.uint(), r.life(), r.uint(), r.flag()),
+    0x61: lambda r: Deliver(r.uint(), r.uint(), r.blob(MAX_BATCH)),
+    0x62: lambda r: Hurry(r.uint()),
+    0x63: lambda r: Confirm(r.uint(), r.uint()),
+    0x64: lambda r: Stuck(r.uint(), r.life(), r.flag(), r.uint()),
+    0x65: lambda r: Allow(r.uint(), r.uint()),
+}
+
+
+def decode(body: bytes) -> Frame | None:
+    """None for a ping, or a type from a later version."""
+    reader = Reader(body)
+    decoder = _DECODERS.get(reader.byte())
+    return decoder(reader) if decoder else None

@@ -1,0 +1,136 @@
+"""Files, from disk to disk."""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+import secrets
+import stat
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from ._core.errors import EightwayError
+from ._core.names import invalid, safe_file_name
+from ._seat import Seat
+from ._streams import CANCELLED, DECLINED, Reading, Writer
+
+# Called with the bytes completed and the total.
+Progress = Callable[[int, int], object]
+
+BLOCK = 256_000
+
+
+def _disk_error(error: OSError) -> EightwayError:
+    """Without the path, since the other peer is told too."""
+    return EightwayError("file", f"{error.strerror or 'The disk failed'}.")
+
+
+async def send(seat: Seat, path: Path, to: str, name: str, progress: Progress | None) -> None:
+    try:
+        # Checked before opening, which would block on a pipe.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise EightwayError("file", f"{path} is not a regular file.")
+        file = path.open("rb")
+    except (OSError, ValueError) as error:
+        raise EightwayError("file", f"Cannot read the file: {error}.") from error
+    with file:
+        size, digest = os.fstat(file.fileno()).st_size, hashlib.sha256()
+        writer = Writer(seat, to, name, size)
+        out = writer.state
+        try:
+            await seat.until(lambda: out.accepted or out.error)
+            while out.sent < size:
+                if progress:
+                    progress(out.received, size)
+                block = await asyncio.to_thread(file.read, min(BLOCK, size - out.sent))
+                if not block:
+                    raise EightwayError("file", "The file shrank while it was being sent.")
+                digest.update(block)
+                await writer.write(block)
+            writer.end(digest.digest())
+            await seat.until(lambda: out.done or out.error)
+            writer.check()
+        except OSError as error:
+            writer.abort(_disk_error(error))
+            raise _disk_error(error) from error
+        except BaseException as error:
+            writer.abort(error if isinstance(error, EightwayError) else CANCELLED)
+            raise
+    if progress:
+        progress(size, size)
+
+
+def _publish(draft: Path, name: str) -> Path:
+    plain = draft.with_name(name)
+    numbered = (plain.with_stem(f"{plain.stem} ({number})") for number in count(2))
+    path = plain
+    while True:
+        try:
+            try:
+                os.link(draft, path)
+            except FileExistsError:
+                raise
+            except OSError:
+                # FAT has no hard links, so claim the name and then replace the claim.
+                path.touch(exist_ok=False)
+                draft.replace(path)
+            return path
+        except FileExistsError:
+            path = next(numbered)
+
+
+class IncomingFile(Reading):
+    """An event: `sender` offers a file. Its `name` is the sender's own text, and not a path."""
+
+    _saving = False
+
+    @property
+    def size(self) -> int:
+        """In bytes. No more than this is ever written."""
+        return self._state.size or 0
+
+    async def save(self, folder: str | os.PathLike[str], progress: Progress | None = None) -> Path:
+        """Stores it under a safe name that overwrites nothing, and returns the path.
+
+        The file appears only once it is whole. Cancelling this cancels the transfer.
+        """
+        if self._saving:
+            raise invalid("A file can be saved only once.")
+        self._saving = True
+        draft = Path(folder) / f".eightway-{secrets.token_hex(8)}.part"
+        try:
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            await self._receive(draft, progress)
+            path = _publish(draft, safe_file_name(self.name))
+        except OSError as error:
+            self._reject(_disk_error(error))
+            raise _disk_error(error) from error
+        except BaseException as error:
+            self._reject(error if isinstance(error, EightwayError) else CANCELLED)
+            raise
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+        self._seat.core.transfers.stored(self._state)
+        self._seat.uplink.changed()
+        return path
+
+    def decline(self) -> None:
+        """Turns it down, as letting go of it does."""
+        self._reject(DECLINED)
+
+    async def _receive(self, draft: Path, progress: Progress | None) -> None:
+        digest = hashlib.sha256()
+        with draft.open("xb") as file:
+            while data := await self._read():
+                digest.update(data)
+                await asyncio.to_thread(file.write, data)
+                if progress:
+                    progress(file.tell(), self.size)
+            if file.tell() != self.size or digest.digest() != self._state.digest:
+                raise EightwayError("damaged", "The file's size or SHA-256 is wrong.")
+            file.flush()
+            await asyncio.to_thread(os.fsync, file.fileno())
+        if self._state.error:
+            raise self._state.error.copy()

@@ -1,0 +1,199 @@
+"""Browsing, advertising and invitations."""
+
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from itertools import count
+
+from ._core import signals
+from ._core.errors import EightwayError
+from ._core.events import Connecting, Found, Lost, Member, NotConnected
+from ._core.names import PRIVATE, invalid
+from ._core.signals import Signal
+from ._core.wire import Life
+from ._seat import Handle, Seat
+from ._session import Session
+
+MAX_INVITATIONS = 1024
+
+
+def _private_seat(session: Session, beside: Seat) -> Seat:
+    seat = session._seat
+    seat.check()
+    if seat.core.place.session != PRIVATE or seat.uplink is not beside.uplink:
+        raise invalid("Use a session from start_session, with the same service and options.")
+    return seat
+
+
+async def _connect(
+    seat: Seat,
+    member: Member,
+    deadline: float,
+    arrived: Callable[[], bool],
+    failure: Callable[[], EightwayError | None],
+) -> None:
+    """Waits out one invitation, and tells the session's events how it goes."""
+    if arrived():
+        return
+    seat.core.emit(Connecting(member))
+    seat.uplink.changed()
+    error: EightwayError | None = EightwayError("cancelled", "The invitation was cancelled.")
+    try:
+        await seat.until(lambda: arrived() or failure() or time.monotonic() >= deadline)
+        timeout = EightwayError("timeout", "The invitation ran out.")
+        error = None if arrived() else failure() or timeout
+    finally:
+        if error:
+            seat.core.emit(NotConnected(member, error))
+            seat.uplink.changed()
+    if error:
+        raise error.copy()
+
+
+class Browser(Handle):
+    """From `Peer.browse`. Sees the peers that advertise, and invites them."""
+
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        self._ids = count(1)
+        self._answers: dict[tuple[Life, int], EightwayError | None] = {}
+        self._reported: dict[str, Member] = {}
+        seat.core.on_invitation_signal = self._signal
+
+    @property
+    def peers(self) -> list[Member]:
+        """Those that advertise now."""
+        return [m for m in self._seat.core.roster.visible().values() if not m.away]
+
+    @property
+    def events(self) -> AsyncIterator[Found | Lost]:
+        """Changes in `peers`. A reader that falls behind skips to the latest state."""
+        return self._events()
+
+    async def _events(self) -> AsyncIterator[Found | Lost]:
+        seat = self._seat
+        while not seat.core.error:
+            now = {member.id: member for member in self.peers}
+            for id in self._reported.keys() - now.keys():
+                yield Lost(self._reported.pop(id))
+            for id, member in now.items():
+                if self._reported.get(id) != member:
+                    self._reported[id] = member
+                    yield Found(member)
+            await seat.uplink.until(
+                lambda: seat.core.error or {m.id: m for m in self.peers} != self._reported
+            )
+        seat.raise_unless_left()
+
+    async def invite(
+        self, id: str, *, to: Session, context: bytes = b"", timeout: float = 30
+    ) -> None:
+        """Returns once that peer is in the private session. Raises `declined` or `timeout`."""
+        private, life = _private_seat(to, self._seat), self._seat.signal_target(id)
+        if len(context) > signals.MAX_CONTEXT:
+            raise EightwayError("too_large", "A context may be at most 16,384 bytes.")
+        if not 0 < timeout <= signals.MAX_TIMEOUT:
+            raise invalid("An invitation's timeout must be above 0, and at most 24 hours.")
+        number, core = next(self._ids), self._seat.core
+        invite = Signal(signals.INVITE, number, private.core.life, timeout, data=context)
+        core.outbox.signal(life, invite)
+        self._seat.uplink.changed()
+        self._answers[life, number] = None
+        try:
+            await _connect(
+                private,
+                core.roster.entries[life].member,
+                time.monotonic() + timeout,
+                lambda: any(m.id == life.id and not m.away for m in to.roster),
+                lambda: self._answers[life, number],
+            )
+        finally:
+            del self._answers[life, number]
+
+    def _signal(self, life: Life, signal: Signal) -> None:
+        if signal.kind == signals.DECLINE and (life, signal.id) in self._answers:
+            self._answers[life, signal.id] = signal.error
+
+
+class Invitation:
+    """`sender` asks this peer into its private session, and gives `context` to decide by."""
+
+    def __init__(self, seat: Seat, life: Life, signal: Signal) -> None:
+        self.sender = seat.core.roster.entries[life].member
+        self.context = signal.data
+        self._seat, self._browser, self._id = seat, life, signal.id
+        self._target = Life(life.id, signal.life)
+        self._deadline = time.monotonic() + signal.timeout
+        self._answered = False
+
+    @property
+    def expired(self) -> bool:
+        """Whether it is too late to accept."""
+        return time.monotonic() >= self._deadline
+
+    async def accept(self, *, into: Session) -> None:
+        """Merges a private session with the sender's, and returns once the sender is in it."""
+        private, target = _private_seat(into, self._seat), self._target
+        if self._answered:
+            raise invalid("The invitation has been answered already.")
+        self._answered, core = True, private.core
+        try:
+            if not self.expired:
+                core.merging[target] = None
+                core.merge()
+            await _connect(
+                private,
+                self.sender,
+                self._deadline,
+                lambda: target in core.roster.entries,
+                lambda: core.merging.get(target),
+            )
+        except EightwayError as error:
+            self._say_no(error)
+            raise
+        finally:
+            core.merging.pop(target, None)
+
+    def decline(self) -> None:
+        """Says no, unless it has been answered."""
+        if not self._answered:
+            self._answered = True
+            self._say_no(EightwayError("declined", "The invitation was declined."))
+
+    def _say_no(self, error: EightwayError) -> None:
+        decline = signals.failure(signals.DECLINE, self._id, error)
+        self._seat.core.outbox.signal(self._browser, decline)
+        self._seat.uplink.changed()
+
+
+class Advertiser(Handle):
+    """From `Peer.advertise`. Makes this peer visible to browsers until it leaves."""
+
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        self._waiting: deque[Invitation] = deque()
+        seat.core.on_invitation_signal = self._signal
+
+    @property
+    def invitations(self) -> AsyncIterator[Invitation]:
+        """Those that come, without any that ran out unread."""
+        return self._invitations()
+
+    async def _invitations(self) -> AsyncIterator[Invitation]:
+        seat = self._seat
+        while not seat.core.error:
+            if self._waiting and not (invitation := self._waiting.popleft()).expired:
+                yield invitation
+            await seat.uplink.until(lambda: self._waiting or seat.core.error)
+        seat.raise_unless_left()
+
+    def _signal(self, life: Life, signal: Signal) -> None:
+        if signal.kind != signals.INVITE:
+            return
+        while self._waiting and self._waiting[0].expired:
+            self._waiting.popleft()
+        invitation = Invitation(self._seat, life, signal)
+        if len(self._waiting) < MAX_INVITATIONS:
+            self._waiting.append(invitation)
+        else:
+            invitation._say_no(EightwayError("busy", "Too many invitations are waiting."))

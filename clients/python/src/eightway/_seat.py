@@ -1,0 +1,139 @@
+"""A slot as the app's tasks see it: the waiting that the protocol's logic leaves out."""
+
+import asyncio
+import contextlib
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable
+from typing import TypeVar
+
+from ._core.errors import EightwayError
+from ._core.names import Place
+from ._core.outbox import Pending
+from ._core.wire import Life
+from ._uplink import Uplink
+
+H = TypeVar("H", bound="Handle")
+
+
+class Seat:
+    def __init__(self, uplink: Uplink, place: Place) -> None:
+        self.uplink = uplink
+        self.core = uplink.add(place)
+
+    def check(self) -> None:
+        if self.core.error:
+            raise self.core.error.copy()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Raises if the seat is lost first."""
+        await self.uplink.until(lambda: condition() or self.core.error)
+        if not condition():
+            self.check()
+
+    async def take(self, timeout: float) -> None:
+        try:
+            async with asyncio.timeout(timeout):
+                await self.until(lambda: self.core.mesh is not None)
+        except BaseException as error:
+            await self.uplink.remove(self.core)
+            if isinstance(error, TimeoutError):
+                raise self.uplink.dialer.error.copy() from None
+            raise
+
+    def lives(self, id: str) -> list[Life]:
+        self.check()
+        lives = self.core.roster.lives(id.lower())
+        if not lives:
+            raise EightwayError("unknown_peer", f"No peer {id} is here.")
+        return lives
+
+    def signal_target(self, id: str) -> Life:
+        for life in self.lives(id):
+            if self.core.roster.entries[life].record.reach is None:
+                return life
+        raise EightwayError("unknown_peer", f"The bridge to {id} does not carry every topic.")
+
+    async def submit(
+        self, queue: deque[Pending], pending: Pending, failed: Callable[[], object] = lambda: False
+    ) -> None:
+        """Waits for room in the window. If it raises, the message is withdrawn."""
+        self.check()
+        queue.append(pending)
+        self.core.outbox.admit()
+        self.uplink.changed()
+        try:
+            await self.until(lambda: pending.admitted or failed())
+        finally:
+            if not pending.admitted:
+                queue.remove(pending)
+
+    async def flush(self) -> None:
+        self.check()
+        core, outbox = self.core, self.core.outbox
+        for pending in [*outbox.signals.values(), *outbox.messages]:
+            await self._until_admitted(pending)
+        target = outbox.flush()
+        self.uplink.changed()
+        await self._until_or_unreachable(lambda: outbox.log.confirmed >= target)
+        if core.missed:
+            core.missed = False
+            raise EightwayError("undelivered", "Some messages may not have reached everyone.")
+
+    async def _until_admitted(self, pending: Pending) -> None:
+        messages = self.core.outbox.messages
+        # A message, unlike a signal, can also be withdrawn.
+        is_message = pending in messages
+        await self._until_or_unreachable(
+            lambda: pending.admitted or (is_message and pending not in messages)
+        )
+
+    async def _until_or_unreachable(self, condition: Callable[[], bool]) -> None:
+        def past_grace() -> bool:
+            since = self.core.offline_since
+            return since is not None and time.monotonic() - since > self.core.terms.grace
+
+        await self.until(lambda: condition() or past_grace())
+        if not condition():
+            raise EightwayError("unreachable", "No relay has answered within the grace.")
+
+    async def leave(self, flush: bool) -> None:
+        self.core.leaving = True
+        try:
+            if flush:
+                with contextlib.suppress(EightwayError):
+                    await self.flush()
+        finally:
+            await self.uplink.remove(self.core)
+
+    def raise_unless_left(self) -> None:
+        if self.core.error and self.core.error.reason != "left":
+            self.check()
+
+    def on_release(self, owner: object, action: Callable[[], None]) -> None:
+        """Runs `action` on the loop once the app has let go of `owner`, in whatever thread."""
+
+        def schedule() -> None:
+            with contextlib.suppress(RuntimeError):  # The loop is closed.
+                self.uplink.loop.call_soon_threadsafe(action)
+                self.uplink.loop.call_soon_threadsafe(self.uplink.changed)
+
+        weakref.finalize(owner, schedule)
+
+
+class Handle:
+    """What a session, an advertiser and a browser share."""
+
+    def __init__(self, seat: Seat) -> None:
+        self._seat = seat
+
+    async def leave(self) -> None:
+        """Flushes, and then leaves. If it is cancelled it leaves at once."""
+        await self._seat.leave(flush=True)
+
+    async def __aenter__(self: H) -> H:
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await self._seat.leave(flush=kind is None)
