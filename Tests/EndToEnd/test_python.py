@@ -1,0 +1,385 @@
+"""The Python client, against real relays and the Swift peer."""
+
+import asyncio
+import contextlib
+import filecmp
+import hmac
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, utils
+from harness import EIGHTWAY, REPOSITORY, TIMEOUT, JSONPeer, eventually, run
+
+PACKAGE = REPOSITORY / "clients/python"
+sys.path.insert(0, str(PACKAGE / "src"))
+
+import eightway as ew  # noqa: E402
+from eightway._core import handshake, names, peer_frames, relay_frames, replay, wire  # noqa: E402
+from eightway._core.session import SessionCore  # noqa: E402
+
+PYTHON = ["env", f"PYTHONPATH={PACKAGE / 'src'}", sys.executable, "-B"]
+MIB = 1 << 20
+PAGE = (REPOSITORY / "docs/protocol.md").read_text().split("## Test vectors")[1]
+VECTORS = {
+    name: bytes.fromhex(digits)
+    for name, digits in re.findall(r"^([a-z-]+): +([0-9a-f ]+(?:\n +[0-9a-f ]+)*)$", PAGE, re.M)
+}
+MINA = wire.Life(VECTORS["peer-id"].hex(), 7)
+EGG = wire.Info(2, 2, (("stage", "egg"),))
+
+
+def python_peer(host, *arguments, relay=None):
+    flags = ["--relay", relay.address] if relay else []
+    command = [*PYTHON, PACKAGE / "examples/peer.py", "chat", *flags, *arguments]
+    return host.start(*command, kind=JSONPeer)
+
+
+def decoded(name):
+    return relay_frames.decode(VECTORS[name][4:])
+
+
+def play(story):
+    asyncio.run(asyncio.wait_for(story, TIMEOUT))
+
+
+async def next_event(session, kind):
+    async for event in session.events:
+        if isinstance(event, kind):
+            return event
+
+
+@contextlib.asynccontextmanager
+async def gathering(relay, count=2):
+    """Sessions that all see each other, each with its peer's `id`."""
+    async with contextlib.AsyncExitStack() as stack:
+        sessions = []
+        for number in range(count):
+            peer = ew.Peer(f"peer {number}")
+            session = await peer.join("chat", ew.JoinOptions(relays=[relay.address]))
+            session.id = peer.id
+            for earlier in sessions:
+                await next_event(earlier, ew.Joined)
+            sessions.append(await stack.enter_async_context(session))
+        yield sessions
+
+
+@contextlib.contextmanager
+def failing(reason):
+    with pytest.raises(ew.EightwayError) as caught:
+        yield
+    assert caught.value.reason == reason
+
+
+def test_handshake_matches_the_vectors():
+    private, key = ec.derive_private_key(1, ec.SECP256R1()), bytes(range(32))
+    identity = ew.Identity(private)
+    assert (identity.public_key, identity.id) == (VECTORS["public-key"], MINA.id)
+
+    shake = handshake.Handshake("chat", identity.public_key, key, b"\xaa" * 32, b"\xcc" * 32)
+    assert shake.hello == VECTORS["hello"]
+    challenge = relay_frames.Challenge(1, b"\xbb" * 32, True)
+    proof = wire.Reader(shake.answer(challenge, identity._sign)[5:])
+    for signature in (proof.blob(64), VECTORS["signature"]):
+        der = utils.encode_dss_signature(*map(int.from_bytes, (signature[:32], signature[32:])))
+        signed = shake.transcript("eightway identity")
+        private.public_key().verify(der, signed, ec.ECDSA(hashes.SHA256()))
+    assert proof.blob(32) == VECTORS["peer-key-proof"]
+
+    shake.check(relay_frames.Welcome(VECTORS["relay-key-proof"], None))
+    with failing("bad_key"):
+        shake.check(relay_frames.Welcome(VECTORS["peer-key-proof"], None))
+    advert = wire.text("eightway advert") + wire.text("chat") + VECTORS["peer-id"]
+    advert += wire.text("Mina") + wire.info(EGG._replace(source=1))
+    assert hmac.digest(key, advert, "sha256")[:16] == VECTORS["advert-tag"]
+
+
+def test_frames_match_the_vectors():
+    log = replay.ReplayLog()
+    for text in ("hi", "한"):
+        log.add(0, "chat", frozenset([2, 0]), text.encode(), replay.WINDOW)
+    [batch] = log
+    assert peer_frames.attach(9, 1, "Mina", EGG) == VECTORS["attach"]
+    assert peer_frames.join(1, 7, "lobby", "red", "", False, []) == VECTORS["join"]
+    assert peer_frames.track(1, 0, MINA, 299, True) == VECTORS["track"]
+    assert peer_frames.send(1, 300, batch.refs, batch.body) == VECTORS["send"]
+    assert peer_frames.ack(4, 300) == VECTORS["ack"]
+
+    r = relay_frames
+    assert decoded("welcome") == r.Welcome(b"", r.Terms(8, 30))
+    assert decoded("close") == r.Close("bad_key", "no", False)
+    record = r.Record(1, None, MINA, "Mina", "chat", "lobby", "red", True, False, EGG)
+    assert decoded("member") == record
+    assert decoded("joined") == r.Joined(1, "red")
+    assert decoded("open") == r.Open(4, 1, MINA, 299, True)
+    assert decoded("deliver") == r.Deliver(4, 300, batch.body)
+    assert decoded("confirm") == r.Confirm(1, 300)
+    assert decoded("left") == r.Left(1, MINA, "timeout", 300, 0)
+
+
+def seated_core():
+    core = SessionCore(1, 1, names.place("chat"))
+    for name in ("member", "joined", "open"):
+        core.handle(decoded(name), 0)
+    assert [type(event) for event in iter(core.backlog.pop, None)] == [ew.Joined, ew.Seated]
+    return core
+
+
+def test_a_peer_that_refuses_has_left_but_is_still_acknowledged():
+    core = seated_core()
+    core.handle(relay_frames.Deliver(4, 300, b"\x01\x00" + wire.blob(b"\x03")), 0)
+    core.handle(relay_frames.Deliver(4, 301, decoded("deliver").batch), 0)
+    [left] = iter(core.backlog.pop, None)
+    assert (left.member.name, left.reason, core.roster.visible()) == ("Mina", "refused", {})
+    assert core.poll().endswith(peer_frames.ack(4, 301))
+
+
+def test_a_damaged_frame_is_taken_or_is_a_protocol_error():
+    outcomes = set()
+    for name in ("member", "joined", "open", "deliver", "confirm", "left"):
+        body = VECTORS[name][4:]
+        for at in range(len(body)):
+            for rest in (b"", *(bytes([byte]) + body[at + 1 :] for byte in (0, 1, 2, 0x7F, 0xFF))):
+                core = seated_core()
+                try:
+                    core.handle(relay_frames.decode(body[:at] + rest), 0)
+                    core.poll()
+                    list(iter(core.backlog.pop, None))
+                    outcomes.add("taken")
+                except ew.EightwayError as error:
+                    outcomes.add(error.reason)
+    assert outcomes == {"taken", "protocol"}
+
+
+def test_keys_pins_and_identities_are_those_of_the_command_line(here):
+    key, other, made, theirs = (here.folder / name for name in ("k", "other", "made", "theirs"))
+    run("keygen", key)
+    run("keygen", other)
+    relay = here.relay(f"discovery: no\nservices: {{chat: {{key_file: {key}}}}}")
+    assert ew.Identity.from_file(made).id == run("id", made)[1].strip()
+    assert run("id", theirs)[1].strip() == ew.Identity.from_file(theirs).id
+
+    async def join(file, pin):
+        key = ew.ServiceKey.from_file(file)
+        options = ew.JoinOptions(relays=[relay.address], key=key, relay_ids=[pin])
+        await (await ew.Peer("Mina").join("chat", options)).leave()
+
+    play(join(key, relay.id))
+    with failing("bad_key"):
+        play(join(other, relay.id))
+    with failing("wrong_relay"):
+        play(join(key, "0" * 32))
+
+
+def test_an_unread_stream_holds_up_its_writer_and_nothing_else(here):
+    data = os.urandom(12 * MIB)
+
+    async def story():
+        async with gathering(here.relay()) as (mina, joon):
+            stream = mina.open_stream("audio", to=joon.id)
+
+            async def write():
+                async with stream:
+                    await stream.write(data)
+
+            writing = asyncio.create_task(write())
+            incoming = await next_event(joon, ew.IncomingStream)
+            for _ in range(5):
+                await mina.send("still here")
+                assert (await next_event(joon, ew.Message)).text == "still here"
+            assert (stream._writer.state.sent, writing.done()) == (65_536, False)
+            assert (incoming.name, incoming.sender.id) == ("audio", mina.id)
+            assert b"".join([piece async for piece in incoming]) == data
+            await writing
+
+    play(story())
+
+
+def test_either_end_cancels_a_stream(here):
+    async def story():
+        async with gathering(here.relay()) as (mina, joon):
+            stream = mina.open_stream("first", to=joon.id)
+            (await next_event(joon, ew.IncomingStream)).cancel()
+            with failing("cancelled"):
+                await stream.write(bytes(MIB))
+
+            stream = mina.open_stream("second", to=joon.id)
+            writing = asyncio.create_task(stream.write(bytes(20 * MIB)))
+            with failing("cancelled"):
+                async for _ in await next_event(joon, ew.IncomingStream):
+                    writing.cancel()
+
+    play(story())
+
+
+def test_a_file_that_is_dropped_or_cancelled_leaves_nothing(here):
+    source, inbox = here.folder / "big", here.folder / "inbox"
+    source.write_bytes(bytes(20 * MIB))
+
+    async def story():
+        async with gathering(here.relay()) as (mina, joon):
+            sending = asyncio.create_task(mina.send_file(source, to=joon.id))
+            await next_event(joon, ew.IncomingFile)
+            with failing("declined"):
+                await sending
+
+            sending = asyncio.create_task(mina.send_file(source, to=joon.id))
+            file = await next_event(joon, ew.IncomingFile)
+            with failing("cancelled"):
+                await file.save(inbox, lambda completed, total: sending.cancel())
+            assert list(inbox.iterdir()) == []
+
+    play(story())
+
+
+def test_a_peer_that_does_not_read_is_given_up_and_both_are_told(here):
+    relay = here.relay("discovery: no\nservices: {chat: {open: true, patience: 500ms}}")
+
+    async def story():
+        async with gathering(relay, 3) as (mina, joon, idle):
+
+            async def read():
+                return [(await next_event(joon, ew.Message)).data[0] for _ in range(200)]
+
+            reading = asyncio.create_task(read())
+            for number in range(200):
+                await mina.send(bytes([number]) * 100_000)
+            assert await reading == list(range(200))
+            assert (await next_event(mina, ew.Undelivered)).member.id == idle.id
+            assert (await next_event(idle, ew.Gap)).member.id == mina.id
+
+    play(story())
+
+
+def test_an_invitation_and_a_file_go_each_way_with_swift(here):
+    relay, source = here.relay(), here.folder / "slides.pdf"
+    source.write_bytes(os.urandom(5 * MIB))
+    for number, makers in enumerate(
+        [(python_peer, type(here).peer), (type(here).peer, python_peer)]
+    ):
+        inbox = here.folder / f"inbox{number}"
+        inbox.mkdir()
+        (inbox / "slides.pdf").write_text("mine")
+        host, guest = (m(here, "--private", "--receive-dir", inbox, relay=relay) for m in makers)
+        host.event("found", id=guest.id)
+        host.send(invite=guest.id, context="please")
+        guest.send(decline=guest.event("invitation", context="please")["number"])
+        host.event("not_connected", id=guest.id, reason="declined")
+        host.send(invite=guest.id, context="pretty please")
+        guest.send(accept=guest.event("invitation", context="pretty please")["number"])
+        host.event("peer", id=guest.id)
+
+        host.send(file=str(source), name="../slides.pdf")
+        host.event("file_sent", to=guest.id)
+        [saved] = set(inbox.iterdir()) - {inbox / "slides.pdf"}
+        assert guest.event("file")["path"] == str(saved)
+        assert filecmp.cmp(saved, source, shallow=False)
+        assert (inbox / "slides.pdf").read_text() == "mine"
+        guest.finish()
+        host.event("left", id=guest.id, reason="left")
+        host.finish()
+        assert "Traceback" not in host.log + guest.log
+
+
+def test_nothing_is_lost_or_repeated_when_the_relay_is_killed(here):
+    relay = here.relay()
+    peers = [python_peer(here, relay=relay), python_peer(here, relay=relay), here.peer(relay=relay)]
+    eventually(lambda: all(len(peer.roster) == 2 for peer in peers))
+    for burst in range(3):
+        lines = [json.dumps({"text": str(burst * 500 + n)}) + "\n" for n in range(500)]
+        for peer in peers:
+            peer.write("".join(lines).encode())
+        if burst < 2:
+            relay.kill()
+            relay = here.relay(listen=relay.address)
+            for peer in peers:
+                eventually(lambda p=peer, b=burst: len(p.events("reconnected")) > b)
+    eventually(lambda: all(len(peer.texts) >= 3000 for peer in peers))
+    for peer in peers:
+        heard = peer.events("message")
+        for other in {other.id for other in peers} - {peer.id}:
+            assert [int(e["text"]) for e in heard if e["from"] == other] == list(range(1500))
+        assert peer.events("gap") + peer.events("left") == []
+    assert [peer.finish() for peer in peers] == [0, 0, 0]
+
+
+def test_a_stopping_relay_sends_it_to_a_linked_one(here):
+    run("keygen", here.folder / "links.key")
+    config = "discovery: no\nlinks: {key_file: links.key, connect: [%s]}"
+    first = here.relay(config.replace(", connect: [%s]", ""), state="first")
+    second = here.relay(config % f'"{first.address}"', state="second")
+    mina, joon = python_peer(here, relay=first), here.peer(relay=second)
+    mina.event("peer", id=joon.id)
+    first.signal(signal.SIGTERM)
+    mina.event("disconnected", reason="shutdown")
+    mina.send(text="from the other room")
+    assert joon.event("message")["text"] == "from the other room"
+
+
+def test_it_moves_to_its_first_relay_when_that_returns(here):
+    first, second = here.relay(state="first"), here.relay(state="second")
+    first.kill()
+    mina = python_peer(here, "--relay", first.address, "--relay", second.address)
+    mina.event("joined")
+    joon = here.peer(relay=here.relay(listen=first.address, state="first"))
+    assert joon.event("peer")["id"] == mina.id
+
+
+def test_it_discovers_a_hosted_relay_and_then_a_daemon(lan):
+    [swift_host, daemon_host], laptop = lan.hosts(2), lan.bare_host()
+    key = laptop.folder / "chat.key"
+    run("keygen", key)
+    joon = swift_host.peer("--key-file", key)
+    mina = python_peer(laptop, "--key-file", key)
+    joon.event("hosting")
+    mina.event("peer", id=joon.id)
+
+    config = f"admin: {{listen: 7809}}\nservices: {{chat: {{key_file: {key}}}}}"
+    daemon_host.relay(config, listen="0.0.0.0:7808")
+    mina.event("reconnected")
+    eventually(lambda: mina.id in daemon_host.shell(f"{EIGHTWAY} status --json"))
+    mina.send(text="found you")
+    assert joon.event("message")["text"] == "found you"
+    assert (mina.finish(), mina.log) == (0, "")
+
+
+def test_it_finds_a_relay_hosted_on_its_own_machine_without_avahi(here):
+    joon = here.peer()
+    joon.event("hosting")
+    assert python_peer(here).event("peer")["id"] == joon.id
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_manuals_example_runs_once_installed(here, source):
+    clone, site = here.folder / "clone", here.folder / "site"
+    shutil.copytree(PACKAGE, clone / "clients/python")
+
+    def shell(*command):
+        subprocess.run(command, cwd=clone, check=True, timeout=TIMEOUT)
+
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-cache-dir"]
+    offline = ["--no-index", "--no-build-isolation", "--no-deps"]
+    if source == "wheel":
+        shell(*pip, "wheel", *offline, "./clients/python")
+        requirement = "eightway-0.1.0-py3-none-any.whl"
+    else:
+        shell("git", "init", "-q")
+        shell("git", "add", ".")
+        shell("git", "-c", "user.name=Mina", "-c", "user.email=m@example.com", "commit", "-qm.")
+        requirement = f"git+file://{clone}#subdirectory=clients/python"
+    shell(*pip, "install", *offline, "--target", site, requirement)
+    assert (site / "eightway/py.typed").exists()
+
+    example = re.search("```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.S)[1]
+    relay = here.relay()
+    joon = here.peer("--name", "Joon", path="chat-app", relay=relay)
+    mina = here.start("env", f"PYTHONPATH={site}", sys.executable, "-c", example, relay.address)
+    joon.event("message", text="Hello, Joon")
+    joon.send(text="bye")
+    assert (mina.finish(), mina.lines, mina.log) == (0, [b"'Joon': 'bye'\n"], "")
