@@ -1,0 +1,180 @@
+/** A peer as it was at one moment. Its name and info are its own text: never treat them as markup. */
+export interface Member {
+  readonly id: string;
+  readonly name: string;
+  readonly info: Info;
+  /** Null while it has lost its seat to earlier claims. */
+  readonly mesh: string | null;
+  readonly isAway: boolean;
+  /** Its `SERVICE/SESSION`, which differs across a bridge. */
+  readonly home: string;
+}
+
+export type Info = Readonly<Record<string, string>>;
+/** Text is sent as UTF-8. */
+export type Data = string | ArrayBuffer | ArrayBufferView;
+/** Everyone, this peer's mesh, or the peers with these IDs. */
+export type Scope = "session" | "mesh" | readonly string[];
+
+export interface JoinOptions {
+  /** `ws://` or `wss://` URLs, best first. */
+  relays: readonly string[];
+  /** `ewk1-…`, for a closed service. */
+  key?: string;
+  /** In milliseconds, for the first join. After that a session retries for as long as it lives. */
+  timeout?: number;
+  /** For a runtime that has no global one. */
+  WebSocket?: new (url: string, protocol: string) => unknown;
+}
+
+export interface SendOptions {
+  topic?: string;
+  to?: Scope;
+  reliable?: boolean;
+}
+
+export interface TransferOptions {
+  onProgress?: (completed: number, total: number) => void;
+  /** Cancels the transfer at both ends. */
+  signal?: AbortSignal;
+}
+
+export interface Message {
+  readonly sender: Member;
+  readonly topic: string;
+  readonly data: Uint8Array;
+  /** Null unless the data is UTF-8. */
+  readonly text: string | null;
+}
+
+/** Later versions may add events. */
+export type SessionEvent =
+  | {type: "joined" | "changed" | "gap" | "connecting"; member: Member}
+  | {type: "seated"; mesh: string}
+  | {type: "left"; member: Member; reason: string}
+  | {type: "message"; message: Message}
+  | {type: "undelivered"; member: Member; count: number}
+  | {type: "disconnected"; error: EightwayError}
+  | {type: "reconnected"}
+  | {type: "notConnected"; member: Member; error: EightwayError}
+  | {type: "stream"; stream: IncomingStream}
+  | {type: "file"; file: IncomingFile};
+
+export class EightwayError extends Error {
+  constructor(reason: string, message: string);
+  /** A word to compare, such as `bad_key` or `unreachable`. */
+  readonly reason: string;
+}
+
+export interface Identity {
+  readonly id: string;
+  /** Keep it in IndexedDB to have the same ID next time. */
+  readonly keyPair: CryptoKeyPair;
+}
+
+export const Identity: {
+  /** With no key pair, a new one that cannot be exported. It must be ECDSA on P-256. */
+  create(keyPair?: CryptoKeyPair): Promise<Identity>;
+};
+
+export interface Peer {
+  readonly id: string;
+  readonly name: string;
+  /** Takes a seat in `SERVICE[/SESSION[/MESH]]`, and resolves once the roster is known. */
+  join(path: string, options: JoinOptions): Promise<Session>;
+  /** Starts a private session, which others enter only by invitation. */
+  startSession(service: string, options: JoinOptions): Promise<Session>;
+  advertise(service: string, options: JoinOptions): Promise<Advertiser>;
+  browse(service: string, options: JoinOptions): Promise<Browser>;
+  /** Replaces its info in every session. */
+  setInfo(info: Info): void;
+}
+
+export const Peer: {
+  create(options: {name: string; info?: Info; identity?: Identity}): Promise<Peer>;
+};
+
+export interface Session {
+  readonly service: string;
+  readonly name: string;
+  readonly mesh: string;
+  readonly roster: Member[];
+  /** Keep reading them. They end after `leave`, and throw if the seat is lost. */
+  readonly events: AsyncIterableIterator<SessionEvent>;
+  /** Unreliable deliveries that were skipped while congested or offline. */
+  readonly shedCount: number;
+  /** Waits while 8 MiB are unconfirmed. If it rejects, nothing was sent. */
+  send(data: Data, options?: SendOptions): Promise<void>;
+  /** Waits until everyone has what was sent. Rejects with `undelivered` or `unreachable`. */
+  flush(): Promise<void>;
+  /** Flushes unless told not to, and then leaves. */
+  leave(options?: {flush?: boolean}): Promise<void>;
+  openStream(name: string, to: string): OutgoingStream;
+  /** Resolves once that peer has stored the file. */
+  sendFile(file: Blob, to: string, options?: TransferOptions & {name?: string}): Promise<void>;
+}
+
+export interface OutgoingStream {
+  /** Waits while the reader is behind. Leave the data unchanged until then. */
+  write(data: Data): Promise<void>;
+  close(): Promise<void>;
+  cancel(): void;
+}
+
+/** Leaving a loop over it early cancels it. */
+export interface IncomingStream extends AsyncIterable<Uint8Array> {
+  readonly sender: Member;
+  readonly name: string;
+  cancel(): void;
+  decline(message?: string): void;
+}
+
+/** Where a file goes. The writer of a `WritableStream` is one. */
+export interface Sink {
+  write(bytes: Uint8Array): unknown;
+  /** Called once size and digest are right. */
+  close(): unknown;
+  abort?(error: unknown): unknown;
+}
+
+/** An offer. Its sender waits until it is accepted, by `blob` or `save`, or declined. */
+export interface IncomingFile {
+  readonly sender: Member;
+  /** Any text, so not safe as a path. */
+  readonly name: string;
+  readonly size: number;
+  /** Resolves only if the file fails, as when its sender cancels it before it is accepted. */
+  readonly failed: Promise<EightwayError>;
+  /** Declines a file over `maxSize`, which is 1 GiB unless given. */
+  blob(options?: TransferOptions & {maxSize?: number}): Promise<Blob>;
+  save(sink: Sink, options?: TransferOptions): Promise<void>;
+  decline(message?: string): void;
+}
+
+export interface BrowserEvent {
+  type: "found" | "changed" | "lost";
+  member: Member;
+}
+
+export interface Browser {
+  readonly nearby: Member[];
+  readonly events: AsyncIterableIterator<BrowserEvent>;
+  /** Resolves once that peer is in the session. The timeout is 30,000 ms unless given. */
+  invite(id: string, session: Session, options?: {context?: Data; timeout?: number}): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export interface Advertiser {
+  readonly invitations: AsyncIterableIterator<Invitation>;
+  stop(): Promise<void>;
+}
+
+export interface Invitation {
+  readonly sender: Member;
+  readonly context: Uint8Array;
+  /** How long it could be answered when it came, in milliseconds. */
+  readonly timeout: number;
+  /** Merges the inviter's session with this private one. */
+  accept(session: Session): Promise<void>;
+  decline(): void;
+}

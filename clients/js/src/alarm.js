@@ -1,0 +1,52 @@
+/** Events after which a page may have a network again, or timers that run on time. */
+const WAKERS = ["online", "pageshow", "visibilitychange", "resume"];
+
+/** Calls back soon, or after a while, or when a page wakes. */
+export class Alarm {
+  /** @param {() => void} onTurn @param {() => void} onWake */
+  constructor(onTurn, onWake) {
+    this.onWake = onWake;
+    this.isSoon = false;
+    /** @type {ReturnType<typeof setTimeout> | undefined} */
+    this.timer = undefined;
+    this.ring = () => {
+      // What the turn itself asks for, it also does.
+      this.isSoon = true;
+      try {
+        onTurn();
+      } finally {
+        this.isSoon = false;
+      }
+    };
+    // A hidden tab's timers are throttled, and its messages are not. A microtask would come too
+    // soon to gather a run of sends into one batch.
+    const {setImmediate} = /** @type {{setImmediate?: (call: () => void) => void}} */ (globalThis);
+    const channel = setImmediate ? null : new MessageChannel();
+    if (channel) channel.port1.onmessage = this.ring;
+    this.channel = channel;
+    this.post = setImmediate ? () => setImmediate(this.ring) : () => channel && channel.port2.postMessage(0);
+    if (typeof document === "undefined") return;
+    for (const type of WAKERS) addEventListener(type, onWake, true);
+  }
+
+  soon() {
+    if (!this.isSoon) this.post();
+    this.isSoon = true;
+  }
+
+  /**
+   * In place of any earlier such call.
+   * @param {number} delay
+   */
+  after(delay) {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(this.ring, Math.ceil(delay));
+  }
+
+  stop() {
+    clearTimeout(this.timer);
+    if (this.channel) this.channel.port1.close();
+    if (typeof document === "undefined") return;
+    for (const type of WAKERS) removeEventListener(type, this.onWake, true);
+  }
+}

@@ -1,0 +1,46 @@
+/**
+ * @typedef {import("../index").Member} Member
+ * @typedef {import("./fields.js").Audience} Audience
+ */
+
+/** What one life knows of another. It is remembered after `left`, in case the other returns. */
+export class Contact {
+  /** @param {string} life @param {Member} member */
+  constructor(life, member) {
+    this.life = life;
+    this.member = member;
+    /** The source and version of its info. */
+    this.rank = {source: 0, version: 0};
+    /** Its number in `track` frames and audiences; -1 while it is not in the roster. */
+    this.ref = -1;
+    /** Whether the present relay has told of it. After a restart, those not yet back are missing. */
+    this.isVouchedFor = true;
+    /** Its app has turned this peer down. It is still acknowledged, but otherwise gone. */
+    this.hasRefused = false;
+
+    /** @type {import("./fields.js").Reach} */
+    this.reach = false;
+    /** It is owed only batches above this. */
+    this.floor = 0;
+    this.floorsGiven = 0;
+    /** How far it had acknowledged when the relay last said. */
+    this.acked = 0;
+
+    /** @type {number | null} The highest number taken from it; null until its first `open`. */
+    this.received = null;
+    /** The highest number that may be acknowledged. */
+    this.accepted = 0;
+    /** @type {number | null} */
+    this.lane = null;
+  }
+
+  /** @param {string} topic */
+  hears(topic) {
+    return Array.isArray(this.reach) ? this.reach.includes(topic) : this.reach;
+  }
+
+  /** @param {{topic: string, audience: Audience}} batch */
+  isAddressed({topic, audience}) {
+    return this.hears(topic) && (!audience || audience.includes(this.ref));
+  }
+}

@@ -1,0 +1,37 @@
+// Sizes are in bytes and times in milliseconds. These are the protocol's.
+export const HANDSHAKE_FRAME = 2048;
+export const FRAME = 4456448;
+export const MESSAGE = 4 << 20;
+export const WINDOW = 8 << 20;
+export const LABEL = 16384;
+export const PIECE = 64000;
+export const FIRST_CREDIT = 65536;
+export const OPEN_TRANSFERS = 1024;
+export const SESSION_PEERS = 1024;
+export const ROSTER = 65536;
+export const DEPARTED = 4096;
+export const LARGEST_MESH = 8;
+export const LONGEST_INVITATION = 24 * 3600 * 1000;
+export const HANDSHAKE_TIME = 10000;
+/** How long a client bears a silent relay, and a relay a silent client. */
+export const RELAY_SILENCE = 6000;
+export const CLIENT_SILENCE = 10000;
+export const MERGE_RETRY = 250;
+
+// These are tuning.
+/** Under the relay's 2 s, so that its pings alone keep ours going when timers are throttled. */
+export const HEARTBEAT = 1500;
+export const BATCH = 64 << 10;
+export const SOCKET_MESSAGE = 64 << 10;
+/** Batches are handed to the socket only while less than this waits on it. */
+export const CONGESTION = 256 << 10;
+export const ACKNOWLEDGED_AHEAD = 1 << 20;
+/** With this much unread, a receiver asks for a pause. */
+export const UNREAD = 4 << 20;
+/** A pause stops messages but not roster changes. An app that never reads ends here. */
+export const OVERFLOW = 256 << 20;
+export const CREDIT = 4 << 20;
+/** How much of streams and files may be on the way to one peer, ahead of its messages. */
+export const BULK_ON_THE_WAY = 256 << 10;
+export const WAITING_SIGNALS = 65536;
+export const LARGEST_BLOB = 1 << 30;

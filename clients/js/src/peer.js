@@ -1,0 +1,66 @@
+import {Connection} from "./connection.js";
+import {invalid} from "./error.js";
+import {Identity} from "./identity.js";
+import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
+import {checkText, parseInfo, parseKey, parsePath, parseRelays, parseService} from "./names.js";
+import {makeAdvertiser, makeBrowser} from "./nearby.js";
+import {makeSession} from "./session.js";
+
+/** @typedef {import("../index").JoinOptions} JoinOptions */
+
+const STATED = 2;
+
+/**
+ * @param {string} name @param {import("../index").Identity} identity
+ * @returns {import("../index").Peer}
+ */
+function makePeer(name, {id, keyPair}) {
+  /** @type {import("./fields.js").VersionedInfo} */
+  let info = {source: 0, version: 0, pairs: []};
+  /** @type {Map<string, Connection>} Sessions of one service with the same options share one. */
+  const connections = new Map();
+
+  /** @param {import("./names.js").Path} path @param {Partial<JoinOptions>} options */
+  function enter(path, {relays = [], key, timeout = 10000, WebSocket = globalThis.WebSocket} = {}) {
+    if (!WebSocket) throw invalid("there is no global WebSocket; give one in the options");
+    if (!(timeout >= 0)) throw invalid("a timeout is a number of milliseconds");
+    const {service} = path;
+    const credentials = {service, keyPair, key: key === undefined ? null : parseKey(key)};
+    const urls = parseRelays(relays);
+    const label = JSON.stringify([service, credentials.key, urls]);
+    const Constructor = /** @type {typeof globalThis.WebSocket} */ (WebSocket);
+    const connection = connections.get(label) ||
+      new Connection(name, info, credentials, urls, Constructor, () => connections.delete(label));
+    connections.set(label, connection);
+    return connection.join(path, timeout);
+  }
+
+  /** @param {string} service @param {string} session */
+  const reserved = (service, session) => ({service: parseService(service), session, mesh: ""});
+
+  return {
+    id,
+    name,
+    join: async (path, options) => makeSession(await enter(parsePath(path), options)),
+    startSession: async (service, options) =>
+      makeSession(await enter(reserved(service, PRIVATE), options)),
+    advertise: async (service, options) =>
+      makeAdvertiser(await enter(reserved(service, ADVERTISING), options)),
+    browse: async (service, options) =>
+      makeBrowser(await enter(reserved(service, BROWSING), options), id),
+
+    setInfo(pairs) {
+      info = {source: STATED, version: info.version + 1, pairs: parseInfo(pairs)};
+      for (const {core} of connections.values()) core.setInfo(info);
+    },
+  };
+}
+
+/** @type {typeof import("../index").Peer} */
+export const Peer = {
+  async create({name, info, identity}) {
+    const peer = makePeer(checkText("a name", name, 1, 63), identity || (await Identity.create()));
+    if (info !== undefined) peer.setInfo(info);
+    return peer;
+  },
+};

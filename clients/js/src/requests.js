@@ -1,0 +1,170 @@
+import {EightwayError, asError} from "./error.js";
+import {MESSAGES, SIGNALS, signals} from "./frames.js";
+import {WAITING_SIGNALS, WINDOW} from "./limits.js";
+import {Queue} from "./queue.js";
+import {Ticket} from "./waiting.js";
+
+/**
+ * @typedef {import("./contact.js").Contact} Contact
+ * @typedef {import("../index").Scope} Scope
+ * @typedef {{message: Uint8Array, topic: string, scope: Scope | Contact, ticket?: Ticket}} Send
+ *   A signal has no ticket.
+ * @typedef {{ticket: Ticket, after: number, last: number}} Flush
+ *   `last` is its batch, once the first `after` sends that had to wait have been admitted.
+ */
+
+/**
+ * The app's sends and flushes. Those that must wait do so here, and this decides when waiting for
+ * a stuck recipient has gone on long enough.
+ */
+export class Requests {
+  /**
+   * @param {import("./uplink.js").Uplink} uplink
+   * @param {import("./sender.js").Sender} sender
+   * @param {import("./roster.js").Roster} roster
+   */
+  constructor(uplink, sender, roster) {
+    this.uplink = uplink;
+    this.sender = sender;
+    this.roster = roster;
+    /** @type {Queue<Send>} */
+    this.sends = new Queue();
+    this.admitted = 0;
+    /** @type {Flush[]} */
+    this.flushes = [];
+    /** How much of `sender.undelivered` a flush has already failed for. */
+    this.reported = 0;
+  }
+
+  /** Streams and files take only half of the window, which leaves the rest for messages. */
+  get hasRoomForBulk() {
+    return this.sends.length === 0 && this.sender.window.cost < WINDOW / 2;
+  }
+
+  /** A flush does not wait for ever: not on a relay, and not on a peer that stays stuck. */
+  get deadline() {
+    if (this.flushes.length === 0) return Infinity;
+    const {transport, offlineSince, terms} = this.uplink;
+    const times = transport ? this.flushHolders.map(([, since]) => since) : [offlineSince];
+    return Math.min(...times) + terms.grace;
+  }
+
+  get flushHolders() {
+    return this.sender.holders(this.flushes[this.flushes.length - 1].last);
+  }
+
+  /**
+   * Returns a promise if the message must wait for room in the window.
+   * @param {Uint8Array} message @param {string} topic @param {Scope} scope @param {boolean} isReliable
+   */
+  send(message, topic, scope, isReliable) {
+    const envelope = {kind: MESSAGES, topic, audience: this.roster.audience(scope, topic)};
+    if (!isReliable) return this.sender.sendUnreliably(envelope, message);
+    if (this.sends.length === 0 && this.sender.send(envelope, message)) return;
+    const ticket = new Ticket();
+    const copy = typeof scope === "string" ? scope : [...scope];
+    this.sends.push({message: message.slice(), topic, scope: copy, ticket});
+    this.uplink.wantTurn();
+    return ticket.promise;
+  }
+
+  /**
+   * Signals keep their order, and wait like messages. Those provoked without end are dropped.
+   * @param {Contact} contact @param {import("./frames.js").Frame} signal
+   */
+  signal(contact, signal) {
+    const send = {message: signals.encode(signal), topic: "", scope: contact};
+    if (this.sends.length === 0 && this.admit(send)) return;
+    if (this.sends.length < WAITING_SIGNALS) this.sends.push(send);
+    this.uplink.wantTurn();
+  }
+
+  flush() {
+    const ticket = new Ticket();
+    const last = this.sends.length === 0 ? this.sender.flush() : Infinity;
+    this.flushes.push({ticket, after: this.admitted + this.sends.length, last});
+    this.uplink.wantTurn();
+    return ticket.promise;
+  }
+
+  /** @param {EightwayError} error */
+  failAll(error) {
+    for (const {ticket} of this.sends) if (ticket) ticket.settle(error);
+    this.sends = new Queue();
+    this.failFlushes(error);
+  }
+
+  /** @param {boolean} isBulkWaiting For a peer that is not stuck. */
+  advance(isBulkWaiting) {
+    for (; this.sends.length > 0 && this.admit(this.sends.at(0)); this.admitted++) this.sends.shift();
+    if (this.sender.stuck.size > 0) this.unblockWindow(isBulkWaiting);
+    if (this.flushes.length > 0) this.advanceFlushes();
+  }
+
+  /**
+   * Returns whether it is done with.
+   * @param {Send} send
+   */
+  admit({message, topic, scope, ticket}) {
+    try {
+      const audience = this.roster.audience(scope, topic);
+      if (!this.sender.send({kind: ticket ? MESSAGES : SIGNALS, topic, audience}, message)) {
+        return false;
+      }
+      if (ticket) ticket.settle();
+    } catch (error) {
+      if (ticket) ticket.settle(asError(error, "invalid"));
+    }
+    return true;
+  }
+
+  /**
+   * A stuck recipient may hold up messages to itself, but not those to anyone else.
+   * @param {boolean} isBulkWaiting
+   */
+  unblockWindow(isBulkWaiting) {
+    const {sender} = this;
+    const holders = sender.holders(sender.window.confirmed + 1);
+    if (holders.length === 0) return;
+    const isHeldUp = isBulkWaiting || [...this.sends].some((send) => this.isForAnyoneUnstuck(send)) ||
+      sender.window.heldBack.some((batch) => sender.isForAnyoneUnstuck(batch));
+    if (isHeldUp) for (const [contact] of holders) sender.giveUp(contact);
+  }
+
+  /** @param {Send} send */
+  isForAnyoneUnstuck({topic, scope}) {
+    try {
+      return this.sender.isForAnyoneUnstuck({topic, audience: this.roster.audience(scope, topic)});
+    } catch (error) {
+      return false;
+    }
+  }
+
+  advanceFlushes() {
+    const {sender, flushes, uplink} = this;
+    for (const flush of flushes) {
+      if (flush.last === Infinity && this.admitted >= flush.after) flush.last = sender.flush();
+    }
+    const missed = sender.undelivered - this.reported;
+    while (flushes.length > 0 && flushes[0].last <= sender.window.confirmed) {
+      const problem = `${missed} deliveries could not be confirmed`;
+      flushes[0].ticket.settle(missed > 0 ? new EightwayError("undelivered", problem) : undefined);
+      flushes.shift();
+      if (flushes.length === 0) this.reported = sender.undelivered;
+    }
+    if (uplink.now() < this.deadline) return;
+    const {grace} = uplink.terms;
+    if (!uplink.transport) {
+      const problem = `no relay could be reached for ${grace / 1000} s`;
+      return this.failFlushes(new EightwayError("unreachable", problem));
+    }
+    for (const [contact, since] of this.flushHolders) {
+      if (uplink.now() >= since + grace) sender.giveUp(contact);
+    }
+  }
+
+  /** @param {EightwayError} error */
+  failFlushes(error) {
+    for (const {ticket} of this.flushes.splice(0)) ticket.settle(error);
+  }
+}

@@ -1,0 +1,210 @@
+import {EMPTY} from "./bytes.js";
+import {Company} from "./company.js";
+import {EightwayError, violation} from "./error.js";
+import {incomingFile} from "./files.js";
+import {Invitations} from "./invitations.js";
+import {OVERFLOW} from "./limits.js";
+import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
+import {Receiver} from "./receiver.js";
+import {Requests} from "./requests.js";
+import {Roster} from "./roster.js";
+import {Sender} from "./sender.js";
+import {incomingStream} from "./streams.js";
+import {Transfers} from "./transfers.js";
+import {Ticket} from "./waiting.js";
+
+/**
+ * @typedef {import("./contact.js").Contact} Contact
+ * @typedef {import("./frames.js").Frame} Frame
+ */
+
+/** One life of this client: its stay in one session, across any number of connections. */
+export class Stay {
+  /**
+   * @param {import("./core.js").Core} core @param {import("./names.js").Path} path
+   * @param {number} slot @param {string} life
+   */
+  constructor(core, path, slot, life) {
+    const {uplink} = core;
+    this.core = core;
+    this.uplink = uplink;
+    this.path = path;
+    this.slot = slot;
+    this.life = life;
+    /** @type {"joining" | "seated" | "leaving" | "ended"} */
+    this.phase = "joining";
+    /** Why it is leaving or has ended. */
+    this.ending = new EightwayError("left", `this peer has left ${path.service}/${path.session}`);
+    this.seated = new Ticket();
+    this.ended = new Ticket();
+    /** Whether the app has been told `disconnected` and not yet `reconnected`. */
+    this.isReportedOffline = false;
+
+    /** @type {(contact: Contact) => void} */
+    const interrupt = (contact) => this.transfers.interrupt(
+      contact, new EightwayError("undelivered", "part of it was lost while one end was stuck"));
+    /** @type {(contact: Contact, reason: string) => void} */
+    const part = (contact, reason) =>
+      this.transfers.part(contact, new EightwayError(reason, "the other peer is gone"));
+    this.roster = new Roster(`${path.service}/${path.session}`);
+    this.receiver = new Receiver(slot, uplink, this.signal.bind(this), interrupt);
+    this.sender = new Sender(slot, uplink, this.receiver, interrupt);
+    this.company = new Company(uplink, this.roster, this.receiver, this.sender, part);
+    this.requests = new Requests(uplink, this.sender, this.roster);
+    this.transfers = new Transfers(this.requests);
+    this.invitations = new Invitations(slot, uplink, this.company, this.receiver);
+  }
+
+  get isOpen() {
+    return this.phase === "joining" || this.phase === "seated";
+  }
+
+  get deadline() {
+    return Math.min(this.company.deadline, this.requests.deadline, this.invitations.deadline);
+  }
+
+  checkOpen() {
+    if (!this.isOpen) throw this.ending;
+  }
+
+  /** Several loops may read these, one after another. Each event goes to one of them. */
+  async *events() {
+    while (true) {
+      const event = this.receiver.nextEvent();
+      if (event) yield event;
+      else if (this.phase !== "ended") await this.receiver.arrival.wait();
+      else if (this.ending.reason === "left") return;
+      else throw this.ending;
+    }
+  }
+
+  connected() {
+    const {slot, life, path: {session, mesh}, roster} = this;
+    this.uplink.send({
+      type: "join", slot, life, session, mesh, lastMesh: roster.mesh, paused: this.receiver.isPaused,
+      known: [...roster.byLife.keys()], certificate: EMPTY,
+    });
+  }
+
+  /** @param {EightwayError | null} error Null when it is only moving to another connection. */
+  disconnected(error) {
+    this.suspend();
+    if (this.phase === "leaving") this.end(this.ending);
+    if (this.phase !== "seated" || !error || this.isReportedOffline) return;
+    this.isReportedOffline = true;
+    this.receiver.report({type: "disconnected", error});
+  }
+
+  /** @param {Frame} frame */
+  handle(frame) {
+    const contact = this.roster.byLife.get(frame.life);
+    const failure = () => new EightwayError(frame.reason, frame.message);
+    switch (frame.type) {
+      case "member": return this.company.member(frame);
+      case "left": return contact && this.company.left(contact, frame);
+      case "joined": return this.joined(frame.mesh);
+      case "ended": return frame.reason === "moved" ? this.moved() : this.end(failure());
+      case "unmerged": return this.invitations.fail(failure(), (wait) => wait.life === frame.life);
+      case "confirm": return this.sender.window.confirm(frame.number);
+      case "allow": return void (this.sender.window.allowance = frame.bytes);
+      case "stuck": return contact && this.sender.setStuck(contact, frame.stuck, frame.acked);
+      case "open":
+        if (!contact) throw violation("a stranger has a lane");
+        if (this.isOpen) this.receiver.open(contact, frame);
+    }
+  }
+
+  advance() {
+    this.company.advance();
+    this.requests.advance(this.transfers.isWaitingForWindow);
+    this.transfers.advance();
+    this.invitations.advance();
+    if (this.receiver.inbox.cost <= OVERFLOW) return;
+    this.abandon(new EightwayError("slow", `more than ${OVERFLOW} bytes of events were left unread`));
+  }
+
+  /** Leaves at once. What is unconfirmed by then is reported as undelivered. */
+  leave() {
+    if (!this.isOpen) return;
+    this.phase = "leaving";
+    this.failAll();
+    while (this.sender.writeNext());
+    this.uplink.send({type: "leave", slot: this.slot});
+    if (!this.uplink.transport) this.end(this.ending);
+  }
+
+  /**
+   * Ends it without waiting to hear from the relay.
+   * @param {EightwayError} error
+   */
+  abandon(error) {
+    this.end(error);
+    this.uplink.send({type: "leave", slot: this.slot});
+  }
+
+  /** @param {EightwayError} error */
+  end(error) {
+    if (this.phase === "ended") return;
+    if (this.isOpen) this.ending = error;
+    this.phase = "ended";
+    this.failAll();
+    this.sender.abandon();
+    this.core.stays.delete(this.slot);
+    this.ended.settle();
+    this.uplink.wantTurn();
+  }
+
+  /** @param {Contact} contact @param {Frame} signal */
+  signal(contact, signal) {
+    const {type, id, timeout} = signal;
+    const {session} = this.path;
+    if (type === "refuse") {
+      this.company.refusedBy(contact);
+    } else if (session === BROWSING) {
+      if (type === "decline") this.core.declined(contact.member.id, signal);
+    } else if (session === ADVERTISING) {
+      if (type !== "invite") return;
+      const [life, context] = [contact.member.id + signal.life, signal.context.slice()];
+      const invitation = {contact, life, id, context, timeout, deadline: this.uplink.now() + timeout};
+      this.receiver.report({type: "invitation", invitation}, context.length);
+    } else {
+      const transfer = this.transfers.partner(contact).handle(signal);
+      if (!transfer) return;
+      this.receiver.report(transfer.size === null
+        ? {type: "stream", stream: incomingStream(transfer)}
+        : {type: "file", file: incomingFile(transfer)}, 2 * transfer.name.length + 2048);
+    }
+  }
+
+  /** @param {string} mesh */
+  joined(mesh) {
+    if (this.isReportedOffline) this.receiver.report({type: "reconnected"});
+    this.isReportedOffline = false;
+    this.company.joined(mesh);
+    this.sender.resume();
+    // After a restart of the relay, the rest of a private session may be in one of its own.
+    if (this.path.session === PRIVATE) this.invitations.mergeSoon();
+    if (this.phase === "joining") this.phase = "seated";
+    this.seated.settle();
+  }
+
+  moved() {
+    this.suspend();
+    this.connected();
+    if (this.phase === "leaving") this.uplink.send({type: "leave", slot: this.slot});
+  }
+
+  suspend() {
+    this.sender.suspend();
+    this.receiver.disconnected();
+    this.company.disconnected();
+  }
+
+  failAll() {
+    this.seated.settle(this.ending);
+    this.transfers.failAll(this.ending);
+    this.invitations.fail(this.ending);
+    this.requests.failAll(this.ending);
+    this.receiver.finish();
+  }
+}

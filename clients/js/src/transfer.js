@@ -1,0 +1,190 @@
+// The two ends of a stream or a file. Each has its own credit, so that one that is not being read
+// holds up nothing else.
+
+import {EMPTY, Writer} from "./bytes.js";
+import {invalid, violation} from "./error.js";
+import {CREDIT, FIRST_CREDIT, PIECE} from "./limits.js";
+import {Queue} from "./queue.js";
+import {Bell} from "./waiting.js";
+
+/**
+ * @typedef {import("./error.js").EightwayError} EightwayError
+ * @typedef {import("./frames.js").Frame} Frame
+ * @typedef {import("./partner.js").Partner} Partner
+ */
+
+/** Smaller pieces are joined, or a writer could spend its credit on millions of them. */
+const SMALL_PIECE = 2048;
+
+class Transfer {
+  /**
+   * @param {Partner} partner @param {number} id @param {string} name
+   * @param {number | null} size Null for a stream.
+   */
+  constructor(partner, id, name, size) {
+    this.partner = partner;
+    this.id = id;
+    this.name = name;
+    this.size = size;
+    /** How much the writer may send in all. A file waits to be accepted; a stream may start. */
+    this.limit = size === null ? FIRST_CREDIT : 0;
+    /** How much the reader has been sent for certain. */
+    this.received = 0;
+    this.isEnded = false;
+    /** @type {EightwayError | null} */
+    this.failure = null;
+    /** @type {(error: EightwayError) => void} */
+    this.onFailure = () => {};
+    this.change = new Bell();
+  }
+
+  /**
+   * Returns whether it was still open.
+   * @param {EightwayError} error
+   */
+  fail(error) {
+    if (!this.partner.forget(this)) return false;
+    this.failure = error;
+    this.onFailure(error);
+    return true;
+  }
+
+  /**
+   * Ends it at both ends, unless it is over already.
+   * @param {EightwayError} error
+   */
+  cancel(error) {
+    if (!this.fail(error)) return;
+    const type = this instanceof Outgoing ? "abort" : "reject";
+    // A UTF-16 unit is at most 3 bytes, and the other end takes 1,024.
+    this.signal({type, reason: error.reason, message: error.message.slice(0, 340)});
+  }
+
+  /** @param {Frame} signal */
+  signal(signal) {
+    this.partner.signal({...signal, id: this.id});
+  }
+}
+
+export class Outgoing extends Transfer {
+  /**
+   * @param {Partner} partner
+   * @param {number} id
+   * @param {string} name
+   * @param {number | null} size
+   */
+  constructor(partner, id, name, size) {
+    super(partner, id, name, size);
+    this.sent = 0;
+    /** The reader has stored the whole file. */
+    this.isDone = false;
+  }
+
+  /**
+   * Resolves once all is queued.
+   * @param {Uint8Array} bytes
+   * @param {() => void} onWake
+   */
+  async write(bytes, onWake = () => {}) {
+    while (true) {
+      if (this.failure) throw this.failure;
+      if (this.isEnded) throw invalid("the stream has been closed");
+      while (bytes.length > 0 && this.sent < this.limit && this.partner.hasRoom) {
+        const piece = bytes.subarray(0, Math.min(PIECE, this.limit - this.sent));
+        this.signal({type: "data", bytes: piece});
+        this.sent += piece.length;
+        this.partner.onTheWay += piece.length;
+        bytes = bytes.subarray(piece.length);
+      }
+      if (bytes.length === 0) return;
+      if (this.sent < this.limit) this.partner.block(this);
+      await this.change.wait();
+      onWake();
+    }
+  }
+
+  /** @param {Uint8Array} digest */
+  end(digest) {
+    if (this.failure) throw this.failure;
+    if (this.isEnded) return;
+    this.isEnded = true;
+    this.signal({type: "end", digest});
+    if (this.size === null) this.partner.forget(this);
+  }
+
+  /** @param {Frame} signal */
+  credit({received, limit}) {
+    if (received < this.received || received > this.sent) return;
+    this.partner.onTheWay -= received - this.received;
+    this.received = received;
+    this.limit = Math.max(this.limit, limit);
+    this.change.ring();
+  }
+
+  done() {
+    if (this.isEnded) this.isDone = this.partner.forget(this);
+  }
+}
+
+export class Incoming extends Transfer {
+  /**
+   * @param {Partner} partner
+   * @param {number} id
+   * @param {string} name
+   * @param {number | null} size
+   */
+  constructor(partner, id, name, size) {
+    super(partner, id, name, size);
+    /** @type {Queue<Writer>} */
+    this.pieces = new Queue();
+    this.consumed = 0;
+    this.digest = EMPTY;
+  }
+
+  /** Null at the end. The first call accepts a file. @returns {Promise<Uint8Array | null>} */
+  async read() {
+    while (true) {
+      const piece = this.pieces.length > 0 ? this.pieces.shift().written : null;
+      if (piece) this.consumed += piece.length;
+      if (this.limit - this.consumed < (CREDIT * 3) / 4) {
+        this.limit = this.consumed + CREDIT;
+        this.partner.oweCredit(this);
+      }
+      if (piece) return piece;
+      if (this.failure) throw this.failure;
+      if (this.isEnded) break;
+      await this.change.wait();
+    }
+    if (this.size === null) this.partner.forget(this);
+    return null;
+  }
+
+  /** @param {Uint8Array} bytes */
+  take(bytes) {
+    const most = this.size === null ? this.limit : Math.min(this.limit, this.size);
+    if (this.isEnded || this.received + bytes.length > most) {
+      return this.cancel(violation("the writer sent more than it may"));
+    }
+    if (bytes.length === 0) return;
+    const {pieces} = this;
+    if (pieces.length === 0 || pieces.at(pieces.length - 1).length >= SMALL_PIECE) {
+      pieces.push(new Writer());
+    }
+    pieces.at(pieces.length - 1).raw(bytes);
+    this.received += bytes.length;
+    this.partner.oweCredit(this);
+    this.change.ring();
+  }
+
+  /** @param {Uint8Array} digest */
+  end(digest) {
+    this.isEnded = true;
+    // One byte more than a SHA-256 is enough to tell that it is not one.
+    this.digest = digest.slice(0, 33);
+    this.change.ring();
+  }
+
+  stored() {
+    if (this.partner.forget(this)) this.signal({type: "done"});
+  }
+}

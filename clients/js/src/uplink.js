@@ -1,0 +1,50 @@
+import {Writer} from "./bytes.js";
+import {fromPeer} from "./frames.js";
+import {CONGESTION, LARGEST_MESH} from "./limits.js";
+
+/** @typedef {{write(bytes: Uint8Array): void, close(): void, readonly backlog: number}} Transport */
+
+/** What the sessions of one connection share: the way to the relay, and the time. */
+export class Uplink {
+  /** @param {() => number} now @param {() => void} wantTurn */
+  constructor(now, wantTurn) {
+    this.now = now;
+    this.wantTurn = wantTurn;
+    /** @type {import("./handshake.js").Terms} Those of the latest relay. */
+    this.terms = {meshSize: LARGEST_MESH, grace: 30000};
+    /** @type {Transport | null} */
+    this.transport = null;
+    this.outbox = new Writer();
+    this.offlineSince = 0;
+    this.lastWritten = 0;
+  }
+
+  get hasRoom() {
+    return this.transport !== null && this.transport.backlog + this.outbox.length < CONGESTION;
+  }
+
+  disconnect() {
+    if (this.transport) this.transport.close();
+    this.transport = null;
+    this.outbox = new Writer();
+    this.offlineSince = this.now();
+  }
+
+  /**
+   * Without a connection the frame is dropped: a new one starts by restating everything.
+   * @param {import("./frames.js").Frame} frame
+   */
+  send(frame) {
+    if (this.transport) fromPeer.frame(frame, this.outbox);
+    this.wantTurn();
+  }
+
+  /** Returns whether there was anything to write. */
+  write() {
+    if (!this.transport || this.outbox.length === 0) return false;
+    this.transport.write(this.outbox.written);
+    this.outbox = new Writer();
+    this.lastWritten = this.now();
+    return true;
+  }
+}

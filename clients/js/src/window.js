@@ -1,0 +1,113 @@
+import {Writer} from "./bytes.js";
+import {violation} from "./error.js";
+import {BATCH, WINDOW} from "./limits.js";
+import {Queue} from "./queue.js";
+
+/** @typedef {{kind: number, topic: string, audience: import("./fields.js").Audience}} Envelope */
+
+/** A run of messages with one kind, topic and audience. */
+export class Batch {
+  /** @param {Envelope} envelope */
+  constructor({kind, topic, audience}) {
+    this.kind = kind;
+    this.topic = topic;
+    this.audience = audience;
+    this.writer = new Writer().uint(kind).text(topic);
+    this.count = 0;
+  }
+
+  get cost() {
+    return 128 + this.writer.length + 8 * (this.audience ? this.audience.length : 0);
+  }
+
+  /** @param {Envelope} envelope @param {number} size */
+  takes({kind, topic, audience}, size) {
+    return this.writer.length + size <= BATCH && kind === this.kind && topic === this.topic &&
+      String(audience) === String(this.audience);
+  }
+
+  /** @param {Uint8Array} message */
+  append(message) {
+    this.writer.bytes(message);
+    this.count++;
+    return this;
+  }
+}
+
+/** A life's numbered batches, each kept until it is confirmed. */
+export class SendWindow {
+  constructor() {
+    /** @type {Queue<Batch>} */
+    this.batches = new Queue();
+    this.cost = 0;
+    this.confirmed = 0;
+    /** The newest batch written on this connection, and the cost of those unconfirmed up to it. */
+    this.written = 0;
+    this.writtenCost = 0;
+    /** The most that the relay allows `writtenCost` to be. */
+    this.allowance = Infinity;
+    /** Batches up to here can no longer grow, because their number has been used for something. */
+    this.sealed = 0;
+  }
+
+  get latest() {
+    return this.confirmed + this.batches.length;
+  }
+
+  /** The batches past the allowance. They wait here, or at the relay if they were written before. */
+  get heldBack() {
+    let total = 0;
+    return [...this.batches].filter(({cost}, index) => (total += cost) > this.allowance && index > 0);
+  }
+
+  /** @param {number} number */
+  at(number) {
+    return this.batches.at(number - this.confirmed - 1);
+  }
+
+  /**
+   * Returns false if the window is full.
+   * @param {Envelope} envelope
+   * @param {Uint8Array} message
+   */
+  append(envelope, message) {
+    const isShared = this.sealed < this.latest && this.at(this.latest).takes(envelope, message.length);
+    const batch = isShared ? this.at(this.latest) : new Batch(envelope);
+    const others = this.cost - (isShared ? batch.cost : 0);
+    // A message's length takes up to 4 bytes.
+    if (others + batch.cost + 4 + message.length > WINDOW) return false;
+    if (!isShared) this.batches.push(batch);
+    this.cost = others + batch.append(message).cost;
+    return true;
+  }
+
+  /** The latest number, with the promise that any further message gets a higher one. */
+  seal() {
+    return (this.sealed = this.latest);
+  }
+
+  /** The batch whose number is now `written`, if one may go. */
+  nextToWrite() {
+    if (this.written === this.latest) return null;
+    const batch = this.at(this.written + 1);
+    if (this.written > this.confirmed && this.writtenCost + batch.cost > this.allowance) return null;
+    this.writtenCost += batch.cost;
+    this.sealed = Math.max(this.sealed, ++this.written);
+    return batch;
+  }
+
+  rewind() {
+    this.written = this.confirmed;
+    this.writtenCost = 0;
+  }
+
+  /** @param {number} number */
+  confirm(number) {
+    if (number > this.written) throw violation(`batch ${number} is confirmed but not sent`);
+    for (; this.confirmed < number; this.confirmed++) {
+      const {cost} = this.batches.shift();
+      this.cost -= cost;
+      this.writtenCost -= cost;
+    }
+  }
+}

@@ -1,0 +1,172 @@
+// Needs no relay: node test/wire.test.js
+
+import assert from "node:assert/strict";
+import {createHash, randomBytes} from "node:crypto";
+import {readFileSync} from "node:fs";
+import path from "node:path";
+import test from "node:test";
+import {EMPTY, Reader, Writer, hex, unhex, utf8} from "../src/bytes.js";
+import {Core} from "../src/core.js";
+import {FrameReader, fromPeer, fromRelay, signals} from "../src/frames.js";
+import {shakeHands} from "../src/handshake.js";
+import {Identity} from "../src/index.js";
+import {SHA256} from "../src/sha256.js";
+import {Batch} from "../src/window.js";
+import "./support.js";
+
+const page = readFileSync(path.join(process.argv[1], "../../../../docs/protocol.md"), "utf8");
+const vectors = Object.fromEntries(
+  [...page.split("## Test vectors")[1].matchAll(/^([a-z-]+):((?:\s+[0-9a-f]{2,8}\b(?!:))+)/gm)]
+    .map(([, name, digits]) => [name, digits.replace(/\s/g, "")]));
+
+const life = `${vectors["peer-id"]}0000000000000007`;
+const info = {source: 2, version: 2, pairs: [["stage", "egg"]]};
+const batch = new Batch({kind: 0, topic: "chat", audience: null})
+  .append(utf8("hi")).append(utf8("한")).writer.written;
+const member = {
+  type: "member", slot: 1, reach: true, life, name: "Mina", service: "chat", session: "lobby",
+  mesh: "red", seated: true, away: false, info, certificate: EMPTY,
+};
+const filled = (byte) => new Uint8Array(32).fill(byte);
+
+test("the peer's frames are the vectors", () => {
+  for (const frame of [
+    {type: "attach", run: "0000000000000009", number: 1, name: "Mina", info},
+    {type: "join", slot: 1, life: life.slice(32), session: "lobby", mesh: "red", lastMesh: "",
+      paused: false, known: [], certificate: EMPTY},
+    {type: "track", slot: 1, ref: 0, life, floor: 299, first: true},
+    {type: "send", slot: 1, number: 300, audience: [0, 2], batch},
+    {type: "ack", lane: 4, number: 300},
+  ]) assert.equal(hex(fromPeer.frame(frame)), vectors[frame.type]);
+});
+
+test("the relay's vectors are read, a byte at a time and past an unknown frame", () => {
+  const frames = [
+    {type: "welcome", keyProof: EMPTY, meshSize: 8, grace: 30000},
+    {type: "close", reason: "bad_key", message: "no", mayRetry: false},
+    member,
+    {type: "joined", slot: 1, mesh: "red"},
+    {type: "open", lane: 4, slot: 1, life, floor: 299, first: true},
+    {type: "deliver", lane: 4, number: 300, batch},
+    {type: "confirm", slot: 1, number: 300},
+    {type: "left", slot: 1, life, reason: "timeout", acked: 300, due: 0},
+  ];
+  const reader = new FrameReader();
+  const stream = unhex(frames.map(({type}) => vectors[type]).join("000000027f00"));
+  const read = [...stream].map((byte) => reader.next(new Reader(Uint8Array.of(byte)), 2048));
+  assert.deepEqual(read.filter(Boolean), frames);
+});
+
+test("the handshake gives the vectors' proofs, and refuses a relay with a wrong one", async () => {
+  const {subtle} = crypto;
+  const point = Buffer.from(vectors["public-key"], "hex");
+  const [x, y, d] = [point.subarray(1, 33), point.subarray(33), Buffer.from([...Array(31).fill(0), 1])]
+    .map((bytes) => bytes.toString("base64url"));
+  const curve = {name: "ECDSA", namedCurve: "P-256"};
+  const keyPair = {
+    publicKey: await subtle.importKey("raw", point, curve, true, ["verify"]),
+    privateKey: await subtle.importKey("jwk", {kty: "EC", crv: "P-256", x, y, d}, curve, false, ["sign"]),
+  };
+  assert.equal((await Identity.create(keyPair)).id, vectors["peer-id"]);
+
+  const written = [];
+  function shake(keyProof, needsKey = true) {
+    const answers = [
+      {type: "challenge", version: 1, nonce: filled(0xbb), needsKey},
+      {type: "welcome", keyProof: unhex(keyProof), meshSize: 8, grace: 1},
+    ];
+    const line = {write: (bytes) => written.push(bytes), read: async () => answers.shift()};
+    const key = Uint8Array.from(Array(32).keys());
+    return shakeHands(line, {service: "chat", keyPair, key}, filled(0xaa), filled(0xcc));
+  }
+  await shake(vectors["relay-key-proof"]);
+  assert.equal(hex(written[0]), vectors.hello);
+  const proof = fromPeer.decode(written[1].subarray(4));
+  assert.equal(hex(proof.keyProof), vectors["peer-key-proof"]);
+  const transcript = new Writer().text("eightway identity").raw(written[0].subarray(5))
+    .uint(1).bytes(filled(0xbb)).bytes(filled(0xcc)).written;
+  for (const signature of [proof.signature, unhex(vectors.signature)]) {
+    assert(await subtle.verify({name: "ECDSA", hash: "SHA-256"}, keyPair.publicKey, signature, transcript));
+  }
+  await assert.rejects(shake(vectors["peer-key-proof"]), {reason: "bad_key"});
+  await assert.rejects(shake(vectors["relay-key-proof"], false), {reason: "bad_key"});
+});
+
+test("SHA-256 agrees with Node's for every length and cut around a block", () => {
+  for (let length = 0; length < 260; length++) {
+    const bytes = randomBytes(length);
+    const cut = (length * 7) % (length + 1);
+    const digest = new SHA256().update(bytes.subarray(0, cut)).update(bytes.subarray(cut)).finish();
+    assert.equal(hex(digest), createHash("sha256").update(bytes).digest("hex"));
+  }
+});
+
+/** A core that is seated with Mina, and a way to deliver her batches. */
+function seated() {
+  const core = new Core("Jun", info, "00".repeat(8), () => 0, () => {});
+  core.attach({write() {}, close() {}, backlog: 0}, {meshSize: 8, grace: 30000});
+  const stay = core.join({service: "chat", session: "lobby", mesh: ""}, "00".repeat(8));
+  const open = {type: "open", lane: 4, slot: 1, life, floor: 0, first: true};
+  for (const frame of [member, {type: "joined", slot: 1, mesh: "red"}, open]) core.handle(frame);
+  const events = () => {
+    const all = [];
+    for (let event; (event = stay.receiver.nextEvent()); ) all.push(event);
+    return all;
+  };
+  events();
+  let last = 0;
+  const deliver = (batch, number = ++last) => core.handle({type: "deliver", lane: 4, number, batch});
+  const signal = (frame) => deliver(new Writer().uint(1).text("").bytes(signals.encode(frame)).written);
+  return {core, stay, events, deliver, signal};
+}
+
+test("a repeated batch is dropped, and a raised floor is a gap", () => {
+  const {core, events, deliver} = seated();
+  deliver(batch, 1);
+  deliver(batch, 1);
+  core.handle({type: "open", lane: 4, slot: 1, life, floor: 5, first: false});
+  assert.deepEqual(events().map((e) => (e.message ? e.message.text : e.type)), ["hi", "한", "gap"]);
+});
+
+test("a member that refuses this peer has left, and is no longer heard or addressed", () => {
+  const {stay, events, deliver, signal} = seated();
+  signal({type: "refuse"});
+  deliver(batch);
+  assert.deepEqual(events().map(({type, reason}) => [type, reason]), [["left", "refused"]]);
+  assert.deepEqual(stay.roster.audience("session", ""), []);
+  assert.equal(stay.roster.byLife.get(life).accepted, 2);
+});
+
+test("a file with a wrong digest is damaged, and one past its size is refused", async () => {
+  const {events, signal} = seated();
+  for (const [id, text, reason] of [[1, "hi", "damaged"], [2, "hello", "protocol"]]) {
+    signal({type: "open", id, size: 3, name: "notes"});
+    const blob = events()[0].file.blob();
+    signal({type: "data", id, bytes: utf8(text)});
+    signal({type: "end", id, digest: filled(0)});
+    await assert.rejects(blob, {reason});
+  }
+});
+
+test("no batch throws, and a malformed frame throws only a violation", () => {
+  let seed = 1;
+  const draw = (below) => (seed = (seed * 48271) % 2147483647) % below;
+  const noise = () => Uint8Array.from({length: draw(12)}, () => [draw(4), draw(11), draw(256)][draw(3)]);
+  const {core, events, deliver} = seated();
+  let [offers, violations] = [0, 0];
+  for (let round = 0; round < 20000; round++) {
+    // Signal 3 would end the conversation.
+    const message = noise().map((byte, at) => (at === 0 && byte === 3 ? 4 : byte));
+    deliver(draw(2) ? Uint8Array.of(0, ...noise()) : new Writer().uint(1).text("").bytes(message).written);
+    core.turn();
+    offers += events().filter(({type}) => type !== "message").length;
+    try {
+      fromRelay.decode(Uint8Array.of(0x50 + draw(22), ...noise()));
+    } catch (error) {
+      assert.equal(error.reason, "protocol");
+      violations++;
+    }
+  }
+  assert(offers > 0 && violations > 0);
+  assert.throws(() => new FrameReader().next(new Reader(unhex("ffffffff")), 2048), {reason: "protocol"});
+});
