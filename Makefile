@@ -1,5 +1,5 @@
 BUILD_PACKAGES = pkg-config libuv1-dev libssl-dev libavahi-client-dev libyaml-dev \
-	libwebsockets-dev libwebsockets-evlib-uv libqrencode-dev
+	libwebsockets-dev libwebsockets-evlib-uv libqrencode-dev libnats-dev
 RUN_PACKAGES = avahi-daemon
 DEB_PACKAGES = debhelper dpkg-dev build-essential python3
 TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime git openssl \
@@ -14,7 +14,7 @@ RELEASE = swift build -c release --static-swift-stdlib -Xswiftc -enforce-exclusi
 RUNS = 5
 SEEDS = 20000
 SECONDS = 600
-SWIFT_SOURCES = Package.swift Sources Tests
+SWIFT_SOURCES = Package.swift Sources Tests Examples
 PAGE = Sources/EightwayWeb/Page
 # A Node.js that is not Debian's does not look where Debian puts modules.
 NODE = NODE_PATH=/usr/share/nodejs node
@@ -40,6 +40,7 @@ deb: build
 
 test-packages:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@scripts/unpack-program nats-server nats-server
 	@scripts/unpack-program promtool promtool prometheus
 
 test: test-packages build
@@ -70,6 +71,7 @@ simulate: test-packages
 
 soak: test-packages build
 	SOAK_PEERS=100 SOAK_SECONDS=300 Tests/EndToEnd/run -s test_links.py
+	FLEET_RELAYS=50 FLEET_SECONDS=60 Tests/EndToEnd/run -s test_backbone.py -k fleet
 
 endure: test-packages build
 	ENDURE_SECONDS=1200 Tests/EndToEnd/run -s test_operation.py -k churn

@@ -1,15 +1,12 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
-func library(_ name: String, pkgConfig: String?, apt: String) -> Target {
-  .systemLibrary(name: name, pkgConfig: pkgConfig, providers: [.apt([apt])])
-}
-
 let package = Package(
   name: "eightway",
+  platforms: [.macOS(.v15), .iOS(.v18)],
   products: [
-    .executable(name: "eightway", targets: ["EightwayCLI"]),
     .library(name: "EightwayClient", targets: ["EightwayClient"]),
+    .library(name: "EightwayMultipeer", targets: ["EightwayMultipeer"]),
   ],
   targets: [
     // Protocol logic, free of I/O.
@@ -17,8 +14,30 @@ let package = Package(
     .target(name: "EightwayRouter", dependencies: ["EightwayWire"]),
     .target(name: "EightwayPeerCore", dependencies: ["EightwayWire"]),
 
-    // The system.
+    // The same, joined to whatever system there is.
     .target(name: "EightwayPlatform", dependencies: ["EightwayWire"]),
+    .target(name: "EightwayRelay", dependencies: ["EightwayRouter", "EightwayPlatform"]),
+    .target(name: "EightwayClient", dependencies: ["EightwayPeerCore", "EightwayRelay", system]),
+    .target(name: "EightwayMultipeer", dependencies: ["EightwayClient"]),
+  ]
+)
+
+#if os(Linux)
+  var system: Target.Dependency { "EightwayLinux" }
+
+  func library(_ name: String, pkgConfig: String?, apt: String) -> Target {
+    .systemLibrary(name: name, pkgConfig: pkgConfig, providers: [.apt([apt])])
+  }
+
+  func example(_ name: String, using library: Target.Dependency) -> Target {
+    .executableTarget(name: "Eightway" + name, dependencies: [library], path: "Examples/" + name)
+  }
+
+  package.products += [
+    .executable(name: "eightway", targets: ["EightwayCLI"]),
+    .library(name: "MultipeerConnectivity", targets: ["MultipeerConnectivity"]),
+  ]
+  package.targets += [
     .target(
       name: "EightwayLinux",
       dependencies: ["EightwayPlatform", "CEightwayUV", "CEightwaySSL", "CEightwayAvahi"]),
@@ -26,35 +45,45 @@ let package = Package(
     library("CEightwaySSL", pkgConfig: "openssl", apt: "libssl-dev"),
     // Its pkg-config file has a flag that SwiftPM warns of, so the module map does the linking.
     library("CEightwayAvahi", pkgConfig: nil, apt: "libavahi-client-dev"),
+    .target(
+      name: "MultipeerConnectivity", dependencies: ["EightwayMultipeer", "CEightwayMultipeerNames"]),
+    .systemLibrary(name: "CEightwayMultipeerNames"),
+
+    // The program.
+    library("CEightwayYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
     library("CEightwayWebSockets", pkgConfig: "libwebsockets", apt: "libwebsockets-dev"),
     library("CEightwayQR", pkgConfig: "libqrencode", apt: "libqrencode-dev"),
-    library("CEightwayYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
-
-    // The two joined.
-    .target(name: "EightwayRelay", dependencies: ["EightwayRouter", "EightwayPlatform"]),
     .target(name: "EightwayConfig", dependencies: ["EightwayRelay", "CEightwayYAML"]),
     .target(
       name: "EightwayWeb", dependencies: ["EightwayRelay", "EightwayLinux", "CEightwayWebSockets"],
-      exclude: ["Join"],
-      resources: ["html", "css", "js"].map { .embedInCode("Page/status.\($0)") }),
+      exclude: ["Join", "Page"], plugins: ["EightwayEmbedPages"]),
+    .plugin(
+      name: "EightwayEmbedPages", capability: .buildTool(), path: "Sources/EightwayEmbedPages"),
+    library("CEightwayNATS", pkgConfig: nil, apt: "libnats-dev"),
     .target(
-      name: "EightwayClient",
-      dependencies: [
-        "EightwayPeerCore", "EightwayRelay",
-        .target(name: "EightwayLinux", condition: .when(platforms: [.linux])),
-      ]),
+      name: "EightwayBackbone", dependencies: ["EightwayRelay", "EightwayLinux", "CEightwayNATS"]),
     .target(name: "EightwayLoadTest", dependencies: ["EightwayClient", "EightwayConfig"]),
     .executableTarget(
-      name: "EightwayCLI", dependencies: ["EightwayLoadTest", "EightwayWeb", "CEightwayQR"]),
+      name: "EightwayCLI",
+      dependencies: ["EightwayLoadTest", "EightwayWeb", "EightwayBackbone", "CEightwayQR"]),
+
+    example("Chat", using: "MultipeerConnectivity"),
+    example("Whiteboard", using: "MultipeerConnectivity"),
+    example("Nest", using: "EightwayClient"),
+    example("Schedule", using: "EightwayClient"),
+
     .executableTarget(
       name: "EightwayGenerator", dependencies: ["EightwayLoadTest"],
       path: "Tests/Benchmarks/Generator"),
-
     .target(
       name: "EightwayTestKit", dependencies: ["EightwayRouter", "EightwayPeerCore"],
       path: "Tests/TestKit"),
-    .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayPlatform"]),
+    .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayBackbone"]),
     .testTarget(name: "UnitTests", dependencies: ["EightwayTestKit", "EightwayCLI"]),
-    .testTarget(name: "ClientTests", dependencies: ["EightwayClient", "EightwayRelay"]),
+    .testTarget(name: "ClientTests", dependencies: ["MultipeerConnectivity", "EightwayRelay"]),
   ]
-)
+#else
+  var system: Target.Dependency { "EightwayApple" }
+
+  package.targets.append(.target(name: "EightwayApple", dependencies: ["EightwayPlatform"]))
+#endif

@@ -31,6 +31,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A listed or discovered relay cannot be linked to. `eightway status` says why.
+      - alert: EightwayBackboneDown
+        expr: eightway_backbone_ok == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: NATS cannot be reached, so other sites are cut off. `eightway status` says why.
       - alert: EightwayRelayLost
         expr: eightway_reachable_relays < max_over_time(eightway_reachable_relays[1h])
         for: 2m

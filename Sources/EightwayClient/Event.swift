@@ -65,7 +65,7 @@ extension Session {
       let session: Session
 
       /// The next event, or `nil` once the session has been left or the task is cancelled.
-      public mutating func next() async throws -> Event? {
+      public func next() async throws -> Event? {
         try await session.client.nextEvent(in: session.stay).flatMap { Event($0, in: session) }
       }
     }

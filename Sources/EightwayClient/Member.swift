@@ -13,6 +13,8 @@ public struct Member: Sendable, Identifiable, CustomStringConvertible {
 
   init(_ card: Card) { self.card = card }
 
+  package var life: Life { card.record.life }
+
   /// Proved to the relay by a signature.
   public var id: PeerID { PeerID(card.record.life.peer) }
 

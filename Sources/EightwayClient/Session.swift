@@ -100,6 +100,28 @@ public final class Session: Sendable {
     try? await client.leaveNow(stay).value
   }
 
+  /// Like `send`, but one that must wait is queued, and what is returned waits for it.
+  package func enqueue(_ data: Data, topic: String, to members: [Member], reliable: Bool) throws
+    -> (@Sendable () async -> Void)?
+  {
+    let scope = Scope(raw: .lives(members.map(\.life)))
+    return try data.withUnsafeBytes { try queue($0, topic, scope, reliable) }.map { request in
+      { @Sendable in try? await request.finished() }
+    }
+  }
+
+  /// The way into this private session, for an app that passes it on by its own means.
+  package var entrance: UInt64 { stay.life }
+
+  package func connect(to peer: PeerID, named name: String, at entrance: UInt64) async throws {
+    try await client.request(in: stay) { core throws(Failure) in
+      let invitation = EightwayPeerCore.Invitation(
+        from: Life(peer: peer.raw, number: entrance), named: DisplayName(shortening: name),
+        in: stay.path.session, until: platform.loop.now + .seconds(30))
+      return try core.accept(invitation, from: nil, into: stay, now: platform.loop.now)
+    }.finished()
+  }
+
   /// One entry for each peer.
   package func members(in scope: Scope) -> [Member] {
     var seen: Set<PeerID> = []
@@ -109,7 +131,7 @@ public final class Session: Sendable {
         switch scope.raw {
         case .mesh: member.home == home && member.mesh == mesh
         case .peers(let ids): ids.contains(member.id.raw)
-        case .session, .life: true
+        case .session, .lives: true
         }
       return isIn && seen.insert(member.id).inserted
     }

@@ -13,7 +13,7 @@ struct ConfigReader {
     var config = Config()
     let keys = [
       "name", "listen", "state_dir", "discovery", "tls", "services", "bridges", "links", "limits",
-      "admin", "web", "log",
+      "backbone", "admin", "web", "log",
     ]
     guard let fields = root.fields(keys) else { return config }
     config.relay.name ?= fields["name"]?.value(DisplayName.init(_:))
@@ -29,6 +29,9 @@ struct ConfigReader {
     policy.limits ?= fields["limits"].map(RelayLimits.init)
     config.relay.policy = policy
     if let links = fields["links"] { read(links: links, into: &config.relay) }
+    config.relay.backbone = fields["backbone"].flatMap {
+      backbone($0, hasLinks: fields["links"] != nil, hasServices: fields["services"] != nil)
+    }
     if let admin = fields["admin"] { config.admin = read(admin: admin, config.relay) }
     config.web = fields["web"].flatMap(web)
     config.log ?= fields["log"].map(LogSettings.init)
@@ -84,6 +87,39 @@ struct ConfigReader {
         "is a service or link key too, but a token crosses the network as it is")
     }
     return admin
+  }
+
+  private func backbone(_ setting: Setting, hasLinks: Bool, hasServices: Bool) -> BackboneSettings?
+  {
+    guard let fields = setting.fields(["nats", "credentials_file", "ca_file"]) else { return nil }
+    if !hasLinks { setting.reject("needs links.key_file, the same on every relay") }
+    if !hasServices {
+      setting.reject("needs services, since it links the relays that have one in common")
+    }
+    var backbone = BackboneSettings()
+    backbone.servers
+      ?= fields["nats"]?.items()?.compactMap { item in
+        item.value { url throws(Failure) in
+          let parts = url.pathParts
+          // It is not quoted, since it may hold a password.
+          guard parts.count == 3, ["nats:", "tls:"].contains(parts[0]), parts[1].isEmpty,
+            url.utf8.count < 1024,
+            (try? Address(dialling: String(parts[2].split(separator: "@").last ?? ""))) != nil
+          else { throw Failure(.invalid, "this is not a URL like tls://nats.example:4222") }
+          return url
+        }
+      }
+    if fields["nats"]?.items()?.isEmpty != false {
+      setting.reject("needs `nats`: one URL, or a list")
+    }
+    func file(_ key: String) -> String? {
+      fields[key]?.value { name throws(Failure) in
+        _ = try TextFile.text(at: path(name), limit: 1 << 20)
+        return path(name)
+      }
+    }
+    (backbone.credentialsFile, backbone.authorityFile) = (file("credentials_file"), file("ca_file"))
+    return backbone
   }
 
   private func web(_ setting: Setting) -> WebSettings? {

@@ -29,6 +29,7 @@ package final class LoadRun: @unchecked Sendable {
   private var alarm: (any Alarm)?
   private var waiter: CheckedContinuation<Report, any Error>?
   private var outcome: Result<Report, Failure>?
+  private var isImpatient = false
   private var started = 0
   private var churned = 0
   private var sending = 0..<0
@@ -79,7 +80,10 @@ package final class LoadRun: @unchecked Sendable {
       if phase == .joining {
         leave(with: .failure(Failure(.left, "stopped before everyone had joined")))
       }
-      guard phase == .sending else { return }
+      guard phase == .sending else {
+        isImpatient = phase == .draining
+        return
+      }
       recorder.wasCutShort = true
       endSending()
     }
@@ -154,7 +158,9 @@ package final class LoadRun: @unchecked Sendable {
         $0 + $1.backlog.count + ($1.phase == .present && !$1.canSend ? 1 : 0)
       }
       let patience = participants.contains(where: \.isOffline) ? 30 : scenario.isReliable ? 8 : 1
-      guard (counts.delivered >= counts.owed && unsent == 0) || stalledFor >= patience else {
+      guard
+        (counts.delivered >= counts.owed && unsent == 0) || stalledFor >= patience || isImpatient
+      else {
         break
       }
       let stranded = participants.reduce(pacer?.skipped ?? 0) {

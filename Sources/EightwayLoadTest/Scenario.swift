@@ -33,8 +33,8 @@ package struct Scenario: Sendable {
   /// How many peers a second drop their connection or are replaced, in turn.
   package var churn = 0.0
   package var maxP99: Interval?
-  /// In percent. Nil allows none in reliable mode, and any in unreliable mode.
-  package var maxLoss: Double?
+  /// In percent.
+  package var maxLoss = 0.0
 
   package init() {}
 

@@ -49,8 +49,8 @@ package enum Scope: Hashable, Sendable {
   case session
   case mesh
   case peers([NodeID])
-  /// One life, trusted or not, for signals.
-  case life(Life)
+  /// Those of these lives that are still there, trusted or not.
+  case lives([Life])
 }
 
 /// Names a request whose end is reported later, as a `Completion`.

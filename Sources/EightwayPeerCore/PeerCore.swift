@@ -95,12 +95,12 @@ package final class PeerCore {
 
   /// The ticket is completed once the inviter is in `stay`.
   package func accept(
-    _ invitation: Invitation, from advertiser: Stay, into stay: Stay, now: Instant
+    _ invitation: Invitation, from advertiser: Stay?, into stay: Stay, now: Instant
   ) throws(Failure) -> Ticket {
     try checkPrivate(stay)
     guard now < invitation.deadline else { throw Failure(.timeout, "the invitation has run out") }
     uplink.now = max(uplink.now, now)
-    return stay.invitations.accept(invitation) { advertiser.decline(invitation, $0) }
+    return stay.invitations.accept(invitation) { advertiser?.decline(invitation, $0) }
   }
 
   package func takeVettings() -> [(stay: Stay, card: Card)] {

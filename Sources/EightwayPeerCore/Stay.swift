@@ -17,7 +17,7 @@ package final class Stay: @unchecked Sendable {
   let requests: Requests
   package let transfers: Transfers
   let invitations: Invitations
-  let life: UInt64
+  package let life: UInt64
   private let certificate: [UInt8]
   private let uplink: Uplink
   private let company: Company
@@ -192,7 +192,9 @@ package final class Stay: @unchecked Sendable {
             sender: contact.card, context: context, id: id, life: inviter,
             deadline: uplink.now + timeout)))
     case .decline(let id, let failure): uplink.declines.append((id, contact.life.peer, failure))
-    case .refuse: company.shun(contact)
+    case .refuse:
+      sender.refused(by: contact)
+      company.shun(contact)
     case _ where path.session.name.isNearby: break
     default:
       if let transfer = transfers.handle(signal, from: contact) {

@@ -54,6 +54,16 @@ package protocol Socket: Transport {
   func openDatagrams() -> (any Socket)?
 }
 
+/// A reliable stream of bytes that TLS can run over. It reports `received`, `drained` and `closed`.
+package protocol Carrier: AnyObject {
+  var handler: ((SocketEvent) -> Void)? { get set }
+  var remoteAddress: String { get }
+  var backlog: Int { get }
+
+  func write(_ bytes: UnsafeRawBufferPointer)
+  func close()
+}
+
 package enum SocketEvent {
   /// TLS is up, with this certificate of the listener's.
   case secured(CertificateSummary)

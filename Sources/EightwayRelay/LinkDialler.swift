@@ -30,7 +30,11 @@ final class LinkDialler {
   private var configured: [Target] = []
   private var discovered: [NodeID: Target] = [:]
 
-  init(router: Router, loop: any EventLoop) {
+  private let leafDial: ((Address) -> any Socket)?
+
+  /// With `leafDial`, its links are leaves, and are made by that instead of over TCP.
+  init(router: Router, loop: any EventLoop, leafDial: ((Address) -> any Socket)? = nil) {
+    self.leafDial = leafDial
     self.loop = loop
     self.router = router
   }
@@ -111,7 +115,7 @@ final class LinkDialler {
 
   private func dial(_ target: Target) {
     let address = target.addresses[target.tries % target.addresses.count].address
-    let socket = loop.dial(address)
+    let socket = leafDial?(address) ?? loop.dial(address)
     target.socket = socket
     socket.handler = { [self] event in
       do throws(Failure) {
@@ -133,7 +137,7 @@ final class LinkDialler {
     let start = loop.now
     let connection = try router.link(
       over: socket, to: address.description, nonce: random.bytes(Hello.nonceBytes),
-      binding: certificate.binding, now: start)
+      binding: certificate.binding, isLeaf: leafDial != nil, now: start)
     target.connection = connection
     connection.onClose = { [self] in ended(target, at: address, $0, since: start) }
     router.serve(connection, on: socket, loop: loop, onEvent: onChange)

@@ -4,6 +4,8 @@ import EightwayWire
 
 /// A `Router` joined to a platform. All of its state belongs to the loop's thread.
 package final class Relay: @unchecked Sendable {
+  package typealias MakeBackbone = @Sendable (BackbonePlan) -> any Backbone
+
   /// How long a relay that is stopping waits for its peers to turn up at others.
   private static let handover = Duration.milliseconds(1500)
 
@@ -24,14 +26,16 @@ package final class Relay: @unchecked Sendable {
   private var listener: (any Listener)?
   private var datagrams: (any Listener)?
   private var presence: Presence?
+  private let makeBackbone: MakeBackbone?
+  private var far: (plan: BackbonePlan, backbone: any Backbone, dialler: LinkDialler)?
 
   /// `log` is called on the loop, so it must not block.
   package static func start(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    log: @escaping @Sendable (LogEntry) -> Void
+    backbone: MakeBackbone? = nil, log: @escaping @Sendable (LogEntry) -> Void
   ) async throws -> Relay {
     try await platform.loop.run {
-      try Relay(settings, certificate: certificate, on: platform, log: log)
+      try Relay(settings, certificate: certificate, on: platform, backbone: backbone, log: log)
     }
   }
 
@@ -81,6 +85,7 @@ package final class Relay: @unchecked Sendable {
     alarm.take()?.cancel()
     router.shutDown(now: loop.now)
     dialler.stop()
+    leaveBackbone()
     log.stopped(drops: router.drops)
   }
 
@@ -94,7 +99,7 @@ package final class Relay: @unchecked Sendable {
         uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
         draining: listener == nil, configProblem: configProblem, needsRestart: needsRestart,
         discovery: presence.map { $0.isAvailable ? .on : .unavailable } ?? .off,
-        dials: dialler.dials,
+        dials: dialler.dials + (far?.dialler.dials ?? []), backbone: far?.backbone.status,
         limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
         counts: census.counts, totals: census.totals, drops: census.drops,
         refusals: census.refusals,
@@ -110,9 +115,10 @@ package final class Relay: @unchecked Sendable {
   /// To be called on the loop.
   package init(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    log sink: @escaping (LogEntry) -> Void
+    backbone: MakeBackbone? = nil, log sink: @escaping (LogEntry) -> Void
   ) throws(Failure) {
     let log = RelayLog(sink)
+    makeBackbone = backbone
     self.settings = settings
     self.certificate = certificate
     self.platform = platform
@@ -153,6 +159,7 @@ package final class Relay: @unchecked Sendable {
   private func reachOut() {
     router.present(id: id, port: address.port)
     dialler.setConfigured(settings.links)
+    joinBackbone()
     alarm?.ringThisTurn()
     let wanted = Presence.Settings(
       id: id, name: settings.name, address: address, host: settings.host,
@@ -167,6 +174,33 @@ package final class Relay: @unchecked Sendable {
     }
   }
 
+  private func joinBackbone() {
+    let plan = settings.backbone.map {
+      BackbonePlan(
+        settings: $0, services: Set((settings.policy.services ?? [:]).keys),
+        linkKeys: settings.policy.linkKeys)
+    }
+    guard plan != far?.plan else { return }
+    leaveBackbone()
+    guard let plan, let backbone = makeBackbone?(plan), let alarm else { return }
+    let dialler = LinkDialler(router: router, loop: loop, leafDial: backbone.dial)
+    (dialler.onChange, dialler.onProblem) = (alarm.ringThisTurn, log.cannotLink)
+    backbone.onProblem = log.backbone
+    backbone.onPartners = { [unowned dialler] in
+      dialler.setConfigured($0)
+      alarm.ringThisTurn()
+    }
+    backbone.listen(presenting: { [unowned self] in certificate }) { [unowned self] in
+      accept($0, binding: certificate.summary.binding, isLeaf: true)
+    }
+    far = (plan, backbone, dialler)
+  }
+
+  private func leaveBackbone() {
+    far?.dialler.setConfigured([])
+    far.take()?.backbone.stop()
+  }
+
   private func turnAwayNewcomers() {
     presence.take()?.withdraw()
     listener.take()?.close()
@@ -176,13 +210,13 @@ package final class Relay: @unchecked Sendable {
   private func accept(_ socket: any Socket) { accept(socket, binding: certificate.summary.binding) }
 
   /// On the loop. `binding` is what the handshake's proofs must cover.
-  package func accept(_ socket: any Socket, binding: [UInt8]) {
+  package func accept(_ socket: any Socket, binding: [UInt8], isLeaf: Bool = false) {
     guard listener != nil else { return socket.close() }
     var random = SystemRandomNumberGenerator()
     // The router has the socket from now, so that its time limit covers the TLS handshake too.
     let connection = router.accept(
       socket, from: socket.remoteAddress, nonce: random.bytes(Hello.nonceBytes),
-      binding: binding, now: loop.now)
+      binding: binding, isLeaf: isLeaf, now: loop.now)
     router.serve(connection, on: socket, loop: loop) { [self] in alarm?.ringThisTurn() }
     alarm?.ringThisTurn()
   }
@@ -192,6 +226,9 @@ package final class Relay: @unchecked Sendable {
     router.endTurn(now: now)
     for notice in router.takeNotices() { log.record(notice) }
     log.summarize(drops: router.drops, now: now)
-    alarm?.set(to: min(router.nextDeadline, log.nextSummary, dialler.advance(now: now)))
+    alarm?.set(
+      to: min(
+        router.nextDeadline, log.nextSummary, dialler.advance(now: now),
+        far?.dialler.advance(now: now) ?? .never))
   }
 }

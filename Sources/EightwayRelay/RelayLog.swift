@@ -70,6 +70,11 @@ final class RelayLog {
     say(.link, .warning, "cannot link to \(address): \(failure.message); still trying")
   }
 
+  func backbone(problem: String?) {
+    guard let problem else { return say(.link, "connected to the backbone") }
+    say(.link, .warning, "no backbone: \(problem); still trying")
+  }
+
   func otherLinkKey(of id: NodeID, at address: Address) {
     notLinking(to: id, at: address, because: "it has another link key")
   }

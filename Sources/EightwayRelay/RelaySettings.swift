@@ -14,6 +14,7 @@ package struct RelaySettings: Sendable {
   package var discoversLinks = false
   /// For a relay inside an app: what its advert says of that.
   package var host: String?
+  package var backbone: BackboneSettings?
   package var policy = Policy()
 
   package init() {}

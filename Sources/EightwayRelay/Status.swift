@@ -13,6 +13,15 @@ package struct Status: Codable, Sendable {
     package let problem: String?
   }
 
+  package struct Backbone: Codable, Sendable {
+    /// Nil while it is connected.
+    package let problem: String?
+    /// How many relays with a service in common have announced themselves.
+    package let relays: Int
+
+    package init(problem: String?, relays: Int) { (self.problem, self.relays) = (problem, relays) }
+  }
+
   package struct Capacity: Codable, Sendable {
     package let peers: Int
     package let memoryBytes: Int
@@ -30,6 +39,7 @@ package struct Status: Codable, Sendable {
   package let needsRestart: [String]
   package let discovery: Discovery
   package let dials: [Dial]
+  package let backbone: Backbone?
   package let limits: Capacity
   package let counts: Census.Counts
   package let totals: Totals

@@ -47,26 +47,29 @@ package final class Router {
 
   /// `nonce` is fresh randomness, and `binding` the hash of the certificate that was presented.
   package func accept(
-    _ transport: any Transport, from address: String, nonce: [UInt8], binding: [UInt8], now: Instant
+    _ transport: any Transport, from address: String, nonce: [UInt8], binding: [UInt8],
+    isLeaf: Bool = false, now: Instant
   ) -> Connection {
     context.now = now
     return connections.open(
-      transport, address: address, phase: .admitting(.awaitingHello(nonce: nonce, binding: binding))
-    )
+      transport, address: address,
+      phase: .admitting(.awaitingHello(nonce: nonce, binding: binding)), isLeaf: isLeaf)
   }
 
   /// Starts a link on a connection that this relay has made to another, whose certificate has the
-  /// hash `binding`.
+  /// hash `binding`. A *leaf* link carries no transit and is not flooded, so a fleet of any size
+  /// can have them. Both ends must agree on that.
   package func link(
     over transport: any Transport, to address: String, nonce: [UInt8], binding: [UInt8],
-    now: Instant
+    isLeaf: Bool = false, now: Instant
   ) throws(Failure) -> Connection {
     context.now = now
     guard let key = context.policy.linkKeys.first else {
       throw Failure(.badKey, "there is no link key")
     }
     let greeting = try LinkGreeting(key: key, nonce: nonce, binding: binding)
-    let connection = connections.open(transport, address: address, phase: .greeting(greeting))
+    let connection = connections.open(
+      transport, address: address, phase: .greeting(greeting), isLeaf: isLeaf)
     connection.send(asDialler: .hello(greeting.hello))
     return connection
   }

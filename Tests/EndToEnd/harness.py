@@ -38,7 +38,9 @@ def run(*arguments, stdin=b"", prefix=()):
 
 def make_certificate(folder):
     """Writes cert.pem and key.pem."""
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hall"
+    make = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    )
     files = ["-keyout", "key.pem", "-out", "cert.pem"]
     subprocess.run(make.split() + files, cwd=folder, check=True, capture_output=True)
 

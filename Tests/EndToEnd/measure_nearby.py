@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
 from harness import EIGHTWAY, Relay, eventually, make_certificate
 
 PLAIN_COPY = """
@@ -67,15 +68,18 @@ def test_a_gigabyte_on_loopback(here):
     )
 
 
-def test_chat_beside_a_file_on_50_mbit(lan):
+@pytest.mark.parametrize("recipients", [1, 7])
+def test_chat_beside_a_file_on_50_mbit(lan, recipients):
     box, near, far = (lan.bare_host() for _ in range(3))
     for host in [box, near, far]:
         host.shell("tc qdisc add dev eth0 root tbf rate 50mbit burst 32kb latency 400ms")
     box.relay("discovery: no", listen="[::]:7808")
-    fill(near.folder / "big", 60)
+    fill(near.folder / "big", 56 // recipients)
     receiver = far.peer("--relay", box.address, "--receive-dir", far.folder)
     sender = near.peer("--relay", box.address)
-    sender.event("peer", id=receiver.id)
+    for _ in range(recipients - 1):
+        far.peer("--relay", box.address, "--receive-dir", far.folder / "others")
+    eventually(lambda: len(sender.roster) == len(receiver.roster) == recipients)
 
     def p99(is_over):
         """Of 30 messages a second, each timed from before it is written to the sender's input."""
@@ -84,19 +88,21 @@ def test_chat_beside_a_file_on_50_mbit(lan):
             if not times or time.monotonic() - times[-1] > 1 / 30:
                 times.append(time.monotonic())
                 sender.send(text="chat")
-            arrivals += [time.monotonic()] * (len(receiver.lines) - start - len(arrivals))
+            count = sum(b'"message"' in line for line in receiver.lines[start:])
+            arrivals += [time.monotonic()] * (count - len(arrivals))
             time.sleep(0.001)
         delays = sorted(b - a for a, b in zip(times, arrivals, strict=False))
         eventually(lambda: len(receiver.lines) - start >= len(times))
         return delays[len(delays) * 99 // 100] * 1000
 
     quiet, began = p99(lambda times: len(times) > 100), time.monotonic()
+    told = len(sender.lines)
     sender.send(file=str(near.folder / "big"))
-    busy = p99(lambda times: (far.folder / "big").exists() or len(times) > 3000)
-    share = 60 * 8 / (time.monotonic() - began) / 50
+    busy = p99(lambda times: len(sender.lines) == told + recipients or len(times) > 3000)
+    share = 56 * 8 / (time.monotonic() - began) / 50
     assert receiver.event("file")
     print(
-        f"\n50 Mbit/s: the file used {share:.0%}; chat's p99 was {quiet:.0f} ms alone and {busy:.0f} ms beside it"
+        f"\n50 Mbit/s to {recipients}: the file used {share:.0%}; chat's p99 was {quiet:.0f} ms alone and {busy:.0f} ms beside it"
     )
 
 
@@ -109,7 +115,7 @@ def test_30_hz_with_5_percent_loss(lan):
         command = (
             f"{EIGHTWAY} bench --json --relay {box.address} --rate 30 --duration 30s --mode {mode}"
         )
-        report = json.loads(room.shell(command))
+        report = json.loads(room.shell(command + " --max-loss 100"))
         loss = report["lost"] / (report["lost"] + report["delivered"])
         print(
             f"\n5% loss each way, {mode}: p99 {report['latency']['p99_us'] / 1000:.1f} ms, {loss:.1%} lost"

@@ -108,7 +108,9 @@ def test_a_sender_that_is_stopped_leaves_no_file_behind(here):
 def test_unreliable_messages_take_udp_and_fall_back_when_it_is_blocked(lan):
     box, room = lan.bare_host(), lan.bare_host()
     box.relay("discovery: no", listen="[::]:7808")
-    sender, reader = (room.peer("--relay", box.address) for _ in range(2))
+    # A second address, which is not the one that the relay answers from.
+    box.shell("ip address add 10.77.0.99/24 dev eth0")
+    sender, reader = (room.peer("--relay", "10.77.0.99") for _ in range(2))
     sender.event("peer", id=reader.id)
 
     def arrives(text):
@@ -222,3 +224,16 @@ def test_peers_on_one_machine_need_neither_a_daemon_nor_avahi(here, is_keyed):
     assert host.finish() == 0
     talk(peers, "after")
     assert_heard(peers, ["after"])
+
+
+def test_peers_whose_host_is_frozen_carry_on_together_and_it_finds_them_again(here):
+    peers = [here.peer() for _ in range(3)]
+    eventually(lambda: all(len(peer.roster) == 2 for peer in peers))
+    (host,) = [peer for peer in peers if peer.events("hosting")]
+    first, second = (peer for peer in peers if peer is not host)
+    host.signal(signal.SIGSTOP)
+    first.send(text="meanwhile")
+    second.event("message", text="meanwhile")
+    assert first.events("hosting") + second.events("hosting")
+    host.signal(signal.SIGCONT)
+    host.event("message", text="meanwhile")

@@ -145,7 +145,8 @@ extension World {
       wary.session.send("out")
       world.settle()
       #expect(wary.session.story == (isTrusted ? ["in"] : []))
-      #expect(other.session.story == [isTrusted ? "out" : "wary refused"])
+      #expect(
+        other.session.story == (isTrusted ? ["out"] : ["1 undelivered to wary", "wary refused"]))
     }
   }
 

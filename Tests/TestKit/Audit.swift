@@ -60,7 +60,7 @@ package final class Audit {
     }
     switch letter.scope {
     case .session: break
-    case .life: break
+    case .lives: break
     case .mesh: cards = cards.filter { $0.record.session == sender.session && $0.mesh == mesh }
     case .peers(let ids):
       cards = Set(ids).compactMap { id in

@@ -72,7 +72,10 @@ package final class SimLink: Endpoint {
   private var connection: Connection?
   private var retry = Instant.zero
 
-  init(from: SimRelay, to: SimRelay, in world: World) {
+  let isLeaf: Bool
+
+  init(from: SimRelay, to: SimRelay, isLeaf: Bool, in world: World) {
+    self.isLeaf = isLeaf
     self.from = from
     self.to = to
     self.world = world
@@ -104,7 +107,7 @@ package final class SimLink: Endpoint {
     self.wire = wire
     connection = try! router.link(
       over: wire.up, to: to.name, nonce: world.random.bytes(Hello.nonceBytes),
-      binding: world.binding, now: world.now)
+      binding: world.binding, isLeaf: isLeaf, now: world.now)
     connection?.onClose = { [weak self] failure in
       self?.endings.append(failure)
       if failure.reason == .protocolError {

@@ -68,6 +68,12 @@ package final class Simulation {
     guard shape == .linked else { return }
 
     let count = random.int(2...8)
+    // Some fleets have a backbone as well, which joins every pair.
+    defer {
+      for from in 0..<(count <= 4 && seed % 3 == 0 ? count : 0) {
+        for to in 0..<from { world.link(from, to: to, isLeaf: true) }
+      }
+    }
     for number in 1..<count {
       world.addRelay(policy)
       let other = random.chance(50) ? number - 1 : random.int(0...number - 1)

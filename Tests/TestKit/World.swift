@@ -36,8 +36,8 @@ package final class World {
     relays.append(SimRelay(number: relays.count, policy: policy, in: self))
   }
 
-  package func link(_ from: Int, to: Int) {
-    links.append(SimLink(from: relays[from], to: relays[to], in: self))
+  package func link(_ from: Int, to: Int, isLeaf: Bool = false) {
+    links.append(SimLink(from: relays[from], to: relays[to], isLeaf: isLeaf, in: self))
   }
 
   // MARK: Clients
@@ -75,7 +75,8 @@ package final class World {
       kernelBuffer: client is SimLink ? flow.linkQueue : flow.congestion)
     wire.connection = router.accept(
       wire.down, from: "\((client as? SimPeer)?.host ?? "10.0.0.1"):1",
-      nonce: random.bytes(Hello.nonceBytes), binding: binding, now: now)
+      nonce: random.bytes(Hello.nonceBytes), binding: binding,
+      isLeaf: (client as? SimLink)?.isLeaf ?? false, now: now)
     wires.append(wire)
     return wire
   }

@@ -38,7 +38,7 @@ extension Command {
         name: "max-p99", value: "TIME", help: "Fail if the 99th percentile of latency is over this"),
       Option(
         name: "max-loss", value: "PERCENT",
-        help: "Fail past this loss (default: 0, or 100 if unreliable)"),
+        help: "Fail past this loss (default: 0)"),
       Option(name: "json", help: "Print the report as JSON"),
       Option(name: "html", value: "FILE", help: "Also write a report with plots"),
     ],

@@ -60,7 +60,9 @@ private func describe(_ config: Config) -> [(String, String)] {
       "admin",
       config.admin.map { "\($0.address)\($0.token == nil ? "" : ", with a token")" } ?? "off"
     ),
-    ("web", config.web.map { "\($0.scheme)://\($0.listen)/" } ?? "off"), ("links", linking),
+    ("web", config.web.map { "\($0.scheme)://\($0.listen)/" } ?? "off"),
+    ("backbone", relay.backbone.map { "\($0.servers.count) NATS server(s)" } ?? "none"),
+    ("links", linking),
     ("limits", "\(policy.limits.peers) peers, \(policy.limits.memory >> 20)MiB"),
   ]
     + (services ?? ["any: \(describe(ServicePolicy()))"]).map { ("service", $0) }

@@ -58,6 +58,7 @@ extension Status {
     [
       draining ? "the relay is stopping" : nil,
       configProblem.map { "the last reload failed: \($0)" },
+      backbone?.problem.map { "no backbone: \($0)" },
     ].compactMap { $0 }
       + needsRestart.map { "the change to \($0) needs a restart" }
       + dials.filter { !$0.linked }.map { "no link to \($0.address): \($0.problem ?? "dialling")" }

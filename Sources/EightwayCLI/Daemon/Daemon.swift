@@ -1,3 +1,4 @@
+import EightwayBackbone
 import EightwayConfig
 import EightwayLinux
 import EightwayPlatform
@@ -26,7 +27,8 @@ struct Daemon {
     let certificate = try config.certificate ?? Self.certificate(for: config)
     ownCertificate = config.certificate == nil ? certificate : nil
     relay = try await Relay.start(
-      config.relay, certificate: certificate, on: LinuxPlatform(), log: log.write)
+      config.relay, certificate: certificate, on: LinuxPlatform(), backbone: { NATSBackbone($0) },
+      log: log.write)
     if let settings = config.admin { try await startAdmin(settings) }
     if let settings = config.web { try await startWeb(settings, certificate: certificate) }
     checkFileLimit(config)

@@ -40,12 +40,12 @@ final class ChatFront: Front {
           dim("Anything unsent waits for \(away.joined(separator: ", ")); Ctrl-C leaves now."))
       }
     }
-    var info = seat.info
+    var (info, isPicking) = (seat.info, false)
     while let lines = screen.type(try await Input.read()) {
       for line in lines where !line.isEmpty {
         if line == "/quit" { return true }
         do {
-          try await perform(line, in: seat, info: &info, tell: tell)
+          try await perform(line, in: seat, info: &info, isPicking: &isPicking, tell: tell)
         } catch let error where error.isAboutOneMessage {
           show(Complaint(error), in: seat)
         }
@@ -73,7 +73,7 @@ final class ChatFront: Front {
     if case .fileFailed = news { screen.setPrompt("> ") }
     guard let sentence = news.sentence(in: seat, name: { name(of: $0, in: seat) }) else { return }
     guard case .invited(let number, _) = news else { return screen.print(dim("· \(sentence)")) }
-    screen.print(screen.styled("\(sentence). /accept \(number) or /decline \(number)", "1"))
+    screen.print(screen.styled("\(sentence). Accept? y or n (or later, /accept \(number))", "1"))
   }
 
   func show(_ complaint: Complaint, in seat: Seat?) {
@@ -81,9 +81,13 @@ final class ChatFront: Front {
   }
 
   private func perform(
-    _ line: String, in seat: Seat, info: inout [String: String],
+    _ line: String, in seat: Seat, info: inout [String: String], isPicking: inout Bool,
     tell: @escaping @Sendable (News) -> Void
   ) async throws {
+    var line = line
+    // Straight after a question, the bare answer will do.
+    if exchange(&isPicking, with: false), Int(line) != nil { line = "/invite " + line }
+    if seat.door?.isAsked == true { line = ["y": "/accept", "n": "/decline"][line] ?? line }
     let command = line.prefix { $0 != " " }
     let rest = String(line.dropFirst(command.count + 1))
     switch command {
@@ -104,6 +108,7 @@ final class ChatFront: Front {
       seat.post.cancel()
     case "/nearby", "/invite":
       try pick(rest, at: seat.requiredDoor, in: seat)
+      isPicking = rest.isEmpty
     case "/accept", "/decline":
       try seat.requiredDoor.answer(
         rest.isEmpty ? nil : Int(rest) ?? 0, accepting: command == "/accept"
@@ -150,7 +155,8 @@ final class ChatFront: Front {
       ]
     }
     screen.print(
-      rows.isEmpty ? dim("Nobody is nearby.") : table(rows) + dim("\n/invite NUMBER invites one."))
+      rows.isEmpty
+        ? dim("Nobody is nearby.") : table(rows) + dim("\nType a number to invite that peer."))
   }
 
   /// Names may have spaces, so the longest that the line starts with is taken.

@@ -94,6 +94,8 @@ final class Conversation: Sendable {
       for try await event in seat.session.events {
         front.show(event, in: seat)
         if case .file(let file) = event { seat.post.receive(file) { self.tell($0, in: seat) } }
+        if case .left(_, .refused) = event, company > 0 { fail() }
+        if case .reconnected = event, seat.session.isHosting { tell(.hosting, in: seat) }
         if case .undelivered = event { fail() }
         if case .seated = event { isSeated = true }
         if isWaiting, isSeated, seat.session.roster.count(where: { !$0.isAway }) >= company {

@@ -19,6 +19,8 @@ final class Door: Sendable {
 
   var nearby: [Member] { browser.nearby.sorted { ($0.name, $0.id) < ($1.name, $1.id) } }
 
+  var isAsked: Bool { waiting.withLock { $0.invitations.count > 0 } }
+
   func watch(_ tell: @escaping @Sendable (News) -> Void) async throws {
     async let found: Void = {
       for try await event in browser.events {
@@ -54,7 +56,11 @@ final class Door: Sendable {
   func answer(
     _ number: Int?, accepting: Bool, onError: @escaping @Sendable (any Error) -> Void = { _ in }
   ) throws {
-    guard let invitation = waiting.withLock({ $0.invitations.remove(number ?? $0.last) }) else {
+    guard
+      let invitation = waiting.withLock({
+        $0.invitations.remove(number ?? $0.invitations.newestKey ?? 0)
+      })
+    else {
       throw Failure(.invalid, "no such invitation is waiting")
     }
     guard accepting else { return invitation.decline() }
@@ -62,6 +68,7 @@ final class Door: Sendable {
   }
 
   func close() async {
+    for invitation in waiting.withLock({ $0.invitations.values }) { invitation.decline() }
     await advertiser.stop()
     await browser.stop()
   }

@@ -14,7 +14,9 @@ struct Seat: Sendable {
   func members(in scope: Session.Scope) throws -> [Member] {
     let members = session.members(in: scope)
     guard !members.isEmpty, members.count >= scope.listedCount else {
-      throw Failure(.unknownPeer, "a recipient is not in the roster")
+      throw Failure(
+        .unknownPeer,
+        scope.listedCount > 0 ? "a recipient is not in the roster" : "nobody else is here")
     }
     return members
   }

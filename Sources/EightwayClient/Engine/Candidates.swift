@@ -208,6 +208,8 @@ struct Candidates {
     guard !candidate.isDialling else { return false }
     guard let current else { return true }
     guard !candidate.hasRefused else { return false }
+    // Another host on this machine may have a lower ID, which only dialling it can tell.
+    if candidate.isGuess, candidate.id == nil, current.isHosted { return true }
     if let id = candidate.id, id == current.id || linked.contains(id) { return false }
     return isDiscovering
       ? candidate.rank < (current.isHosted ? 1 : 0, current.id)

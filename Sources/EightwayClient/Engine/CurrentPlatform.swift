@@ -6,5 +6,8 @@ import EightwayPlatform
   let platform: any Platform = LinuxPlatform()
   let canHost = true
 #else
-  #error("EightwayClient runs only on Linux.")
+  import EightwayApple
+
+  let platform: any Platform = ApplePlatform()
+  let canHost = false
 #endif

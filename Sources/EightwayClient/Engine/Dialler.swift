@@ -41,7 +41,7 @@ final class Dialler {
     pins = route.pins
     candidates = Candidates(route.addresses, mayHost: route.mayHost)
     host = route.addresses.isEmpty ? Host(route: route, now: loop.now) : nil
-    if let host { candidates.guess(host.localAddress, isHosted: true) }
+    for address in host?.localAddresses ?? [] { candidates.guess(address, isHosted: true) }
   }
 
   var isHosting: Bool { host?.isHosting == true }
@@ -119,8 +119,10 @@ final class Dialler {
     guard candidates.isDeserted, attempts.allSatisfy({ $0.certificate == nil }) else {
       return host.postpone(now: now)
     }
-    let started = host.start(now: now)
-    candidates.guess(started?.address ?? host.localAddress, isHosted: true, id: started?.id)
+    for address in host.localAddresses { candidates.guess(address, isHosted: true) }
+    if let (address, id) = host.start(now: now) {
+      candidates.guess(address, isHosted: true, id: id)
+    }
   }
 
   private func closeAttempts() {

@@ -15,7 +15,8 @@ final class Host {
 
   /// What the adverts of hosted relays say, if they are for this client.
   let tag: String
-  let localAddress: Address
+  /// The next is used if what has one does not answer.
+  let localAddresses: [Address]
   private(set) var deadline = Instant.never
 
   private let route: Route
@@ -27,8 +28,8 @@ final class Host {
     self.route = route
     tag = RelayAdvert.hosting(route.service, key: route.key, using: platform.cryptography)
     let digest = platform.cryptography.sha256(Array(tag.utf8))
-    localAddress = Address(
-      host: "127.0.0.1", port: 20_000 + (UInt16(digest[0]) << 8 | UInt16(digest[1])) % 10_000)
+    let first = 20_000 + (UInt16(digest[0]) << 8 | UInt16(digest[1])) % 10_000
+    localAddresses = (0..<3).map { Address(host: "127.0.0.1", port: first + $0) }
     schedule(Self.firstWait, from: now)
   }
 
@@ -55,8 +56,8 @@ final class Host {
     // Hosts that start together must not spend seconds settling who keeps a name.
     settings.name = DisplayName(
       shortening: "\(route.service)-\(String(UInt32.random(in: 0 ... .max), radix: 16))")
-    // If what has the port never answers, it is no relay.
-    settings.listen = Address(host: Address.anyHost, port: failures < 8 ? localAddress.port : 0)
+    settings.listen = Address(
+      host: Address.anyHost, port: localAddresses.dropFirst(failures / 4).first?.port ?? 0)
     guard let certificate = try? platform.certificate(for: platform.makePrivateKey()),
       let running = try? Relay(settings, certificate: certificate, on: platform, log: { _ in })
     else {
@@ -66,7 +67,7 @@ final class Host {
     }
     (relay, deadline) = ((running, certificate.summary.relayID), .never)
     return (
-      Address(host: localAddress.host, port: running.address.port), certificate.summary.relayID
+      Address(host: "127.0.0.1", port: running.address.port), certificate.summary.relayID
     )
   }
 

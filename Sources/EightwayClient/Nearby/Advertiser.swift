@@ -55,9 +55,14 @@ public struct Invitation: Sendable {
   /// - Parameter session: From ``Peer/startSession(in:options:)``. Those in it come along.
   /// - Throws: ``EightwayError`` with ``Reason/timeout``, ``Reason/full`` or ``Reason/refused``.
   public func accept(into session: Session) async throws {
-    try await client.request(in: session.stay) { core throws(Failure) in
-      guard session.client === client else { throw .otherRoute }
-      return try core.accept(raw, from: advertiser, into: session.stay, now: platform.loop.now)
+    try await session.client.request(in: session.stay) { core throws(Failure) in
+      guard session.stay.path.session.service == advertiser.path.session.service else {
+        throw .otherRoute
+      }
+      // On another connection, a failure cannot be passed back, and the inviter times out.
+      return try core.accept(
+        raw, from: session.client === client ? advertiser : nil, into: session.stay,
+        now: platform.loop.now)
     }.finished()
   }
 

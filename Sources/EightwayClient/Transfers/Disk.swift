@@ -30,7 +30,11 @@ final class SourceFile: @unchecked Sendable {
     let file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
     guard file >= 0 else { throw TextFile.failure("read", path) }
     var status = stat()
-    guard fstat(file, &status) == 0, status.st_mode & S_IFMT == S_IFREG else {
+    // Files such as those in /proc claim to be empty, and are not.
+    var byte: UInt8 = 0
+    guard fstat(file, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
+      status.st_size > 0 || pread(file, &byte, 1, 0) == 0
+    else {
       close(file)
       throw Failure(.file, "\(path.printable) is not a regular file")
     }

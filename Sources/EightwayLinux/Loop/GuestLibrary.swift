@@ -51,4 +51,11 @@ extension LinuxPlatform {
         }
       }.filter { !$0.contains(":") }
   }
+
+  /// TLS over something other than TCP. With no certificate it is the dialling end.
+  package func secure(_ carrier: any Carrier, presenting certificate: (any Certificate)?)
+    -> any Socket
+  {
+    TLSSocket(over: carrier, presenting: certificate.map(UVLoop.own), loop: uv)
+  }
 }

@@ -2,7 +2,7 @@ import Glibc
 
 /// Runs `body` on a new thread that takes no signals. So a write to a closed socket fails with an
 /// error instead of killing the app, whatever the app does about SIGPIPE.
-func startThread(_ body: @escaping @Sendable () -> Void) {
+package func startThread(_ body: @escaping @Sendable () -> Void) {
   final class Box {
     let body: () -> Void
     init(_ body: @escaping () -> Void) { self.body = body }

@@ -40,7 +40,9 @@ final class UVLoop: EventLoop, @unchecked Sendable {
     accept: @escaping (any Socket) -> Void
   ) throws(Failure) -> any Listener {
     try TCPListener(on: address, loop: self) { [unowned self] handle in
-      accept(TLSSocket(accepted: handle, presenting: Self.own(certificate()), loop: self))
+      accept(
+        TLSSocket(
+          over: TCPStream(handle, loop: self), presenting: Self.own(certificate()), loop: self))
     }
   }
 

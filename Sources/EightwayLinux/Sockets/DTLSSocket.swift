@@ -27,7 +27,11 @@ final class DTLSSocket: SSLSession, Socket {
   }
 
   convenience init?(dialling remote: SocketAddress, loop: UVLoop) {
-    guard let port = try? UDPPort(remote, isListening: false, loop: loop) else { return nil }
+    // Not connected, since a relay with several addresses may answer from another of them.
+    let any = Address(host: remote.isIPv4 ? "0.0.0.0" : "::", port: 0)
+    guard let local = SocketAddress(numeric: any),
+      let port = try? UDPPort(local, isListening: false, loop: loop)
+    else { return nil }
     self.init(.datagramClient, with: remote, over: port, loop: loop)
     port.onDatagram = { [self] bytes, _ in receive(bytes) }
     onClose = port.close

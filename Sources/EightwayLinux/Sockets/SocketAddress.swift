@@ -22,6 +22,8 @@ struct SocketAddress: Hashable, @unchecked Sendable {
     }
   }
 
+  var isIPv4: Bool { storage.ss_family == AF_INET }
+
   /// Family, port and address, in either family.
   private var words: (UInt64, UInt64, UInt64) {
     withUnsafeBytes(of: storage) { $0.load(as: (UInt64, UInt64, UInt64).self) }

@@ -4,7 +4,7 @@ import EightwayWire
 import Glibc
 
 /// A connected TCP socket.
-final class TCPStream {
+final class TCPStream: Carrier {
   /// How long a closing socket waits for the other side. Closing with input unread would reset
   /// the connection, and with it the last frame, which says why.
   private static let linger = Interval.seconds(1)
@@ -41,6 +41,8 @@ final class TCPStream {
 
   /// What libuv holds because the kernel had no room for it.
   private(set) var backlog = 0
+
+  var remoteAddress: String { remote.address.description }
 
   func keepQueueShort() {
     var limit = Int32(16 << 10)

@@ -5,7 +5,7 @@ import Glibc
 
 /// One TLS session. Its BIO reads from and writes to the loop's shared buffers.
 final class TLSEngine: SSLSession {
-  private let stream: TCPStream
+  private let stream: any Carrier
   private let buffers: SharedBuffers
 
   private var outputCount = 0
@@ -14,7 +14,7 @@ final class TLSEngine: SSLSession {
   private var keepsBuffers = false
   private var readFailure: Failure?
 
-  init(_ context: TLSContext, over stream: TCPStream, buffers: SharedBuffers) {
+  init(_ context: TLSContext, over stream: any Carrier, buffers: SharedBuffers) {
     self.stream = stream
     self.buffers = buffers
     super.init(context)

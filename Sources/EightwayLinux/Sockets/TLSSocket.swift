@@ -6,8 +6,8 @@ import EightwayWire
 final class TLSSocket: Socket {
   private enum State {
     case connecting(TCPConnector)
-    case handshaking(TCPStream, TLSEngine)
-    case open(TCPStream, TLSEngine)
+    case handshaking(any Carrier, TLSEngine)
+    case open(any Carrier, TLSEngine)
     case closed
   }
 
@@ -29,10 +29,12 @@ final class TLSSocket: Socket {
   private let loop: UVLoop
   private let certificate: ServerCertificate?
 
-  init(accepted handle: Handle<uv_tcp_t>, presenting certificate: ServerCertificate, loop: UVLoop) {
+  /// With no certificate it is the dialling end.
+  init(over carrier: any Carrier, presenting certificate: ServerCertificate?, loop: UVLoop) {
     self.loop = loop
     self.certificate = certificate
-    remoteAddress = start(handle, certificate.context).remote.address.description
+    remoteAddress = carrier.remoteAddress
+    start(over: carrier)
   }
 
   init(dialling address: Address, loop: UVLoop, awaitsGreeting: Bool = false) {
@@ -44,13 +46,7 @@ final class TLSSocket: Socket {
       TCPConnector(to: address, loop: loop) { [self] result in
         switch result {
         case .failure(let failure): fail(failure)
-        case .success(let handle):
-          start(handle, .client)
-          deadline = loop.makeAlarm {
-            self.fail(Failure(.unreachable, "no answer in \(Self.timeout)"))
-          }
-          deadline?.set(to: loop.now + Self.timeout)
-          receive(UnsafeRawBufferPointer(start: nil, count: 0))
+        case .success(let handle): start(over: TCPStream(handle, loop: loop))
         }
       })
   }
@@ -71,12 +67,12 @@ final class TLSSocket: Socket {
   }
 
   func openDatagrams() -> (any Socket)? {
-    guard case .open(let stream, _) = state else { return nil }
+    guard case .open(let stream as TCPStream, _) = state else { return nil }
     return DTLSSocket(dialling: stream.remote, loop: loop)
   }
 
   func keepQueueShort() {
-    if case .open(let stream, _) = state { stream.keepQueueShort() }
+    if case .open(let stream as TCPStream, _) = state { stream.keepQueueShort() }
   }
 
   func close() {
@@ -104,10 +100,9 @@ final class TLSSocket: Socket {
     }
   }
 
-  @discardableResult
-  private func start(_ handle: Handle<uv_tcp_t>, _ context: TLSContext) -> TCPStream {
-    let stream = TCPStream(handle, loop: loop)
-    state = .handshaking(stream, TLSEngine(context, over: stream, buffers: loop.buffers))
+  private func start(over stream: any Carrier) {
+    state = .handshaking(
+      stream, TLSEngine(certificate?.context ?? .client, over: stream, buffers: loop.buffers))
     stream.handler = { [self] event in
       switch event {
       case .received(let ciphertext): receive(ciphertext)
@@ -118,7 +113,10 @@ final class TLSSocket: Socket {
         handler?(event)
       }
     }
-    return stream
+    guard certificate == nil else { return }
+    deadline = loop.makeAlarm { self.fail(Failure(.unreachable, "no answer in \(Self.timeout)")) }
+    deadline?.set(to: loop.now + Self.timeout)
+    receive(UnsafeRawBufferPointer(start: nil, count: 0))
   }
 
   private func receive(_ ciphertext: UnsafeRawBufferPointer) {

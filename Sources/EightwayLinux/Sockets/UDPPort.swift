@@ -6,14 +6,13 @@ final class UDPPort {
   var onDatagram: ((UnsafeRawBufferPointer, SocketAddress) -> Void)?
   private let loop: UVLoop
   private var handle: Handle<uv_udp_t>?
-  private let isConnected: Bool
 
   init(_ address: SocketAddress, isListening: Bool, loop: UVLoop) throws(Failure) {
-    (self.loop, isConnected) = (loop, !isListening)
+    self.loop = loop
     let handle = Handle(owner: self) { uv_udp_init(loop.raw, $0) }
     self.handle = handle
     let status = address.withPointer {
-      isListening ? uv_udp_bind(handle.raw, $0, 0) : uv_udp_connect(handle.raw, $0)
+      uv_udp_bind(handle.raw, $0, 0)
     }
     guard status == 0 else {
       close()
@@ -38,7 +37,7 @@ final class UDPPort {
   func send(_ bytes: UnsafeRawBufferPointer, to target: SocketAddress) {
     guard let handle else { return }
     var buffer = uv_buf_t(bytes)
-    _ = target.withPointer { uv_udp_try_send(handle.raw, &buffer, 1, isConnected ? nil : $0) }
+    _ = target.withPointer { uv_udp_try_send(handle.raw, &buffer, 1, $0) }
   }
 
   func close() {

@@ -97,7 +97,7 @@ package struct Report: Encodable, Sendable {
     let slowest = scenario.maxP99.map { Double($0.milliseconds) * 1000 } ?? .infinity
     let checks: [(Bool, String)] = [
       (
-        loss > scenario.maxLoss ?? (scenario.isReliable ? 0 : 100),
+        loss > scenario.maxLoss,
         "\(lost.grouped) lost (\(loss.plain)%)"
       ),
       (repeated > 0, "\(repeated.grouped) repeated"),
@@ -108,6 +108,7 @@ package struct Report: Encodable, Sendable {
         latency.p99Us > slowest,
         "p99 is \(latency.p99Us.asTime), over \(scenario.maxP99?.description ?? "")"
       ),
+      (scenario.maxP99 != nil && latency.count == 0, "nothing arrived, so there is no p99"),
       (
         failedPeers > 0,
         "\(failedPeers.grouped) peer(s) lost their seat, first \(firstFailure ?? "")"

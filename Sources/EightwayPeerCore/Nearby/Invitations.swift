@@ -10,6 +10,18 @@ package struct Invitation: Sendable {
   let deadline: Instant
 }
 
+extension Invitation {
+  /// One that came by the app's own means.
+  package init(
+    from life: Life, named name: DisplayName, in session: SessionID, until deadline: Instant
+  ) {
+    var record = MemberRecord(
+      life: life, name: name, session: session, mesh: .lobby, isAway: false, info: .unknown)
+    record.isSeated = false
+    self.init(sender: Card(record), context: [], id: 0, life: life, deadline: deadline)
+  }
+}
+
 /// The peers that one private session is waiting for, because it invited them or accepted.
 final class Invitations {
   private struct Wait {

@@ -20,6 +20,8 @@ final class Contact {
   var floors = 0
   /// How far it had acknowledged when the relay last said.
   var acked = 0
+  /// How many messages this life had sent when it learned of it.
+  var sentBefore = 0
   var stuckSince: Instant?
 
   // As a sender.

@@ -47,7 +47,8 @@ final class Requests {
 
   /// Signals keep their order, and wait like messages. Those that a peer provokes without end are dropped.
   func signal(_ signal: Signal, to life: Life) {
-    let send = Send(ticket: nil, message: signal.bytes, topic: .none, scope: .life(life))
+    guard company.roster[life] != nil else { return }
+    let send = Send(ticket: nil, message: signal.bytes, topic: .none, scope: .lives([life]))
     if !sends.isEmpty || !admit(send), sends.count < 65_536 { sends.append(send) }
   }
 
@@ -157,9 +158,8 @@ final class Requests {
       return .everyone
     case .session:
       return .listed(company.roster.contacts.filter { $0.trust == .trusted }.compactMap(\.ref))
-    case .life(let life):
-      guard let ref = company.roster[life]?.ref else { throw Failure(.left, "that peer has left") }
-      return .listed([ref])
+    case .lives(let lives):
+      return .listed(Set(lives.compactMap { company.roster[$0]?.ref }).sorted())
     case .mesh:
       let mates = company.mesh.map { company.roster.contacts(in: $0, of: company.session) } ?? []
       return .listed(mates.filter { $0.trust == .trusted }.compactMap(\.ref).sorted())

@@ -25,6 +25,7 @@ final class Sender {
   /// Reliable messages given up, and unreliable ones not sent; each counts once for a recipient.
   private(set) var undelivered = 0
   private(set) var shed = 0
+  private var sent = 0
 
   init(slot: Int, uplink: Uplink, receiver: Receiver) {
     self.slot = slot
@@ -41,7 +42,9 @@ final class Sender {
   ) -> Bool {
     startTracking()
     uplink.wantsTurn = true
-    return window.append(message, topic: topic, kind: kind, audience: audience)
+    guard window.append(message, topic: topic, kind: kind, audience: audience) else { return false }
+    if kind == .messages { sent += 1 }
+    return true
   }
 
   func sendUnreliably(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) {
@@ -99,6 +102,7 @@ final class Sender {
     contact.reach = reach
     guard contact.isRecipient else { return }
     recipients.append(contact)
+    contact.sentBefore = sent
     setFloor(of: contact)
   }
 
@@ -118,6 +122,13 @@ final class Sender {
     reportUnconfirmed(of: contact)
     setFloor(of: contact)
     onGiveUp(contact)
+  }
+
+  /// It has acknowledged everything, and thrown it all away.
+  func refused(by contact: Contact) {
+    guard contact.trust == .trusted, sent > contact.sentBefore else { return }
+    undelivered += sent - contact.sentBefore
+    receiver.report(.undelivered(to: contact.card, count: sent - contact.sentBefore))
   }
 
   /// For a life that ends with batches unconfirmed.

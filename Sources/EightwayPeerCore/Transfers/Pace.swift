@@ -3,15 +3,18 @@ import EightwayWire
 /// How much bulk may be on its way to one peer. It grows while the way is clear and shrinks once
 /// a queue builds, since every message to that peer has to wait in the same queue.
 struct Pace {
-  private static let range = 2 * Transfers.chunk...(2 << 20)
+  private static let range = 16_000...(2 << 20)
   private static let tolerance = Interval.milliseconds(20)
 
-  private var window = range.lowerBound
+  private var window = 2 * range.lowerBound
+  private var lastAged = Instant.zero
   private var sent = 0
   private var arrived = 0
   private var departures = Queue<(end: Int, time: Instant)>()
   private var quickest: Interval?
 
+  /// Small while the window is, since a message waits behind whole pieces.
+  var pieceBytes: Int { min(Transfers.chunk, window / 2) }
   var hasRoom: Bool { sent - arrived < window }
 
   mutating func send(_ count: Int, at now: Instant) {
@@ -27,6 +30,10 @@ struct Pace {
     let wasUsed = 2 * (sent - arrived) >= window
     guard let start = departures.first?.time else { return }
     forget(count)
+    // The way may have become longer, as after a failover, and that is no queue.
+    if window == Self.range.lowerBound, now > lastAged + .milliseconds(250) {
+      (quickest, lastAged) = (quickest.map { .milliseconds(Int($0.milliseconds) + 1) }, now)
+    }
     let (trip, best) = (now - start, min(now - start, quickest ?? now - start))
     quickest = best
     let isQueued = trip.milliseconds > best.milliseconds + Self.tolerance.milliseconds

@@ -47,7 +47,8 @@ package final class Transfers {
     var rest = bytes
     while !rest.isEmpty, transfer.sent < transfer.limit, hasRoom(for: transfer) {
       let piece = rest.prefix(
-        min(Self.chunk, uplink.flow.window / 4, transfer.limit - transfer.sent))
+        min(
+          transfer.partner.pace.pieceBytes, uplink.flow.window / 4, transfer.limit - transfer.sent))
       signal(.data(id: transfer.id, piece), about: transfer)
       transfer.sent += piece.count
       transfer.partner.pace.send(piece.count, at: now)

@@ -18,6 +18,8 @@ package final class Connection {
   package var onClose: ((Failure) -> Void)?
 
   let address: String
+  /// A link on it carries only what is between its two ends, and no other relay is told of it.
+  var isLeaf = false
   var phase: Phase
   var slots: [Slot] = []
   private(set) var datagrams: DatagramPath?

@@ -23,8 +23,11 @@ final class Connections {
   var all: [Connection] { open.values }
   var count: Int { open.count }
 
-  func open(_ transport: any Transport, address: String, phase: Connection.Phase) -> Connection {
+  func open(_ transport: any Transport, address: String, phase: Connection.Phase, isLeaf: Bool)
+    -> Connection
+  {
     let connection = Connection(over: transport, address: address, phase: phase, context: context)
+    connection.isLeaf = isLeaf
     open.insert(connection, for: ObjectIdentifier(connection))
     connection.timer = Timer { [unowned self, unowned connection] in keepAlive(connection) }
     keepAlive(connection)
@@ -45,6 +48,8 @@ final class Connections {
     switch (admission, frame) {
     case (_, .ping):
       break
+    case (_, .hello(let hello)) where connection.isLeaf && hello.role != Hello.linkRole:
+      throw .violation("only relays may come this way")
     case (.admitted(let admitted), .attach(let run, let number, let name, let info)):
       let statement = try info.asStatement()
       let terms = try context.policy.admit(to: admitted.service, with: admitted.key).terms

@@ -109,7 +109,9 @@ final class Origin {
 
   /// Whether the relay is past its memory limit, and this is to blame.
   var isExcessive: Bool {
-    context.memory.isReplayOver && countedBytes > 2 * context.allowance
+    // It cannot help having a track for each peer of its session.
+    context.memory.isReplayOver
+      && (log.cost > 2 * context.allowance || tracks.count > 2 * Limits.peersPerSession)
   }
 
   /// For a sender that leaves: who may lack something, and the last batch that it should have.

@@ -18,15 +18,15 @@ struct Channel {
   private let window: Int
   private var theirEpoch = 0
   private var owesEpoch = false
-  var control: Stream
-  var data: Stream
+  var control: SegmentStream
+  var data: SegmentStream
 
   /// `epoch` is higher than that of any earlier channel of this relay.
   init(epoch: Int, window: Int) {
     self.epoch = epoch
     self.window = window
-    control = Stream(isData: false, window: window)
-    data = Stream(isData: true, window: window)
+    control = SegmentStream(isData: false, window: window)
+    data = SegmentStream(isData: true, window: window)
   }
 
   var isOpen: Bool { theirEpoch != 0 }

@@ -6,6 +6,8 @@ final class Link {
   unowned let connection: Connection
   /// Nil until the other end has said who it is.
   var neighbour: (node: Node, name: DisplayName, port: UInt16)?
+  /// What a leaf link's other end says of itself.
+  var leafState: LinkState?
   /// The link key that was proved.
   let key: SharedKey
 
@@ -43,6 +45,14 @@ final class Link {
   /// of again, since the neighbour may have forgotten it.
   func tell(_ routes: Routes) {
     guard let neighbour = neighbour?.node else { return }
+    guard !connection.isLeaf else {
+      var state = routes.own
+      state.neighbours = []
+      if told.updateValue(state.serial, forKey: state.node) != state.serial {
+        connection.send(link: .state(state))
+      }
+      return
+    }
     var current: [Node: Int] = [:]
     // A relay tells its own neighbours, which spares a well-linked network most of the flooding.
     let far = routes.reachable.filter { $0.node != neighbour && !$0.neighbours.contains(neighbour) }

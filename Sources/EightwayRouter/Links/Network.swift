@@ -8,7 +8,9 @@ final class Network {
   private var routes: Routes
   /// Of two links to one neighbour, as when each dials the other, the older is used.
   private var linkTo: [Node: Link] = [:]
-  private var hasNewLink = false
+  /// Used only for relays that no route reaches.
+  private var leafTo: [Node: Link] = [:]
+  private var hasChanged = false
   /// Where this relay listens, for its neighbours to send their peers to.
   var port = Limits.defaultPort
 
@@ -19,7 +21,16 @@ final class Network {
   }
 
   /// This relay's, and then those in reach.
-  var states: [LinkState] { [routes.own] + routes.reachable }
+  var states: [LinkState] {
+    var own = routes.own
+    own.neighbours = Set(own.neighbours).union(leafTo.keys).sorted()
+    return [own] + reachable
+  }
+
+  private var reachable: [LinkState] {
+    let leaves = leafTo.values.compactMap(\.leafState).filter { routes.nextHop[$0.node] == nil }
+    return routes.reachable + leaves.sorted { $0.node < $1.node }
+  }
 
   func setID(_ id: NodeID) { routes.setID(id) }
 
@@ -43,29 +54,36 @@ final class Network {
     links.removeAll { $0 === link }
     guard let neighbour = link.neighbour else { return }
     relink()
-    if linkTo[neighbour.node] == nil { context.notices.append(.unlinked(neighbour.name, failure)) }
+    if linkTo[neighbour.node] ?? leafTo[neighbour.node] == nil {
+      context.notices.append(.unlinked(neighbour.name, failure))
+    }
   }
 
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
     switch frame {
     case .identify(let node, let name, let port) where link.neighbour == nil:
       guard node != routes.own.node else { throw .ownRelay }
-      guard links.count <= 2 * Limits.links, linkTo[node] != nil || linkTo.count < Limits.links
+      let (kin, most) = link.connection.isLeaf ? (leafTo, Limits.leafLinks) : (linkTo, Limits.links)
+      guard links.count <= 2 * (Limits.links + Limits.leafLinks),
+        kin[node] != nil || kin.count < most
       else {
-        throw Failure(.busy, "the relay has reached its limit of \(Limits.links) links")
+        throw Failure(.busy, "the relay has reached its limit of \(most) links")
       }
-      if linkTo[node] == nil {
+      if kin[node] == nil {
         context.notices.append(.linked(name, address: link.connection.address))
       }
       link.neighbour = (node, name, port)
-      hasNewLink = true
       relink()
-    case .state(let state) where link.neighbour != nil:
+    case .state(let state) where link.connection.isLeaf && link.neighbour?.node == state.node:
+      (link.leafState, hasChanged) = (state, true)
+    case .state(let state) where link.neighbour != nil && !link.connection.isLeaf:
       routes.learn(state, now: context.now)
     case .packet(var packet) where link.neighbour != nil:
       updateRoutes()
       guard packet.to != routes.own.node else { return federation.receive(packet) }
-      guard packet.hopsLeft > 0 else { return context.drop(1, because: .packetUnroutable) }
+      guard packet.hopsLeft > 0, !link.connection.isLeaf else {
+        return context.drop(1, because: .packetUnroutable)
+      }
       packet.hopsLeft -= 1
       route(packet)
     case .ping, .close:
@@ -77,11 +95,11 @@ final class Network {
 
   /// Acts on all the turn's changes of state at once.
   func updateRoutes() {
-    guard routes.isStale || hasNewLink else { return }
-    hasNewLink = false
+    guard routes.isStale || hasChanged else { return }
+    hasChanged = false
     routes.recompute(now: context.now)
     for link in links { link.tell(routes) }
-    federation.setReachable(routes.reachable)
+    federation.setReachable(reachable)
   }
 
   func flush(_ remote: Remote) {
@@ -92,18 +110,21 @@ final class Network {
     }
   }
 
-  func discardAll() { (links, linkTo) = ([], [:]) }
+  func discardAll() { (links, linkTo, leafTo) = ([], [:], [:]) }
 
   private func route(_ packet: Packet) {
-    guard let link = routes.nextHop[packet.to].flatMap({ linkTo[$0] }) else {
+    guard let link = routes.nextHop[packet.to].flatMap({ linkTo[$0] }) ?? leafTo[packet.to] else {
       return context.drop(1, because: .packetUnroutable)
     }
     link.send(packet)
   }
 
   private func relink() {
-    linkTo = [:]
-    for link in links.reversed() { if let node = link.neighbour?.node { linkTo[node] = link } }
+    (linkTo, leafTo, hasChanged) = ([:], [:], true)
+    for link in links.reversed() {
+      guard let node = link.neighbour?.node else { continue }
+      if link.connection.isLeaf { leafTo[node] = link } else { linkTo[node] = link }
+    }
     routes.setNeighbours(Set(linkTo.keys))
   }
 }

@@ -7,6 +7,7 @@ final class Rosters {
     let session: SessionID
     let reason: Reason
     var shortfalls: [Shortfall] = []
+    var expiry = Instant.never
 
     /// Whether the life is over for good. One that only timed out, say, may come back.
     var isFinal: Bool { reason == .left || reason == .replaced }
@@ -85,9 +86,15 @@ final class Rosters {
       other.tell(left: member.life, because: reason, shortfalls: shortfalls)
     }
     member.origin?.dropAll()
+    while let oldest = departures.oldest, oldest.value.expiry <= context.now {
+      departures.remove(oldest.key)
+    }
+    // Whoever was away for it is back by then, or has been given up.
+    let expiry = context.now + member.session.policy.terms.grace + .seconds(120)
     departures.insert(
       Departure(
-        session: member.session.id, reason: reason, shortfalls: Array(shortfalls.prefix(32))),
+        session: member.session.id, reason: reason, shortfalls: Array(shortfalls.prefix(32)),
+        expiry: expiry),
       for: member.life)
     if member.host == nil {
       context.notices.append(.left(member.record, reason))

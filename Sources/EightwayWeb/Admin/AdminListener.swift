@@ -53,14 +53,9 @@ package final class AdminListener: Sendable {
     case "/metrics":
       let metrics = Metrics(await relay.status(listing: 0), process: ProcessUsage())
       return HTTPResponse(type: "text/plain; version=0.0.4; charset=utf-8", body: metrics.text.utf8)
-    case "/":
-      return HTTPResponse(type: "text/html; charset=utf-8", body: PackageResources.status_html)
-    case "/status.css":
-      return HTTPResponse(type: "text/css; charset=utf-8", body: PackageResources.status_css)
-    case "/status.js":
-      return HTTPResponse(type: "text/javascript; charset=utf-8", body: PackageResources.status_js)
     default:
-      return HTTPResponse(404, "There are /, /healthz, /status.json and /metrics.")
+      return HTTPResponse(embedded: "Page" + (request.path == "/" ? "/status.html" : request.path))
+        ?? HTTPResponse(404, "There are /, /healthz, /status.json and /metrics.")
     }
   }
 }

@@ -27,6 +27,12 @@ struct Metrics {
     add("connections", "Open connections of peers and links.", counts.connections)
     add("handshakes", "Connections that have not finished their handshake.", counts.handshakes)
 
+    add(
+      "backbone_ok", "0 if a backbone is set but not connected.",
+      status.backbone?.problem == nil ? 1 : 0)
+    add(
+      "backbone_relays", "Relays on the backbone with a service in common.",
+      status.backbone?.relays ?? 0)
     add("links", "Relays linked directly.", counts.links)
     add("links_down", "Relays that are dialled but not linked.", status.dials.count { !$0.linked })
     add("reachable_relays", "Other relays in reach, directly or not.", status.relays.count - 1)

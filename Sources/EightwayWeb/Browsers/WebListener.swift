@@ -31,7 +31,7 @@ package final class WebListener: Sendable {
         upgrades: upgrades
       ) { request in
         var response =
-          settings.withLock { $0.refusal(of: request) } ?? JoinPage.file(at: request.path)
+          settings.withLock { $0.refusal(of: request) } ?? Self.page(at: request.path)
         response.headers += [
           ("cache-control", "no-cache"), ("x-content-type-options", "nosniff"),
           ("referrer-policy", "no-referrer"),
@@ -48,5 +48,12 @@ package final class WebListener: Sendable {
     settings.withLock { $0 = new }
     try? await LinuxPlatform().loop.run { [server] in server.present(new.certificate ?? certificate)
     }
+  }
+
+  private static func page(at path: String) -> HTTPResponse {
+    let name =
+      path.hasPrefix("/eightway/")
+      ? "src/" + path.dropFirst(10) : "Join" + (path == "/" ? "/index.html" : path)
+    return HTTPResponse(embedded: name) ?? HTTPResponse(404, "There is no such page.")
   }
 }

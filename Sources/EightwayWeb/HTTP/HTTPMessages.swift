@@ -22,6 +22,13 @@ struct HTTPResponse: Sendable {
     body = Array("\(sentence)\n".utf8)
   }
 
+  /// A file that is built into the program, such as `Join/index.html`.
+  init?(embedded name: String) {
+    guard let text = embeddedFiles[name] else { return nil }
+    let type = name.hasSuffix(".js") ? "javascript" : name.hasSuffix(".css") ? "css" : "html"
+    self.init(type: "text/\(type); charset=utf-8", body: text.utf8)
+  }
+
   init(type: String, body: some Sequence<UInt8>) {
     self.type = type
     self.body = Array(body)

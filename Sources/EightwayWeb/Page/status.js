@@ -10,7 +10,8 @@
  *   not_shared: Info}} Relay
  * @typedef {Record<string, number>} Numbers
  * @typedef {{name: string, id: string, version: string, listen: string, uptime_seconds: number,
- *   draining: boolean, config_problem?: string, needs_restart: string[], discovery: string,
+ *   draining: boolean, config_problem?: string, needs_restart: string[],
+ *   backbone?: {problem?: string}, discovery: string,
  *   dials: {address: string, linked: boolean, problem?: string}[],
  *   limits: Numbers, counts: Numbers, totals: Numbers, drops: Numbers, refusals: Numbers,
  *   relays: Relay[], sessions: Session[],
@@ -117,6 +118,7 @@ function drawSummary(status) {
   const problems = [
     status.config_problem ? `The last reload failed: ${status.config_problem}` : "",
     status.discovery === "unavailable" ? "Avahi is not running, so peers need this relay's address." : "",
+    status.backbone && status.backbone.problem ? `No backbone: ${status.backbone.problem}` : "",
     ...status.needs_restart.map((setting) => `The change to ${setting} needs a restart.`),
     ...status.dials.map((dial) => (dial.linked ? "" : `No link to ${dial.address}: ${dial.problem || "dialling"}`)),
     ...status.relays.flatMap((relay) => Object.entries(relay.not_shared).map(

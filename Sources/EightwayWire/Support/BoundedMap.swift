@@ -9,7 +9,7 @@ package struct BoundedMap<Key: Hashable, Value> {
   private let capacity: Int
   private var nodes: [Key: Node] = [:]
   private var oldestKey: Key?
-  private var newestKey: Key?
+  package private(set) var newestKey: Key?
 
   package init(capacity: Int) { self.capacity = capacity }
 

@@ -1,10 +1,8 @@
-import EightwayWire
-
-/// A reliable, ordered stream of frames each way between two relays, over packets that may be lost.
+/// A reliable, ordered stream of bytes each way between two relays, over packets that may be lost.
 ///
 /// Links keep packets in order, so one that comes early proves a loss. The receiver says so, and
 /// the sender goes back. No timer guesses at loss, so a slow link is never sent anything twice.
-struct Stream {
+package struct SegmentStream {
   private struct Segment {
     let bytes: [UInt8]
     let needs: Int
@@ -12,7 +10,8 @@ struct Stream {
 
   private let isData: Bool
   private let window: Int
-  var outbox = Outbox()
+  private let size: Int
+  package var outbox = Outbox()
   private var unacked = Queue<Segment>()
   private var unackedBytes = 0
   private var acked = 0
@@ -20,25 +19,26 @@ struct Stream {
   private var inFlightBytes = 0
   private var pass = 0
 
-  var reader = FrameReader()
-  private(set) var received = 0
+  package var reader = FrameReader()
+  package private(set) var received = 0
   private var answer: Packet?
 
-  init(isData: Bool, window: Int) {
+  package init(isData: Bool, window: Int, segmentBytes: Int = Limits.segmentBytes) {
+    size = min(window, segmentBytes)
     self.isData = isData
     self.window = window
   }
 
   /// How many segments have been made.
-  var made: Int { acked + unacked.count }
-  var waitingBytes: Int { unackedBytes + outbox.count }
-  var isIdle: Bool { waitingBytes == 0 }
-  var hasUnsent: Bool { sent < made }
+  package var made: Int { acked + unacked.count }
+  package var waitingBytes: Int { unackedBytes + outbox.count }
+  package var isIdle: Bool { waitingBytes == 0 }
+  package var hasUnsent: Bool { sent < made }
 
   /// Cuts what has been written into segments, each to be read after `needs` control segments.
-  mutating func seal(needs: Int) {
+  package mutating func seal(needs: Int) {
     guard !outbox.isEmpty else { return }
-    let size = min(window, Limits.segmentBytes)
+
     var (segments, current) = ([[UInt8]](), [UInt8]())
     unackedBytes += outbox.count
     outbox.drain { piece in
@@ -53,7 +53,7 @@ struct Stream {
     for bytes in segments + [current] { unacked.append(Segment(bytes: bytes, needs: needs)) }
   }
 
-  mutating func nextSegment() -> Packet? {
+  package mutating func nextSegment() -> Packet? {
     guard hasUnsent, inFlightBytes < window else { return nil }
     let segment = unacked[sent - acked]
     sent += 1
@@ -63,20 +63,20 @@ struct Stream {
     return packet
   }
 
-  var probe: Packet {
+  package var probe: Packet {
     var packet = Packet(.probe, isData: isData, number: sent)
     (packet.pass, packet.needs) = (pass, sent > acked ? unacked[sent - acked - 1].needs : 0)
     return packet
   }
 
   /// One answer covers all that came during the turn.
-  mutating func takeAnswer() -> Packet? {
+  package mutating func takeAnswer() -> Packet? {
     answer?.number = received
     return answer.take()
   }
 
   /// Returns whether `packet` is the next segment, and so is to be read.
-  mutating func receive(_ packet: Packet) -> Bool {
+  package mutating func receive(_ packet: Packet) -> Bool {
     guard packet.kind == .segment || packet.kind == .probe else {
       acknowledged(packet)
       return false

@@ -1,0 +1,136 @@
+import EightwayLinux
+import EightwayPlatform
+import EightwayRelay
+import EightwayWire
+
+/// Finds relays through a NATS cluster, and gives each link a tunnel with TLS inside it.
+package final class NATSBackbone: Backbone, @unchecked Sendable {
+  package var onPartners: ([Address]) -> Void = { _ in }
+  package var onProblem: (String?) -> Void = { _ in }
+
+  private let platform = LinuxPlatform()
+  private var fleet: Fleet
+  private var partners: [UInt64] = []
+  private var connection: NATSConnection?
+  private var state = NATSConnection.State.down("connecting")
+  private var tunnels: [UInt64: Tunnel] = [:]
+  private var unflushed: Set<UInt64> = []
+  private var accept: ((Tunnel) -> Void)?
+  private var alarm: (any Alarm)?
+  private var nextProbe = Instant.zero
+  private var nextAnnouncement = Instant.never
+
+  package init(_ plan: BackbonePlan) {
+    fleet = Fleet(
+      address: .random(in: 1 ... .max), services: plan.services, keys: plan.linkKeys,
+      using: platform.cryptography)
+    alarm = platform.loop.makeAlarm(endTurn)
+    connection = NATSConnection(
+      plan.settings, subjects: fleet.subjects + [Fleet.inbox(of: fleet.address)],
+      loop: platform.loop,
+      onState: { [weak self] in self?.changed(to: $0) },
+      onMessage: { [weak self] in self?.receive($0) })
+  }
+
+  package var status: Status.Backbone {
+    Status.Backbone(problem: state.problem, relays: fleet.count)
+  }
+
+  package func listen(
+    presenting certificate: @escaping () -> any Certificate, accept: @escaping (any Socket) -> Void
+  ) {
+    self.accept = { [platform] in accept(platform.secure($0, presenting: certificate())) }
+  }
+
+  package func dial(_ partner: Address) -> any Socket {
+    platform.secure(
+      open(.random(in: 0 ... .max), to: partner.onBackbone, isDialling: true), presenting: nil)
+  }
+
+  package func stop() {
+    for tunnel in tunnels.values { tunnel.fail("the backbone was stopped") }
+    endTurn()
+    announce(.retire)
+    alarm.take()?.cancel()
+    connection.take()?.close()
+  }
+
+  private func open(_ number: UInt64, to partner: UInt64, isDialling: Bool) -> Tunnel {
+    let tunnel = Tunnel(to: partner, isDialling: isDialling, messageBytes: state.messageBytes)
+    tunnels[number] = tunnel
+    tunnel.onOutput = { [weak self] in
+      self?.unflushed.insert(number)
+      self?.alarm?.ringThisTurn()
+    }
+    return tunnel
+  }
+
+  private func changed(to new: NATSConnection.State) {
+    guard alarm != nil else { return }
+    if exchange(&state, with: new).problem != new.problem { onProblem(new.problem) }
+    nextAnnouncement = .zero
+    alarm?.ringThisTurn()
+  }
+
+  private func receive(_ bytes: [UInt8]) {
+    guard alarm != nil, let envelope = Envelope(bytes) else { return }
+    switch (envelope.purpose, tunnels[envelope.tunnel]) {
+    case (.announce, _):
+      guard fleet.heard(of: envelope.sender, now: platform.loop.now) else { return }
+      send(Envelope(.announce, from: fleet.address), to: envelope.sender)
+      updatePartners()
+    case (.retire, _):
+      // Anyone on the broker could say this, so it ends no link that is up.
+      if !isLinked(to: envelope.sender), fleet.forget(envelope.sender) { updatePartners() }
+    case (_, let tunnel?): tunnel.receive(envelope)
+    case (.open, nil) where tunnels.count < 4 * Limits.leafLinks:
+      let tunnel = open(envelope.tunnel, to: envelope.sender, isDialling: false)
+      accept?(tunnel)
+      tunnel.receive(envelope)
+    case (.close, nil): break
+    default:
+      send(Envelope(.close, from: fleet.address, tunnel: envelope.tunnel), to: envelope.sender)
+    }
+  }
+
+  private func isLinked(to other: UInt64) -> Bool {
+    tunnels.values.contains { $0.partner == other && !$0.isClosed }
+  }
+
+  private func endTurn() {
+    let now = platform.loop.now
+    if now >= nextAnnouncement {
+      nextAnnouncement = now + Fleet.interval
+      announce(.announce)
+      fleet.expire(now: now)
+      updatePartners()
+    }
+    let isProbing = now >= nextProbe
+    if isProbing { nextProbe = now + Tunnel.probeInterval }
+    for number in isProbing ? Set(tunnels.keys) : unflushed {
+      guard let tunnel = tunnels[number] else { continue }
+      tunnel.flush(isProbing: isProbing) {
+        send(Envelope($0, from: fleet.address, tunnel: number, $1), to: tunnel.partner)
+      }
+      if tunnel.isClosed { tunnels[number] = nil }
+    }
+    unflushed.removeAll(keepingCapacity: true)
+    alarm?.set(to: min(nextAnnouncement, tunnels.isEmpty ? .never : nextProbe))
+  }
+
+  private func updatePartners() {
+    if exchange(&partners, with: fleet.partners) != partners {
+      onPartners(partners.map(Address.init(backbone:)))
+    }
+  }
+
+  private func announce(_ purpose: Envelope.Purpose) {
+    for subject in fleet.subjects {
+      connection?.publish(Envelope(purpose, from: fleet.address).bytes, to: subject)
+    }
+  }
+
+  private func send(_ envelope: Envelope, to partner: UInt64) {
+    connection?.publish(envelope.bytes, to: Fleet.inbox(of: partner))
+  }
+}

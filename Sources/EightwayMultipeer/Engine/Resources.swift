@@ -1,0 +1,68 @@
+import EightwayClient
+import EightwayPlatform
+import Foundation
+
+/// Its name cannot be guessed, so nobody else on the machine can have made it.
+private let resourceFolder = FileManager.default.temporaryDirectory.appendingPathComponent(
+  "eightway-\(UUID())"
+).path
+
+extension Link {
+  func send(_ url: URL, named name: String, to id: MCPeerID, then done: (((any Error)?) -> Void)?)
+    -> Progress?
+  {
+    let done = Handed(value: done)
+    let peer: Connected
+    do throws(MCError) {
+      guard url.isFileURL else { throw MCError(.unsupported, "only a file URL can be sent") }
+      peer = try self.peer(id)
+    } catch {
+      queue.async { done.value?(error) }
+      return nil
+    }
+    let size = (try? FileManager.default.attributesOfItem(atPath: url.path)[.size] as? NSNumber)?
+      .int64Value
+    return track(size: size ?? 0) { report in
+      try await peer.session.sendFile(at: url.path, named: name, to: id.id, progress: report)
+    } then: { result in
+      if case .failure(let error) = result { done.value?(error) } else { done.value?(nil) }
+    }
+  }
+
+  /// On the queue.
+  func receive(_ file: IncomingFile) {
+    let (id, name) = (MCPeerID(file.sender), file.name)
+    tell { delegate, session in
+      let progress = track(size: Int64(file.size)) { report in
+        try TextFile.createFolder(resourceFolder)
+        return URL(fileURLWithPath: try await file.save(in: resourceFolder, progress: report))
+      } then: { result in
+        let error: MCError? = if case .failure(let error) = result { error } else { nil }
+        self.tell {
+          $0.session(
+            $1, didFinishReceivingResourceWithName: name, fromPeer: id, at: try? result.get(),
+            withError: error)
+        }
+      }
+      delegate.session(
+        session, didStartReceivingResourceWithName: name, fromPeer: id, with: progress)
+    }
+  }
+
+  private func track<Value: Sendable>(
+    size: Int64, _ work: @escaping @Sendable ((TransferProgress) -> Void) async throws -> Value,
+    then done: @escaping @Sendable (Result<Value, MCError>) -> Void
+  ) -> Progress {
+    let progress = Progress(parent: nil)
+    (progress.totalUnitCount, progress.isCancellable) = (size, true)
+    let task = Task { [queue] in
+      let result: Result<Value, MCError>
+      do {
+        result = .success(try await work { progress.completedUnitCount = Int64($0.completed) })
+      } catch { result = .failure(MCError(from: error)) }
+      queue.async { done(result) }
+    }
+    progress.cancellationHandler = { task.cancel() }
+    return progress
+  }
+}

@@ -1,0 +1,57 @@
+import EightwayPlatform
+import Foundation
+
+/// Makes a peer findable, and receives its invitations.
+open class MCNearbyServiceAdvertiser: NSObject, @unchecked Sendable {
+  private let peerID: MCPeerID
+  private let info: [String: String]?
+  private let runner: Runner
+  private let delegateBox = DelegateBox<any MCNearbyServiceAdvertiserDelegate>()
+
+  /// Makes an advertiser. A bad service type or info is reported when it is started.
+  public init(peer myPeerID: MCPeerID, discoveryInfo info: [String: String]?, serviceType: String) {
+    (peerID, self.info, runner) = (myPeerID, info, Runner(myPeerID, service: serviceType))
+    super.init()
+  }
+
+  /// Makes a placeholder, which cannot be started.
+  public override convenience init() {
+    self.init(peer: MCPeerID(), discoveryInfo: nil, serviceType: "")
+  }
+
+  /// It is called on a private serial queue.
+  open weak var delegate: (any MCNearbyServiceAdvertiserDelegate)? {
+    get { delegateBox.value }
+    set { delegateBox.value = newValue }
+  }
+
+  /// The local peer.
+  open var myPeerID: MCPeerID { peerID }
+  /// As it was given.
+  open var serviceType: String { runner.service }
+  /// What browsers see before any connection.
+  open var discoveryInfo: [String: String]? { info }
+
+  /// Starts, unless it has started.
+  open func startAdvertisingPeer() { runner.start(Advert(of: self), runner.hub.start) }
+  /// Stops. Invitations that have come can still be accepted.
+  open func stopAdvertisingPeer() { runner.stop() }
+}
+
+/// What happens to an ``MCNearbyServiceAdvertiser``.
+@preconcurrency public protocol MCNearbyServiceAdvertiserDelegate: NSObjectProtocol {
+  /// A peer invites this one. Call the handler at any time before the invitation runs out.
+  func advertiser(
+    _ advertiser: MCNearbyServiceAdvertiser, didReceiveInvitationFromPeer peerID: MCPeerID,
+    withContext context: Data?, invitationHandler: @escaping (Bool, MCSession?) -> Void)
+  /// Optional. It could not start, or a relay has turned it away since.
+  func advertiser(
+    _ advertiser: MCNearbyServiceAdvertiser, didNotStartAdvertisingPeer error: any Error)
+}
+
+extension MCNearbyServiceAdvertiserDelegate {
+  /// Does nothing.
+  public func advertiser(
+    _ advertiser: MCNearbyServiceAdvertiser, didNotStartAdvertisingPeer error: any Error
+  ) {}
+}

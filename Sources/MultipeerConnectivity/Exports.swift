@@ -1,0 +1,3 @@
+// Apple's name for the module, on systems where Apple has none.
+@_exported import EightwayMultipeer
+@_exported import Foundation

@@ -1,0 +1,174 @@
+import MultipeerConnectivity
+import Testing
+
+@testable import EightwayMultipeer
+
+/// A delegate that tells its story as lines.
+private final class App: NSObject, MCSessionDelegate, MCNearbyServiceAdvertiserDelegate,
+  MCNearbyServiceBrowserDelegate, @unchecked Sendable
+{
+  let id: MCPeerID
+  let session: MCSession
+  let advertiser: MCNearbyServiceAdvertiser
+  let browser: MCNearbyServiceBrowser
+  private let accepts: Bool
+  private let (lines, writer) = AsyncStream.makeStream(of: String.self)
+
+  init(_ name: String, in service: String = "Chat", accepts: Bool = true) {
+    (id, self.accepts) = (MCPeerID(displayName: name), accepts)
+    session = MCSession(peer: id)
+    advertiser = MCNearbyServiceAdvertiser(
+      peer: id, discoveryInfo: ["n": name], serviceType: service)
+    browser = MCNearbyServiceBrowser(peer: id, serviceType: service)
+    super.init()
+    (session.delegate, advertiser.delegate, browser.delegate) = (self, self, self)
+    advertiser.startAdvertisingPeer()
+    browser.startBrowsingForPeers()
+  }
+
+  func expect(_ story: String..., at place: SourceLocation = #_sourceLocation) async throws {
+    var reader = lines.makeAsyncIterator()
+    for line in story { try #require(await reader.next() == line, sourceLocation: place) }
+  }
+
+  func connect(to other: App) async throws {
+    browser.invitePeer(other.id, to: session, withContext: Data("hi".utf8), timeout: 0)
+    try await expect("connecting", "connected")
+    try await other.expect("invited hi", "connecting", "connected")
+  }
+
+  func browser(
+    _: MCNearbyServiceBrowser, foundPeer: MCPeerID, withDiscoveryInfo info: [String: String]?
+  ) { writer.yield("found \(info?["n"] ?? "")") }
+  func browser(_: MCNearbyServiceBrowser, lostPeer: MCPeerID) { writer.yield("lost") }
+
+  func browser(_: MCNearbyServiceBrowser, didNotStartBrowsingForPeers error: any Error) {
+    if case MCError.invalidParameter = error { writer.yield("invalid") }
+  }
+
+  func advertiser(
+    _: MCNearbyServiceAdvertiser, didReceiveInvitationFromPeer: MCPeerID,
+    withContext context: Data?, invitationHandler: @escaping (Bool, MCSession?) -> Void
+  ) {
+    writer.yield("invited \(String(decoding: context ?? Data(), as: UTF8.self))")
+    invitationHandler(accepts, session)
+  }
+
+  func session(_: MCSession, peer: MCPeerID, didChange state: MCSessionState) {
+    writer.yield("\(state)")
+  }
+  func session(_: MCSession, didReceive data: Data, fromPeer: MCPeerID) {
+    writer.yield("\(data.count) bytes")
+  }
+  func session(_: MCSession, didReceive: InputStream, withName: String, fromPeer: MCPeerID) {}
+  func session(
+    _: MCSession, didStartReceivingResourceWithName: String, fromPeer: MCPeerID,
+    with progress: Progress
+  ) { progress.cancel() }
+
+  func session(
+    _: MCSession, didFinishReceivingResourceWithName: String, fromPeer: MCPeerID, at url: URL?,
+    withError error: (any Error)?
+  ) {
+    if url == nil, (error as? MCError)?.code == .cancelled { writer.yield("cancelled") }
+  }
+}
+
+/// One at a time, since the settings are the process's.
+@Suite(.serialized, .timeLimit(.minutes(3))) struct MultipeerTests {
+  private func pair(accepts: Bool = true, _ story: (App, App) async throws -> Void) async throws {
+    try await TestRelay.run { relay in
+      EightwaySettings.use(relays: relay.options.relays)
+      let (a, b) = (App("a"), App("b", accepts: accepts))
+      try await a.expect("found b")
+      try await b.expect("found a")
+      try await story(a, b)
+    }
+  }
+
+  @Test func aSessionCarriesAnySizeDisconnectsAndIsUsedAgain() async throws {
+    try await pair { a, b in
+      #expect(throws: MCError(.notConnected)) {
+        try a.session.send(Data(), toPeers: [b.id], with: .reliable)
+      }
+      try await a.connect(to: b)
+      #expect(a.session.connectedPeers == [b.id])
+      #expect(throws: MCError(.invalidParameter)) {
+        try a.session.send(Data(), toPeers: [], with: .reliable)
+      }
+      for size in [20_000_000, 0] {
+        try a.session.send(Data(count: size), toPeers: [b.id], with: .reliable)
+      }
+      a.session.disconnect()
+      try await a.expect("notConnected")
+      try await b.expect("20000000 bytes", "0 bytes", "notConnected")
+      try await a.connect(to: b)
+    }
+  }
+
+  @Test func aRefusalReachesAnInviterThatHasStoppedBrowsing() async throws {
+    try await pair(accepts: false) { a, b in
+      a.browser.invitePeer(b.id, to: a.session, withContext: nil, timeout: 1000)
+      a.browser.stopBrowsingForPeers()
+      try await a.expect("notConnected")
+    }
+  }
+
+  @Test func anAdvertiserThatIsReplacedOrReleasedIsLost() async throws {
+    try await pair { a, b in
+      b.advertiser.stopAdvertisingPeer()
+      var other: MCNearbyServiceAdvertiser? = MCNearbyServiceAdvertiser(
+        peer: b.id, discoveryInfo: ["n": "new"], serviceType: "chat")
+      other?.startAdvertisingPeer()
+      try await a.expect("lost", "found new")
+      other = nil
+      try await a.expect("lost")
+    }
+  }
+
+  @Test func theReceiverOfAResourceCanCancelIt() async throws {
+    try await pair { a, b in
+      try await a.connect(to: b)
+      let error = await withCheckedContinuation { waiter in
+        a.session.sendResource(
+          at: URL(fileURLWithPath: "/proc/self/exe"), withName: "{}", toPeer: b.id
+        ) { waiter.resume(returning: $0) }
+      }
+      #expect(error as? MCError == MCError(.cancelled))
+      try await b.expect("cancelled")
+    }
+  }
+
+  @Test func peersConnectByDiscoveryOfTheirOwn() async throws {
+    try await pair { a, b in
+      let (fromA, fromB) = try await (
+        a.session.nearbyConnectionData(forPeer: b.id), b.session.nearbyConnectionData(forPeer: a.id)
+      )
+      a.session.connectPeer(b.id, withNearbyConnectionData: fromB)
+      b.session.connectPeer(a.id, withNearbyConnectionData: fromA)
+      for app in [a, b] { try await app.expect("connecting", "connected") }
+    }
+  }
+
+  @Test func aBadServiceTypeIsAnErrorAndNoTrap() async throws {
+    try await App("a", in: "no good").expect("invalid")
+  }
+
+  @Test func anArchivedIDIsTheSamePeerWithNoSecretInIt() throws {
+    let folder = NSTemporaryDirectory() + "/eightway-\(UUID())"
+    setenv("XDG_STATE_HOME", folder, 1)
+    defer { try? FileManager.default.removeItem(atPath: folder) }
+    let id = MCPeerID(displayName: "민아")
+    let archive = try NSKeyedArchiver.archivedData(withRootObject: id, requiringSecureCoding: true)
+    let copy = try #require(
+      try NSKeyedUnarchiver.unarchivedObject(ofClass: MCPeerID.self, from: archive))
+    #expect(copy == id && copy.displayName == "민아" && id != MCPeerID(displayName: "민아"))
+    #expect(
+      copy.localIdentity.id == id.id
+        && copy.hashValue == Int(id.id.description.prefix(15), radix: 16))
+    #expect(archive.range(of: Data("PRIVATE".utf8)) == nil)
+    #expect(
+      FileManager.default.subpaths(atPath: folder)?.contains { $0.hasSuffix("\(id.id).pem") }
+        == true)
+  }
+}

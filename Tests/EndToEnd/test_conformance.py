@@ -1,0 +1,176 @@
+"""One suite for all three clients, each behind the JSON lines of `eightway peer --json`.
+
+The test vectors are checked in each language: TestVectorTests, test_python.py and test_browser.py.
+"""
+
+import base64
+import random
+import signal
+import sys
+
+import pytest
+from harness import EIGHTWAY, HOSTILE, REPOSITORY, WATCHED, JSONPeer, eventually, run
+
+CLIENTS = REPOSITORY / "clients"
+COMMANDS = {
+    "swift": [EIGHTWAY, "peer"],
+    "python": [
+        "env",
+        f"PYTHONPATH={CLIENTS}/python/src",
+        sys.executable,
+        "-B",
+        CLIENTS / "python/examples/peer.py",
+    ],
+    "javascript": ["env", "NODE_PATH=/usr/share/nodejs", "node", CLIENTS / "js/examples/peer.js"],
+}
+SERVICE = "services: {chat: {key_file: chat.key, patience: %s}}\n"
+
+
+class Site:
+    """Two linked relays. `peer` starts the client under test, and `swift` someone for it to meet."""
+
+    def __init__(self, host, language):
+        self.host, self.language, self.extra = host, language, SERVICE % "1m"
+        for name in ["chat.key", "links.key"]:
+            run("keygen", host.folder / name)
+
+    def relay(self, number=0):
+        config = f"web: {{listen: '127.0.0.1:{7100 + number}', tls: false}}\n"
+        config += "links: {key_file: links.key, connect: ['127.0.0.1:7000']}\n"
+        relay = self.host.relay(
+            WATCHED + config + self.extra, listen=f"127.0.0.1:{7000 + number}", state=f"r{number}"
+        )
+        relay.logged("join page")
+        return relay
+
+    def peer(self, *flags, path="chat", relays=(0,), language=None, key="chat.key"):
+        language = language or self.language
+        for number in relays:
+            address = (
+                f"ws://127.0.0.1:{7100 + number}/ws"
+                if language == "javascript"
+                else f"127.0.0.1:{7000 + number}"
+            )
+            flags += ("--relay", address)
+        return self.host.start(
+            *COMMANDS[language],
+            path,
+            "--json",
+            "--key-file",
+            self.host.folder / key,
+            *flags,
+            kind=JSONPeer,
+        )
+
+    def swift(self, *flags, **options):
+        return self.peer(*flags, language="swift", **options)
+
+    def pair(self, *flags, **options):
+        ours, theirs = self.peer(*flags, **options), self.swift(*flags)
+        ours.event("peer", id=theirs.id)
+        theirs.event("peer", id=ours.id)
+        return ours, theirs
+
+
+@pytest.fixture(params=COMMANDS)
+def site(request, here):
+    return Site(here, request.param)
+
+
+def numbers(start, end):
+    return [str(number) for number in range(start, end)]
+
+
+def talk(peers, texts):
+    for text in texts:
+        for peer in peers:
+            peer.send(text=text)
+
+
+def test_names_info_topics_and_bytes_arrive_as_they_were_sent(site):
+    site.relay()
+    ours, theirs = site.pair("--name", HOSTILE, "--info", "단계=알")
+    large = base64.b64encode(b"\xff" + random.Random(1).randbytes((4 << 20) - 1)).decode()
+    for sender, reader in [(ours, theirs), (theirs, ours)]:
+        assert reader.event("peer", id=sender.id, name=HOSTILE)["info"] == {"단계": "알"}
+        sender.send(info={"stage": "hen"})
+        sender.send(text="", topic="주제", to=[reader.id])
+        sender.send(base64=large, to="mesh")
+        reader.event("message", base64=large)
+        assert reader.event("message", topic="주제")["text"] == ""
+        assert reader.roster[sender.id]["info"] == {"stage": "hen"}
+    assert ours.finish() == 0 and theirs.event("left", reason="left")
+
+
+def test_a_wrong_key_is_refused_once_and_with_the_reason(site):
+    relay = site.relay()
+    peer = site.peer(key="links.key")
+    assert peer.event("error")["reason"] == "bad_key" and peer.finish() == 1
+    assert relay.status["refusals"]["bad_key"] == 1
+
+
+@pytest.mark.parametrize("fault", ["restart", "failover"])
+def test_a_relay_that_is_killed_under_traffic_loses_nothing(site, fault):
+    first = site.relay()
+    if fault == "failover":
+        site.relay(1).logged("linked to")
+    relays = (0, 1) if fault == "failover" else (0,)
+    peers = site.peer(relays=relays), site.swift(relays=relays[-1:])
+    eventually(lambda: all(peer.roster for peer in peers))
+    talk(peers, numbers(0, 300))
+    first.kill()
+    talk(peers, numbers(300, 600))
+    if fault == "restart":
+        site.relay()
+    for peer in peers:
+        peer.event("message", text="599")
+        assert peer.texts == numbers(0, 600) and not peer.events("gap") + peer.events("left")
+
+
+@pytest.mark.parametrize("role", ["sender", "stuck"])
+def test_a_stuck_reader_holds_up_nobody_and_both_ends_are_told(site, role):
+    site.extra = SERVICE % "1s"
+    site.relay()
+    sender, stuck = site.pair() if role == "sender" else site.pair()[::-1]
+    healthy = site.swift()
+    sender.event("peer", id=healthy.id)
+    stuck.signal(signal.SIGSTOP)
+    talk([sender], ["x" * 1_000_000] * 20)
+    eventually(lambda: sum(len(line) > 1_000_000 for line in healthy.lines) == 20)
+    sender.event("undelivered", to=stuck.id)
+    stuck.signal(signal.SIGCONT)
+    sender.send(text="last")
+    stuck.event("message", text="last")
+    assert stuck.events("gap") and stuck.events("gap")[0]["from"] == sender.id
+
+
+def test_a_bridge_carries_only_its_topics(site):
+    site.extra += "bridges: [{from: chat/staff, to: chat/lobby, topics: [news]}]"
+    site.relay()
+    ours, theirs = site.peer(path="chat/staff"), site.swift()
+    assert ours.event("peer", id=theirs.id)["home"] == "chat/lobby"
+    ours.send(text="private")
+    ours.send(text="public", topic="news")
+    assert ours.finish() == 0 and theirs.event("left") and theirs.texts == ["public"]
+
+
+def test_it_invites_is_invited_and_exchanges_files_in_a_session_that_survives_a_restart(site):
+    relay, folder = site.relay(), site.host.folder
+    ours = site.peer("--private", "--receive-dir", folder / "ours")
+    guest, inviter = (
+        site.swift("--private", "--receive-dir", folder / name) for name in ["guest", "inviter"]
+    )
+    for asker, asked in [(ours, guest), (inviter, ours)]:
+        asker.event("found", id=asked.id)
+        asker.send(invite=asked.id, context="join")
+        asked.send(accept=asked.event("invitation", context="join")["number"])
+    eventually(lambda: len(ours.roster) == len(guest.roster) == 2)
+    relay.kill()
+    content = random.Random(2).randbytes(5_000_000)
+    (folder / "file").write_bytes(content)
+    for sender, reader in [(ours, guest), (guest, ours)]:
+        sender.send(file=str(folder / "file"), name="../up", to=[reader.id])
+    site.relay()
+    for name, peer in [("ours", ours), ("guest", guest)]:
+        assert peer.event("file", name="../up") and peer.event("file_sent")
+        assert [path.read_bytes() for path in (folder / name).iterdir()] == [content]

@@ -1,0 +1,90 @@
+import EightwayBackbone
+import EightwayRouter
+import EightwayTestKit
+import EightwayWire
+import Testing
+
+@Suite struct BackboneTests {
+  /// In a ring where each relay shares services with five on either side: what the first knows, and is sent.
+  func costs(inFleetOf size: Int) -> (relays: Int, members: Int, announcements: Int, bytes: Int) {
+    let services = (0..<size).map { relay in
+      Set((0...5).map { try! ServiceType("s\((relay + $0) % size)") })
+    }
+    var fleets = (0..<size).map {
+      Fleet(address: UInt64($0), services: services[$0], keys: [key(9)], using: ToyCryptography())
+    }
+    var subscribers: [String: [Int]] = [:]
+    for (relay, fleet) in fleets.enumerated() {
+      for subject in fleet.subjects { subscribers[subject, default: []].append(relay) }
+    }
+    var announcements = 0
+    for listeners in subscribers.values {
+      for sender in listeners {
+        for listener in listeners { _ = fleets[listener].heard(of: UInt64(sender), now: .zero) }
+      }
+      if listeners.contains(0) { announcements += listeners.count }
+    }
+
+    let policies = services.map { services in
+      var policy = Policy().linked
+      policy.services = Dictionary(uniqueKeysWithValues: services.map { ($0, ServicePolicy()) })
+      return policy
+    }
+    let world = World(policy: policies[0])
+    policies.dropFirst().forEach(world.addRelay)
+    for relay in 0..<size {
+      for partner in fleets[relay].partners { world.link(relay, to: Int(partner), isLeaf: true) }
+      world.addPeer(service: "s\(relay)", at: [relay]).join("s\(relay)")
+    }
+    world.settle()
+    let bytes = world.links.filter { $0.from === world.relays[0] }.map(\.bytesMoved).reduce(0, +)
+    return (
+      world.router?.reachableRelays.count ?? 0, world.router?.members.count ?? 0, announcements,
+      bytes
+    )
+  }
+
+  @Test func aRelaysStateAndTrafficFollowItsTenPartnersAndNotTheFleet() {
+    let (small, large) = (costs(inFleetOf: 20), costs(inFleetOf: 1000))
+    print("fleets of 20 and 1,000:", small, large)
+    #expect((large.relays, large.members, large.announcements) == (10, 6, 36))
+    #expect((small.relays, small.members, small.announcements) == (10, 6, 36))
+    // Only the names grow, by a digit or two.
+    #expect(large.bytes < small.bytes * 11 / 10)
+  }
+
+  @Test func aDirectLinkIsPreferredAndTheBackboneTakesOverWithNothingLostOrRepeated() {
+    network(chain(of: 2)) { world in
+      world.link(0, to: 1, isLeaf: true)
+      let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
+      let before = world.links[1].bytesMoved
+      world.send(0..<20, from: sender)
+      #expect(world.links[1].bytesMoved == before)
+      sender.send("20")
+      world.links[0].cut()
+      world.send(21..<40, from: sender)
+      world.run(for: .seconds(1))
+      #expect(
+        reader.story == texts(0..<40)
+          && !reader.events.contains { if case .changed = $0 { true } else { false } })
+    }
+  }
+
+  @Test(arguments: 1...20 as ClosedRange<UInt64>)
+  func aTunnelCarriesEveryByteThroughABrokerThatLosesMessages(seed: UInt64) {
+    var random = Seeded(seed)
+    let ends = [true, false].map { Tunnel(to: 1, isDialling: $0, messageBytes: 1024) }
+    let (sent, loss) = (random.bytes(20_000), random.int(0...20))
+    var received: [UInt8] = []
+    ends[1].handler = { if case .received(let bytes) = $0 { received += bytes } }
+    sent.withUnsafeBytes(ends[0].write)
+    for turn in 0..<2000 where !ends[0].isIdle {
+      ends[turn % 2].flush(isProbing: true) { purpose, packet in
+        let message = Envelope(purpose, from: 1, packet).bytes
+        #expect(message.count <= 1024)
+        if !random.chance(loss) { Envelope(message).map(ends[1 - turn % 2].receive) }
+      }
+    }
+    #expect(received == sent)
+  }
+}
