@@ -86,7 +86,8 @@ export function showOffer(file) {
   async function accept() {
     try {
       const href = URL.createObjectURL(await file.blob({maxSize: LARGEST, ...entry.start("")}));
-      const link = {href, download: file.name, class: "button main", "aria-label": `Save ${entry.name}`};
+      const label = `Save ${entry.name}`;
+      const link = {href, download: file.name, class: "button main", "aria-label": label};
       entry.show("received", make("a", link, "Save"));
     } catch (error) {
       entry.fail(error);

@@ -25,7 +25,8 @@ let isRosterDue = false;
 
 function joinOptions() {
   const own = new URL("ws", location.href).href.replace(/^http/, "ws");
-  return {relays: [own, ...link.getAll("relay")], key: link.get("key") || field("key").value || undefined};
+  const key = field("key").value || link.get("key") || undefined;
+  return {relays: [own, ...link.getAll("relay")], key};
 }
 
 /** @param {boolean} isPrivate @returns {Promise<Seat>} */
@@ -33,7 +34,8 @@ async function takeSeat(isPrivate) {
   const [service, options] = [field("service").value.trim(), joinOptions()];
   const peer = await Peer.create({name: field("name").value.trim(), info});
   if (!isPrivate) {
-    return {peer, session: await peer.join(`${service}/${link.get("session") || "lobby"}`, options)};
+    const path = `${service}/${link.get("session") || "lobby"}`;
+    return {peer, session: await peer.join(path, options)};
   }
   /** @type {Seat} */
   const taken = {peer, session: await peer.startSession(service, options)};
@@ -63,6 +65,9 @@ async function join() {
     seat = await takeSeat(field("private").checked);
     showRoom(seat);
   } catch (error) {
+    if (error instanceof EightwayError && error.reason === "bad_key") {
+      element("key-field").hidden = false;
+    }
     showDoor(`Could not join: ${explain(error)}.`);
   }
   element("join").removeAttribute("aria-disabled");
@@ -142,7 +147,8 @@ function showEvent(event, isSeated) {
   if (["joined", "changed", "left", "seated"].includes(event.type)) drawRosterSoon();
   const who = "member" in event ? isolated(event.member.name) : "";
   switch (event.type) {
-    case "seated": return note(isSeated ? "You were moved to mesh " : "You joined mesh ", isolated(event.mesh));
+    case "seated":
+      return note(isSeated ? "You were moved to mesh " : "You joined mesh ", isolated(event.mesh));
     case "joined": return note(who, " joined");
     case "left": return note(who, event.reason === "left" ? " left" : ` left (${event.reason})`);
     case "gap": return warn("Some messages from ", who, " may be missing");
@@ -155,7 +161,8 @@ function showEvent(event, isSeated) {
     case "file": return showOffer(event.file);
     case "message": {
       const {sender, topic, text, data} = event.message;
-      const heading = [isolated(sender.name), ...(topic && topic !== TOPIC ? [" · ", isolated(topic)] : [])];
+      const about = topic && topic !== TOPIC ? [" · ", isolated(topic)] : [];
+      const heading = [isolated(sender.name), ...about];
       return showMessage(heading, text === null ? `(${data.length} bytes of data)` : text, false);
     }
   }
@@ -176,7 +183,8 @@ function showNearby({type, member}, browser, session) {
     if (invite.hasAttribute("aria-disabled")) return;
     invite.setAttribute("aria-disabled", "true");
     // How it goes shows in the session's events.
-    const isIn = await browser.invite(member.id, session, {timeout: 60000}).then(() => true, () => false);
+    const isIn = await browser.invite(member.id, session, {timeout: 60000})
+      .then(() => true, () => false);
     invite.removeAttribute("aria-disabled");
     if (isIn && document.activeElement === invite) field("text").focus();
   });
@@ -231,11 +239,13 @@ function sendText() {
   const [member] = recipients(seat.session);
   scrollSoon();
   if (!isGroup && !member) return warn("That person has left, so nothing was sent");
-  const heading = isGroup ? [to === "mesh" ? "You, to your mesh" : "You"] : ["You, to ", isolated(member.name)];
+  const heading = isGroup
+    ? [to === "mesh" ? "You, to your mesh" : "You"]
+    : ["You, to ", isolated(member.name)];
   const entry = showMessage(heading, text, true);
   field("text").value = "";
-  seat.session.send(text, {topic: TOPIC, to: isGroup ? to : [to]})
-    .catch((error) => entry.append(make("small", {class: "outcome bad"}, `Not sent: ${explain(error)}`)));
+  seat.session.send(text, {topic: TOPIC, to: isGroup ? to : [to]}).catch((error) =>
+    entry.append(make("small", {class: "outcome bad"}, `Not sent: ${explain(error)}`)));
 }
 
 function sendFiles() {
@@ -272,7 +282,8 @@ function onSubmit(id, action) {
 
 function start() {
   if (!window.crypto || !crypto.subtle) {
-    element("problem").textContent = "This page cannot join, because it did not come over HTTPS and " +
+    element("problem").textContent =
+      "This page cannot join, because it did not come over HTTPS and " +
       "so the browser withholds WebCrypto. Open it with https://, or at localhost.";
     return;
   }

@@ -34,7 +34,8 @@ export const clipped = (text, most) => (text.length > most ? `${text.slice(0, mo
 
 /** @param {string} text @param {string} label @param {() => void} onClick */
 export function button(text, label, onClick, isMain = false) {
-  const made = make("button", {type: "button", "aria-label": label, class: isMain ? "main" : ""}, text);
+  const made =
+    make("button", {type: "button", "aria-label": label, class: isMain ? "main" : ""}, text);
   made.onclick = onClick;
   return made;
 }
@@ -105,7 +106,8 @@ export function showMessage(heading, text, isOwn) {
 
 /** @param {Member} member */
 export function person({name, info, isAway}, isOwn = false) {
-  const pairs = Object.entries(info).map(([key, value]) => (key === "status" ? value : `${key}=${value}`));
+  const pairs =
+    Object.entries(info).map(([key, value]) => (key === "status" ? value : `${key}=${value}`));
   return make("li", {class: `person${isOwn ? " own" : ""}${isAway ? " away" : ""}`},
     make("span", {class: "face", "aria-hidden": "true"}, [...name.trim().toUpperCase()][0] || ""),
     make("div", {},
@@ -125,7 +127,8 @@ export function showRoster(own, roster) {
   }
   element("meshes").replaceChildren(...[...meshes].map(([title, people]) =>
     make("section", {}, make("h3", {}, title), make("ul", {}, ...people))));
-  element("count").textContent = roster.length === 0 ? "Only you are here" : `${roster.length + 1} here`;
+  element("count").textContent =
+    roster.length === 0 ? "Only you are here" : `${roster.length + 1} here`;
   showRecipients(sorted);
 }
 

@@ -15,9 +15,9 @@ import path from "node:path";
 import {parseArgs} from "node:util";
 import {EightwayError, Peer} from "../src/index.js";
 
-const USAGE = `usage: peer.js SERVICE[/SESSION[/MESH]] --relay URL... [--name NAME] [--info KEY=VALUE]...
-  [--key-file FILE] [--topic TOPIC] [--wait-for COUNT] [--stay] [--private [--accept]]
-  [--receive-dir DIR]`;
+const USAGE = `usage: peer.js SERVICE[/SESSION[/MESH]] --relay URL... [--name NAME]
+  [--info KEY=VALUE]... [--key-file FILE] [--topic TOPIC] [--wait-for COUNT] [--stay]
+  [--private [--accept]] [--receive-dir DIR]`;
 const FIELDS = {
   text: "string", base64: "string", topic: "string", to: null, reliable: "boolean", info: "object",
   file: "string", name: "string", invite: "string", context: "string", accept: "number",
@@ -53,7 +53,8 @@ function parseFlags() {
   if (pairs.some((pair) => pair.length < 2) || new Map(pairs).size < pairs.length) {
     throw invalid("--info takes KEY=VALUE, once for each key");
   }
-  return {topic: "chat", ...flags, relays, path: positionals[0], info: info && Object.fromEntries(pairs)};
+  const [path] = positionals;
+  return {topic: "chat", ...flags, relays, path, info: info && Object.fromEntries(pairs)};
 }
 
 /** Null for a blank line. */
@@ -82,7 +83,9 @@ function parseRequest(line) {
     throw invalid('"to" must be "session", "mesh" or a list of peer IDs');
   }
   if ("invite" in request && !isID(request.invite)) throw invalid('"invite" must be a peer ID');
-  if (!ACTIONS.some((key) => key in request)) throw invalid(`one of ${ACTIONS.join(", ")} is needed`);
+  if (!ACTIONS.some((key) => key in request)) {
+    throw invalid(`one of ${ACTIONS.join(", ")} is needed`);
+  }
   if (base64 === undefined) return {...request, to, data: request.text};
   if ("text" in request) throw invalid('give "text" or "base64", not both');
   if (base64.length % 4 || !/^[A-Za-z0-9+/]*={0,2}$/.test(base64)) {
@@ -108,7 +111,8 @@ async function* lines(input) {
 /** Stores a file under a safe form of its name that overwrites nothing, and returns the path. */
 async function store(file, folder, signal) {
   const last = file.name.split(/[/\\]/).filter(Boolean).pop() || "";
-  const safe = last.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069<>:"|?*]/gu, "_").replace(/^[-. ]+/, "");
+  const safe = last.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069<>:"|?*]/gu, "_")
+    .replace(/^[-. ]+/, "");
   const [, whole, ending = ""] = /^(.*?)(\.[^.]{0,11})?$/su.exec(safe);
   const letters = [...whole].slice(0, 190);
   while (Buffer.byteLength(letters.join("")) > 190) letters.pop();
@@ -311,7 +315,8 @@ class Conversation {
   recipients(to) {
     const {roster, mesh, service, name} = this.session;
     const isMate = (member) => member.mesh === mesh && member.home === `${service}/${name}`;
-    const isIn = (member) => to === "session" || (to === "mesh" ? isMate(member) : to.includes(member.id));
+    const isIn = (member) =>
+      to === "session" || (to === "mesh" ? isMate(member) : to.includes(member.id));
     const ids = new Set(roster.filter(isIn).map((member) => member.id));
     if (ids.size > 0 && (!Array.isArray(to) || to.every((id) => ids.has(id)))) return ids;
     throw new EightwayError("unknown_peer", "a recipient is not in the roster");

@@ -24,7 +24,10 @@ export class Alarm {
     const channel = setImmediate ? null : new MessageChannel();
     if (channel) channel.port1.onmessage = this.ring;
     this.channel = channel;
-    this.post = setImmediate ? () => setImmediate(this.ring) : () => channel && channel.port2.postMessage(0);
+    this.post = () => {
+      if (channel) channel.port2.postMessage(0);
+      else if (setImmediate) setImmediate(this.ring);
+    };
     if (typeof document === "undefined") return;
     for (const type of WAKERS) addEventListener(type, onWake, true);
   }

@@ -26,7 +26,9 @@ export const unhex = (digits) => Uint8Array.from(digits.match(/../g) || [], (d) 
 /** @param {import("../index").Data} data */
 export function bytesOf(data) {
   if (typeof data === "string") return utf8(data);
-  if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  if (ArrayBuffer.isView(data)) {
+    return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+  }
   if (data instanceof ArrayBuffer) return new Uint8Array(data);
   throw invalid("data must be a string, an ArrayBuffer or a view of one");
 }

@@ -149,8 +149,8 @@ export class Company {
     const old = contact.member;
     const member = Object.freeze({...old, ...changes});
     contact.member = member;
-    const isSame =
-      sitsIn(old, member.mesh) && old.isAway === member.isAway && infoText(old) === infoText(member);
+    const isSame = sitsIn(old, member.mesh) && old.isAway === member.isAway &&
+      infoText(old) === infoText(member);
     if (!isSame) this.tell(contact, {type: "changed", member});
   }
 

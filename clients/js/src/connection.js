@@ -29,7 +29,8 @@ export class Connection {
     this.joins = new Map();
     this.alarm = new Alarm(() => this.turn(), () => this.wake(false));
     this.clock = new Clock(() => this.wake(true));
-    this.core = new Core(name, info, hex(random(8)), () => this.clock.now(), () => this.alarm.soon());
+    this.core =
+      new Core(name, info, hex(random(8)), () => this.clock.now(), () => this.alarm.soon());
     this.dialler = new Dialler(
       urls, Constructor, credentials, this.core.uplink,
       (socket, terms) => {
@@ -66,7 +67,8 @@ export class Connection {
     const {core, dialler, socket} = this;
     const now = this.clock.now();
     if (socket && core.isRelaySilent) {
-      socket.fail(new EightwayError("timeout", `the relay was silent for ${RELAY_SILENCE / 1000} s`));
+      const problem = `the relay was silent for ${RELAY_SILENCE / 1000} s`;
+      socket.fail(new EightwayError("timeout", problem));
     }
     dialler.advance();
     if (dialler.isRefusedByAll && !core.uplink.transport) core.fail(dialler.problem);

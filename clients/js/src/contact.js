@@ -13,7 +13,9 @@ export class Contact {
     this.rank = {source: 0, version: 0};
     /** Its number in `track` frames and audiences; -1 while it is not in the roster. */
     this.ref = -1;
-    /** Whether the present relay has told of it. After a restart, those not yet back are missing. */
+    /**
+     * Whether the present relay has told of it. After a restart, those not yet back are missing.
+     */
     this.isVouchedFor = true;
     /** Its app has turned this peer down. It is still acknowledged, but otherwise gone. */
     this.hasRefused = false;

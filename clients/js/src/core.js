@@ -74,7 +74,8 @@ export class Core {
 
   /**
    * Takes over a connection that has been welcomed, in place of any other.
-   * @param {import("./uplink.js").Transport} transport @param {import("./handshake.js").Terms} terms
+   * @param {import("./uplink.js").Transport} transport
+   * @param {import("./handshake.js").Terms} terms
    */
   attach(transport, terms) {
     const {uplink, run, name, info} = this;
@@ -132,7 +133,9 @@ export class Core {
     const {uplink} = this;
     for (const stay of this.stays.values()) stay.advance();
     const stays = [...this.stays.values()];
-    if (uplink.transport && uplink.now() >= uplink.lastWritten + HEARTBEAT) uplink.send({type: "ping"});
+    if (uplink.transport && uplink.now() >= uplink.lastWritten + HEARTBEAT) {
+      uplink.send({type: "ping"});
+    }
     for (const {receiver} of stays) receiver.writeAcks();
     do {
       // One batch from each session in turn, so that none starves.

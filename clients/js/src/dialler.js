@@ -110,7 +110,8 @@ export class Dialler {
       if (socket && relay.attempt !== socket) return;
       const failure = asError(error, "unreachable");
       // With no socket, the browser would not even try: a secure page cannot dial ws://.
-      const isFinal = !socket || !socket.mayRetry || ["bad_key", "version"].includes(failure.reason);
+      const isFinal =
+        !socket || !socket.mayRetry || ["bad_key", "version"].includes(failure.reason);
       if (isFinal) relay.refusal = failure;
       if (socket) socket.close();
       relay.attempt = null;

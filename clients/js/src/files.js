@@ -74,7 +74,7 @@ function receiveFile(transfer, sink, {signal, onProgress = () => {}}) {
       }
       if (transfer.failure) throw transfer.failure;
       if (transfer.received !== transfer.size || hex(hash.finish()) !== hex(transfer.digest)) {
-        throw new EightwayError("damaged", "the file's size or SHA-256 is not what its sender said");
+        throw new EightwayError("damaged", "the file's size or SHA-256 is wrong");
       }
       await sink.close();
     } catch (error) {

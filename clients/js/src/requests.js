@@ -55,7 +55,10 @@ export class Requests {
 
   /**
    * Returns a promise if the message must wait for room in the window.
-   * @param {Uint8Array} message @param {string} topic @param {Scope} scope @param {boolean} isReliable
+   * @param {Uint8Array} message
+   * @param {string} topic
+   * @param {Scope} scope
+   * @param {boolean} isReliable
    */
   send(message, topic, scope, isReliable) {
     const envelope = {kind: MESSAGES, topic, audience: this.roster.audience(scope, topic)};
@@ -96,7 +99,10 @@ export class Requests {
 
   /** @param {boolean} isBulkWaiting For a peer that is not stuck. */
   advance(isBulkWaiting) {
-    for (; this.sends.length > 0 && this.admit(this.sends.at(0)); this.admitted++) this.sends.shift();
+    while (this.sends.length > 0 && this.admit(this.sends.at(0))) {
+      this.sends.shift();
+      this.admitted++;
+    }
     if (this.sender.stuck.size > 0) this.unblockWindow(isBulkWaiting);
     if (this.flushes.length > 0) this.advanceFlushes();
   }
@@ -126,7 +132,8 @@ export class Requests {
     const {sender} = this;
     const holders = sender.holders(sender.window.confirmed + 1);
     if (holders.length === 0) return;
-    const isHeldUp = isBulkWaiting || [...this.sends].some((send) => this.isForAnyoneUnstuck(send)) ||
+    const isHeldUp = isBulkWaiting ||
+      [...this.sends].some((send) => this.isForAnyoneUnstuck(send)) ||
       sender.window.heldBack.some((batch) => sender.isForAnyoneUnstuck(batch));
     if (isHeldUp) for (const [contact] of holders) sender.giveUp(contact);
   }

@@ -93,7 +93,9 @@ export class Roster {
     }
     if (scope === "session") return this.refusers.size === 0 ? null : refs(this.present);
     if (scope === "mesh") return refs(this.seatedIn(this.home, this.mesh));
-    if (!Array.isArray(scope)) throw invalid('"to" must be "session", "mesh" or a list of peer IDs');
+    if (!Array.isArray(scope)) {
+      throw invalid('"to" must be "session", "mesh" or a list of peer IDs');
+    }
     if (scope.length === 0) throw invalid("the list of recipients is empty");
     return refs(scope.map((id) => this.recipient(id, topic)));
   }

@@ -31,7 +31,9 @@ export class Sender {
     /** The newest batch that a flush waits for, and the newest for which the relay was told so. */
     this.flushWanted = 0;
     this.flushWritten = 0;
-    /** Reliable messages given up, and unreliable ones not sent; each counts once for a recipient. */
+    /**
+     * Reliable messages given up, and unreliable ones not sent; each counts once for a recipient.
+     */
     this.undelivered = 0;
     this.shed = 0;
   }
@@ -51,7 +53,9 @@ export class Sender {
   /** @param {Envelope} envelope @param {Uint8Array} message */
   sendUnreliably(envelope, message) {
     this.startTracking();
-    if (this.isLive && this.uplink.hasRoom) return this.write(0, new Batch(envelope).append(message));
+    if (this.isLive && this.uplink.hasRoom) {
+      return this.write(0, new Batch(envelope).append(message));
+    }
     for (const contact of this.recipients) if (contact.isAddressed(envelope)) this.shed++;
   }
 
@@ -60,7 +64,9 @@ export class Sender {
     return (this.flushWanted = this.window.seal());
   }
 
-  /** Batches go out only as the connection drains, so acknowledgements never queue behind a window. */
+  /**
+   * Batches go out only as the connection drains, so acknowledgements never queue behind a window.
+   */
   writeNext() {
     if (!this.isLive || !this.uplink.hasRoom) return false;
     const {window} = this;
@@ -178,7 +184,9 @@ export class Sender {
   /** @param {Contact} contact */
   reportUnconfirmed(contact) {
     let count = 0;
-    for (const batch of this.owed(contact, Infinity)) if (batch.kind === MESSAGES) count += batch.count;
+    for (const batch of this.owed(contact, Infinity)) {
+      if (batch.kind === MESSAGES) count += batch.count;
+    }
     if (count === 0) return;
     this.undelivered += count;
     this.receiver.report({type: "undelivered", member: contact.member, count});

@@ -81,8 +81,8 @@ export class Stay {
   connected() {
     const {slot, life, path: {session, mesh}, roster} = this;
     this.uplink.send({
-      type: "join", slot, life, session, mesh, lastMesh: roster.mesh, paused: this.receiver.isPaused,
-      known: [...roster.byLife.keys()], certificate: EMPTY,
+      type: "join", slot, life, session, mesh, lastMesh: roster.mesh, certificate: EMPTY,
+      paused: this.receiver.isPaused, known: [...roster.byLife.keys()],
     });
   }
 
@@ -120,7 +120,7 @@ export class Stay {
     this.transfers.advance();
     this.invitations.advance();
     if (this.receiver.inbox.cost <= OVERFLOW) return;
-    this.abandon(new EightwayError("slow", `more than ${OVERFLOW} bytes of events were left unread`));
+    this.abandon(new EightwayError("slow", `over ${OVERFLOW} bytes of events were left unread`));
   }
 
   /** Leaves at once. What is unconfirmed by then is reported as undelivered. */
@@ -165,7 +165,8 @@ export class Stay {
     } else if (session === ADVERTISING) {
       if (type !== "invite") return;
       const [life, context] = [contact.member.id + signal.life, signal.context.slice()];
-      const invitation = {contact, life, id, context, timeout, deadline: this.uplink.now() + timeout};
+      const invitation =
+        {contact, life, id, context, timeout, deadline: this.uplink.now() + timeout};
       this.receiver.report({type: "invitation", invitation}, context.length);
     } else {
       const transfer = this.transfers.partner(contact).handle(signal);

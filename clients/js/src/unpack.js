@@ -53,7 +53,9 @@ class Message {
 
 /**
  * Each message is copied, so that one that the app keeps does not keep its whole batch.
- * @param {import("../index").Member} sender @param {string} topic @param {Iterable<Uint8Array>} messages
+ * @param {import("../index").Member} sender
+ * @param {string} topic
+ * @param {Iterable<Uint8Array>} messages
  * @returns {Iterator<import("../index").SessionEvent>}
  */
 export function* messageEvents(sender, topic, messages) {

@@ -2,7 +2,7 @@ import {Writer} from "./bytes.js";
 import {fromPeer} from "./frames.js";
 import {CONGESTION, LARGEST_MESH} from "./limits.js";
 
-/** @typedef {{write(bytes: Uint8Array): void, close(): void, readonly backlog: number}} Transport */
+/** @typedef {{write(bytes: Uint8Array): void, close(): void, backlog: number}} Transport */
 
 /** What the sessions of one connection share: the way to the relay, and the time. */
 export class Uplink {

@@ -54,10 +54,13 @@ export class SendWindow {
     return this.confirmed + this.batches.length;
   }
 
-  /** The batches past the allowance. They wait here, or at the relay if they were written before. */
+  /**
+   * The batches past the allowance. They wait here, or at the relay if they were written before.
+   */
   get heldBack() {
     let total = 0;
-    return [...this.batches].filter(({cost}, index) => (total += cost) > this.allowance && index > 0);
+    return [...this.batches]
+      .filter(({cost}, index) => (total += cost) > this.allowance && index > 0);
   }
 
   /** @param {number} number */
@@ -71,7 +74,8 @@ export class SendWindow {
    * @param {Uint8Array} message
    */
   append(envelope, message) {
-    const isShared = this.sealed < this.latest && this.at(this.latest).takes(envelope, message.length);
+    const isShared =
+      this.sealed < this.latest && this.at(this.latest).takes(envelope, message.length);
     const batch = isShared ? this.at(this.latest) : new Batch(envelope);
     const others = this.cost - (isShared ? batch.cost : 0);
     // A message's length takes up to 4 bytes.
@@ -90,7 +94,9 @@ export class SendWindow {
   nextToWrite() {
     if (this.written === this.latest) return null;
     const batch = this.at(this.written + 1);
-    if (this.written > this.confirmed && this.writtenCost + batch.cost > this.allowance) return null;
+    if (this.written > this.confirmed && this.writtenCost + batch.cost > this.allowance) {
+      return null;
+    }
     this.writtenCost += batch.cost;
     this.sealed = Math.max(this.sealed, ++this.written);
     return batch;

@@ -7,7 +7,7 @@ import {setTimeout as sleep} from "node:timers/promises";
 import {Peer} from "../src/index.js";
 import {gather, next, options} from "./support.js";
 
-test("a stream arrives whole, and one that is not read holds up only its writer", async (context) => {
+test("a stream arrives whole, and holds up only its writer while unread", async (context) => {
   const [writer, reader] = await gather(context, 2);
   const bytes = randomBytes(6 << 20);
   const stream = writer.session.openStream("audio", reader.id);
@@ -35,26 +35,30 @@ test("a stream fails when its writer leaves", async (context) => {
   await assert.rejects(pieces.next(), {reason: "left"});
 });
 
-test("a file is stored, declined, over the cap or cancelled, and both ends know", async (context) => {
+test("a file is stored, declined, over the cap or cancelled, at both ends", async (context) => {
   const [sender, reader] = await gather(context, 2);
   const bytes = randomBytes(9 << 20);
   async function outcomes(content, answer, sending = {}) {
     const sent = sender.session.sendFile(new Blob([content]), reader.id, sending);
     const both = [sent, next(reader.session, "file").then(({file}) => answer(file))];
-    return (await Promise.allSettled(both)).map(({value, reason}) => (reason ? reason.reason : value));
+    return (
+      await Promise.allSettled(both)).map(({value, reason}) => (reason ? reason.reason : value));
   }
   let progress;
-  const [, blob] = await outcomes(bytes, (file) => file.blob(), {onProgress: (...p) => (progress = p)});
+  const [, blob] =
+    await outcomes(bytes, (file) => file.blob(), {onProgress: (...p) => (progress = p)});
   assert(bytes.equals(Buffer.from(await blob.arrayBuffer())));
   assert.deepEqual(progress, [bytes.length, bytes.length]);
   assert.deepEqual(await outcomes("", async (file) => (await file.blob()).size), [undefined, 0]);
   assert.deepEqual(await outcomes(bytes, (file) => file.decline()), ["declined", undefined]);
-  assert.deepEqual(await outcomes(bytes, (file) => file.blob({maxSize: 9})), ["declined", "declined"]);
+  assert.deepEqual(
+    await outcomes(bytes, (file) => file.blob({maxSize: 9})), ["declined", "declined"]);
   const full = {write: () => Promise.reject(new Error("the disk is full")), close() {}};
   assert.deepEqual(await outcomes(bytes, (file) => file.save(full)), ["file", "file"]);
   const stop = new AbortController();
   const cancel = (file) => file.blob({onProgress: () => stop.abort()});
-  assert.deepEqual(await outcomes(bytes, cancel, {signal: stop.signal}), ["cancelled", "cancelled"]);
+  assert.deepEqual(
+    await outcomes(bytes, cancel, {signal: stop.signal}), ["cancelled", "cancelled"]);
 });
 
 test("a peer that does not read holds the others up only for the patience", async (context) => {
@@ -65,7 +69,9 @@ test("a peer that does not read holds the others up only for the patience", asyn
       assert.equal(parseInt((await next(reader.session, "message")).message.text), number);
     }
   })();
-  for (let number = 0; number < count; number++) await sender.session.send(`${number}`.padEnd(60000));
+  for (let number = 0; number < count; number++) {
+    await sender.session.send(`${number}`.padEnd(60000));
+  }
   await reading;
   assert.equal((await next(sender.session, "undelivered")).member.id, idler.id);
   assert.equal((await next(idler.session, "gap")).member.id, sender.id);
@@ -91,7 +97,8 @@ test("mistakes are errors with reasons, and nothing is sent", async (context) =>
   await assert.rejects(session.send("hi", {to: [peer.id]}), {reason: "unknown_peer"});
   await assert.rejects(session.send("hi", {to: null}), {reason: "invalid"});
   await assert.rejects(peer.join("chat/*private", options), {reason: "invalid"});
-  await assert.rejects(peer.join("chat", {...options, key: `ewk1-${"0".repeat(64)}`}), {reason: "bad_key"});
+  await assert.rejects(
+    peer.join("chat", {...options, key: `ewk1-${"0".repeat(64)}`}), {reason: "bad_key"});
   const nowhere = {...options, relays: ["ws://127.0.0.1:1/ws"], timeout: 200};
   await assert.rejects(peer.join("chat", nowhere), {reason: "unreachable"});
   assert.throws(() => peer.setInfo({_id: "x"}), {reason: "invalid"});

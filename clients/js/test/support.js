@@ -17,7 +17,9 @@ export async function gather(context, count, path = `chat/${crypto.randomUUID()}
     context.after(() => session.leave({flush: false}));
     seats.push({id: peer.id, session});
   }
-  for (const {session} of seats) for (let met = 1; met < count; met++) await next(session, "joined");
+  for (const {session} of seats) {
+    for (let met = 1; met < count; met++) await next(session, "joined");
+  }
   return seats;
 }
 

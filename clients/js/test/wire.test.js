@@ -60,12 +60,14 @@ test("the relay's vectors are read, a byte at a time and past an unknown frame",
 test("the handshake gives the vectors' proofs, and refuses a relay with a wrong one", async () => {
   const {subtle} = crypto;
   const point = Buffer.from(vectors["public-key"], "hex");
-  const [x, y, d] = [point.subarray(1, 33), point.subarray(33), Buffer.from([...Array(31).fill(0), 1])]
+  const [x, y, d] =
+    [point.subarray(1, 33), point.subarray(33), Buffer.from([...Array(31).fill(0), 1])]
     .map((bytes) => bytes.toString("base64url"));
   const curve = {name: "ECDSA", namedCurve: "P-256"};
   const keyPair = {
     publicKey: await subtle.importKey("raw", point, curve, true, ["verify"]),
-    privateKey: await subtle.importKey("jwk", {kty: "EC", crv: "P-256", x, y, d}, curve, false, ["sign"]),
+    privateKey: await subtle.importKey(
+      "jwk", {kty: "EC", crv: "P-256", x, y, d}, curve, false, ["sign"]),
   };
   assert.equal((await Identity.create(keyPair)).id, vectors["peer-id"]);
 
@@ -86,7 +88,8 @@ test("the handshake gives the vectors' proofs, and refuses a relay with a wrong 
   const transcript = new Writer().text("eightway identity").raw(written[0].subarray(5))
     .uint(1).bytes(filled(0xbb)).bytes(filled(0xcc)).written;
   for (const signature of [proof.signature, unhex(vectors.signature)]) {
-    assert(await subtle.verify({name: "ECDSA", hash: "SHA-256"}, keyPair.publicKey, signature, transcript));
+    const method = {name: "ECDSA", hash: "SHA-256"};
+    assert(await subtle.verify(method, keyPair.publicKey, signature, transcript));
   }
   await assert.rejects(shake(vectors["peer-key-proof"]), {reason: "bad_key"});
   await assert.rejects(shake(vectors["relay-key-proof"], false), {reason: "bad_key"});
@@ -115,8 +118,10 @@ function seated() {
   };
   events();
   let last = 0;
-  const deliver = (batch, number = ++last) => core.handle({type: "deliver", lane: 4, number, batch});
-  const signal = (frame) => deliver(new Writer().uint(1).text("").bytes(signals.encode(frame)).written);
+  const deliver =
+    (batch, number = ++last) => core.handle({type: "deliver", lane: 4, number, batch});
+  const signal =
+    (frame) => deliver(new Writer().uint(1).text("").bytes(signals.encode(frame)).written);
   return {core, stay, events, deliver, signal};
 }
 
@@ -125,7 +130,8 @@ test("a repeated batch is dropped, and a raised floor is a gap", () => {
   deliver(batch, 1);
   deliver(batch, 1);
   core.handle({type: "open", lane: 4, slot: 1, life, floor: 5, first: false});
-  assert.deepEqual(events().map((e) => (e.message ? e.message.text : e.type)), ["hi", "한", "gap"]);
+  const told = events().map(({type, message}) => (message ? message.text : type));
+  assert.deepEqual(told, ["hi", "한", "gap"]);
 });
 
 test("a member that refuses this peer has left, and is no longer heard or addressed", () => {
@@ -151,13 +157,15 @@ test("a file with a wrong digest is damaged, and one past its size is refused", 
 test("no batch throws, and a malformed frame throws only a violation", () => {
   let seed = 1;
   const draw = (below) => (seed = (seed * 48271) % 2147483647) % below;
-  const noise = () => Uint8Array.from({length: draw(12)}, () => [draw(4), draw(11), draw(256)][draw(3)]);
+  const noise =
+    () => Uint8Array.from({length: draw(12)}, () => [draw(4), draw(11), draw(256)][draw(3)]);
   const {core, events, deliver} = seated();
   let [offers, violations] = [0, 0];
   for (let round = 0; round < 20000; round++) {
     // Signal 3 would end the conversation.
     const message = noise().map((byte, at) => (at === 0 && byte === 3 ? 4 : byte));
-    deliver(draw(2) ? Uint8Array.of(0, ...noise()) : new Writer().uint(1).text("").bytes(message).written);
+    if (draw(2)) deliver(Uint8Array.of(0, ...noise()));
+    else deliver(new Writer().uint(1).text("").bytes(message).written);
     core.turn();
     offers += events().filter(({type}) => type !== "message").length;
     try {
@@ -168,5 +176,6 @@ test("no batch throws, and a malformed frame throws only a violation", () => {
     }
   }
   assert(offers > 0 && violations > 0);
-  assert.throws(() => new FrameReader().next(new Reader(unhex("ffffffff")), 2048), {reason: "protocol"});
+  assert.throws(
+    () => new FrameReader().next(new Reader(unhex("ffffffff")), 2048), {reason: "protocol"});
 });
