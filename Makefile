@@ -5,7 +5,8 @@ DEB_PACKAGES = debhelper dpkg-dev build-essential python3
 TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime git openssl \
 	python3-pytest python3-zeroconf python3-cryptography \
 	chromium chromium-driver python3-selenium fonts-dejavu-core \
-	$(DEB_PACKAGES) lintian man-db systemd docker-compose zsh fish zbar-tools
+	$(DEB_PACKAGES) lintian man-db systemd docker-compose zsh fish zbar-tools \
+	python3-pip python3-wheel python3-setuptools
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local
@@ -15,6 +16,7 @@ RUNS = 5
 SEEDS = 20000
 SECONDS = 600
 SWIFT_SOURCES = Package.swift Sources Tests Examples
+PYTHON_SOURCES = Tests deploy clients/python
 PAGE = Sources/EightwayWeb/Page
 # A Node.js that is not Debian's does not look where Debian puts modules.
 NODE = NODE_PATH=/usr/share/nodejs node
@@ -48,18 +50,20 @@ test: test-packages build
 	Tests/EndToEnd/run
 
 lint: .build/lint/bin/ruff
-	@scripts/install-packages shellcheck eslint node-typescript mypy
+	@scripts/install-packages shellcheck eslint node-typescript mypy python3-zeroconf python3-cryptography
 	swift format lint --strict --recursive $(SWIFT_SOURCES)
-	.build/lint/bin/ruff check Tests deploy
-	.build/lint/bin/ruff format --check Tests deploy
-	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py
+	@# All that can be checked here of the code for Apple's systems.
+	swiftc -parse -package-name eightway Sources/EightwayApple/*.swift
+	.build/lint/bin/ruff check $(PYTHON_SOURCES)
+	.build/lint/bin/ruff format --check $(PYTHON_SOURCES)
+	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py clients/python/src clients/python/examples
 	shellcheck .ci/run scripts/* Tests/EndToEnd/run deploy/build-deb deploy/debian/post*
 	$(NODE) /usr/bin/eslint --format unix $(PAGE)
 	$(NODE) /usr/bin/tsc --strict --checkJs --allowJs --noEmit --target es2020 $(PAGE)/*.js
 
 format: .build/lint/bin/ruff
 	swift format --in-place --recursive $(SWIFT_SOURCES)
-	.build/lint/bin/ruff format Tests deploy
+	.build/lint/bin/ruff format $(PYTHON_SOURCES)
 
 .build/lint/bin/ruff:
 	@scripts/install-packages python3-venv

@@ -5,6 +5,8 @@ struct Memory {
   var limit: Int
   /// In replay logs and tracks.
   private(set) var replay = 0
+  /// The part of that which is batches. Unlike tracks, it drains if senders are put off.
+  var batches = 0
   /// The full size of each frame that has begun to arrive.
   var input = 0
   /// What waits to be written. A batch counts for each connection, though they share it.
@@ -16,6 +18,7 @@ struct Memory {
 
   var failure: Failure { .limit(limit, "bytes of memory", "memory") }
   var isReplayOver: Bool { replay > limit }
+  var areBatchesOver: Bool { batches > limit }
   var isInputOver: Bool { input > max(limit / 4, Limits.frameBytes) }
   var isOutputOver: Bool { output > limit / 4 }
 

@@ -295,6 +295,8 @@ package final class Simulation {
   }
 
   private func checkConvergence() {
+    // A flush that waited for one of those ends now, and its peer may have meant to leave then.
+    world.run(for: .seconds(2))
     let audit = world.audit
     let seats = seated
     for seat in seats { seat.send("last", topic: "news") }

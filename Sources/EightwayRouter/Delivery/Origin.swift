@@ -21,7 +21,7 @@ final class Origin {
   private var tracks: [Track?] = []
   private var refs: [Life: Int] = [:]
   private var feeds: [Feed] = []
-  private var countedBytes = 0
+  private var counted = (batches: 0, tracks: 0)
   /// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
   private var isHurried = false
   private var unannounced = 0
@@ -110,8 +110,8 @@ final class Origin {
   /// Whether the relay is past its memory limit, and this is to blame.
   var isExcessive: Bool {
     // It cannot help having a track for each peer of its session.
-    context.memory.isReplayOver
-      && (log.cost > 2 * context.allowance || tracks.count > 2 * Limits.peersPerSession)
+    context.memory.isReplayOver && tracks.count > 2 * Limits.peersPerSession
+      || context.memory.areBatchesOver && log.cost > 2 * context.allowance
   }
 
   /// For a sender that leaves: who may lack something, and the last batch that it should have.
@@ -126,7 +126,7 @@ final class Origin {
     forEachTrack(in: .everyone) { $0.unbind() }
     context.timers.cancel(patienceTimer)
     if let source { source.remote.mirrors[source.feed] = nil }
-    count(0)
+    count(batches: 0, tracks: 0)
   }
 
   // MARK: From its tracks and feeds
@@ -142,7 +142,7 @@ final class Origin {
   /// Confirms what can be confirmed, after anything that may have released a hold.
   func settle() {
     if log.hasConfirmable { confirm() }
-    count(log.cost + refs.count * Self.trackCost + tracks.count * 8)
+    count(batches: log.cost, tracks: refs.count * Self.trackCost + tracks.count * 8)
     source?.remote.updateAllowance()
     sender.slot?.allow(feeds.reduce(context.allowance) { min($0, $1.remote.allowance) })
   }
@@ -182,9 +182,10 @@ final class Origin {
     (isHurried, unannounced) = (isHurried && log.cost > 0, 0)
   }
 
-  private func count(_ bytes: Int) {
-    context.memory.addReplay(bytes - countedBytes, now: context.now)
-    countedBytes = bytes
+  private func count(batches: Int, tracks: Int) {
+    context.memory.batches += batches - counted.batches
+    context.memory.addReplay(batches + tracks - counted.batches - counted.tracks, now: context.now)
+    counted = (batches, tracks)
   }
 
   private func reportStuck() {
