@@ -219,7 +219,6 @@ def test_files_are_declined_cancelled_and_saved(here, tab):
         for width in [1000, 360]:
             tab.resize(width, 700)
             tab.run("document.querySelector('#people').open = arguments[0]", width > 700)
-            tab.run("document.querySelector('#log').scrollTop = 1e6")
             time.sleep(0.5)
             tab.driver.save_screenshot(f"{folder}/{tab.driver.name}-{width}.png")
 
@@ -250,11 +249,15 @@ def test_frozen_tabs_miss_nothing(here, chromium, webkit):
     for tab in tabs.values():
         tab.shows(".message p", texts[-1])
         assert tab.texts(".message p") == texts
+        is_at_end = "return log.scrollHeight - log.scrollTop - log.clientHeight < 2"
+        eventually(lambda tab=tab, script=is_at_end: tab.run(script))
     for name, tab in tabs.items():
         tab.say(f"{name} is back")
         jun.event("message", text=f"{name} is back")
         assert (tab.texts(".bad"), tab.texts("#state"), tab.faults) == ([], ["connected"], [])
     assert jun.events("left") + jun.events("undelivered") == []
+    chromium.driver.refresh()
+    jun.event("left", reason="left")
 
 
 def test_four_kinds_of_peer_on_two_relays_lose_nothing_to_a_restart(here, chromium, webkit):

@@ -3,7 +3,8 @@
 import {EightwayError, Peer} from "./eightway/index.js";
 import {offerFile, showOffer} from "./files.js";
 import {addEntry, button, clipped, element, explain, field, isolated, make, note} from "./view.js";
-import {person, scrollSoon, setActions, showMessage, showRoster, showState, warn} from "./view.js";
+import {person, scrollToEnd, setActions, showMessage, showRoster, showState} from "./view.js";
+import {warn, watchLog} from "./view.js";
 
 /**
  * @typedef {import("./eightway/index.js").Advertiser} Advertiser
@@ -237,7 +238,7 @@ function sendText() {
   if (!seat || text.trim() === "") return;
   const isGroup = to === "session" || to === "mesh";
   const [member] = recipients(seat.session);
-  scrollSoon();
+  scrollToEnd();
   if (!isGroup && !member) return warn("That person has left, so nothing was sent");
   const heading = isGroup
     ? [to === "mesh" ? "You, to your mesh" : "You"]
@@ -253,7 +254,7 @@ function sendFiles() {
   field("files").value = "";
   if (!seat) return;
   const members = recipients(seat.session);
-  scrollSoon();
+  scrollToEnd();
   if (members.length === 0) warn("Nobody is here to send a file to");
   for (const file of files) for (const member of members) offerFile(seat.session, file, member);
 }
@@ -304,6 +305,7 @@ function start() {
   addEventListener("hashchange", () => location.reload());
   // A page that is kept for the Back button is only away.
   addEventListener("pagehide", ({persisted}) => seat && !persisted && vacate(seat, false));
+  watchLog();
   showDoor();
 }
 

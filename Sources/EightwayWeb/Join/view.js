@@ -5,6 +5,9 @@
 const LOG_ENTRIES = 1000;
 const SHOWN_CHARACTERS = 4000;
 
+let isFollowing = true;
+let isScrollDue = false;
+
 /** @param {string} id */
 export const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -49,24 +52,31 @@ export function showState(text) {
   element("state").classList.toggle("live", text === "connected");
 }
 
-/**
- * The log follows its end, unless the reader has scrolled back.
- * @param {() => void} change
- */
-function keepingPlace(change) {
+/** The log follows its end, unless the reader has scrolled back. */
+export function watchLog() {
   const log = element("log");
-  if (!isScrollDue && log.scrollHeight - log.scrollTop - log.clientHeight < 80) scrollSoon();
-  change();
+  let lastTop = 0;
+  log.onscroll = () => {
+    const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    if (isAtEnd || log.scrollTop < lastTop) isFollowing = isAtEnd;
+    lastTop = log.scrollTop;
+  };
+  // As when a phone's keyboard comes up.
+  new ResizeObserver(keepPlace).observe(log);
 }
 
-let isScrollDue = false;
+export function scrollToEnd() {
+  isFollowing = true;
+  keepPlace();
+}
 
 /** Once for a whole burst of messages, since each scroll lays the page out. */
-export function scrollSoon() {
+function keepPlace() {
+  if (isScrollDue) return;
   isScrollDue = true;
   requestAnimationFrame(() => {
     isScrollDue = false;
-    element("log").scrollTop = element("log").scrollHeight;
+    if (isFollowing) element("log").scrollTop = element("log").scrollHeight;
   });
 }
 
@@ -77,7 +87,8 @@ export function scrollSoon() {
 export function addEntry(kind, ...children) {
   const log = element("log");
   const entry = make("div", {class: `entry ${kind}`}, ...children);
-  keepingPlace(() => log.append(entry));
+  log.append(entry);
+  keepPlace();
   const oldest = log.childElementCount > LOG_ENTRIES && log.querySelector(".entry:not(.kept)");
   if (oldest) oldest.remove();
   return entry;
@@ -87,7 +98,8 @@ export function addEntry(kind, ...children) {
 export function setActions(entry, ...actions) {
   const row = /** @type {Element} */ (entry.querySelector(".actions"));
   const hadFocus = row.contains(document.activeElement);
-  keepingPlace(() => row.replaceChildren(...actions));
+  row.replaceChildren(...actions);
+  keepPlace();
   entry.classList.toggle("kept", actions.length > 0);
   if (hadFocus) (actions[0] || element("log")).focus();
 }
