@@ -6,7 +6,8 @@ TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime g
 	python3-pytest python3-zeroconf python3-cryptography \
 	chromium chromium-driver python3-selenium fonts-dejavu-core \
 	$(DEB_PACKAGES) lintian man-db systemd docker-compose zsh fish zbar-tools \
-	python3-pip python3-wheel python3-setuptools
+	python3-pip python3-wheel python3-setuptools \
+	webkit2gtk-driver xvfb glib-networking node-ws procps $(if $(shell command -v npm),,npm)
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local
@@ -21,7 +22,7 @@ PAGE = Sources/EightwayWeb/Page
 # A Node.js that is not Debian's does not look where Debian puts modules.
 NODE = NODE_PATH=/usr/share/nodejs node
 
-.PHONY: build run install deb test lint format simulate soak endure fuzz sanitize test-packages \
+.PHONY: build run install deb test lint api format simulate soak endure fuzz sanitize test-packages \
 	bench bench-scale bench-nearby generator
 
 build:
@@ -58,8 +59,9 @@ lint: .build/lint/bin/ruff
 	.build/lint/bin/ruff format --check $(PYTHON_SOURCES)
 	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py clients/python/src clients/python/examples
 	shellcheck .ci/run scripts/* Tests/EndToEnd/run deploy/build-deb deploy/debian/post*
-	$(NODE) /usr/bin/eslint --format unix $(PAGE)
+	$(NODE) /usr/bin/eslint --format unix Sources/EightwayWeb clients/js
 	$(NODE) /usr/bin/tsc --strict --checkJs --allowJs --noEmit --target es2020 $(PAGE)/*.js
+	$(NODE) /usr/bin/tsc -p clients/js
 
 format: .build/lint/bin/ruff
 	swift format --in-place --recursive $(SWIFT_SOURCES)
@@ -69,6 +71,10 @@ format: .build/lint/bin/ruff
 	@scripts/install-packages python3-venv
 	/usr/bin/python3 -m venv .build/lint
 	.build/lint/bin/pip install --quiet 'ruff==0.17.8'
+
+api:
+	@scripts/install-packages $(BUILD_PACKAGES) python3
+	scripts/check-api
 
 simulate: test-packages
 	SEEDS=$(SEEDS) swift test -c release --scratch-path .build/simulate --filter RandomRunTests

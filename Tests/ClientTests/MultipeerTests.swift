@@ -171,4 +171,13 @@ private final class App: NSObject, MCSessionDelegate, MCNearbyServiceAdvertiserD
       FileManager.default.subpaths(atPath: folder)?.contains { $0.hasSuffix("\(id.id).pem") }
         == true)
   }
+
+  @Test func anIDThatVersionZeroPointOneArchivedStillOpens() throws {
+    let file = URL(fileURLWithPath: #filePath).appendingPathComponent(
+      "../../Stored/peer-id.archive"
+    ).standardized
+    let id = try NSKeyedUnarchiver.unarchivedObject(
+      ofClass: MCPeerID.self, from: Data(contentsOf: file))
+    #expect(id?.displayName == "민아" && id?.id.description == "b57c4ed2363f79a817d3ec959232ff39")
+  }
 }

@@ -108,7 +108,7 @@ def test_200_peers_that_never_read_hold_up_nobody(here, relay, size):
     deaf = [attach(relay.address) for _ in range(200)]
     for connection in deaf:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        connection.sendall(frame(0x10, 1, bytearray(8), "lobby", "", "", 0, 0))
+        connection.sendall(frame(0x10, 1, bytearray(8), "lobby", "", "", 0, 0, b""))
     eventually(lambda: relay.status["counts"]["peers"] == 202)
     reader = here.peer("--stay", relay=relay, kind=Process)
     reader.logged("you are in")

@@ -42,7 +42,7 @@ def test_a_client_written_from_the_page_joins_a_keyed_service_and_talks(here):
     random = bytearray(os.urandom(8))
     connection.sendall(frame(0x03, random, 1, "Python", 2, 1, 1, "made", "by hand"))
     connection.sendall(frame(0x7F, "a frame from the future"))
-    connection.sendall(frame(0x10, 1, random, "lobby", "", "", 0, 0))
+    connection.sendall(frame(0x10, 1, random, "lobby", "", "", 0, 0, b""))
     life = bytearray(expect(stream, 0x50)[2:26])
     assert life[:16].hex() == other_id
     expect(stream, 0x52)

@@ -43,10 +43,12 @@ def test_only_its_own_names_and_origins_get_a_websocket(here):
 
 def test_the_page_and_the_client_are_served_as_they_are_in_the_repository(here):
     relay = here.relay(WATCHED + "web: {listen: '127.0.0.1:0'}")
+    connection = dial(relay)
     for prefix, folder in [("/", "Sources/EightwayWeb/Join"), ("/eightway/", "clients/js/src")]:
         for file in (REPOSITORY / folder).iterdir():
             if file.suffix in [".js", ".css"]:
-                assert get(relay, prefix + file.name).read() == file.read_bytes()
+                connection.request("GET", prefix + file.name)
+                assert connection.getresponse().read() == file.read_bytes() and connection.sock
     assert "default-src 'none'" in get(relay, "/").headers["content-security-policy"]
     assert get(relay, "/../etc/passwd").status != 200
 

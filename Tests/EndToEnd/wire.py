@@ -50,9 +50,9 @@ def expect(stream, kind):
     return body[1:]
 
 
-def authenticate(connection, stream, key=None):
-    """Proves a new identity to the service "chat". Returns its public key."""
-    identity = ec.generate_private_key(ec.SECP256R1())
+def authenticate(connection, stream, key=None, identity=None):
+    """Proves an identity, by default a new one, to the service "chat". Returns its public key."""
+    identity = identity or ec.generate_private_key(ec.SECP256R1())
     public = identity.public_key().public_bytes(
         serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
     )

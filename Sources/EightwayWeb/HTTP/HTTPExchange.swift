@@ -7,14 +7,15 @@ final class HTTPExchange: @unchecked Sendable {
   private static let timeoutSeconds: Int32 = 30
 
   private let wantsBody: Bool
+  private let keepsAlive: Bool
   /// Nil once the connection has gone.
   private var connection: OpaquePointer?
   private var response: HTTPResponse?
   /// How much of the body has gone out, once the headers have.
   private var written: Int?
 
-  init(_ request: HTTPRequest, on connection: OpaquePointer) {
-    wantsBody = !request.isHead
+  init(_ request: HTTPRequest, on connection: OpaquePointer, keepsAlive: Bool) {
+    (wantsBody, self.keepsAlive) = (!request.isHead, keepsAlive && !request.isHead)
     self.connection = connection
     lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, Self.timeoutSeconds)
   }
@@ -41,7 +42,11 @@ final class HTTPExchange: @unchecked Sendable {
       written = offset + count
       return lws_write(connection, room.baseAddress, count, LWS_WRITE_HTTP) == count
     }
-    guard isWritten, wantsBody, written != response.body.count else { return false }
+    guard isWritten, wantsBody else { return false }
+    guard written != response.body.count else {
+      self.connection = nil
+      return keepsAlive && lws_http_transaction_completed(connection) == 0
+    }
     lws_callback_on_writable(connection)
     return true
   }
@@ -54,7 +59,7 @@ final class HTTPExchange: @unchecked Sendable {
     let headers =
       [
         ("content-type", response.type), ("content-length", "\(response.body.count)"),
-        ("connection", "close"),
+        ("connection", keepsAlive ? "keep-alive" : "close"),
       ]
       + response.headers
     return lws_add_http_header_status(connection, UInt32(response.status), &cursor, end) == 0

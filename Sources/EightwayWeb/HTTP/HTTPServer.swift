@@ -144,7 +144,8 @@ final class HTTPServer: @unchecked Sendable {
       lws_return_http_status(connection, HTTP_STATUS_METHOD_NOT_ALLOWED.rawValue, nil)
       return false
     }
-    let exchange = HTTPExchange(request, on: connection)
+    // The join page is many small modules, each of which would otherwise cost a TLS handshake.
+    let exchange = HTTPExchange(request, on: connection, keepsAlive: upgrades != nil)
     visitor.exchange?.closed()
     visitor.exchange = exchange
     visitors.insert(visitor, for: connection)
