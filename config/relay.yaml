@@ -9,3 +9,6 @@ state_dir: state
 
 # Advertise through Avahi, so that peers need no address.
 discovery: true
+
+# Browsers join at https://THIS-BOX:7810. For a link: eightway invite chat-app --config config/relay.yaml
+web: true

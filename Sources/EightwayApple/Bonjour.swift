@@ -11,6 +11,7 @@
     private var handler: ((DiscoveryEvent) -> Void)?
     private var browser: NWBrowser?
     private var listener: NWListener?
+    private var published: Publication?
 
     init(
       browsing request: BrowseRequest?, on queue: DispatchQueue,
@@ -21,9 +22,17 @@
     }
 
     func publish(_ publication: Publication) {
+      published = publication
       if listener == nil {
         listener = try? NWListener(using: .tcp)
         listener?.newConnectionHandler = { $0.cancel() }
+        listener?.stateUpdateHandler = { [weak self] state in
+          guard case .failed = state, let self else { return }
+          listener.take()?.cancel()
+          queue.asyncAfter(deadline: .now() + 1) {
+            if self.handler != nil { self.published.map(self.publish) }
+          }
+        }
         listener?.start(queue: queue)
       }
       let txt = Data(publication.txt.flatMap { [UInt8($0.count)] + $0 })
@@ -51,6 +60,7 @@
           handler?(.unavailable("the app may not use the local network (\(error))"))
         // As it does after the app has been suspended.
         case .failed:
+          for result in browser?.browseResults ?? [] { report(.removed(result)) }
           browser.take()?.cancel()
           queue.asyncAfter(deadline: .now() + 1) { self.browse(request) }
         default: break

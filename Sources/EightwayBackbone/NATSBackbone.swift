@@ -5,6 +5,9 @@ import EightwayWire
 
 /// Finds relays through a NATS cluster, and gives each link a tunnel with TLS inside it.
 package final class NATSBackbone: Backbone, @unchecked Sendable {
+  private static let crowded =
+    "the limit of \(Limits.leafLinks) relays with a service in common is reached"
+
   package var onPartners: ([Address]) -> Void = { _ in }
   package var onProblem: (String?) -> Void = { _ in }
 
@@ -13,6 +16,9 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   private var partners: [UInt64] = []
   private var connection: NATSConnection?
   private var state = NATSConnection.State.down("connecting")
+  /// The limit of the server last connected to.
+  private var messageBytes = 256
+  private var isCrowded = false
   private var tunnels: [UInt64: Tunnel] = [:]
   private var unflushed: Set<UInt64> = []
   private var accept: ((Tunnel) -> Void)?
@@ -33,7 +39,8 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   }
 
   package var status: Status.Backbone {
-    Status.Backbone(problem: state.problem, relays: fleet.count)
+    Status.Backbone(
+      problem: state.problem ?? (isCrowded ? Self.crowded : nil), announced: fleet.count)
   }
 
   package func listen(
@@ -56,7 +63,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   }
 
   private func open(_ number: UInt64, to partner: UInt64, isDialling: Bool) -> Tunnel {
-    let tunnel = Tunnel(to: partner, isDialling: isDialling, messageBytes: state.messageBytes)
+    let tunnel = Tunnel(to: partner, isDialling: isDialling, messageBytes: messageBytes)
     tunnels[number] = tunnel
     tunnel.onOutput = { [weak self] in
       self?.unflushed.insert(number)
@@ -68,6 +75,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   private func changed(to new: NATSConnection.State) {
     guard alarm != nil else { return }
     if exchange(&state, with: new).problem != new.problem { onProblem(new.problem) }
+    if case .up(let bytes) = new { messageBytes = bytes }
     nextAnnouncement = .zero
     alarm?.ringThisTurn()
   }
@@ -119,6 +127,9 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   }
 
   private func updatePartners() {
+    if exchange(&isCrowded, with: fleet.count >= Limits.leafLinks) != isCrowded, isCrowded {
+      onProblem(Self.crowded)
+    }
     if exchange(&partners, with: fleet.partners) != partners {
       onPartners(partners.map(Address.init(backbone:)))
     }

@@ -14,7 +14,7 @@ final class NATSConnection: @unchecked Sendable {
     case down(String)
 
     var problem: String? { if case .down(let cause) = self { cause } else { nil } }
-    var messageBytes: Int { if case .up(let bytes) = self { bytes } else { 1024 } }
+
   }
 
   private struct Mail {
@@ -74,7 +74,8 @@ final class NATSConnection: @unchecked Sendable {
     var subscriptions: [OpaquePointer?] = []
     defer { subscriptions.forEach(natsSubscription_Destroy) }
     for subject in subjects { subscriptions.append(try subscribe(to: subject, on: connection)) }
-    // A server says that a subject is forbidden only afterwards.
+    // A server says that a subject is forbidden only once it has been used.
+    for subject in subjects { natsConnection_Publish(connection, subject, nil, 0) }
     natsConnection_FlushTimeout(connection, 2000)
 
     while true {

@@ -66,9 +66,3 @@ package final class Tunnel: Carrier {
     }
   }
 }
-
-extension Address {
-  init(backbone address: UInt64) { self.init(host: "nats-" + String(address, radix: 16), port: 0) }
-
-  var onBackbone: UInt64 { UInt64(host.dropFirst(5), radix: 16) ?? 0 }
-}

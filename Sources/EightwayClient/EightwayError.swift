@@ -62,6 +62,12 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let damaged = Reason(.damaged)
   /// A file could not be read or written, at either end.
   public static let file = Reason(.file)
+  /// The relay is stopping.
+  public static let shutdown = Reason(.shutdown)
+  /// This peer let too much pile up unread.
+  public static let slow = Reason(.slow)
+  /// The relay speaks no version of the protocol that this client does.
+  public static let version = Reason(.version)
   /// An argument is malformed.
   public static let invalid = Reason(.invalid)
 }

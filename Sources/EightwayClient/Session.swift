@@ -110,6 +110,10 @@ public final class Session: Sendable {
     }
   }
 
+  package func turnAway(_ member: Member) {
+    client.update { _ in stay.decide(member.life, isTrusted: false) }
+  }
+
   /// The way into this private session, for an app that passes it on by its own means.
   package var entrance: UInt64 { stay.life }
 

@@ -112,13 +112,20 @@ struct ConfigReader {
     if fields["nats"]?.items()?.isEmpty != false {
       setting.reject("needs `nats`: one URL, or a list")
     }
-    func file(_ key: String) -> String? {
+    func file(_ key: String, holding label: String) -> String? {
       fields[key]?.value { name throws(Failure) in
-        _ = try TextFile.text(at: path(name), limit: 1 << 20)
+        let text = try TextFile.text(at: path(name), limit: 1 << 20)
+        guard text.contains("BEGIN \(label)") else {
+          throw Failure(.invalid, "\(path(name).printable) has no BEGIN \(label) line")
+        }
+        backbone.digest += platform.cryptography.sha256(Array(text.utf8))
         return path(name)
       }
     }
-    (backbone.credentialsFile, backbone.authorityFile) = (file("credentials_file"), file("ca_file"))
+    let files = (
+      file("credentials_file", holding: "NATS USER JWT"), file("ca_file", holding: "CERTIFICATE")
+    )
+    (backbone.credentialsFile, backbone.authorityFile) = files
     return backbone
   }
 

@@ -42,6 +42,7 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
   open func invitePeer(
     _ peerID: MCPeerID, to session: MCSession, withContext context: Data?, timeout: TimeInterval
   ) {
+    session.link.expect(peerID)
     runner.hub.invite(
       peerID, to: session.link, context: context ?? Data(),
       timeout: .seconds(timeout > 0 ? min(timeout, 86_400) : 30))

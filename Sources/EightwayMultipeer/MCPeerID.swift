@@ -23,7 +23,19 @@ open class MCPeerID: NSObject, NSCopying, NSSecureCoding, @unchecked Sendable {
   /// Makes a new peer with this machine's name.
   public override convenience init() { self.init(displayName: System.hostName) }
 
-  init(_ member: Member) {
+  /// One object for each peer while the app holds it, since some compare them with `===`.
+  static func of(_ member: Member) -> MCPeerID {
+    remote.withLock { remote in
+      if let known = remote[member.id]?.value, known.name == member.name { return known }
+      let id = MCPeerID(member)
+      remote.insert(Weak(value: id), for: member.id)
+      return id
+    }
+  }
+
+  private static let remote = Locked(BoundedMap<PeerID, Weak<MCPeerID>>(capacity: 4096))
+
+  private init(_ member: Member) {
     (identity, id, name) = (nil, member.id, member.name)
     super.init()
   }

@@ -116,12 +116,12 @@ open class MCSession: NSObject, @unchecked Sendable {
   open func startStream(withName streamName: String, toPeer peerID: MCPeerID) throws -> OutputStream
   {
     do {
-      return PeerOutputStream(
-        try link.peer(peerID).session.openStream(named: streamName, to: peerID.id))
+      let link = link
+      return try link.streams.open(named: streamName, to: link.peer(peerID))
     } catch { throw MCError(from: error) }
   }
 
-  /// Leaves, after what has been sent. The session can be used again.
+  /// Leaves, after the data that was sent and the streams that were closed. The session can be used again.
   open func disconnect() { current.withLock { $0.take() }?.close() }
 
   /// Makes what another peer needs for ``connectPeer(_:withNearbyConnectionData:)``. Whoever has
@@ -161,8 +161,9 @@ open class MCSession: NSObject, @unchecked Sendable {
     attempts.withLock { $0[peerID.id] = attempt }
   }
 
-  /// Gives up connecting to that peer. One that is connected already stays.
+  /// Gives up connecting to that peer, or disconnects from it.
   open func cancelConnectPeer(_ peerID: MCPeerID) {
+    link.turnAway(peerID)
     attempts.withLock { $0.removeValue(forKey: peerID.id) }?.cancel()
   }
 

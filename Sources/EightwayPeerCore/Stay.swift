@@ -167,9 +167,9 @@ package final class Stay: @unchecked Sendable {
     receiver.finish()
   }
 
-  /// The app's answer about a newcomer.
+  /// The app's answer about a newcomer, or a change of mind about one that it accepted.
   package func decide(_ life: Life, isTrusted: Bool) {
-    guard let contact = company.roster[life], contact.trust == .undecided else { return }
+    guard let contact = company.roster[life], contact.trust != .refused else { return }
     uplink.wantsTurn = true
     guard !isTrusted else { return company.trust(contact) }
     company.shun(contact)

@@ -6,6 +6,8 @@ package struct BackboneSettings: Equatable, Sendable {
   package var servers: [String] = []
   package var credentialsFile: String?
   package var authorityFile: String?
+  /// Of those files, so that a reload notices when one has been renewed.
+  package var digest: [UInt8] = []
 
   package init() {}
 }

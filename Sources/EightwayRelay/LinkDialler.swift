@@ -65,7 +65,7 @@ final class LinkDialler {
       }
       connection.onClose = nil
       router.closed(
-        connection, because: Failure(.shutdown, "it is no longer in the config"), now: loop.now)
+        connection, because: Failure(.shutdown, "it is no longer listed"), now: loop.now)
     }
   }
 
@@ -161,23 +161,5 @@ final class LinkDialler {
       onProblem(address, failure)
     }
     target.lastProblem = wasSteady ? nil : failure
-  }
-}
-
-extension Router {
-  /// Has the router handle what happens on `socket`.
-  func serve(
-    _ connection: Connection, on socket: any Socket, loop: any EventLoop,
-    onEvent: @escaping () -> Void
-  ) {
-    socket.handler = { [self] event in
-      switch event {
-      case .received(let bytes): receive(bytes, on: connection, now: loop.now)
-      case .drained: drained(connection)
-      case .closed(let failure): closed(connection, because: failure, now: loop.now)
-      case .secured: break
-      }
-      onEvent()
-    }
   }
 }

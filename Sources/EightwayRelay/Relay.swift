@@ -27,7 +27,7 @@ package final class Relay: @unchecked Sendable {
   private var datagrams: (any Listener)?
   private var presence: Presence?
   private let makeBackbone: MakeBackbone?
-  private var far: (plan: BackbonePlan, backbone: any Backbone, dialler: LinkDialler)?
+  private var far: BackboneLinks?
 
   /// `log` is called on the loop, so it must not block.
   package static func start(
@@ -85,7 +85,7 @@ package final class Relay: @unchecked Sendable {
     alarm.take()?.cancel()
     router.shutDown(now: loop.now)
     dialler.stop()
-    leaveBackbone()
+    far.take()?.stop()
     log.stopped(drops: router.drops)
   }
 
@@ -181,24 +181,13 @@ package final class Relay: @unchecked Sendable {
         linkKeys: settings.policy.linkKeys)
     }
     guard plan != far?.plan else { return }
-    leaveBackbone()
+    far.take()?.stop()
     guard let plan, let backbone = makeBackbone?(plan), let alarm else { return }
-    let dialler = LinkDialler(router: router, loop: loop, leafDial: backbone.dial)
-    (dialler.onChange, dialler.onProblem) = (alarm.ringThisTurn, log.cannotLink)
-    backbone.onProblem = log.backbone
-    backbone.onPartners = { [unowned dialler] in
-      dialler.setConfigured($0)
-      alarm.ringThisTurn()
-    }
+    far = BackboneLinks(
+      plan, over: backbone, router: router, loop: loop, log: log, onChange: alarm.ringThisTurn)
     backbone.listen(presenting: { [unowned self] in certificate }) { [unowned self] in
       accept($0, binding: certificate.summary.binding, isLeaf: true)
     }
-    far = (plan, backbone, dialler)
-  }
-
-  private func leaveBackbone() {
-    far?.dialler.setConfigured([])
-    far.take()?.backbone.stop()
   }
 
   private func turnAwayNewcomers() {

@@ -17,9 +17,11 @@ package struct Status: Codable, Sendable {
     /// Nil while it is connected.
     package let problem: String?
     /// How many relays with a service in common have announced themselves.
-    package let relays: Int
+    package let announced: Int
 
-    package init(problem: String?, relays: Int) { (self.problem, self.relays) = (problem, relays) }
+    package init(problem: String?, announced: Int) {
+      (self.problem, self.announced) = (problem, announced)
+    }
   }
 
   package struct Capacity: Codable, Sendable {

@@ -172,7 +172,7 @@ package final class Router {
   }
 
   /// Whether any member is yet to turn up at another relay, and could.
-  package var hasPeersToHandOver: Bool { rosters.ownCount > 0 && !reachableRelays.isEmpty }
+  package var hasPeersToHandOver: Bool { rosters.ownCount > 0 && network.hasDirectLinks }
 
   /// Tells every client to come back later. Nobody is reported as having left.
   package func shutDown(now: Instant) {

@@ -60,7 +60,15 @@ private final class App: NSObject, MCSessionDelegate, MCNearbyServiceAdvertiserD
   func session(_: MCSession, didReceive data: Data, fromPeer: MCPeerID) {
     writer.yield("\(data.count) bytes")
   }
-  func session(_: MCSession, didReceive: InputStream, withName: String, fromPeer: MCPeerID) {}
+  func session(_: MCSession, didReceive stream: InputStream, withName: String, fromPeer: MCPeerID) {
+    var (buffer, total) = ([UInt8](repeating: 0, count: 65_536), 0)
+    stream.open()
+    while case let count = stream.read(&buffer, maxLength: buffer.count), count > 0 {
+      total += count
+    }
+    writer.yield("stream of \(total)")
+  }
+
   func session(
     _: MCSession, didStartReceivingResourceWithName: String, fromPeer: MCPeerID,
     with progress: Progress
@@ -103,6 +111,28 @@ private final class App: NSObject, MCSessionDelegate, MCNearbyServiceAdvertiserD
       try await a.expect("notConnected")
       try await b.expect("20000000 bytes", "0 bytes", "notConnected")
       try await a.connect(to: b)
+    }
+  }
+
+  @Test func aStreamThatWasClosedOutlivesADisconnectAndOneThatWasNotFails() async throws {
+    try await pair { a, b in
+      try await a.connect(to: b)
+      let streams = try (0..<2).map { _ in try a.session.startStream(withName: "", toPeer: b.id) }
+      for stream in streams { stream.open() }
+      #expect(
+        streams[0].write([UInt8](repeating: 1, count: 900_000), maxLength: 900_000) == 900_000)
+      streams[0].close()
+      a.session.disconnect()
+      try await b.expect("stream of 900000", "stream of 0", "notConnected")
+      #expect(streams[1].streamStatus == .error)
+    }
+  }
+
+  @Test func cancellingAConnectedPeerDisconnectsBothEnds() async throws {
+    try await pair { a, b in
+      try await a.connect(to: b)
+      a.session.cancelConnectPeer(b.id)
+      for app in [a, b] { try await app.expect("notConnected") }
     }
   }
 

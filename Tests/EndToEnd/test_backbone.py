@@ -68,6 +68,14 @@ def test_a_broker_that_is_down_or_frozen_shows_and_leaves_local_peers_alone(here
     assert relay.finish() == 0
 
 
+def test_a_subject_that_is_forbidden_is_reported_and_never_passes_for_healthy(here):
+    permissions = 'permissions: {publish: {deny: "eightway.to.>"}}'
+    nats(here, 4222, f"authorization {{users: [{{user: me, password: pw, {permissions}}}]}}")
+    relay = site(here, "denied", backbone="nats: 'nats://me:pw@127.0.0.1:4222'")
+    relay.logged("no backbone: Permissions Violation")
+    assert "connected to the backbone" not in relay.log
+
+
 def nkey(prefix, raw):
     """NATS's text form of a key: a prefix, the bytes and a CRC-16, in base 32."""
     body = bytes(prefix) + raw

@@ -36,6 +36,7 @@ def test_only_its_own_names_and_origins_get_a_websocket(here):
         ({"Host": "10.9.9.9"}, 403),
         ({"Origin": "https://middle.example"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Origin": "https://" + "a" * 5000}, 403),
     ]:
         assert get(relay, "/ws", **UPGRADE, **headers).status == status, headers
     assert b"web.hosts" in get(relay, "/", Host="other.example").read()

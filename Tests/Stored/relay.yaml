@@ -14,7 +14,7 @@ services:
 bridges:
   - {from: chat-app/teachers, to: "chat-app/class-*", topics: [announce], both_ways: false}
 links: {key_file: links.key, discover: true, connect: ["hall-b.local:7808"]}
-backbone: {nats: ["tls://nats.example:4222"], credentials_file: admin.key, ca_file: cert.pem}
+backbone: {nats: ["tls://nats.example:4222"], credentials_file: site.creds, ca_file: cert.pem}
 limits:
   peers: 10000
   memory: 512MiB

@@ -32,10 +32,13 @@ extension Command {
     ]
   ) { arguments in
     let path = try JoinPath(arguments.operand)
-    guard path.mesh == nil else { throw UsageError("a link cannot name a mesh") }
+    guard path.mesh == nil, path.session.name == .lobby || !arguments.has("private") else {
+      throw UsageError("a link cannot name a mesh, nor a session as well as --private")
+    }
     var config: Config?
+    let isComplete = arguments.has("url") && arguments.has("key-file")
     if let file = arguments["config"]
-      ?? (!arguments.has("url") && TextFile.exists(installedConfig) ? installedConfig : nil)
+      ?? (isComplete || !TextFile.exists(installedConfig) ? nil : installedConfig)
     {
       config = loadConfig(file)
       guard config != nil else { return 1 }
@@ -46,6 +49,11 @@ extension Command {
     }
     let pages = try arguments.has("url") ? arguments.all("url").map(pageAddress) : [ownPage(config)]
     let key = try arguments["key-file"].map(SharedKey.init(file:)) ?? served.keys.first
+    if config == nil, !isComplete {
+      Output.errors.print(
+        "eightway: with no --config, this assumes a relay with `web: true`\(key == nil ? " and no key" : "")"
+      )
+    }
     let fields: [(String, String?)] =
       [
         ("service", service.description),
@@ -65,7 +73,7 @@ extension Command {
 
 private func pageAddress(_ url: String) throws -> String {
   guard url.hasPrefix("https://") || url.hasPrefix("http://"),
-    url.utf8.allSatisfy({ $0 > 32 && $0 < 127 }), !url.contains("#")
+    url.pathParts[2] != "", url.utf8.allSatisfy({ $0 > 32 && $0 < 127 }), !url.contains("#")
   else {
     throw UsageError("--url needs an address like https://hall.example:7810")
   }

@@ -46,6 +46,7 @@ extension Status {
       ("listening", listen),
       ("up", "\(seconds / 86_400)d \(seconds / 3600 % 24)h \(seconds / 60 % 60)m \(seconds % 60)s"),
       ("discovery", discovery.rawValue),
+      ("backbone", backbone.map { "\($0.announced) relays announced" } ?? "none"),
       ("peers", "\(counts.peers) of \(limits.peers); \(counts.away) away, \(counts.stuck) stuck"),
       ("replay", "\(counts.replayBytes.asSize) of \(limits.memoryBytes.asSize)"),
       ("messages", "\(totals.messages) taken, \(totals.deliveries) delivered"),

@@ -34,8 +34,21 @@ extension Session {
     at path: String, named name: String? = nil, to peer: PeerID,
     progress: (TransferProgress) -> Void = { _ in }
   ) async throws {
+    try await offerFile(at: path, named: name, to: peer)(progress)
+  }
+
+  /// Makes the offer at once, in order with messages. What it returns sends the file.
+  package func offerFile(at path: String, named name: String?, to peer: PeerID) throws
+    -> @Sendable ((TransferProgress) -> Void) async throws -> Void
+  {
     let source = try reportingErrors { () throws(Failure) in try SourceFile(path) }
     let transfer = try open(name ?? path.pathParts.last ?? path, size: source.size, to: peer)
+    return { try await self.send(source, as: transfer, progress: $0) }
+  }
+
+  private func send(
+    _ source: SourceFile, as transfer: Outgoing, progress: (TransferProgress) -> Void
+  ) async throws {
     var reported = -1
     func report(_ count: Int) {
       if exchange(&reported, with: count) != count {

@@ -29,7 +29,7 @@ final class Advert: Activity, @unchecked Sendable {
   /// On the queue.
   func invited(_ invitation: Invitation, in hub: Hub) {
     guard isActive, let owner, let delegate = owner.delegate else { return invitation.decline() }
-    let (inviter, isAnswered) = (MCPeerID(invitation.sender), Locked(false))
+    let (inviter, isAnswered) = (MCPeerID.of(invitation.sender), Locked(false))
     let context = invitation.context.isEmpty ? nil : invitation.context
     delegate.advertiser(owner, didReceiveInvitationFromPeer: inviter, withContext: context) {
       accepts, session in
@@ -58,13 +58,13 @@ final class Watch: Activity, @unchecked Sendable {
     for (id, old) in shown where now[id]?.life != old.life || now[id]?.info != old.info {
       guard isActive, let owner else { return }
       shown[id] = nil
-      owner.delegate?.browser(owner, lostPeer: MCPeerID(old))
+      owner.delegate?.browser(owner, lostPeer: MCPeerID.of(old))
     }
     for member in nearby where shown[member.id] == nil {
       guard isActive, let owner else { return }
       shown[member.id] = member
       owner.delegate?.browser(
-        owner, foundPeer: MCPeerID(member),
+        owner, foundPeer: MCPeerID.of(member),
         withDiscoveryInfo: member.info.isEmpty ? nil : member.info)
     }
   }

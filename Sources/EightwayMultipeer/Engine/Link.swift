@@ -15,11 +15,14 @@ final class Link: @unchecked Sendable {
     var sessions: [String: Session] = [:]
     var connecting: [PeerID: MCPeerID] = [:]
     var connected: [Connected] = []
+    /// Those that are invited or accepted and have yet to arrive; false once the app has thought again.
+    var expected: [PeerID: Bool] = [:]
     var isClosed = false
   }
 
   let queue: DispatchQueue
   let messages = Messages()
+  let streams = OpenStreams()
   private weak var owner: MCSession?
   private let state = Locked(State())
 
@@ -57,6 +60,7 @@ final class Link: @unchecked Sendable {
   func connect(
     to id: MCPeerID, in hub: Hub, _ attempt: @escaping @Sendable (Session) async throws -> Void
   ) -> Task<Void, Never> {
+    expect(id)
     queue.async { self.begin(id) }
     let (ready, continuation) = AsyncStream.makeStream(of: Session?.self)
     hub.then { continuation.yield(try? await self.session(in: hub)) }
@@ -70,11 +74,19 @@ final class Link: @unchecked Sendable {
     }
   }
 
+  func expect(_ id: MCPeerID) { state.withLock { $0.expected[id.id] = true } }
+
+  func turnAway(_ id: MCPeerID) {
+    state.withLock { $0.expected[id.id]? = false }
+    if let peer = try? peer(id) { peer.session.turnAway(peer.member) }
+  }
+
   /// On the queue, for an invitation of this peer's that came to nothing.
   func invitationEnded(_ id: MCPeerID) {
     let isBusy = state.withLock {
       $0.isClosed || $0.connecting[id.id] != nil || $0.connected.contains { $0.id == id }
     }
+    state.withLock { $0.expected[id.id] = nil }
     if !isBusy { report(id, .notConnected) }
   }
 
@@ -84,9 +96,11 @@ final class Link: @unchecked Sendable {
     for id in old.connected.map(\.id) + old.connecting.values {
       queue.async { self.report(id, .notConnected) }
     }
+    streams.fail()
     for session in old.sessions.values {
       Task {
         await messages.drain()
+        await streams.drain()
         await session.leave()
       }
     }
@@ -114,17 +128,16 @@ final class Link: @unchecked Sendable {
   }
 
   private func judge(_ member: Member, in hub: Hub) async -> Bool {
-    let (answers, answer) = AsyncStream.makeStream(of: Bool.self)
-    let id = MCPeerID(member)
+    let (answers, continuation) = AsyncStream.makeStream(of: Bool.self)
+    let id = MCPeerID.of(member)
     await hub.tell { [self] in
+      let answer = Answer(continuation)
+      guard state.withLock({ $0.expected.removeValue(forKey: id.id) }) != false else { return }
       begin(id)
-      guard let owner, let delegate = owner.delegate else {
-        _ = answer.yield(true)
-        return
-      }
-      delegate.session(owner, didReceiveCertificate: member.certificateObjects, fromPeer: id) {
-        answer.yield($0)
-      }
+      guard let owner, let delegate = owner.delegate else { return answer.give(true) }
+      delegate.session(
+        owner, didReceiveCertificate: member.certificateObjects, fromPeer: id,
+        certificateHandler: answer.give)
     }
     let isTrusted = await answers.first { _ in true } ?? false
     // One that has left meanwhile, or has refused this peer, is never heard of again.
@@ -143,20 +156,20 @@ final class Link: @unchecked Sendable {
     guard !state.withLock({ $0.isClosed }) else { return }
     switch event {
     case .joined(let member): add(member, in: session)
-    case .left(let member, _): if isConnected(member) { end(MCPeerID(member)) }
+    case .left(let member, _): if isConnected(member) { end(MCPeerID.of(member)) }
     case .gap(let member), .undelivered(let member, _):
       // Apple's promise is all or not connected. Connecting again lets the app catch up.
       guard isConnected(member) else { return }
-      end(MCPeerID(member))
+      end(MCPeerID.of(member))
       if session.roster.contains(where: { $0.life == member.life }) { add(member, in: session) }
     case .message(let message):
       guard let data = messages.assemble(message) else { return }
-      tell { $0.session($1, didReceive: data, fromPeer: MCPeerID(message.sender)) }
+      tell { $0.session($1, didReceive: data, fromPeer: MCPeerID.of(message.sender)) }
     case .stream(let stream):
       tell {
         $0.session(
           $1, didReceive: PeerInputStream(stream), withName: stream.name,
-          fromPeer: MCPeerID(stream.sender))
+          fromPeer: MCPeerID.of(stream.sender))
       }
     case .file(let file): receive(file)
     default: break
@@ -176,7 +189,7 @@ final class Link: @unchecked Sendable {
   }
 
   private func add(_ member: Member, in session: Session) {
-    let id = MCPeerID(member)
+    let id = MCPeerID.of(member)
     begin(id)
     let isNew = state.withLock { state in
       guard state.connecting.removeValue(forKey: id.id) != nil else { return false }
@@ -194,10 +207,21 @@ final class Link: @unchecked Sendable {
       messages.forget(state.connected.remove(at: index).member)
       return true
     }
+    if wasKnown, !unlessConnected { streams.fail(id.id) }
     if wasKnown { report(id, .notConnected) }
   }
 
   private func report(_ id: MCPeerID, _ state: MCSessionState) {
     tell { $0.session($1, peer: id, didChange: state) }
   }
+}
+
+/// A handler that is released uncalled counts as a no.
+private final class Answer: Sendable {
+  private let continuation: AsyncStream<Bool>.Continuation
+
+  init(_ continuation: AsyncStream<Bool>.Continuation) { self.continuation = continuation }
+  deinit { continuation.finish() }
+
+  func give(_ answer: Bool) { continuation.yield(answer) }
 }

@@ -12,26 +12,24 @@ extension Link {
     -> Progress?
   {
     let done = Handed(value: done)
-    let peer: Connected
-    do throws(MCError) {
+    let work: @Sendable ((TransferProgress) -> Void) async throws -> Void
+    do {
       guard url.isFileURL else { throw MCError(.unsupported, "only a file URL can be sent") }
-      peer = try self.peer(id)
+      work = try peer(id).session.offerFile(at: url.path, named: name, to: id.id)
     } catch {
-      queue.async { done.value?(error) }
+      queue.async { done.value?(MCError(from: error)) }
       return nil
     }
     let size = (try? FileManager.default.attributesOfItem(atPath: url.path)[.size] as? NSNumber)?
       .int64Value
-    return track(size: size ?? 0) { report in
-      try await peer.session.sendFile(at: url.path, named: name, to: id.id, progress: report)
-    } then: { result in
+    return track(size: size ?? 0, work) { result in
       if case .failure(let error) = result { done.value?(error) } else { done.value?(nil) }
     }
   }
 
   /// On the queue.
   func receive(_ file: IncomingFile) {
-    let (id, name) = (MCPeerID(file.sender), file.name)
+    let (id, name) = (MCPeerID.of(file.sender), file.name)
     tell { delegate, session in
       let progress = track(size: Int64(file.size)) { report in
         try TextFile.createFolder(resourceFolder)
@@ -54,12 +52,13 @@ extension Link {
     then done: @escaping @Sendable (Result<Value, MCError>) -> Void
   ) -> Progress {
     let progress = Progress(parent: nil)
-    (progress.totalUnitCount, progress.isCancellable) = (size, true)
+    (progress.totalUnitCount, progress.isCancellable) = (max(1, size), true)
     let task = Task { [queue] in
       let result: Result<Value, MCError>
       do {
         result = .success(try await work { progress.completedUnitCount = Int64($0.completed) })
       } catch { result = .failure(MCError(from: error)) }
+      if case .success = result { progress.completedUnitCount = max(1, size) }
       queue.async { done(result) }
     }
     progress.cancellationHandler = { task.cancel() }

@@ -43,8 +43,13 @@ final class PeerInputStream: InputStream {
     state.schedule(in: loop, forMode: mode)
   }
   override func remove(from loop: RunLoop, forMode mode: RunLoop.Mode) {
-    state.schedule(in: nil, forMode: mode)
+    state.remove(from: loop)
   }
+
+  #if canImport(Darwin)
+    override func property(forKey key: PropertyKey) -> Any? { nil }
+    override func setProperty(_ property: Any?, forKey key: PropertyKey) -> Bool { false }
+  #endif
 
   override func read(_ buffer: UnsafeMutablePointer<UInt8>, maxLength: Int) -> Int {
     state.change(once: { !$0.buffer.isEmpty || $0.isOver || $0.status != .open }) { values in

@@ -2,27 +2,17 @@ import EightwayClient
 import Foundation
 
 final class PeerOutputStream: OutputStream {
-  private let state = StreamState(ready: .hasSpaceAvailable)
+  let state = StreamState(ready: .hasSpaceAvailable)
   private let delegateBox = DelegateBox<any StreamDelegate>()
 
-  init(_ target: OutgoingStream) {
+  init() {
     super.init(toMemory: ())
     state.stream = self
-    Task { [state] in
-      do {
-        while true {
-          await state.wait { !$0.buffer.isEmpty || $0.status == .closed }
-          let bytes = state.change { exchange(&$0.buffer, with: Data()) }
-          guard !bytes.isEmpty else { return try target.close() }
-          try await target.write(bytes)
-        }
-      } catch {
-        state.change { ($0.buffer, $0.isOver, $0.error) = (Data(), true, MCError(from: error)) }
-      }
-    }
   }
 
-  required init(toMemory: ()) { super.init(toMemory: ()) }
+  #if !canImport(Darwin)
+    required init(toMemory: ()) { super.init(toMemory: ()) }
+  #endif
 
   deinit { state.change { $0.status = .closed } }
 
@@ -41,8 +31,13 @@ final class PeerOutputStream: OutputStream {
     state.schedule(in: loop, forMode: mode)
   }
   override func remove(from loop: RunLoop, forMode mode: RunLoop.Mode) {
-    state.schedule(in: nil, forMode: mode)
+    state.remove(from: loop)
   }
+
+  #if canImport(Darwin)
+    override func property(forKey key: PropertyKey) -> Any? { nil }
+    override func setProperty(_ property: Any?, forKey key: PropertyKey) -> Bool { false }
+  #endif
 
   override func write(_ buffer: UnsafePointer<UInt8>, maxLength: Int) -> Int {
     state.change(once: { $0.buffer.count < StreamState.capacity || $0.status != .open }) { values in
@@ -51,5 +46,19 @@ final class PeerOutputStream: OutputStream {
       values.hasToldReady = false
       return max(0, maxLength)
     }
+  }
+}
+
+extension StreamState {
+  /// Passes on what is written, until the stream is closed or fails.
+  func pump(to target: OutgoingStream) async {
+    do {
+      while true {
+        await wait { !$0.buffer.isEmpty || $0.status == .closed || $0.isOver }
+        let (bytes, isOver) = change { (exchange(&$0.buffer, with: Data()), $0.isOver) }
+        guard !bytes.isEmpty else { return isOver ? target.cancel() : try target.close() }
+        try await target.write(bytes)
+      }
+    } catch { change { ($0.buffer, $0.isOver, $0.error) = (Data(), true, MCError(from: error)) } }
   }
 }

@@ -70,7 +70,20 @@ final class StreamState: @unchecked Sendable {
     let held = Handed(value: stream)
     let anchor = Timer(timeInterval: 1e8, repeats: true) { _ in withExtendedLifetime(held) {} }
     loop?.add(anchor, forMode: mode)
-    change { exchange(&$0.schedule, with: loop.map { ($0, mode, anchor) }) }?.anchor.invalidate()
+    change { values in
+      // A notice that waits on the old loop may never be given.
+      values.isNoticeDue = false
+      return exchange(&values.schedule, with: loop.map { ($0, mode, anchor) })
+    }?.anchor.invalidate()
+  }
+
+  func remove(from loop: RunLoop) {
+    if read({ $0.schedule?.loop === loop }) { schedule(in: nil, forMode: .default) }
+  }
+
+  /// What has been written and closed still goes.
+  func fail(_ error: MCError) {
+    change { if $0.status != .closed { ($0.buffer, $0.isOver, $0.error) = (Data(), true, error) } }
   }
 
   func isReady(_ values: Values) -> Bool {
@@ -91,7 +104,13 @@ final class StreamState: @unchecked Sendable {
     // What the delegate does in its callback brings the next notice, so the run loop gets its turns.
     for _ in 0..<2 {
       guard let stream, let event = nextEvent() else { return }
-      stream.delegate?.stream(stream, handle: event)
+
+      #if canImport(Darwin)
+        stream.delegate?.stream?(stream, handle: event)
+      #else
+        stream.delegate?.stream(stream, handle: event)
+      #endif
+
     }
   }
 

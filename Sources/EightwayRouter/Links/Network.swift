@@ -32,6 +32,8 @@ final class Network {
     return routes.reachable + leaves.sorted { $0.node < $1.node }
   }
 
+  var hasDirectLinks: Bool { !linkTo.isEmpty }
+
   func setID(_ id: NodeID) { routes.setID(id) }
 
   /// The neighbours that share `service`, as this relay reaches them.
@@ -54,7 +56,7 @@ final class Network {
     links.removeAll { $0 === link }
     guard let neighbour = link.neighbour else { return }
     relink()
-    if linkTo[neighbour.node] ?? leafTo[neighbour.node] == nil {
+    if (link.connection.isLeaf ? leafTo : linkTo)[neighbour.node] == nil {
       context.notices.append(.unlinked(neighbour.name, failure))
     }
   }

@@ -32,8 +32,8 @@ struct Metrics {
       status.backbone?.problem == nil ? 1 : 0)
     add(
       "backbone_relays", "Relays on the backbone with a service in common.",
-      status.backbone?.relays ?? 0)
-    add("links", "Relays linked directly.", counts.links)
+      status.backbone?.announced ?? 0)
+    add("links", "Relays linked with no other between, over TCP or the backbone.", counts.links)
     add("links_down", "Relays that are dialled but not linked.", status.dials.count { !$0.linked })
     add("reachable_relays", "Other relays in reach, directly or not.", status.relays.count - 1)
     let disputes = status.relays.reduce(0) { $0 + $1.notShared.count }

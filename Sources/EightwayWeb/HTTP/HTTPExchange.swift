@@ -76,7 +76,11 @@ extension HTTPRequest {
     func header(_ token: lws_token_indexes, fragment: Int32 = 0) -> String? {
       var text = [UInt8](repeating: 0, count: 4096)
       let count = lws_hdr_copy_fragment(connection, &text, Int32(text.count), token, fragment)
-      return count > 0 ? String(decoding: text.prefix(Int(count)), as: UTF8.self) : nil
+      // One that is too long to copy must not pass for absent.
+      guard count > 0 else {
+        return fragment == 0 && lws_hdr_total_length(connection, token) > 0 ? "" : nil
+      }
+      return String(decoding: text.prefix(Int(count)), as: UTF8.self)
     }
     let get = header(WSI_TOKEN_GET_URI)
     guard let path = get ?? header(WSI_TOKEN_HEAD_URI) else { return nil }

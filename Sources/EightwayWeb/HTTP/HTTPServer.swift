@@ -119,7 +119,9 @@ final class HTTPServer: @unchecked Sendable {
     switch reason {
     case LWS_CALLBACK_HTTP: return serve(connection)
     case LWS_CALLBACK_HTTP_WRITEABLE: return visitors[connection]?.exchange?.writeNext() ?? true
-    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE: return mayUpgrade(connection)
+    case LWS_CALLBACK_HTTP_CONFIRM_UPGRADE:
+      return bytes.map { String(cString: $0.assumingMemoryBound(to: CChar.self)).lowercased() }
+        == "websocket" && mayUpgrade(connection)
     case LWS_CALLBACK_ESTABLISHED:
       guard let visitor = visitors.remove(connection), let request = visitor.upgrade else {
         return false
@@ -158,7 +160,7 @@ final class HTTPServer: @unchecked Sendable {
 
   private func mayUpgrade(_ connection: OpaquePointer) -> Bool {
     guard let upgrades, var visitor = visitors[connection],
-      let request = HTTPRequest(on: connection, local: visitor.local)
+      let request = HTTPRequest(on: connection, local: visitor.local), !request.isHead
     else { return false }
     if let refusal = upgrades.refusal(request) {
       lws_return_http_status(connection, UInt32(refusal.status), nil)
