@@ -61,7 +61,7 @@ class Browser(Handle):
         seat.core.on_invitation_signal = self._signal
 
     @property
-    def peers(self) -> list[Member]:
+    def nearby(self) -> list[Member]:
         """Those that advertise now."""
         return [m for m in self._seat.core.roster.visible().values() if not m.away]
 
@@ -73,7 +73,7 @@ class Browser(Handle):
     async def _events(self) -> AsyncIterator[Found | Lost]:
         seat = self._seat
         while not seat.core.error:
-            now = {member.id: member for member in self.peers}
+            now = {member.id: member for member in self.nearby}
             for id in self._reported.keys() - now.keys():
                 yield Lost(self._reported.pop(id))
             for id, member in now.items():
@@ -81,7 +81,7 @@ class Browser(Handle):
                     self._reported[id] = member
                     yield Found(member)
             await seat.uplink.until(
-                lambda: seat.core.error or {m.id: m for m in self.peers} != self._reported
+                lambda: seat.core.error or {m.id: m for m in self.nearby} != self._reported
             )
         seat.raise_unless_left()
 
