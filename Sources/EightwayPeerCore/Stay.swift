@@ -104,7 +104,7 @@ package final class Stay: @unchecked Sendable {
     case .ended(_, let failure):
       end(failure.reason == .left ? hasLeft : failure)
     case .open(let lane, _, let life, let floor, let isFirst):
-      guard let contact = company.roster[life] else { throw .violation("a stranger has a lane") }
+      guard let contact = company.roster[life] else { return }
       if case .leaving = phase { return }
       receiver.open(lane: lane, from: contact, floor: floor, isFirst: isFirst)
     case .unmerged(_, let life, let failure):

@@ -143,4 +143,26 @@ import Testing
       #expect(victim.story == ["gone left"])
     }
   }
+
+  @Test func aSeatLeftBehindOnAnotherRelayDoesNotReplaceTheLivingPeer() {
+    scenario { world in
+      world.addRelay(Policy())
+      let (watcher, first) = (world.seat("watcher"), world.seat("rover"))
+      func move(_ peer: SimPeer, to relay: Int) {
+        peer.relays = [relay]
+        peer.redial()
+        world.run(for: .seconds(2))
+      }
+      move(watcher.peer, to: 1)
+      move(first.peer, to: 1)
+      first.leave()
+      world.settle()
+      let second = first.peer.join()
+      world.settle()
+      move(watcher.peer, to: 0)
+      watcher.send("still yours")
+      move(second.peer, to: 0)
+      #expect(watcher.story == ["rover left"] && second.story == ["still yours"])
+    }
+  }
 }

@@ -338,4 +338,19 @@ import Testing
       #expect(other.peer.core.linkedRelays.count == 2)
     }
   }
+
+  @Test func aDepartureIsHeardOfThoughTheChannelStartedOver() {
+    network(chain(of: 2)) { world in
+      let (leaver, watcher) = (world.seat("leaver"), world.seat("watcher", at: [1]))
+      world.links[0].cut()
+      leaver.leave()
+      world.settle()
+      world.relays[0].reload {
+        $0.bridges = [try! Bridge(from: .init("x/a"), to: .init("x/b"), reach: .everything)]
+      }
+      world.links[0].heal()
+      world.run(for: .seconds(5))
+      #expect(watcher.story == ["leaver left"])
+    }
+  }
 }

@@ -61,4 +61,20 @@ import Testing
       #expect(streams.compactMap(\.transfer.failure?.reason) == [.busy])
     }
   }
+
+  @Test func aStreamEndsAtBothEndsThoughOnlyOneSawTheOtherLeave() {
+    scenario(.chat { $0.terms.grace = .seconds(5) }) { world in
+      let (writer, reader) = (world.seat("writer"), world.seat("reader"))
+      reader.isReading = false
+      let stream = writer.stream(200_000, to: reader.id)
+      world.run(for: .seconds(1))
+      reader.peer.goAway()
+      world.run(for: .seconds(10))
+      #expect(stream?.transfer.failure?.reason == .timeout)
+      reader.peer.comeBack()
+      reader.isReading = true
+      world.run(for: .seconds(2))
+      #expect(reader.streams.first?.transfer.failure?.reason == .undelivered)
+    }
+  }
 }

@@ -316,7 +316,8 @@ package final class Simulation {
     }
     checkNearby()
     for stream in seats.flatMap(\.streams) where !stream.isOver {
-      audit.fail("a stream never ended")
+      audit.fail(
+        "\(stream.transfer) never ended: it is at \(stream.position) of \(stream.transfer.name)")
     }
     let expected = seats.map { "\($0.life) \($0.mesh!)" }
     let relays = shape == .hosted ? [world.relays[0]] : world.relays
@@ -337,7 +338,7 @@ package final class Simulation {
       switch event {
       case .gap(let card), .left(let card, _), .undelivered(let card, _):
         if staying.contains(card.record.life) {
-          audit.fail("an outage within the grace lost something")
+          audit.fail("an outage within the grace lost something: \(event)")
         }
       default: break
       }
@@ -363,7 +364,7 @@ package final class Simulation {
       if card?.mesh != other.mesh || card?.record.isAway != false
         || card?.record.info.info != info.info
       {
-        world.audit.fail("a roster has a stale mesh, presence or info")
+        world.audit.fail("a roster has \(card!.record) in place of \(other.mesh!) and \(info)")
       }
     }
   }

@@ -99,10 +99,12 @@ final class Company {
   private func apply(_ record: MemberRecord, reach: Reach) throws(Failure) {
     var record = record
     let known = roster[record.life]
-    for other in roster.contacts(with: record.life.peer)
-    where other !== known && other.card.record.session == record.session {
-      remove(other, reason: .replaced)
+    let twins = roster.contacts(with: record.life.peer).filter {
+      $0 !== known && $0.card.record.session == record.session
     }
+    // A relay may still keep the seat of a life that ended on another, which it is not linked to.
+    if known == nil, record.isAway, twins.contains(where: { !$0.isVouchedFor }) { return }
+    for twin in twins { remove(twin, reason: .replaced) }
     if let seat = record.seat, known?.card.mesh != seat { makeRoom(in: seat, of: record.session) }
 
     let contact: Contact

@@ -45,9 +45,9 @@ final class Requests {
     return ticket
   }
 
-  /// Signals keep their order, and wait like messages. Those that a peer provokes without end are dropped.
+  /// Signals keep their order, and wait like messages. Those that a peer provokes without end are
+  /// dropped. One to a life that has left still takes a number, so that it sees a gap if it returns.
   func signal(_ signal: Signal, to life: Life) {
-    guard company.roster[life] != nil else { return }
     let send = Send(ticket: nil, message: signal.bytes, topic: .none, scope: .lives([life]))
     if !sends.isEmpty || !admit(send), sends.count < 65_536 { sends.append(send) }
   }

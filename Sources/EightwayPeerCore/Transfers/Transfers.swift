@@ -23,6 +23,11 @@ package final class Transfers {
     self.requests = requests
   }
 
+  /// A partner and its open transfers hold each other.
+  deinit {
+    for partner in partners.values { (partner.outgoing, partner.incoming) = ([:], [:]) }
+  }
+
   // MARK: From the app
 
   package func open(named name: String, size: Int?, to id: NodeID) throws(Failure) -> Outgoing {

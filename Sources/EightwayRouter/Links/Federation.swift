@@ -185,6 +185,10 @@ final class Federation {
       survey()
     }
     remote.hasOffered = true
+    // News of these may have been lost with the last channel, and their seats taken since.
+    for (life, departure) in membership.departed where agreement.shares(departure.session.service) {
+      remote.send(.gone(life, departure.reason, shortfalls: departure.shortfalls))
+    }
     for member in membership.own where agreement.shares(member.session.id.service) {
       remote.send(.claim(member.claim))
     }

@@ -19,6 +19,13 @@ final class Membership {
 
   var own: [Member] { rosters.members { $0.host == nil } }
 
+  /// The lives that lately ended here for good.
+  var departed: [(key: Life, value: Rosters.Departure)] {
+    rosters.departures.all.filter {
+      $0.value.wasOwn && $0.value.isFinal && $0.value.expiry > context.now
+    }
+  }
+
   /// A refusal ends only that slot. What is thrown ends the connection.
   func join(_ request: JoinRequest, as peer: Peer, on connection: Connection) throws(Failure) {
     guard connection.slot(numbered: request.slot) == nil else {

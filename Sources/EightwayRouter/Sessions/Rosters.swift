@@ -8,6 +8,7 @@ final class Rosters {
     let reason: Reason
     var shortfalls: [Shortfall] = []
     var expiry = Instant.never
+    var wasOwn = false
 
     /// Whether the life is over for good. One that only timed out, say, may come back.
     var isFinal: Bool { reason == .left || reason == .replaced }
@@ -94,7 +95,7 @@ final class Rosters {
     departures.insert(
       Departure(
         session: member.session.id, reason: reason, shortfalls: Array(shortfalls.prefix(32)),
-        expiry: expiry),
+        expiry: expiry, wasOwn: member.host == nil),
       for: member.life)
     if member.host == nil {
       context.notices.append(.left(member.record, reason))

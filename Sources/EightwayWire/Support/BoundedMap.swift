@@ -21,11 +21,15 @@ package struct BoundedMap<Key: Hashable, Value> {
     oldestKey.flatMap { key in nodes[key].map { (key, $0.value) } }
   }
 
-  /// Every value, oldest first.
-  package var values: [Value] {
-    guard let first = oldestKey.flatMap({ nodes[$0] }) else { return [] }
-    return sequence(first: first) { $0.newer.flatMap { nodes[$0] } }.map(\.value)
+  /// Every entry, oldest first.
+  package var all: [(key: Key, value: Value)] {
+    guard let oldestKey else { return [] }
+    return sequence(first: oldestKey) { nodes[$0]?.newer }.compactMap { key in
+      nodes[key].map { (key, $0.value) }
+    }
   }
+
+  package var values: [Value] { all.map(\.value) }
 
   /// Makes `key` the newest entry, and returns the one that had to go, if any.
   @discardableResult

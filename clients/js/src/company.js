@@ -108,9 +108,11 @@ export class Company {
     const mesh = record.seated ? record.mesh : null;
     const info = Object.freeze(Object.fromEntries(pairs));
     let contact = this.roster.byLife.get(life);
-    for (const other of this.roster.withID(id)) {
-      if (other !== contact && isSameName(other.member.home, home)) this.remove(other, "replaced");
-    }
+    const twins = this.roster.withID(id)
+        .filter((other) => other !== contact && isSameName(other.member.home, home));
+    // A relay may keep the seat of a life that ended on another, which it is not linked to.
+    if (!contact && isAway && twins.some((twin) => !twin.isVouchedFor)) return;
+    for (const twin of twins) this.remove(twin, "replaced");
     if (mesh !== null && !(contact && sitsIn(contact.member, mesh))) this.makeRoom(home, mesh);
 
     if (contact) {

@@ -87,10 +87,8 @@ export class Roster {
    * @returns {import("./fields.js").Audience}
    */
   audience(scope, topic) {
-    if (scope instanceof Contact) {
-      if (scope.ref < 0) throw new EightwayError("left", "that peer has left");
-      return [scope.ref];
-    }
+    // A signal to one that has left still takes a number, so that it sees a gap if it returns.
+    if (scope instanceof Contact) return scope.ref < 0 ? [] : [scope.ref];
     if (scope === "session") return this.refusers.size === 0 ? null : refs(this.present);
     if (scope === "mesh") return refs(this.seatedIn(this.home, this.mesh));
     if (!Array.isArray(scope)) {

@@ -1,6 +1,6 @@
 import {EMPTY} from "./bytes.js";
 import {Company} from "./company.js";
-import {EightwayError, violation} from "./error.js";
+import {EightwayError} from "./error.js";
 import {incomingFile} from "./files.js";
 import {Invitations} from "./invitations.js";
 import {OVERFLOW} from "./limits.js";
@@ -109,8 +109,7 @@ export class Stay {
       case "allow": return void (this.sender.window.allowance = frame.bytes);
       case "stuck": return contact && this.sender.setStuck(contact, frame.stuck, frame.acked);
       case "open":
-        if (!contact) throw violation("a stranger has a lane");
-        if (this.isOpen) this.receiver.open(contact, frame);
+        if (contact && this.isOpen) this.receiver.open(contact, frame);
     }
   }
 

@@ -92,7 +92,7 @@ class Outbox:
 
     def signal(self, life: Life, signal: Signal) -> None:
         """A newer credit takes the place of one that is still waiting."""
-        if life in self.tracks and len(self.signals) < MAX_WAITING_SIGNALS:
+        if len(self.signals) < MAX_WAITING_SIGNALS:
             fresh = Pending(SIGNALS, "", frozenset([life]), signals.encode(signal))
             self.signals.setdefault((life, signal.kind, signal.id), fresh).data = fresh.data
 
@@ -140,7 +140,8 @@ class Outbox:
 
     def _admit(self, pending: Pending, room: int) -> bool:
         refs = self._refs(pending)
-        nobody = not (self.tracks if refs is None else refs)
+        # A signal to one that has left still takes a number, so that it sees a gap if it returns.
+        nobody = pending.kind == MESSAGES and not (self.tracks if refs is None else refs)
         pending.admitted = nobody or self.log.add(
             pending.kind, pending.topic, refs, pending.data, room
         )

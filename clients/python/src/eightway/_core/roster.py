@@ -57,6 +57,11 @@ class Roster:
         same_id = (life for life in self.entries if life.id == record.life.id)
         return [life for life in same_id if self.entries[life].place[:2] == _place(record)[:2]]
 
+    def is_outlived(self, record: Record) -> bool:
+        """A relay may keep the seat of a life that ended on another, which it is not linked to."""
+        twins = self.replaced_by(record)
+        return record.away and any(life in self.missing or life in self._unlisted for life in twins)
+
     def update(self, record: Record) -> Entry:
         self.missing.discard(record.life)
         self._unlisted.discard(record.life)

@@ -182,6 +182,8 @@ class SessionCore:
         self.merge()
 
     def _member(self, record: frames.Record) -> None:
+        if self.roster.is_outlived(record):
+            return
         for life in self.roster.replaced_by(record):
             self._remove(life, "replaced")
         # First, so that the app never sees a mesh with one too many.
