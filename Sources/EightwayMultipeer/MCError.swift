@@ -1,6 +1,7 @@
 import EightwayClient
 @_exported import Foundation
 
+// swift-format-ignore: AlwaysUseLowerCamelCase
 /// The domain of ``MCError``.
 public let MCErrorDomain = "MCErrorDomain"
 

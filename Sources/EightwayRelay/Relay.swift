@@ -185,7 +185,8 @@ package final class Relay: @unchecked Sendable {
     guard let plan, let backbone = makeBackbone?(plan), let alarm else { return }
     far = BackboneLinks(
       plan, over: backbone, router: router, loop: loop, log: log, onChange: alarm.ringThisTurn)
-    backbone.listen(presenting: { [unowned self] in certificate }) { [unowned self] in
+    let presented = { [unowned self] in certificate }
+    backbone.listen(presenting: presented) { [unowned self] in
       accept($0, binding: certificate.summary.binding, isLeaf: true)
     }
   }

@@ -55,7 +55,8 @@ def plot(ratios):
         _, figure, rival, target = WORKLOADS[workload]
         y, width, mark = 34 + 28 * row, min(ratio, 5) * 76, 250 + target * 76
         parts += [
-            f'<text x="240" y="{y + 14}" text-anchor="end">{workload}: {figure} against {rival}</text>',
+            f'<text x="240" y="{y + 14}" text-anchor="end">'
+            f"{workload}: {figure} against {rival}</text>",
             f'<rect x="250" y="{y}" width="{width:.0f}" height="19" fill="#2f7df6"/>',
             f'<path d="M{mark:.0f} {y - 3}v25" stroke="#d27d00" stroke-width="2"/>',
             f'<text x="{max(250 + width, mark) + 8:.0f}" y="{y + 14}">{ratio:.2f}×</text>',
@@ -92,7 +93,8 @@ def main(runs=5, *workloads):
         _, figure, rival, target = WORKLOADS[workload]
         verdict = "met" if ratio >= target else "MISSED"
         print(
-            f"{workload:12}{figure:14}{ratio:6.2f} times better than {rival:11}target {target}: {verdict}"
+            f"{workload:12}{figure:14}{ratio:6.2f} times better than {rival:11}"
+            f"target {target}: {verdict}"
         )
     (BUILD / "bench.json").write_text(json.dumps({"rows": rows}, indent=1) + "\n")
     (BUILD / "bench.svg").write_text(plot(ratios))

@@ -20,7 +20,8 @@ BRIDGE = "bridges: [{from: bench/s0, to: bench/far}]"
 def show(title, report):
     row, join = figures(report), report["join"]
     print(
-        f"{title}: joined in {report['all_joined_seconds']:.2f} s (p50 {join['p50_us'] / 1000:.0f} ms each), "
+        f"{title}: joined in {report['all_joined_seconds']:.2f} s "
+        f"(p50 {join['p50_us'] / 1000:.0f} ms each), "
         f"{row['kib_per_peer']:.1f} KiB a peer, {row['cpu_ns']:,.0f} ns a delivery, "
         f"p99 {row['p99_us'] / 1000:.1f} ms, {report['delivered']:,} delivered, {row['lost']} lost",
         *report["problems"],
@@ -52,8 +53,10 @@ def storm():
         report = servers.measure("peers=10000 sessions=1250 rate=0.2 duration=10s", "full", restart)
     outage = report["outage"]
     print(
-        f"restart under 10,000 peers: {outage['count']} back, half in {outage['p50_us'] / 1e6:.1f} s and all in "
-        f"{outage['max_us'] / 1e6:.1f} s, {report['delivered']:,} delivered, {figures(report)['lost']} lost",
+        f"restart under 10,000 peers: {outage['count']} back, "
+        f"half in {outage['p50_us'] / 1e6:.1f} s and all in "
+        f"{outage['max_us'] / 1e6:.1f} s, {report['delivered']:,} delivered, "
+        f"{figures(report)['lost']} lost",
         *report["problems"],
     )
 
@@ -89,7 +92,8 @@ def forwarding():
     for name, runs in results.items():
         cpu, latency, lost = zip(*runs, strict=True)
         print(
-            f"{name}: {statistics.median(cpu):.0f} ns a delivery, p50 {statistics.median(latency):.0f} µs, {sum(lost)} lost"
+            f"{name}: {statistics.median(cpu):.0f} ns a delivery, "
+            f"p50 {statistics.median(latency):.0f} µs, {sum(lost)} lost"
         )
 
 
@@ -141,7 +145,8 @@ def allocations():
                 )
             deliveries, own, libraries = (b - a for a, b in zip(*readings, strict=True))
             print(
-                f"{workload}: {own / deliveries:.4f} allocations a delivery, and {libraries / deliveries:.4f} in OpenSSL and libuv"
+                f"{workload}: {own / deliveries:.4f} allocations a delivery, "
+                f"and {libraries / deliveries:.4f} in OpenSSL and libuv"
             )
 
 

@@ -21,7 +21,10 @@ class Servers(contextlib.ExitStack):
         self.system, self.batches, self.settings = system, batches, settings
         self.count, self.environment = count, os.environ | (environment or {})
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
-        make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+        make = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 "
+            "-nodes -subj /CN=localhost"
+        )
         make += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
         for command in [make.split(), [BUILD / "release/eightway", "keygen", "links.key"]]:
             subprocess.run(command, cwd=self.folder, check=True, capture_output=True)

@@ -17,13 +17,15 @@ if sys.argv[1] == "get":
     context.load_cert_chain("cert.pem", "key.pem")
     server = socket.create_server(("127.0.0.1", 7999))
     print(flush=True)
-    with context.wrap_socket(server.accept()[0], server_side=True) as source, open("copy", "wb") as target:
+    source = context.wrap_socket(server.accept()[0], server_side=True)
+    with source, open("copy", "wb") as target:
         while piece := source.recv(1 << 20):
             target.write(piece)
 else:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    with context.wrap_socket(socket.create_connection(("127.0.0.1", 7999))) as target, open("big", "rb") as source:
+    target = context.wrap_socket(socket.create_connection(("127.0.0.1", 7999)))
+    with target, open("big", "rb") as source:
         while piece := source.read(1 << 20):
             target.sendall(piece)
         target.unwrap()
@@ -64,7 +66,8 @@ def test_a_gigabyte_on_loopback(here):
             for p, b in zip([relay, sender, receiver], before, strict=True)
         )
     print(
-        f"\n1 GB: {speed:.0f} MB/s, a plain TLS copy {plain:.0f} MB/s; memory grew by at most {growth / 1024:.0f} MiB"
+        f"\n1 GB: {speed:.0f} MB/s, a plain TLS copy {plain:.0f} MB/s; "
+        f"memory grew by at most {growth / 1024:.0f} MiB"
     )
 
 
@@ -102,7 +105,8 @@ def test_chat_beside_a_file_on_50_mbit(lan, recipients):
     share = 56 * 8 / (time.monotonic() - began) / 50
     assert receiver.event("file")
     print(
-        f"\n50 Mbit/s to {recipients}: the file used {share:.0%}; chat's p99 was {quiet:.0f} ms alone and {busy:.0f} ms beside it"
+        f"\n50 Mbit/s to {recipients}: the file used {share:.0%}; "
+        f"chat's p99 was {quiet:.0f} ms alone and {busy:.0f} ms beside it"
     )
 
 
@@ -118,5 +122,6 @@ def test_30_hz_with_5_percent_loss(lan):
         report = json.loads(room.shell(command + " --max-loss 100"))
         loss = report["lost"] / (report["lost"] + report["delivered"])
         print(
-            f"\n5% loss each way, {mode}: p99 {report['latency']['p99_us'] / 1000:.1f} ms, {loss:.1%} lost"
+            f"\n5% loss each way, {mode}: p99 {report['latency']['p99_us'] / 1000:.1f} ms, "
+            f"{loss:.1%} lost"
         )

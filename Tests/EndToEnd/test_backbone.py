@@ -17,7 +17,10 @@ PORTS = [4222, 4223, 4224]
 
 def nats(host, port, extra=""):
     routes = [f"nats://127.0.0.1:{other + 2000}" for other in PORTS]
-    config = f"listen: 127.0.0.1:{port}\ncluster {{name: c, listen: 127.0.0.1:{port + 2000}, routes: {routes}}}\n"
+    config = (
+        f"listen: 127.0.0.1:{port}\n"
+        f"cluster {{name: c, listen: 127.0.0.1:{port + 2000}, routes: {routes}}}\n"
+    )
     (host.folder / f"{port}.conf").write_text(config + extra)
     server = host.start("nats-server", "-c", f"{port}.conf", cwd=host.folder)
     server.logged("Server is ready")
@@ -28,7 +31,10 @@ def site(host, name, services=("chat",), backbone=None):
     run("keygen", host.folder / "links.key")
     backbone = backbone or f"nats: {[f'nats://127.0.0.1:{port}' for port in PORTS]}"
     served = ", ".join(f"{service}: {{open: yes}}" for service in services)
-    config = f"name: {name}\nservices: {{{served}}}\nlinks: {{key_file: links.key}}\nbackbone: {{{backbone}}}"
+    config = (
+        f"name: {name}\nservices: {{{served}}}\n"
+        f"links: {{key_file: links.key}}\nbackbone: {{{backbone}}}"
+    )
     return host.relay(WATCHED + config, state=name)
 
 
@@ -107,7 +113,10 @@ def credentials():
 
     limits = dict.fromkeys(["subs", "data", "payload"], -1)
     account = token(1, 0, type="account", limits=limits | {"conn": -1})
-    config = f'operator: "{token(0, 0, type="operator")}"\nresolver: MEMORY\nresolver_preload: {{{names[1]}: "{account}"}}\n'
+    config = (
+        f'operator: "{token(0, 0, type="operator")}"\nresolver: MEMORY\n'
+        f'resolver_preload: {{{names[1]}: "{account}"}}\n'
+    )
     seed = keys[2].private_bytes(
         raw[0], serialization.PrivateFormat.Raw, serialization.NoEncryption()
     )
@@ -166,7 +175,6 @@ def test_a_fleet_loses_nothing_while_nats_nodes_are_killed_in_turn(here):
         time.sleep(1)
     status, report = test.finish(), json.loads(test.lines[0])
     memory = max(relay.memory() for relay in relays)
-    print(
-        f"\n{seconds // 2} kills: { ({k: report[k] for k in ['delivered', 'lost', 'repeated', 'reordered', 'latency']}) }, {memory} KiB"
-    )
+    keys = ["delivered", "lost", "repeated", "reordered", "latency"]
+    print(f"\n{seconds // 2} kills:", {key: report[key] for key in keys}, f"{memory} KiB")
     assert status == 0 and report["delivered"] == 20 * count * 7 * seconds

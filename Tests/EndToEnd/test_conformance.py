@@ -27,7 +27,7 @@ SERVICE = "services: {chat: {key_file: chat.key, patience: %s}}\n"
 
 
 class Site:
-    """Two linked relays. `peer` starts the client under test, and `swift` someone for it to meet."""
+    """Two linked relays. `peer` starts the client under test, and `swift` one for it to meet."""
 
     def __init__(self, host, language):
         self.host, self.language, self.extra = host, language, SERVICE % "1m"

@@ -143,10 +143,12 @@ def test_only_peers_certified_by_the_authority_are_heard_or_told(here):
     script = """
         new='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
         openssl req -x509 $new -subj /CN=school -keyout ca.key -out ca.pem
-        openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=pupil -CA ca.pem -CAkey ca.key -keyout pupil.key -out pupil.pem
+        openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=pupil -CA ca.pem -CAkey ca.key \
+          -keyout pupil.key -out pupil.pem
         openssl req -x509 $new -subj /CN=pupil -keyout forger.key -out forger.pem
         for name in pupil forger; do
-          openssl pkcs12 -export -in $name.pem -inkey $name.key -certfile ca.pem -passout pass:pw -out $name.p12
+          openssl pkcs12 -export -in $name.pem -inkey $name.key -certfile ca.pem \
+            -passout pass:pw -out $name.p12
         done"""
     subprocess.run(["sh", "-ec", script], cwd=here.folder, check=True, capture_output=True)
     relay = here.relay()

@@ -52,7 +52,7 @@ final class PeerInputStream: InputStream {
   #endif
 
   override func read(_ buffer: UnsafeMutablePointer<UInt8>, maxLength: Int) -> Int {
-    state.change(once: { !$0.buffer.isEmpty || $0.isOver || $0.status != .open }) { values in
+    state.change(once: \.mayRead) { values in
       guard values.status == .open, !values.buffer.isEmpty || values.error == nil else { return -1 }
       let count = min(max(0, maxLength), values.buffer.count)
       values.buffer.copyBytes(to: buffer, count: count)

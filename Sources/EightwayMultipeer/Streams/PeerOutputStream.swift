@@ -40,7 +40,7 @@ final class PeerOutputStream: OutputStream {
   #endif
 
   override func write(_ buffer: UnsafePointer<UInt8>, maxLength: Int) -> Int {
-    state.change(once: { $0.buffer.count < StreamState.capacity || $0.status != .open }) { values in
+    state.change(once: \.mayWrite) { values in
       guard values.status == .open, !values.isOver else { return -1 }
       values.buffer.append(buffer, count: max(0, maxLength))
       values.hasToldReady = false

@@ -126,3 +126,9 @@ final class StreamState: @unchecked Sendable {
     }
   }
 }
+
+extension StreamState.Values {
+  /// Whether a read, or a write, would return without waiting.
+  var mayRead: Bool { !buffer.isEmpty || isOver || status != .open }
+  var mayWrite: Bool { buffer.count < StreamState.capacity || status != .open }
+}
