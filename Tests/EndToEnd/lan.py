@@ -29,7 +29,8 @@ class LANHost(Host):
 
     def shell(self, command):
         arguments = [*self.prefix, "sh", "-c", command]
-        return subprocess.check_output(arguments, text=True, timeout=TIMEOUT)
+        # avahi-browse can print stray bytes in place of an escaped name.
+        return subprocess.check_output(arguments, text=True, errors="replace", timeout=TIMEOUT)
 
     def drop(self, match=None):
         """Drops the incoming packets that an nftables expression matches; with none, stops."""

@@ -144,6 +144,30 @@ def test_a_stuck_reader_holds_up_nobody_and_both_ends_are_told(site, role):
     assert stuck.events("gap") and stuck.events("gap")[0]["from"] == sender.id
 
 
+def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):
+    site.extra += "limits: {memory: 16MiB}"
+    relay, reader, texts = site.relay(), site.swift(), [f"{n}" * 1_000_000 for n in range(8)]
+    fillers = [site.swift(), site.swift()]
+    ours = site.peer()
+    eventually(lambda: all(len(peer.roster) == 3 for peer in [ours, *fillers]))
+    reader.signal(signal.SIGSTOP)
+    for filler in fillers:
+        for _ in range(6):
+            filler.send(text="x" * 1_000_000, to=[reader.id])
+    eventually(lambda: relay.status["counts"]["replay_bytes"] > 9_000_000)
+    # It comes behind the relay's request to hold back.
+    fillers[0].send(info={"memory": "short"})
+    ours.event("peer", info={"memory": "short"})
+    talk([ours], texts)
+    ours.send(info={"sent": "all"})
+    fillers[0].event("peer", info={"sent": "all"})
+    ours.event("peer", id=reader.id, away=True)
+    assert fillers[0].texts == texts[:1]
+    reader.signal(signal.SIGCONT)
+    eventually(lambda: fillers[0].texts == texts)
+    assert not ours.events("disconnected")
+
+
 def test_a_bridge_carries_only_its_topics(site):
     site.extra += "bridges: [{from: chat/staff, to: chat/lobby, topics: [news]}]"
     site.relay()

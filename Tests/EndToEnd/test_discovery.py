@@ -35,6 +35,7 @@ def test_thirty_peers_find_a_relay_and_get_a_whole_file_though_it_is_killed_half
     box, *rooms = lan.hosts(3)
     config = Path(shutil.copy(REPOSITORY / "config/relay.yaml", box.folder))
     relay = box.relay(config, listen=None)
+    relay.logged("advertised as")
     peers = [rooms[n % 2].peer("--name", "iPad", "--info", f"seat={n}") for n in range(29)]
     piped = rooms[1].peer("--info", "seat=29", "--wait-for", 29, kind=Process)
     for peer in peers:

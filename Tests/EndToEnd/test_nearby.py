@@ -105,6 +105,25 @@ def test_a_sender_that_is_stopped_leaves_no_file_behind(here):
     assert os.listdir(inbox) == []
 
 
+@pytest.mark.parametrize("end", ["sender", "receiver"])
+def test_both_ends_see_a_file_progress_and_either_can_cancel_it(here, end):
+    relay, inbox, source = here.relay(), here.folder / "inbox", here.folder / "huge"
+    with open(source, "w") as file:
+        file.truncate(1 << 40)
+    receiver, sender = here.peer("--receive-dir", inbox, relay=relay), here.peer(relay=relay)
+    sender.event("peer", id=receiver.id)
+    sender.send(file=str(source))
+    for peer, other in [(sender, {"to": receiver.id}), (receiver, {"from": sender.id})]:
+        peer.event("file_progress", name="huge", size=1 << 40, **other)
+    eventually(lambda: sender.events("file_progress")[-1]["completed"] > 0)
+    canceller = sender if end == "sender" else receiver
+    canceller.send(cancel="another")
+    assert "another" in canceller.event("error")["message"] and not sender.events("file_failed")
+    canceller.send(cancel="huge")
+    assert all(peer.event("file_failed", reason="cancelled") for peer in [sender, receiver])
+    assert os.listdir(inbox) == []
+
+
 def test_unreliable_messages_take_udp_and_fall_back_when_it_is_blocked(lan):
     box, room = lan.bare_host(), lan.bare_host()
     box.relay("discovery: no", listen="[::]:7808")

@@ -156,7 +156,7 @@ def test_a_peer_whose_reader_has_gone_leaves(here):
 
 
 def test_with_no_address_and_no_avahi_the_error_says_so(here):
-    status, _, errors = run("peer", "chat")
+    status, _, errors = run("peer", "chat", "--no-host")
     assert status == 1
     assert "a relay's address is needed, since avahi-daemon cannot be reached" in errors
 

@@ -24,6 +24,11 @@ package final class Audit {
     var isWarned = false
   }
 
+  fileprivate struct Place: Hashable {
+    let session: SessionID
+    let mesh: Label
+  }
+
   private struct Pair: Hashable {
     let from: Life
     let to: Life
@@ -120,16 +125,20 @@ package final class Audit {
   }
 
   func checkMeshes(seenBy seat: SimSeat) {
-    let own = seat.mesh.map { ["\(seat.session)/\($0)"] } ?? []
-    checkMeshes(
-      own + seat.view.values.compactMap { card in card.mesh.map { "\(card.record.session)/\($0)" } }
-    )
+    let own = seat.mesh.map { [Place(session: seat.session, mesh: $0)] } ?? []
+    checkMeshes(own + seat.view.values.compactMap { Place(of: $0.record) })
   }
 
-  package func checkMeshes(_ seats: [String]) {
+  func checkMeshes(at relay: SimRelay) {
+    checkMeshes(relay.router?.members.compactMap(Place.init) ?? [])
+  }
+
+  private func checkMeshes(_ seats: [Place]) {
     guard seats.count > meshSize else { return }
-    for (mesh, members) in Dictionary(grouping: seats, by: { $0 }) where members.count > meshSize {
-      fail("\(members.count) peers are seen in \(mesh)")
+    var counts: [Place: Int] = [:]
+    for seat in seats { counts[seat, default: 0] += 1 }
+    for (place, count) in counts where count > meshSize {
+      fail("\(count) peers are seen in \(place.session)/\(place.mesh)")
     }
   }
 
@@ -182,5 +191,12 @@ package final class Audit {
     channel.missed += position - channel.next
     channel.next = position + 1
     channel.isWarned = false
+  }
+}
+
+extension Audit.Place {
+  init?(of record: MemberRecord) {
+    guard let mesh = record.seat else { return nil }
+    self.init(session: record.session, mesh: mesh)
   }
 }

@@ -90,7 +90,7 @@ package final class Simulation {
     for _ in 0..<world.random.int(2...5) { addPeer() }
     for _ in 0..<steps where world.audit.failures.isEmpty {
       step()
-      for relay in world.relays { world.audit.checkMeshes(seats(at: relay)) }
+      for relay in world.relays { world.audit.checkMeshes(at: relay) }
     }
     heal()
     checkConvergence()
@@ -108,10 +108,6 @@ package final class Simulation {
 
   private var seated: [SimSeat] {
     world.peers.flatMap(\.seats).filter { $0.isSeated && !$0.session.name.isNearby }
-  }
-
-  private func seats(at relay: SimRelay) -> [String] {
-    relay.router?.members.filter(\.isSeated).map { "\($0.session)/\($0.mesh)" } ?? []
   }
 
   private func step() {

@@ -112,4 +112,16 @@ import Testing
     candidates.disconnected(down, mayRetry: true, jitter: 0, now: at(1000))
     #expect(candidates.next(now: at(1000)) == a)
   }
+
+  @Test func aDaemonThatAdvertisesIsUnansweredUntilADialFails() {
+    var candidates = Candidates([], mayHost: true)
+    let (hosted, daemon) = (Address(host: "10.0.0.1", port: 1), Address(host: "10.0.0.2", port: 1))
+    candidates.guess(Address(host: "127.0.0.1", port: 1), isHosted: false)
+    candidates.found(NodeID(high: 1, low: 1), at: hosted, key: "app", isHosted: true, now: .zero)
+    #expect(!candidates.hasUnansweredDaemon)
+    candidates.found(NodeID(high: 2, low: 2), at: daemon, key: "box", now: .zero)
+    #expect(candidates.hasUnansweredDaemon)
+    candidates.failed(daemon, Failure(.unreachable, "refused"), jitter: 0, now: .zero)
+    #expect(!candidates.hasUnansweredDaemon)
+  }
 }

@@ -117,7 +117,7 @@ final class Conversation: Sendable {
   }
 
   private func tell(_ news: News, in seat: Seat) {
-    if case .fileFailed(_, _, _, isOurs: true) = news { fail() }
+    if case .fileFailed(let file, _) = news, file.isOurs { fail() }
     front.show(news, in: seat)
   }
 

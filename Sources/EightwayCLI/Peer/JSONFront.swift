@@ -27,6 +27,9 @@ struct JSONFront: Front {
         seat.post.send(
           path, named: name, to: try seat.members(in: request.scope), in: seat.session, tell: tell)
       }
+      if let name = request.cancelled, !seat.post.cancel(name) {
+        throw Failure(.invalid, "no file called \(name.quoted) is under way")
+      }
       guard let data = request.data else { return }
       try await seat.session.send(
         data, topic: request.topic ?? topic, to: request.scope, reliable: request.isReliable)
@@ -99,7 +102,13 @@ struct JSONFront: Front {
           "name": .text(invitation.sender.name),
           "context": .text(String(decoding: invitation.context, as: UTF8.self)),
         ])
-    case .progress: break
+    case .progress(let file, let progress):
+      emit(
+        "file_progress", seat,
+        [
+          file.direction: .id(file.partner.id), "name": .text(file.name),
+          "completed": .number(progress.completed), "size": .number(progress.total),
+        ])
     case .received(let file, let path):
       emit(
         "file", seat,
@@ -109,12 +118,12 @@ struct JSONFront: Front {
         ])
     case .sent(let name, let member):
       emit("file_sent", seat, ["to": .id(member.id), "name": .text(name)])
-    case .fileFailed(let name, let member, let error, let isOurs):
+    case .fileFailed(let file, let error):
       let complaint = Complaint(error)
       emit(
         "file_failed", seat,
         [
-          isOurs ? "to" : "from": .id(member.id), "name": .text(name),
+          file.direction: .id(file.partner.id), "name": .text(file.name),
           "reason": .text(complaint.reason), "message": .text(complaint.message),
         ])
     }

@@ -14,7 +14,7 @@ struct JSONRequest: Decodable {
 
   private static let keys = [
     "text", "base64", "topic", "to", "reliable", "info", "file", "name", "invite", "context",
-    "accept", "decline",
+    "accept", "decline", "cancel",
   ]
 
   private(set) var data: Data?
@@ -23,6 +23,7 @@ struct JSONRequest: Decodable {
   private(set) var isReliable = true
   private(set) var info: [String: String]?
   private(set) var file: (path: String, name: String?)?
+  private(set) var cancelled: String?
   private(set) var invitation: (id: PeerID, context: String)?
   private(set) var answer: (number: Int, isYes: Bool)?
 
@@ -67,6 +68,7 @@ struct JSONRequest: Decodable {
     if let path: String = try field("file", "a path") {
       file = (path, try field("name", "a string"))
     }
+    cancelled = try field("cancel", "the name of a file")
     if let id: String = try field("invite", "a peer ID") {
       invitation = (try Self.id(id), try field("context", "a string") ?? "")
     }
@@ -75,8 +77,12 @@ struct JSONRequest: Decodable {
         answer = (number, key == "accept")
       }
     }
-    guard data != nil || info != nil || file != nil || invitation != nil || answer != nil else {
-      throw Failure(.invalid, #""text", "info", "file", "invite", "accept" or "decline" is needed"#)
+    guard
+      data != nil || info != nil || file != nil || cancelled != nil || invitation != nil
+        || answer != nil
+    else {
+      throw Failure(
+        .invalid, #""text", "info", "file", "cancel", "invite", "accept" or "decline" is needed"#)
     }
     let kind = #""session", "mesh" or a list of peer IDs"#
     if let name: String = try? field("to", kind) {

@@ -38,8 +38,8 @@ struct LineFront: Front {
   }
 
   func show(_ news: News, in seat: Seat) {
-    if case .progress(let name, let progress) = news {
-      return bar.show(name.quoted, fraction: progress.fraction, note: "  " + progress.text)
+    if case .progress(let file, let progress) = news {
+      return bar.show(file.name.quoted, fraction: progress.fraction, note: "  " + progress.text)
     }
     bar.clear()
     news.sentence(in: seat, name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }

@@ -1,16 +1,25 @@
 import EightwayClient
 import EightwayWire
 
+/// A file on its way to or from another peer.
+struct Parcel: Sendable {
+  let name: String
+  let partner: Member
+  let isOurs: Bool
+
+  var direction: String { isOurs ? "to" : "from" }
+}
+
 /// What a front is told besides the session's own events.
 enum News: Sendable {
   case hosting
   case found(Member)
   case lost(Member)
   case invited(Int, Invitation)
-  case progress(String, TransferProgress)
+  case progress(Parcel, TransferProgress)
   case received(IncomingFile, path: String)
   case sent(String, to: Member)
-  case fileFailed(String, Member, any Error, isOurs: Bool)
+  case fileFailed(Parcel, any Error)
 
   /// For people. `name` says how to show a member.
   func sentence(in seat: Seat, name: (Member) -> String) -> String? {
@@ -27,8 +36,8 @@ enum News: Sendable {
     case .received(let file, let path):
       "saved \(path.printable) (\(file.size.asSize)) from \(name(file.sender))"
     case .sent(let file, let member): "\(name(member)) has \(file.quoted)"
-    case .fileFailed(let file, let member, let error, let isOurs):
-      "\(file.quoted) \(isOurs ? "to" : "from") \(name(member)) failed: \(Complaint(error).message)"
+    case .fileFailed(let file, let error):
+      "\(file.name.quoted) \(file.direction) \(name(file.partner)) failed: \(Complaint(error).message)"
     }
   }
 }

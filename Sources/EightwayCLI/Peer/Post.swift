@@ -6,23 +6,21 @@ import EightwayWire
 final class Post: Sendable {
   private let folder: String?
   private let largest: Int
-  private let running = Locked((last: 0, tasks: [Int: Task<Void, Never>]()))
+  private let running = Locked((last: 0, jobs: [Int: (name: String, task: Task<Void, Never>)]()))
 
   init(folder: String?, largest: Int) { (self.folder, self.largest) = (folder, largest) }
 
   func receive(_ file: IncomingFile, tell: @escaping @Sendable (News) -> Void) {
+    let parcel = Parcel(name: file.name, partner: file.sender, isOurs: false)
     guard let folder, file.size <= largest else {
       let cause =
         folder == nil
         ? "the receiver takes no files" : "the receiver takes no file over \(largest) bytes"
       file.decline(because: cause)
-      return tell(.fileFailed(file.name, file.sender, Failure(.declined, cause), isOurs: false))
+      return tell(.fileFailed(parcel, Failure(.declined, cause)))
     }
-    start {
-      do {
-        let path = try await file.save(in: folder) { tell(.progress(file.name, $0)) }
-        tell(.received(file, path: path))
-      } catch { tell(.fileFailed(file.name, file.sender, error, isOurs: false)) }
+    start(parcel, tell: tell) {
+      .received(file, path: try await file.save(in: folder, progress: $0))
     }
   }
 
@@ -32,30 +30,44 @@ final class Post: Sendable {
   ) {
     let name = label ?? path.pathParts.last ?? path
     for member in members {
-      start {
-        do {
-          try await session.sendFile(at: path, named: name, to: member.id) {
-            tell(.progress(name, $0))
-          }
-          tell(.sent(name, to: member))
-        } catch { tell(.fileFailed(name, member, error, isOurs: true)) }
+      start(Parcel(name: name, partner: member, isOurs: true), tell: tell) {
+        try await session.sendFile(at: path, named: name, to: member.id, progress: $0)
+        return .sent(name, to: member)
       }
     }
   }
 
-  func cancel() { for task in running.withLock({ $0.tasks.values }) { task.cancel() } }
-
-  func finish() async {
-    while let task = running.withLock({ $0.tasks.values.first }) { await task.value }
+  /// With no name, all of them. Returns whether any was under way.
+  @discardableResult
+  func cancel(_ name: String? = nil) -> Bool {
+    let jobs = running.withLock { $0.jobs.values.filter { $0.name == name ?? $0.name } }
+    for job in jobs { job.task.cancel() }
+    return !jobs.isEmpty
   }
 
-  private func start(_ work: @escaping @Sendable () async -> Void) {
+  func finish() async {
+    while let job = running.withLock({ $0.jobs.values.first }) { await job.task.value }
+  }
+
+  private func start(
+    _ parcel: Parcel, tell: @escaping @Sendable (News) -> Void,
+    _ work: @escaping @Sendable ((TransferProgress) -> Void) async throws -> News
+  ) {
     running.withLock { state in
       state.last += 1
-      state.tasks[state.last] = Task { [number = state.last] in
-        await work()
-        running.withLock { $0.tasks[number] = nil }
+      let task = Task { [number = state.last] in
+        var due = ContinuousClock.now
+        do {
+          tell(
+            try await work { progress in
+              guard .now >= due || progress.completed == progress.total else { return }
+              due = .now + .milliseconds(200)
+              tell(.progress(parcel, progress))
+            })
+        } catch { tell(.fileFailed(parcel, error)) }
+        running.withLock { $0.jobs[number] = nil }
       }
+      state.jobs[state.last] = (parcel.name, task)
     }
   }
 }

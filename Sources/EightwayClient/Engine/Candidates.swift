@@ -190,6 +190,9 @@ struct Candidates {
   }
 
   var isEmpty: Bool { list.allSatisfy(\.isGuess) }
+  var hasUnansweredDaemon: Bool {
+    list.contains { $0.isExpected && !$0.isHosted && $0.problem == nil }
+  }
   var isOnHostedRelay: Bool? { current?.isHosted }
 
   /// Whether no relay has answered, save to say that it has no such service. One that is busy or

@@ -96,6 +96,7 @@ final class Dialler {
         return
       }
       guard advert.host == nil || advert.host == host?.tag else { return }
+      if advert.host == nil { host?.sawDaemon(now: loop.now) }
       candidates.found(
         advert.id, at: address, key: sighting.key, isHosted: advert.host != nil, now: loop.now)
     case .lost(let key): candidates.lost(key: key)
@@ -116,7 +117,9 @@ final class Dialler {
   }
 
   private func consider(_ host: Host, now: Instant) {
-    guard candidates.isDeserted, attempts.allSatisfy({ $0.certificate == nil }) else {
+    guard candidates.isDeserted, attempts.allSatisfy({ $0.certificate == nil }),
+      !candidates.hasUnansweredDaemon || now >= host.patientUntil
+    else {
       return host.postpone(now: now)
     }
     for address in host.localAddresses { candidates.guess(address, isHosted: true) }

@@ -18,6 +18,8 @@ final class Host {
   /// The next is used if what has one does not answer.
   let localAddresses: [Address]
   private(set) var deadline = Instant.never
+  /// Until when a daemon that advertises but has yet to answer is taken for busy, not dead.
+  private(set) var patientUntil = Instant.zero
 
   private let route: Route
 
@@ -38,6 +40,10 @@ final class Host {
   func lostRelay(wasHosted: Bool, now: Instant) {
     failures = 0
     schedule(wasHosted ? Self.waitForHost : Self.waitForDaemon, from: now)
+  }
+
+  func sawDaemon(now: Instant) {
+    if patientUntil == .zero { patientUntil = now + .milliseconds(Self.waitForDaemon) }
   }
 
   func postpone(now: Instant) { schedule(Self.waitForHost, from: now) }
