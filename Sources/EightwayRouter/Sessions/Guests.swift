@@ -60,6 +60,8 @@ final class Guests {
     let isFinal = Rosters.Departure(session: member.session.id, reason: reason).isFinal
     guard isFinal || member.host === remote else { return }
     if reason == .moved { return doubt(member, of: remote) }
+    // The relay that says so may die before it has told the member's own.
+    if member.host !== remote { member.host?.send(.gone(life, reason, shortfalls: shortfalls)) }
     rosters.remove(
       member,
       because: reason == .replaced
