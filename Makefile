@@ -73,7 +73,7 @@ format: .build/lint/bin/ruff
 	.build/lint/bin/pip install --quiet 'ruff==0.17.8'
 
 api:
-	@scripts/install-packages $(BUILD_PACKAGES) python3
+	@scripts/install-packages $(BUILD_PACKAGES) python3-zeroconf python3-cryptography
 	scripts/check-api
 
 simulate: test-packages

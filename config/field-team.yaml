@@ -2,7 +2,7 @@
 #
 #   eightway keygen config/team.key       # then give each peer a copy
 #   eightway serve --config config/field-team.yaml
-#   eightway peer field/north --key-file team.key
+#   eightway peer field/north --key-file config/team.key
 
 name: van-1
 state_dir: state

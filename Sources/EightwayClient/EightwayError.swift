@@ -68,6 +68,10 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let slow = Reason(.slow)
   /// The relay speaks no version of the protocol that this client does.
   public static let version = Reason(.version)
+  /// The relay did not accept this peer's proof of its ID.
+  public static let badIdentity = Reason(.badIdentity)
+  /// The other side broke a rule of the protocol.
+  public static let protocolError = Reason(.protocolError)
   /// An argument is malformed.
   public static let invalid = Reason(.invalid)
 }

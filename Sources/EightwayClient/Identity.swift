@@ -16,7 +16,7 @@ public struct Identity: Sendable {
     key = try reportingErrors { () throws(Failure) in try platform.privateKey(file: file) }
   }
 
-  package func save(to file: String) throws { _ = try TextFile.create(file, secret: key.pem) }
+  package func save(to file: String) throws { _ = try FileSystem.create(file, secret: key.pem) }
 
   /// The ID of any peer that has this identity.
   public var id: PeerID { PeerID(platform.cryptography.id(ofPublicKey: key.publicKey)) }

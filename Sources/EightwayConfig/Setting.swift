@@ -56,9 +56,9 @@ package struct Setting {
         fields[entry.key] = entry.value
         return
       }
-      let nearest = entry.key.nearest(in: keys).map { "did you mean \($0)? " } ?? ""
+      let nearest = entry.key.nearest(in: keys).map { "; did you mean \($0)?" } ?? ""
       entry.value.reject(
-        "is not a setting; \(nearest)(valid here: \(keys.joined(separator: ", ")))")
+        "is not a setting\(nearest) (valid here: \(keys.joined(separator: ", ")))")
     }
   }
 

@@ -8,7 +8,7 @@ package enum SettingsFile {
   /// Gives `body` the whole of a YAML file, and throws the mistakes that it notes.
   package static func read(_ path: String, _ body: (Setting) -> Void) throws(Config.Invalid) {
     let bytes: [UInt8]
-    do { bytes = try TextFile.bytes(at: path, limit: sizeLimit) } catch {
+    do { bytes = try FileSystem.bytes(at: path, limit: sizeLimit) } catch {
       throw Config.Invalid(lines: ["\(path.printable):1: \(error.message)"])
     }
     let mistakes = Setting.Mistakes()

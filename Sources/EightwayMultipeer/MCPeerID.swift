@@ -95,13 +95,14 @@ private enum KeyStore {
   /// Archiving cannot fail, so where nothing can be written the key lasts only for this run.
   static func save(_ identity: Identity) {
     thisRun.withLock { $0[identity.id] = identity }
-    try? TextFile.createFolder(folder)
+    try? FileSystem.createFolder(folder)
     try? identity.save(to: "\(folder)/\(identity.id).pem")
   }
 
   static func load(_ id: PeerID) -> Identity? {
     let path = "\(folder)/\(id).pem"
-    return thisRun.withLock { $0[id] } ?? (TextFile.exists(path) ? try? Identity(file: path) : nil)
+    return thisRun.withLock { $0[id] }
+      ?? (FileSystem.exists(path) ? try? Identity(file: path) : nil)
   }
 
   private static let thisRun = Locked<[PeerID: Identity]>([:])

@@ -4,7 +4,14 @@ private let keyFileLimit = 65_536
 
 extension SharedKey {
   package init(file path: String) throws(Failure) {
-    let text = try TextFile.text(at: path, limit: keyFileLimit)
+    let text: String
+    do {
+      text = try TextFile.text(at: path, limit: keyFileLimit)
+    } catch {
+      let remedy =
+        FileSystem.exists(path) ? "" : "; copy the key there, or make one with `eightway keygen`"
+      throw Failure(error.reason, error.message + remedy)
+    }
     do {
       try self.init(parsing: text)
     } catch {
@@ -17,9 +24,9 @@ extension Platform {
   /// Reads a private key, making the file if it is absent. A damaged file is never replaced,
   /// since that would change an ID that others may have pinned.
   package func privateKey(file path: String) throws(Failure) -> any PrivateKey {
-    if !TextFile.exists(path) {
+    if !FileSystem.exists(path) {
       let key = makePrivateKey()
-      if try TextFile.create(path, secret: key.pem) { return key }
+      if try FileSystem.create(path, secret: key.pem) { return key }
     }
     let pem = try TextFile.text(at: path, limit: keyFileLimit)
     do {

@@ -1,43 +1,14 @@
 import EightwayWire
 
-#if canImport(Glibc)
-  import Glibc
-#else
-  import Darwin
-#endif
-
-/// Small text files, such as configs and keys.
+/// Configs and keys as text, however an editor saved them.
 package enum TextFile {
   /// A file that was read, but is not text.
   package struct Undecodable: Error {
     package let line: Int
   }
 
-  package static func exists(_ path: String) -> Bool {
-    var status = stat()
-    return lstat(path, &status) == 0 || errno != ENOENT
-  }
-
-  /// Reads no more than `limit` bytes, whatever the file is.
-  package static func bytes(at path: String, limit: Int) throws(Failure) -> [UInt8] {
-    // Opening a named pipe would otherwise wait for ever for someone to write to it.
-    let file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-    guard file >= 0 else { throw failure("read", path) }
-    defer { close(file) }
-    _ = fcntl(file, F_SETFL, 0)
-    var bytes: [UInt8] = []
-    var chunk = [UInt8](repeating: 0, count: 65_536)
-    while bytes.count <= limit {
-      let count = read(file, &chunk, chunk.count)
-      if count == 0 { return bytes }
-      guard count > 0 || errno == EINTR else { throw failure("read", path) }
-      bytes += chunk.prefix(max(0, count))
-    }
-    throw Failure(.tooLarge, "\(path.printable) is larger than the limit of \(limit) bytes")
-  }
-
   package static func text(at path: String, limit: Int) throws(Failure) -> String {
-    let bytes = try bytes(at: path, limit: limit)
+    let bytes = try FileSystem.bytes(at: path, limit: limit)
     guard let text = try? decode(bytes) else {
       throw Failure(.invalid, "\(path.printable) is not a text file")
     }
@@ -59,49 +30,6 @@ package enum TextFile {
     return try decode(units, as: UTF16.self)
   }
 
-  /// Writes a file that only its owner can read, whole or not at all. Returns false, and changes
-  /// nothing, if the file exists.
-  package static func create(_ path: String, secret text: String) throws(Failure) -> Bool {
-    let draft = "\(path).\(UInt32.random(in: 0 ... .max)).tmp"
-    let file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
-    guard file >= 0 else { throw failure("write", path) }
-    defer {
-      close(file)
-      unlink(draft)
-    }
-    guard write(file, text, text.utf8.count) == text.utf8.count, fsync(file) == 0 else {
-      throw failure("write", path)
-    }
-    return try publish(draft, as: path)
-  }
-
-  /// Gives a finished file its name, and returns false if that is taken. The draft may remain.
-  package static func publish(_ draft: String, as path: String) throws(Failure) -> Bool {
-    if link(draft, path) == 0 { return true }
-    if exists(path) { return false }
-    // Some file systems, such as a memory card's, have no hard links.
-    guard rename(draft, path) == 0 else { throw failure("write", path) }
-    return true
-  }
-
-  /// Replaces what the file holds, or with `keeping` adds to it.
-  package static func save(_ text: String, to path: String, keeping: Bool = false) throws(Failure) {
-    guard let file = fopen(path, keeping ? "ae" : "we") else { throw failure("write", path) }
-    let isWritten = fputs(text, file) >= 0
-    guard fclose(file) == 0, isWritten else { throw failure("write", path) }
-  }
-
-  /// Makes a folder and those above it, for the owner alone.
-  package static func createFolder(_ path: String) throws(Failure) {
-    let parts = path.pathParts
-    for count in 1...parts.count {
-      let folder = parts.prefix(count).joined(separator: "/")
-      guard folder.isEmpty || mkdir(folder, 0o700) == 0 || errno == EEXIST else {
-        throw failure("create the folder", folder)
-      }
-    }
-  }
-
   private static func decode<Codec: UnicodeCodec>(
     _ units: [Codec.CodeUnit], as codec: Codec.Type
   ) throws(Undecodable) -> String {
@@ -118,11 +46,5 @@ package enum TextFile {
         previous = scalar
       }
     }
-  }
-
-  /// From `errno`.
-  package static func failure(_ verb: String, _ path: String) -> Failure {
-    let cause = String(cString: strerror(errno))
-    return Failure(.file, "cannot \(verb) \(SharedKey.redacting(path.printable)): \(cause)")
   }
 }

@@ -78,7 +78,7 @@ package final class Router {
     context.now = now
     // Bytes do not extend the time for a handshake, or trickling them would.
     if connection.isEstablished { connection.lastHeard = now }
-    context.totals.bytesIn += bytes.count
+    context.totals.receivedBytes += bytes.count
     var input = ByteReader(bytes, pool: context.pool)
     do {
       while try handleNext(from: &input, on: connection) {}
@@ -98,7 +98,7 @@ package final class Router {
     now: Instant
   ) -> Connection? {
     context.now = now
-    context.totals.bytesIn += datagram.count
+    context.totals.receivedBytes += datagram.count
     var (input, reader, connection) = (
       ByteReader(datagram, pool: context.pool), FrameReader(), connection
     )
@@ -194,6 +194,8 @@ package final class Router {
   }
 
   package var drops: [DropReason: Int] { context.drops }
+
+  // For the simulation to check.
   package var heldBytes: Int { context.memory.replay + context.memory.input }
   package var pendingCount: Int { directory.pending.count }
   /// Those of other relays too.

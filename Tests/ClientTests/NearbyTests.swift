@@ -14,17 +14,17 @@ import Testing
         mina.browse(in: "chat", options: relay.options),
         jun.advertise(in: "chat", options: relay.options)
       )
-      guard case .found(let found) = try await browser.events.next() else {
+      guard case .found(let found) = try await browser.events.makeAsyncIterator().next() else {
         throw CancellationError()
       }
       #expect(found.info == ["stage": "egg"])
 
       let refused = Task { try await browser.invite(jun.id, to: ours) }
-      try await advertiser.invitations.next()?.decline()
+      try await advertiser.invitations.makeAsyncIterator().next()?.decline()
       #expect(await reason { try await refused.value } == .declined)
 
       async let invited: Void = browser.invite(jun.id, to: ours, context: Data("hi".utf8))
-      let invitation = try #require(await advertiser.invitations.next())
+      let invitation = try #require(await advertiser.invitations.makeAsyncIterator().next())
       #expect(invitation.context == Data("hi".utf8) && invitation.sender.name == "Mina")
       await advertiser.stop()
       try await invitation.accept(into: theirs)
@@ -42,7 +42,10 @@ import Testing
       for _ in 0..<100 { try await peer.advertise(in: "chat", options: relay.options).stop() }
       let last = try await peer.advertise(in: "chat", options: relay.options)
       for turn in 0...200 {
-        let isFound = if case .found = try await browser.events.next() { true } else { false }
+        let isFound =
+          if case .found = try await browser.events.makeAsyncIterator().next() { true } else {
+            false
+          }
         try #require(isFound == turn.isMultiple(of: 2))
       }
       await last.stop()
@@ -84,6 +87,10 @@ import Testing
       let outgoing = try writer.openStream(named: "ignored", to: writer.roster[0].id)
       try await reader.next { if case .stream = $0 { true } else { nil } }
       #expect(await reason { try await outgoing.write(Data(count: 1 << 20)) } == .cancelled)
+
+      let unwanted = try writer.openStream(named: "unwanted", to: writer.roster[0].id)
+      try await reader.next { if case .stream(let stream) = $0 { stream } else { nil } }.decline()
+      #expect(await reason { try await unwanted.write(Data(count: 1 << 20)) } == .declined)
     }
   }
 

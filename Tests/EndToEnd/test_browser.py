@@ -46,7 +46,9 @@ def web_relay(here, config="", web="", port=0, **options):
     """A relay with `page` and `socket` set."""
     config = f'discovery: no\nweb: {{listen: "127.0.0.1:{port}"{web}}}\n{config}'
     relay = here.relay(config, **options)
-    relay.page = relay.logged(r"the join page is at (\S+/)")
+    relay.page = "{}://{}/".format(
+        *relay.logged(r"the join page is at (\w+)://\S+, listening on (\S+)")
+    )
     relay.socket = relay.page.replace("http", "ws", 1) + "ws"
     return relay
 

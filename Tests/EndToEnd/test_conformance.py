@@ -100,6 +100,7 @@ def test_names_info_topics_and_bytes_arrive_as_they_were_sent(site):
         assert reader.event("message", topic="주제")["text"] == ""
         assert reader.roster[sender.id]["info"] == {"stage": "hen"}
     assert ours.finish() == 0 and theirs.event("left", reason="left")
+    assert {event["session"] for event in ours.events()} == {"lobby"}
 
 
 def test_a_wrong_key_is_refused_once_and_with_the_reason(site):

@@ -48,7 +48,7 @@ def test_a_file_goes_on_after_a_failover_while_chat_passes(here):
     sender.send(file=str(source))
     sender.send(text="meanwhile")
     receiver.event("message", text="meanwhile")
-    eventually(lambda: first.status["totals"]["bytes_in"] > 1_000_000)
+    eventually(lambda: first.status["totals"]["received_bytes"] > 1_000_000)
     first.kill()
     assert receiver.event("file")["path"] == f"{inbox}/big.bin" and sender.finish() == 0
     assert (inbox / "big.bin").read_bytes() == source.read_bytes()
@@ -117,11 +117,11 @@ def test_both_ends_see_a_file_progress_and_either_can_cancel_it(here, end):
         peer.event("file_progress", name="huge", size=1 << 40, **other)
     eventually(lambda: sender.events("file_progress")[-1]["completed"] > 0)
     canceller = sender if end == "sender" else receiver
-    canceller.send(cancel="another")
-    assert "another" in canceller.event("error")["message"] and not sender.events("file_failed")
+    receiver.send(cancel="another")
+    assert "another" in receiver.event("error")["message"] and not sender.events("file_failed")
     canceller.send(cancel="huge")
     assert all(peer.event("file_failed", reason="cancelled") for peer in [sender, receiver])
-    assert os.listdir(inbox) == []
+    assert os.listdir(inbox) == [] and sender.finish() == (0 if end == "sender" else 1)
 
 
 def test_unreliable_messages_take_udp_and_fall_back_when_it_is_blocked(lan):
@@ -137,7 +137,10 @@ def test_unreliable_messages_take_udp_and_fall_back_when_it_is_blocked(lan):
         return text in reader.texts
 
     eventually(
-        lambda: arrives("udp") and '"datagrams":0' not in box.shell(f"{EIGHTWAY} status --json")
+        lambda: (
+            arrives("udp")
+            and '"datagram_deliveries":0' not in box.shell(f"{EIGHTWAY} status --json")
+        )
     )
     sender.send(text="x" * 5000, reliable=False)
     reader.event("message", text="x" * 5000)

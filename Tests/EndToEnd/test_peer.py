@@ -68,13 +68,16 @@ def test_a_bad_json_line_is_an_error_event_and_sends_nothing(here):
     sender.send(text="secret", too=[reader.id])
     sender.send(text=5)
     sender.send(text="secret", to=None)
+    sender.send(text="secret", name="Jun")
+    sender.send(accept=1, decline=1)
     sender.send(text="x", to=["0" * 32])
     sender.send(info={"k": "v" * 300})
     sender.send(text="fine")
     assert sender.finish() == 1
     errors = sender.events("error")
-    assert [e["reason"] for e in errors] == ["invalid"] * 5 + ["unknown_peer", "too_large"]
+    assert [e["reason"] for e in errors] == ["invalid"] * 7 + ["unknown_peer", "too_large"]
     assert errors[2]["message"] == 'line 4: "too" is not a field; did you mean "to"?'
+    assert "only with" in errors[5]["message"] and "not both" in errors[6]["message"]
     reader.event("left")
     assert reader.texts == ["fine"]
 

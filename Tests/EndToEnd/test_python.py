@@ -79,10 +79,11 @@ def failing(reason):
 
 def test_handshake_matches_the_vectors():
     private, key = ec.derive_private_key(1, ec.SECP256R1()), bytes(range(32))
-    identity = ew.Identity(private)
-    assert (identity.public_key, identity.id) == (VECTORS["public-key"], MINA.id)
+    identity = ew.Identity()
+    identity._use(private)
+    assert (identity._public_key, identity.id) == (VECTORS["public-key"], MINA.id)
 
-    shake = handshake.Handshake("chat", identity.public_key, key, b"\xaa" * 32, b"\xcc" * 32)
+    shake = handshake.Handshake("chat", identity._public_key, key, b"\xaa" * 32, b"\xcc" * 32)
     assert shake.hello == VECTORS["hello"]
     challenge = relay_frames.Challenge(1, b"\xbb" * 32, True)
     proof = wire.Reader(shake.answer(challenge, identity._sign)[5:])
@@ -255,6 +256,25 @@ def test_a_peer_that_does_not_read_is_given_up_and_both_are_told(here):
             assert (await next_event(idle, ew.Gap)).member.id == mina.id
 
     play(story())
+
+
+def test_a_browser_finds_an_advertiser_sees_it_change_and_loses_it(here):
+    options = ew.JoinOptions(relays=[here.relay().address])
+
+    async def story():
+        peer = ew.Peer("Jun", info={"stage": "egg"})
+        advertiser = await peer.advertise("chat", options)
+        async with await ew.Peer("Mina").browse("chat", options) as browser:
+            events = aiter(browser.events)
+            seen = [await anext(events)]
+            peer.set_info({"stage": "hen"})
+            seen.append(await anext(events))
+            await advertiser.stop()
+            seen.append(await anext(events))
+        return [(type(event), event.member.info["stage"]) for event in seen]
+
+    expected = [(ew.Found, "egg"), (ew.Changed, "hen"), (ew.Lost, "hen")]
+    assert asyncio.run(asyncio.wait_for(story(), TIMEOUT)) == expected
 
 
 def test_an_invitation_and_a_file_go_each_way_with_swift(here):

@@ -11,7 +11,7 @@ UPGRADE |= {"Sec-WebSocket-Key": "A" * 22 + "==", "Sec-WebSocket-Protocol": "eig
 
 
 def dial(relay):
-    address = relay.logged(r"join page is at https://(\S+)/")
+    address = relay.logged(r"join page is at https://\S+, listening on (\S+)")
     return http.client.HTTPSConnection(
         address, timeout=TIMEOUT, context=ssl._create_unverified_context()
     )

@@ -58,7 +58,7 @@ import Testing
     for damaged in [[], Array(flipped.prefix(80)), flipped] {
       let path = try folder.write(damaged, to: "me.pem")
       #expect(throws: Failure.self) { try platform.privateKey(file: path) }
-      #expect(try TextFile.bytes(at: path, limit: 1000) == damaged)
+      #expect(try FileSystem.bytes(at: path, limit: 1000) == damaged)
     }
   }
 }

@@ -54,7 +54,7 @@ extension Command {
     }
     try checkFileLimit(for: scenario.peers * (arguments.has("relay") ? 1 : 2))
     // Before the test, so that a bad path does not waste it.
-    try arguments["html"].map { try TextFile.save("", to: $0, keeping: true) }
+    try arguments["html"].map { try FileSystem.save("", to: $0, keeping: true) }
     let report = try await measure(scenario, arguments)
     if arguments.has("json") {
       Output.standard.write { $0 += report.json }
@@ -63,7 +63,7 @@ extension Command {
         [table(report.summary), report.caveat, report.verdict].compactMap { $0 }.joined(
           separator: "\n\n"))
     }
-    try arguments["html"].map { try TextFile.save(report.html, to: $0) }
+    try arguments["html"].map { try FileSystem.save(report.html, to: $0) }
     return report.problems.isEmpty ? 0 : 1
   }
 }

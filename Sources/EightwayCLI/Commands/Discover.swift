@@ -1,3 +1,4 @@
+import EightwayConfig
 import EightwayLinux
 import EightwayPlatform
 import EightwayWire
@@ -14,25 +15,26 @@ extension Command {
       cannot be connected to. Peers of a closed service do not advertise unless they ask to.
       """,
     options: [
-      Option(name: "wait", value: "SECONDS", help: "How long to listen (default: 3)"),
+      Option(name: "wait", value: "TIME", help: "How long to listen (default: 3s)"),
       Option(name: "json", help: "Print one JSON object for each"),
     ],
     examples: ["eightway discover", "eightway discover chat-app"]
   ) { arguments in
     let service = arguments.operand.isEmpty ? nil : try ServiceType(arguments.operand)
-    guard let seconds = Double(arguments["wait"] ?? "3"), (0...3600).contains(seconds) else {
-      throw UsageError("--wait needs a number of seconds, up to 3600")
+    guard let seconds = seconds(in: arguments["wait"] ?? "3"), (0...3600).contains(seconds) else {
+      throw UsageError("--wait needs a time of up to an hour, like 5s")
     }
     let wait = Duration.seconds(seconds)
     async let relays = browse(RelayAdvert.type, wantsAddresses: true, for: wait)
     async let peers = browse(PeerAdvert.type, for: wait)
     let stock =
       service == nil ? [] : try await browse("_\(arguments.operand.lowercased())._tcp", for: wait)
-    let nearby = try await Nearby(relays: relays, peers: peers, stock: stock, service: service)
+    let report = try await DiscoverReport(
+      relays: relays, peers: peers, stock: stock, service: service)
     if arguments.has("json") {
-      Output.standard.write(nearby.writeJSON)
+      Output.standard.write(report.writeJSON)
     } else {
-      Output.standard.print(nearby.report)
+      Output.standard.print(report.text)
     }
     return 0
   }
@@ -62,4 +64,8 @@ private func browse(_ type: String, wantsAddresses: Bool = false, for wait: Dura
     throw Failure(.unreachable, "cannot discover: \(cause)")
   }
   return sightings.withLock { $0.values }
+}
+
+private func seconds(in text: String) -> Double? {
+  Spelling.interval(text).map { Double($0.milliseconds) / 1000 } ?? Double(text)
 }

@@ -38,7 +38,7 @@ extension Command {
     var config: Config?
     let isComplete = arguments.has("url") && arguments.has("key-file")
     if let file = arguments["config"]
-      ?? (isComplete || !TextFile.exists(installedConfig) ? nil : installedConfig)
+      ?? (isComplete || !FileSystem.exists(installedConfig) ? nil : installedConfig)
     {
       config = loadConfig(file)
       guard config != nil else { return 1 }
@@ -85,12 +85,7 @@ private func ownPage(_ config: Config?) throws(Failure) -> String {
     throw Failure(
       .invalid, "the config has no `web` setting, so the relay takes no browsers; add `web: true`")
   }
-  guard web.isSecure || web.hosts.isEmpty else { return "https://\(web.hosts[0])/" }
-  let isAnywhere = [Address.anyHost, "0.0.0.0"].contains(web.listen.host)
-  let host =
-    web.hosts.first
-    ?? (isAnywhere ? LinuxPlatform().addresses.first ?? "localhost" : web.listen.host)
-  return "\(web.scheme)://\(Address(host: host, port: web.listen.port))/"
+  return web.page(port: web.listen.port)
 }
 
 private func escaped(_ text: String) -> String {

@@ -16,7 +16,7 @@ extension Command {
   ) { arguments in
     var random = SystemRandomNumberGenerator()
     let path = arguments.operand
-    guard try TextFile.create(path, secret: SharedKey(using: &random).revealed + "\n") else {
+    guard try FileSystem.create(path, secret: SharedKey(using: &random).revealed + "\n") else {
       throw Failure(.file, "\(path.printable) exists already; choose another name, or remove it")
     }
     Output.standard.print("Wrote a new key to \(path.printable).")

@@ -64,7 +64,7 @@ extension Command {
       }
     return await Conversation(front: front, company: company, stays: arguments.has("stay")).run {
       _ = try Topic(topic)
-      try arguments["receive-dir"].map(TextFile.createFolder)
+      try arguments["receive-dir"].map(FileSystem.createFolder)
       let (peer, options, path) = try (arguments.peer, arguments.joinOptions, arguments.operand)
       let isPrivate = arguments.has("private")
       let session =

@@ -22,7 +22,7 @@ extension Command {
     guard arguments.has("to") else { throw UsageError("--to is missing") }
     try arguments.checkJoining()
     for path in arguments.further where access(path, R_OK) != 0 {
-      throw TextFile.failure("read", path)
+      throw FileSystem.failure("read", path)
     }
     let stops = signals([SIGINT, SIGTERM])
     let work = Task {

@@ -16,7 +16,7 @@ func loadConfig(_ path: String) -> Config? {
 extension Config {
   /// Fails if the relay's key would stop the next start. One that this user may not read passes.
   func checkState() throws(Failure) {
-    guard certificate == nil, TextFile.exists(keyFile) else { return }
+    guard certificate == nil, FileSystem.exists(keyFile) else { return }
     do {
       _ = try LinuxPlatform().privateKey(file: keyFile)
     } catch {

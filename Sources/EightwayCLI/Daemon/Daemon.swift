@@ -105,8 +105,9 @@ struct Daemon {
     do {
       let listener = try await WebListener(for: relay, settings, certificate: certificate)
       web = listener
+      let page = settings.page(port: listener.address.port)
       log.write(
-        LogEntry(.info, .relay, "the join page is at \(settings.scheme)://\(listener.address)/"))
+        LogEntry(.info, .relay, "the join page is at \(page), listening on \(listener.address)"))
     } catch {
       await relay.stop()
       throw Failure(.unreachable, "web.listen: \(error)")
@@ -128,7 +129,7 @@ struct Daemon {
   private static func certificate(for config: Config) throws(Failure) -> any Certificate {
     let platform = LinuxPlatform()
     do throws(Failure) {
-      try TextFile.createFolder(config.stateFolder)
+      try FileSystem.createFolder(config.stateFolder)
       return try platform.certificate(for: platform.privateKey(file: config.keyFile))
     } catch {
       throw Failure(error.reason, "the relay's key, kept in state_dir: \(error.message)")

@@ -75,7 +75,7 @@ final class Conversation: Sendable {
       if !stays, !front.isInteractive, !hasInputEnded.withLock({ $0 }) { fail() }
       if front.isInteractive { front.end() }
       exitSoonInAnyCase()
-      seat.post.cancel()
+      if seat.post.cancel().contains(where: \.isOurs) { fail() }
       let leaving = Task {
         await seat.post.finish()
         await seat.session.leave()
@@ -117,7 +117,9 @@ final class Conversation: Sendable {
   }
 
   private func tell(_ news: News, in seat: Seat) {
-    if case .fileFailed(let file, _) = news, file.isOurs { fail() }
+    if case .fileFailed(let file, let error) = news, file.isOurs, !(error is CancellationError) {
+      fail()
+    }
     front.show(news, in: seat)
   }
 

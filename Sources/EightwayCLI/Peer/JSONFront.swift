@@ -27,7 +27,7 @@ struct JSONFront: Front {
         seat.post.send(
           path, named: name, to: try seat.members(in: request.scope), in: seat.session, tell: tell)
       }
-      if let name = request.cancelled, !seat.post.cancel(name) {
+      if let name = request.cancelled, seat.post.cancel(name).isEmpty {
         throw Failure(.invalid, "no file called \(name.quoted) is under way")
       }
       guard let data = request.data else { return }

@@ -57,6 +57,15 @@ struct JSONRequest: Decodable {
       throw Failure(.invalid, "\(key.quoted) is not a field\(nearest ?? "")")
     }
 
+    let given = Set(fields.allKeys.map(\.stringValue))
+    for (detail, subject) in [("name", "file"), ("context", "invite")]
+    where given.contains(detail) && !given.contains(subject) {
+      throw Failure(.invalid, "\"\(detail)\" goes only with \"\(subject)\"")
+    }
+    guard !given.isSuperset(of: ["accept", "decline"]) else {
+      throw Failure(.invalid, #"give "accept" or "decline", not both"#)
+    }
+
     data = try (field("text", "a string") as String?).map { Data($0.utf8) }
     if let encoded: Data = try field("base64", "a string in base 64") {
       guard data == nil else { throw Failure(.invalid, #"give "text" or "base64", not both"#) }

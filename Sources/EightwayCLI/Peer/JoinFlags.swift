@@ -56,7 +56,7 @@ extension Arguments {
         publishesInfo: has("publish") ? true : has("no-publish") ? false : nil,
         mayHost: !has("no-host"))
       options.certificate = try self["certificate"].map { path in
-        let file = Data(try TextFile.bytes(at: path, limit: 1 << 20))
+        let file = Data(try FileSystem.bytes(at: path, limit: 1 << 20))
         do {
           return try PeerCertificate(
             pkcs12: file, password: System.environment("EIGHTWAY_CERTIFICATE_PASSWORD") ?? "")

@@ -6,7 +6,7 @@ import EightwayWire
 final class Post: Sendable {
   private let folder: String?
   private let largest: Int
-  private let running = Locked((last: 0, jobs: [Int: (name: String, task: Task<Void, Never>)]()))
+  private let running = Locked((last: 0, jobs: [Int: (parcel: Parcel, task: Task<Void, Never>)]()))
 
   init(folder: String?, largest: Int) { (self.folder, self.largest) = (folder, largest) }
 
@@ -37,12 +37,12 @@ final class Post: Sendable {
     }
   }
 
-  /// With no name, all of them. Returns whether any was under way.
+  /// With no name, all of them. Returns those that were under way.
   @discardableResult
-  func cancel(_ name: String? = nil) -> Bool {
-    let jobs = running.withLock { $0.jobs.values.filter { $0.name == name ?? $0.name } }
+  func cancel(_ name: String? = nil) -> [Parcel] {
+    let jobs = running.withLock { $0.jobs.values.filter { name == nil || $0.parcel.name == name } }
     for job in jobs { job.task.cancel() }
-    return !jobs.isEmpty
+    return jobs.map(\.parcel)
   }
 
   func finish() async {
@@ -67,7 +67,7 @@ final class Post: Sendable {
         } catch { tell(.fileFailed(parcel, error)) }
         running.withLock { $0.jobs[number] = nil }
       }
-      state.jobs[state.last] = (parcel.name, task)
+      state.jobs[state.last] = (parcel, task)
     }
   }
 }

@@ -11,21 +11,26 @@ import EightwayWire
 /// Keeps a peer findable, and receives its invitations, until it is stopped or released.
 public final class Advertiser: Sendable {
   /// The invitations of an advertiser. Each is given out once.
-  public struct Invitations: AsyncSequence, AsyncIteratorProtocol, Sendable {
+  public struct Invitations: AsyncSequence, Sendable {
+    /// Reads the advertiser's invitations.
+    public struct AsyncIterator: AsyncIteratorProtocol {
+      let place: Session
+
+      /// The next invitation, or `nil` once the advertiser has stopped or the task is cancelled.
+      public func next() async throws -> Invitation? {
+        while let event = try await place.client.nextEvent(in: place.stay) {
+          if case .invited(let raw) = event {
+            return Invitation(raw: raw, client: place.client, advertiser: place.stay)
+          }
+        }
+        return nil
+      }
+    }
+
     let place: Session
 
     /// Starts reading at the oldest unread invitation.
-    public func makeAsyncIterator() -> Invitations { self }
-
-    /// The next invitation, or `nil` once the advertiser has stopped or the task is cancelled.
-    public func next() async throws -> Invitation? {
-      while let event = try await place.client.nextEvent(in: place.stay) {
-        if case .invited(let raw) = event {
-          return Invitation(raw: raw, client: place.client, advertiser: place.stay)
-        }
-      }
-      return nil
-    }
+    public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(place: place) }
   }
 
   private let place: Session

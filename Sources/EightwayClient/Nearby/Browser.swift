@@ -22,19 +22,24 @@ public final class Browser: Sendable {
   }
 
   /// The events of a browser. Each is given out once.
-  public struct Events: AsyncSequence, AsyncIteratorProtocol, Sendable {
+  public struct Events: AsyncSequence, Sendable {
+    /// Reads the browser's events.
+    public struct AsyncIterator: AsyncIteratorProtocol {
+      let browser: Browser
+
+      /// The next event, or `nil` once the browser has stopped or the task is cancelled.
+      public func next() async throws -> Event? {
+        while let event = try await browser.place.client.nextEvent(in: browser.place.stay) {
+          if let change = browser.interpret(event) { return change }
+        }
+        return nil
+      }
+    }
+
     let browser: Browser
 
     /// Starts reading at the oldest unread event.
-    public func makeAsyncIterator() -> Events { self }
-
-    /// The next event, or `nil` once the browser has stopped or the task is cancelled.
-    public func next() async throws -> Event? {
-      while let event = try await browser.place.client.nextEvent(in: browser.place.stay) {
-        if let change = browser.interpret(event) { return change }
-      }
-      return nil
-    }
+    public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(browser: browser) }
   }
 
   private let place: Session

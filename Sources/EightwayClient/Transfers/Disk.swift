@@ -28,7 +28,7 @@ final class SourceFile: @unchecked Sendable {
 
   init(_ path: String) throws(Failure) {
     let file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-    guard file >= 0 else { throw TextFile.failure("read", path) }
+    guard file >= 0 else { throw FileSystem.failure("read", path) }
     var status = stat()
     // Files such as those in /proc claim to be empty, and are not.
     var byte: UInt8 = 0
@@ -49,7 +49,7 @@ final class SourceFile: @unchecked Sendable {
     return try await offTask { [self] in
       try [UInt8](unsafeUninitializedCapacity: min(limit, size - offset)) { buffer, filled in
         let count = pread(file, buffer.baseAddress, min(limit, size - offset), off_t(offset))
-        guard count >= 0 else { throw TextFile.failure("read", path) }
+        guard count >= 0 else { throw FileSystem.failure("read", path) }
         guard count > 0 else {
           throw Failure(.file, "\(path.printable) shrank while it was being sent")
         }
@@ -72,7 +72,7 @@ final class DraftFile: @unchecked Sendable {
     self.folder = folder.isEmpty || folder.hasSuffix("/") ? folder : folder + "/"
     path = "\(self.folder).eightway-\(String(UInt64.random(in: 0 ... .max), radix: 16)).part"
     file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o666)
-    guard file >= 0 else { throw TextFile.failure("write in", folder) }
+    guard file >= 0 else { throw FileSystem.failure("write in", folder) }
   }
 
   func append(_ chunks: [ArraySlice<UInt8>]) async throws {
@@ -81,7 +81,7 @@ final class DraftFile: @unchecked Sendable {
         rest.withUnsafeBytes(hash.add)
         while !rest.isEmpty {
           let count = rest.withUnsafeBytes { write(file, $0.baseAddress, $0.count) }
-          guard count > 0 else { throw TextFile.failure("write in", folder) }
+          guard count > 0 else { throw FileSystem.failure("write in", folder) }
           rest.removeFirst(count)
         }
       }
@@ -91,11 +91,11 @@ final class DraftFile: @unchecked Sendable {
   /// Returns the path that it was given, which nothing had before.
   func publish(as label: String) async throws -> String {
     try await offTask { [self] in
-      guard fsync(file) == 0 else { throw TextFile.failure("write in", folder) }
+      guard fsync(file) == 0 else { throw FileSystem.failure("write in", folder) }
       let (stem, ending) = Self.safeName(label)
       for number in 1...100_000 {
         let target = folder + stem + (number > 1 ? " (\(number))" : "") + ending
-        if try TextFile.publish(path, as: target) { return target }
+        if try FileSystem.publish(path, as: target) { return target }
       }
       throw Failure(.file, "there are too many files of that name")
     }

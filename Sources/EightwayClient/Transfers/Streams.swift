@@ -115,4 +115,9 @@ public final class IncomingStream: AsyncSequence, Sendable {
 
   /// Stops the writer, unless the stream has ended.
   public func cancel() { client.cancel(transfer, in: stay) }
+
+  /// Turns it down, unless it has ended. The writer gets ``Reason/declined``.
+  public func decline(because cause: String = "the stream was declined") {
+    client.cancel(transfer, in: stay, EightwayWire.Failure(.declined, cause))
+  }
 }

@@ -32,7 +32,7 @@ extension Link {
     let (id, name) = (MCPeerID.of(file.sender), file.name)
     tell { delegate, session in
       let progress = track(size: Int64(file.size)) { report in
-        try TextFile.createFolder(resourceFolder)
+        try FileSystem.createFolder(resourceFolder)
         return URL(fileURLWithPath: try await file.save(in: resourceFolder, progress: report))
       } then: { result in
         let error: MCError? = if case .failure(let error) = result { error } else { nil }

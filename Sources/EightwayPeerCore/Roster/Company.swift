@@ -42,6 +42,7 @@ final class Company {
     guard let contact = roster[life] else { return }
     contact.acked = max(contact.acked, acked)
     if due > contact.received ?? 0 { receiver.report(.gap(from: contact.card), about: contact) }
+    contact.hasLeft = reason == .left
     remove(contact, reason: reason)
   }
 
@@ -97,6 +98,7 @@ final class Company {
   }
 
   private func apply(_ record: MemberRecord, reach: Reach) throws(Failure) {
+    guard !roster.hasLeft(record.life) else { return }
     var record = record
     let known = roster[record.life]
     let twins = roster.contacts(with: record.life.peer).filter {

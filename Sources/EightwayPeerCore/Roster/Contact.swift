@@ -11,6 +11,8 @@ final class Contact {
   var ref: Int?
   /// Whether the present relay has told of it. After a restart, those not yet back are missing.
   var isVouchedFor = true
+  /// It chose to leave, so a relay that still tells of it is behind the times.
+  var hasLeft = false
 
   // As a recipient.
   var reach = Reach.nothing

@@ -24,6 +24,8 @@ struct Roster {
 
   subscript(life: Life) -> Contact? { byLife[life] }
 
+  func hasLeft(_ life: Life) -> Bool { departed[life]?.hasLeft == true }
+
   func contacts(with id: NodeID) -> [Contact] { byID[id] ?? [] }
 
   func contacts(in mesh: Label, of session: SessionID) -> [Contact] {

@@ -76,9 +76,9 @@ package struct Totals: Codable, Sendable {
   package var messages = 0
   package var deliveries = 0
   /// The deliveries that went over UDP.
-  package var datagrams = 0
+  package var datagramDeliveries = 0
   package var joins = 0
   /// With links, and without TLS.
-  package var bytesIn = 0
-  package var bytesOut = 0
+  package var receivedBytes = 0
+  package var sentBytes = 0
 }

@@ -147,8 +147,8 @@ package final class Connection {
         { RelayFrame.encodeDeliver(lane: lane, number: 0, batch: batch, to: &$0) })
     else { return false }
     context.totals.deliveries += batch.count
-    context.totals.datagrams += batch.count
-    context.totals.bytesOut += batch.bytes.count
+    context.totals.datagramDeliveries += batch.count
+    context.totals.sentBytes += batch.bytes.count
     needsFlush()
     return true
   }
@@ -176,7 +176,7 @@ package final class Connection {
     datagrams?.flush()
     if backlog == 0 || transport.backlog < backlog { lastDrained = context.now }
     if !outbox.isEmpty {
-      context.totals.bytesOut += outbox.count
+      context.totals.sentBytes += outbox.count
       transport.write(&outbox)
       lastWritten = context.now
     }

@@ -56,12 +56,23 @@ final class Directory {
   }
 
   /// Takes the info of an advert that has been checked, here or by another relay.
-  func learn(_ info: VersionedInfo, of key: PendingInfo.Key, name: DisplayName? = nil) {
-    if pending.learn(info, of: key, name: name, now: context.now) {
+  func learn(
+    _ info: VersionedInfo, of key: PendingInfo.Key, name: DisplayName? = nil,
+    from source: Node? = nil
+  ) {
+    if pending.learn(info, of: key, name: name, from: source, now: context.now) {
       context.drop(1, because: .advertEvicted)
     }
     scheduleExpiry()
     for peer in peers[key] ?? [] { tell(peer, info) }
+  }
+
+  /// For a relay that has gone, perhaps before it had told all the others.
+  func passOn(advertsFrom source: Node) {
+    for entry in pending.all where entry.source == source {
+      context.broadcast(
+        .advert(entry.key.service, entry.key.id, entry.info), about: entry.key.service)
+    }
   }
 
   /// The peer takes `news` unless what it holds ranks higher.

@@ -13,6 +13,8 @@ struct PendingInfo {
     let info: VersionedInfo
     /// Only for operators to read.
     let name: DisplayName?
+    /// The relay that passed it on, if this one did not see it itself.
+    var source: Node?
     let expiry: Instant
   }
 
@@ -38,13 +40,15 @@ struct PendingInfo {
   }
 
   /// Returns whether the oldest entry was evicted to make room.
-  mutating func learn(_ info: VersionedInfo, of key: Key, name: DisplayName?, now: Instant) -> Bool
-  {
+  mutating func learn(
+    _ info: VersionedInfo, of key: Key, name: DisplayName?, from source: Node?, now: Instant
+  ) -> Bool {
     // An older version must not keep a newer one alive, or a peer that starts counting anew
     // would be stuck with the info of its last run.
     if let held = self[key], held.merged(with: info) != info { return false }
     let entry = Entry(
-      key: key, info: info, name: name ?? entries[key]?.name, expiry: now + Self.lifetime)
+      key: key, info: info, name: name ?? entries[key]?.name, source: source,
+      expiry: now + Self.lifetime)
     return entries.insert(entry, for: key) != nil
   }
 

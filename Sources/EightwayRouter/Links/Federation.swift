@@ -35,6 +35,7 @@ final class Federation {
       remote.needsFlush()
       schedule(remote, in: remote.isReachable ? Channel.probeInterval : Routes.memory)
       guests.review(membersOf: remote)
+      if !remote.isReachable { directory.passOn(advertsFrom: remote.node) }
     }
     survey()
   }
@@ -140,7 +141,7 @@ final class Federation {
       guests.gone(life, because: reason, shortfalls: shortfalls, says: remote)
     case .advert(let service, let id, let info):
       guard remote.shares(service), info.source == .advert else { return }
-      directory.learn(info, of: PendingInfo.Key(service: service, id: id))
+      directory.learn(info, of: PendingInfo.Key(service: service, id: id), from: remote.node)
     case .progress(let feed, let life, let acked, let isStuck):
       remote.feed(numbered: feed)?.progress(of: life, acked: acked, isStuck: isStuck)
     case .merge(let service, let first, let second):

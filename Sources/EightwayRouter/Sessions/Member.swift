@@ -75,14 +75,14 @@ final class Member {
     return session.reach(from: self, to: other)
   }
 
-  /// A life that returned to a relay which did not know it has no birth. It counts as older than
-  /// one that is present, and as newer than one that is away.
+  /// A life that returned to a relay which did not know it has no birth, and counts as the older.
+  /// But that is only a guess, so neither is put behind a life that is away.
   func isBorn(before other: Member) -> Bool {
-    func birth(of member: Member, against rival: Member) -> Int {
-      member.claim.birth == 0 && rival.record.isAway ? .max : member.claim.birth
+    if claim.birth == 0 || other.claim.birth == 0 {
+      if record.isAway != other.record.isAway { return record.isAway }
+      if record.isAway, isShadowed != other.isShadowed { return isShadowed }
     }
-    return (birth(of: self, against: other), life.number)
-      < (birth(of: other, against: self), other.life.number)
+    return (claim.birth, life.number) < (other.claim.birth, other.life.number)
   }
 
   /// Whether either can hear the other. Two members of other relays are no concern of this one.

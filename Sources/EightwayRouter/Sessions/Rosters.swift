@@ -136,6 +136,7 @@ final class Rosters {
       mover.origin?.found(stayer)
       stayer.origin?.found(mover)
     }
+    for member in displaced where member.isShadowed { promote(in: member.mesh, of: session) }
     report(displaced)
   }
 
@@ -176,26 +177,35 @@ final class Rosters {
     session.seating.add(member)
     let twins = session.members(with: member.life.peer)
     let latest = twins.max { $0.isBorn(before: $1) }
-    let losers = session.seating.losers(of: member.mesh)
+    let outlived = twins.filter { $0 !== member && $0 !== latest && !$0.isShadowed }
     var displaced: [Member] = []
-    for other in twins where other !== member && other !== latest && !other.isShadowed {
-      shadow(other, noting: &displaced)
-    }
-    for other in losers where other !== member && other.isSeated {
-      unseat(other, noting: &displaced)
-    }
+    for other in outlived { shadow(other, noting: &displaced) }
     member.isShadowed = member !== latest
-    member.isSeated = !losers.contains { $0 === member }
-    announcement.make(in: context)
-    if let latest, latest.isShadowed { change(latest) { $0.isShadowed = false } }
+    seat(member, announcement, noting: &displaced)
+    if let latest, latest.isShadowed {
+      let announcement = Announcement(of: latest)
+      latest.isShadowed = false
+      seat(latest, announcement, noting: &displaced)
+    }
     if let oldMesh { promote(in: oldMesh, of: session) }
-
-    if member.isShadowed || !member.isSeated { displaced.append(member) }
+    for other in outlived { promote(in: other.mesh, of: session) }
     report(displaced)
   }
 
+  private func seat(
+    _ member: Member, _ announcement: Announcement, noting displaced: inout [Member]
+  ) {
+    let losers = member.session.seating.losers(of: member.mesh)
+    for other in losers where other !== member && other.isSeated {
+      unseat(other, noting: &displaced)
+    }
+    member.isSeated = !member.isShadowed && !losers.contains { $0 === member }
+    announcement.make(in: context)
+    if !member.isSeated { displaced.append(member) }
+  }
+
   private func shadow(_ member: Member, noting displaced: inout [Member]) {
-    change(member) { $0.isShadowed = true }
+    change(member) { ($0.isShadowed, $0.isSeated) = (true, false) }
     displaced.append(member)
   }
 

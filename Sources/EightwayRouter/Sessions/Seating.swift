@@ -54,21 +54,22 @@ struct Seating {
   }
 
   func winners(of mesh: Label) -> ArraySlice<Member> {
-    (claims[key(mesh)] ?? []).prefix(policy.terms.meshSize)
+    live(key(mesh)).prefix(policy.terms.meshSize)
   }
 
   func losers(of mesh: Label) -> ArraySlice<Member> {
-    (claims[key(mesh)] ?? []).dropFirst(policy.terms.meshSize)
+    live(key(mesh)).dropFirst(policy.terms.meshSize)
   }
 
   var meshCount: Int { claims.count }
 
   /// Who sits in each mesh, with the oldest mesh first.
   var meshes: [ArraySlice<Member>] {
-    claims.values.sorted { $0[0].isEarlier(than: $1[0]) }.map { $0.prefix(policy.terms.meshSize) }
+    claims.keys.map(live).filter { !$0.isEmpty }.sorted { $0[0].isEarlier(than: $1[0]) }
+      .map { $0.prefix(policy.terms.meshSize) }
   }
 
-  var isOverfull: Bool { claims.values.contains { $0.count > policy.terms.meshSize } }
+  var isOverfull: Bool { claims.keys.contains { live($0).count > policy.terms.meshSize } }
 
   /// The claims of this relay's members, under other settings.
   func ownClaims(under policy: ServicePolicy) -> Seating {
@@ -79,8 +80,11 @@ struct Seating {
 
   private func key(_ mesh: Label) -> Label? { policy.whenFull == .refuse ? nil : mesh }
 
+  /// A life that has been replaced holds no seat, though its relay may never get to say so.
+  private func live(_ key: Label?) -> [Member] { claims[key]?.filter { !$0.isShadowed } ?? [] }
+
   private func hasRoom(_ mesh: Label) -> Bool {
-    claims[key(mesh)]?.count ?? 0 < policy.terms.meshSize
+    claims[key(mesh)]?.count { !$0.isShadowed } ?? 0 < policy.terms.meshSize
   }
 
   private func automatic(_ number: Int) -> Label { Label(valid: "m\(number)-\(tag)") }

@@ -47,10 +47,10 @@ struct Metrics {
 
     add("messages_total", "Messages taken from this relay's peers.", totals.messages)
     add("deliveries_total", "Messages written to this relay's peers.", totals.deliveries)
-    add("datagram_deliveries_total", "Deliveries that went over UDP.", totals.datagrams)
+    add("datagram_deliveries_total", "Deliveries that went over UDP.", totals.datagramDeliveries)
     add("joins_total", "Seats given.", totals.joins)
-    add("received_bytes_total", "Bytes from peers and links, without TLS.", totals.bytesIn)
-    add("sent_bytes_total", "Bytes to peers and links, without TLS.", totals.bytesOut)
+    add("received_bytes_total", "Bytes from peers and links, without TLS.", totals.receivedBytes)
+    add("sent_bytes_total", "Bytes to peers and links, without TLS.", totals.sentBytes)
     family("drops_total", "Things discarded.", label: "reason", status.drops)
     family("refusals_total", "Connections and joins turned down.", label: "reason", status.refusals)
 

@@ -178,7 +178,7 @@ function drawRates(status) {
   /** @type {[string, string, (value: number) => string][]} */
   const charts = [
     ["Messages in", "messages", count], ["Deliveries", "deliveries", count],
-    ["Received", "bytes_in", size], ["Sent", "bytes_out", size],
+    ["Received", "received_bytes", size], ["Sent", "sent_bytes", size],
   ];
   fill("rates", ...charts.map(([name, key, format]) => {
     const rates = samples.slice(1).map((sample, index) => ({

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// A peer with the command line and the JSON lines of `eightway peer --json`, over WebSockets:
+// A peer with most flags and JSON lines of `eightway peer --json`, over WebSockets:
 //
 //   node --experimental-websocket peer.js chat-app --relay ws://localhost:7810/ws --name Mina
 //

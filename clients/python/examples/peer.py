@@ -1,4 +1,7 @@
-"""A peer that reads and writes JSON lines, as `eightway peer --json` does."""
+"""A peer that reads and writes JSON lines, as `eightway peer --json` does.
+
+It has no `cancel` and no `file_progress`.
+"""
 
 import argparse
 import asyncio
@@ -71,7 +74,6 @@ def parse(line: bytes) -> dict[str, Any]:
 
 class Program:
     session: ew.Session
-    home: str
 
     def __init__(self, flags: argparse.Namespace) -> None:
         self.flags, self.failed, self.input_done = flags, False, False
@@ -82,7 +84,7 @@ class Program:
         self.crowd = asyncio.Event()
 
     def emit(self, event: str, fields: dict[str, object]) -> None:
-        emit(event, {"session": self.home, **fields})
+        emit(event, {"session": self.session.name, **fields})
 
     def start(self, errand: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(errand)
@@ -95,16 +97,14 @@ class Program:
         key = ew.ServiceKey.from_file(flags.key_file) if flags.key_file else None
         options = ew.JoinOptions(relays=flags.relay, key=key, relay_ids=flags.relay_id)
         self.peer = peer = ew.Peer(flags.name, dict(flags.info) or None, identity)
-        service, name = [*flags.path.split("/"), "*private" if flags.private else "lobby"][:2]
-        self.home = f"{service.lower()}/{name}"
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
             join = peer.start_session if flags.private else peer.join
             self.session = await enter(await join(flags.path, options))
             jobs = [self.read_input(), self.show_events()]
             if flags.private:
-                self.browser = browser = await enter(await peer.browse(service, options))
-                advertiser = await enter(await peer.advertise(service, options))
+                self.browser = browser = await enter(await peer.browse(flags.path, options))
+                advertiser = await enter(await peer.advertise(flags.path, options))
                 jobs += [self.show_nearby(browser), self.show_invitations(advertiser)]
             tasks = [asyncio.create_task(job) for job in jobs]
             try:
@@ -138,7 +138,7 @@ class Program:
             yield
         except ew.EightwayError as error:
             self.failed = True
-            emit("error", why(error))
+            (self.emit if hasattr(self, "session") else emit)("error", why(error))
 
     async def obey(self, line: dict[str, Any]) -> None:
         to = line.get("to", "session")
@@ -217,14 +217,15 @@ class Program:
                         "message", {"from": sender.id, "name": sender.name, "topic": topic, **body}
                     )
                 case ew.Joined(m) | ew.Changed(m):
-                    who = {"id": m.id, "name": m.name, "home": f"{m.service}/{m.session}"}
-                    self.emit("peer", {**who, "info": dict(m.info), "mesh": m.mesh, "away": m.away})
+                    who = {"id": m.id, "name": m.name, "home": m.home}
+                    self.emit(
+                        "peer", {**who, "info": dict(m.info), "mesh": m.mesh, "away": m.is_away}
+                    )
                 case ew.Seated(mesh):
                     self.emit("moved" if seated else "joined", {"id": self.peer.id, "mesh": mesh})
                     seated = True
                 case ew.Left(m, reason):
-                    home = f"{m.service}/{m.session}"
-                    self.emit("left", {"id": m.id, "reason": reason, "home": home})
+                    self.emit("left", {"id": m.id, "reason": reason, "home": m.home})
                 case ew.Gap(m):
                     self.emit("gap", {"from": m.id})
                 case ew.Undelivered(m, lost):
@@ -252,7 +253,7 @@ class Program:
     async def show_nearby(self, browser: ew.Browser) -> None:
         async for event in browser.events:
             m = event.member
-            if isinstance(event, ew.Found):
+            if not isinstance(event, ew.Lost):
                 self.emit("found", {"id": m.id, "name": m.name, "info": dict(m.info)})
             else:
                 self.emit("lost", {"id": m.id})

@@ -82,7 +82,7 @@ class Connection:
         if route.relay_ids and self.relay_id not in route.relay_ids:
             raise Refusal("wrong_relay", f"{self.address} is {self.relay_id}, which is not pinned.")
         binding, nonce = hashlib.sha256(certificate).digest(), os.urandom(32)
-        handshake = Handshake(route.service, identity.public_key, route.key, nonce, binding)
+        handshake = Handshake(route.service, identity._public_key, route.key, nonce, binding)
         self.write(handshake.hello)
         try:
             self.write(handshake.answer(await self._expect(frames.Challenge), identity._sign))

@@ -78,7 +78,7 @@ class Dialer:
             async with asyncio.timeout(10 if self._evicted and self.discovery else None):
                 return await self._race(None)
         except TimeoutError:
-            raise self.error.copy() from None
+            raise self.error._copy() from None
 
     async def improve_on(self, current: Connection) -> Connection:
         """Waits for a better relay that is out of this one's reach."""
@@ -105,7 +105,7 @@ class Dialer:
             while True:
                 wanted, now = self._worth_trying(current), time.monotonic()
                 if not wanted and not running and not current:
-                    raise self.error.copy()
+                    raise self.error._copy()
                 started = {a: started.get(a, now - interval) for a in wanted}
                 due = [a for a in wanted if a not in running and now >= started[a] + interval]
                 if due:

@@ -116,9 +116,9 @@ class IncomingFile(Reading):
         self._seat.uplink.changed()
         return path
 
-    def decline(self) -> None:
-        """Turns it down, as letting go of it does."""
-        self._reject(DECLINED)
+    def decline(self, message: str = DECLINED.message) -> None:
+        """Turns it down, as letting go of it does, and tells the sender why."""
+        self._reject(EightwayError("declined", message))
 
     async def _receive(self, draft: Path, progress: Progress | None) -> None:
         digest = hashlib.sha256()
@@ -133,4 +133,4 @@ class IncomingFile(Reading):
             file.flush()
             await asyncio.to_thread(os.fsync, file.fileno())
         if self._state.error:
-            raise self._state.error.copy()
+            raise self._state.error._copy()

@@ -15,16 +15,21 @@ from ._core.names import invalid
 
 
 class Identity:
-    """A P-256 key, from which a peer's `id` follows. With no argument it is a new one."""
+    """A P-256 key, from which a peer's `id` follows. `Identity()` is a new one."""
 
-    def __init__(self, key: ec.EllipticCurvePrivateKey | None = None) -> None:
-        self._key = key or ec.generate_private_key(ec.SECP256R1())
-        if not isinstance(self._key.curve, ec.SECP256R1):
-            raise invalid("An identity must be a P-256 key.")
-        self.public_key = self._key.public_key().public_bytes(
+    def __init__(self) -> None:
+        self._use(ec.generate_private_key(ec.SECP256R1()))
+
+    def _use(self, key: ec.EllipticCurvePrivateKey) -> None:
+        self._key = key
+        self._public_key = key.public_key().public_bytes(
             serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
         )
-        self.id = key_id(self.public_key)
+
+    @property
+    def id(self) -> str:
+        """What others know a peer with this identity by."""
+        return key_id(self._public_key)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Identity":
@@ -38,9 +43,11 @@ class Identity:
             raise EightwayError("file", f"Cannot use {file}: {error.strerror}.") from error
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
-        if not isinstance(key, ec.EllipticCurvePrivateKey):
+        if not isinstance(key, ec.EllipticCurvePrivateKey) or key.curve.name != "secp256r1":
             raise invalid(f"{file} is not a P-256 private key in PEM, without a password.")
-        return cls(key)
+        identity = cls()
+        identity._use(key)
+        return identity
 
     def _write(self, file: Path) -> None:
         pem = self._key.private_bytes(

@@ -7,7 +7,7 @@ from itertools import count
 
 from ._core import signals
 from ._core.errors import EightwayError
-from ._core.events import Connecting, Found, Lost, Member, NotConnected
+from ._core.events import Changed, Connecting, Found, Lost, Member, NotConnected
 from ._core.names import PRIVATE, invalid
 from ._core.signals import Signal
 from ._core.wire import Life
@@ -47,7 +47,7 @@ async def _connect(
             seat.core.emit(NotConnected(member, error))
             seat.uplink.changed()
     if error:
-        raise error.copy()
+        raise error._copy()
 
 
 class Browser(Handle):
@@ -63,27 +63,33 @@ class Browser(Handle):
     @property
     def nearby(self) -> list[Member]:
         """Those that advertise now."""
-        return [m for m in self._seat.core.roster.visible().values() if not m.away]
+        return [m for m in self._seat.core.roster.visible().values() if not m.is_away]
 
     @property
-    def events(self) -> AsyncIterator[Found | Lost]:
-        """Changes in `peers`. A reader that falls behind skips to the latest state."""
+    def events(self) -> AsyncIterator[Found | Changed | Lost]:
+        """Changes in `nearby`. A reader that falls behind skips to the latest state."""
         return self._events()
 
-    async def _events(self) -> AsyncIterator[Found | Lost]:
+    async def _events(self) -> AsyncIterator[Found | Changed | Lost]:
         seat = self._seat
         while not seat.core.error:
             now = {member.id: member for member in self.nearby}
             for id in self._reported.keys() - now.keys():
                 yield Lost(self._reported.pop(id))
             for id, member in now.items():
-                if self._reported.get(id) != member:
-                    self._reported[id] = member
+                before, self._reported[id] = self._reported.get(id), member
+                if before is None:
                     yield Found(member)
+                elif before.info != member.info:
+                    yield Changed(member)
             await seat.uplink.until(
                 lambda: seat.core.error or {m.id: m for m in self.nearby} != self._reported
             )
         seat.raise_unless_left()
+
+    async def stop(self) -> None:
+        """Invitations that are out can still be accepted."""
+        await self._seat.leave(flush=True)
 
     async def invite(
         self, id: str, *, to: Session, context: bytes = b"", timeout: float = 30
@@ -104,7 +110,7 @@ class Browser(Handle):
                 private,
                 core.roster.entries[life].member,
                 time.monotonic() + timeout,
-                lambda: any(m.id == life.id and not m.away for m in to.roster),
+                lambda: any(m.id == life.id and not m.is_away for m in to.roster),
                 lambda: self._answers[life, number],
             )
         finally:
@@ -127,8 +133,7 @@ class Invitation:
         self._answered = False
 
     @property
-    def expired(self) -> bool:
-        """Whether it is too late to accept."""
+    def _expired(self) -> bool:
         return time.monotonic() >= self._deadline
 
     async def accept(self, *, into: Session) -> None:
@@ -138,7 +143,7 @@ class Invitation:
             raise invalid("The invitation has been answered already.")
         self._answered, core = True, private.core
         try:
-            if not self.expired:
+            if not self._expired:
                 core.merging[target] = None
                 core.merge()
             await _connect(
@@ -167,7 +172,7 @@ class Invitation:
 
 
 class Advertiser(Handle):
-    """From `Peer.advertise`. Makes this peer visible to browsers until it leaves."""
+    """From `Peer.advertise`. Makes this peer visible to browsers until it is stopped."""
 
     def __init__(self, seat: Seat) -> None:
         super().__init__(seat)
@@ -179,10 +184,14 @@ class Advertiser(Handle):
         """Those that come, without any that ran out unread."""
         return self._invitations()
 
+    async def stop(self) -> None:
+        """Browsers lose this peer. Invitations that have come can still be accepted."""
+        await self._seat.leave(flush=True)
+
     async def _invitations(self) -> AsyncIterator[Invitation]:
         seat = self._seat
         while not seat.core.error:
-            if self._waiting and not (invitation := self._waiting.popleft()).expired:
+            if self._waiting and not (invitation := self._waiting.popleft())._expired:
                 yield invitation
             await seat.uplink.until(lambda: self._waiting or seat.core.error)
         seat.raise_unless_left()
@@ -190,7 +199,7 @@ class Advertiser(Handle):
     def _signal(self, life: Life, signal: Signal) -> None:
         if signal.kind != signals.INVITE:
             return
-        while self._waiting and self._waiting[0].expired:
+        while self._waiting and self._waiting[0]._expired:
             self._waiting.popleft()
         invitation = Invitation(self._seat, life, signal)
         if len(self._waiting) < MAX_INVITATIONS:

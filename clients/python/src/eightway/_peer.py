@@ -58,11 +58,6 @@ class Peer:
         """Its display name."""
         return self._name
 
-    @property
-    def info(self) -> dict[str, str]:
-        """A copy of the info that it has stated."""
-        return dict(self._info.pairs)
-
     def set_info(self, info: Mapping[str, str]) -> None:
         """Replaces its info in every session."""
         self._info = Info(2, self._info.version + 1, names.info_pairs(info))

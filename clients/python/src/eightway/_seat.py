@@ -24,7 +24,7 @@ class Seat:
 
     def check(self) -> None:
         if self.core.error:
-            raise self.core.error.copy()
+            raise self.core.error._copy()
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Raises if the seat is lost first."""
@@ -39,7 +39,7 @@ class Seat:
         except BaseException as error:
             await self.uplink.remove(self.core)
             if isinstance(error, TimeoutError):
-                raise self.uplink.dialer.error.copy() from None
+                raise self.uplink.dialer.error._copy() from None
             raise
 
     def lives(self, id: str) -> list[Life]:
@@ -127,10 +127,6 @@ class Handle:
 
     def __init__(self, seat: Seat) -> None:
         self._seat = seat
-
-    async def leave(self) -> None:
-        """Flushes, and then leaves. If it is cancelled it leaves at once."""
-        await self._seat.leave(flush=True)
 
     async def __aenter__(self: H) -> H:
         return self

@@ -32,6 +32,16 @@ class Session(Handle):
         return list(self._seat.core.roster.visible().values())
 
     @property
+    def service(self) -> str:
+        """The service type, in lower case."""
+        return self._seat.core.place.service
+
+    @property
+    def name(self) -> str:
+        """Its name within the service; `*private` for one that is entered by invitation."""
+        return self._seat.core.place.session
+
+    @property
     def mesh(self) -> str:
         """Where this peer sits."""
         return self._seat.core.mesh or ""
@@ -96,6 +106,10 @@ class Session(Handle):
         grace with no relay.
         """
         await self._seat.flush()
+
+    async def leave(self) -> None:
+        """Flushes, and then leaves. If it is cancelled it leaves at once."""
+        await self._seat.leave(flush=True)
 
     def open_stream(self, name: str, *, to: str) -> OutgoingStream:
         """Opens a stream of bytes to the peer with that ID."""

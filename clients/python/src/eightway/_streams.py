@@ -28,7 +28,7 @@ class Writer:
 
     def check(self) -> None:
         if self.state.error:
-            raise self.state.error.copy()
+            raise self.state.error._copy()
 
     async def write(self, data: bytes) -> None:
         out, core, at = self.state, self.seat.core, 0
@@ -70,7 +70,7 @@ class Reading(Event):
             if data:
                 return data
             if state.error:
-                raise state.error.copy()
+                raise state.error._copy()
             if state.digest is not None:
                 return b""
             await self._seat.until(lambda: state.buffer or state.error or state.digest is not None)
@@ -129,6 +129,6 @@ class IncomingStream(Reading):
         """Fails the stream at both ends, with `cancelled`."""
         self._reject(CANCELLED)
 
-    def decline(self) -> None:
-        """Turns it down, as letting go of it does."""
-        self._reject(DECLINED)
+    def decline(self, message: str = DECLINED.message) -> None:
+        """Turns it down, as letting go of it does, and tells the sender why."""
+        self._reject(EightwayError("declined", message))

@@ -10,7 +10,7 @@ class EightwayError(Exception):
         text = f"{self.message} ({self.reason})"
         return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
-    def copy(self) -> "EightwayError":
+    def _copy(self) -> "EightwayError":
         """For raising a stored error: one that is raised again and again grows its traceback."""
         return EightwayError(self.reason, self.message)
 

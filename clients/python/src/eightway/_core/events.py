@@ -13,10 +13,10 @@ class Member:
     id: str
     name: str
     info: Mapping[str, str] = field(hash=False)
-    service: str
-    session: str
     mesh: str | None
-    away: bool
+    is_away: bool
+    #: Its `SERVICE/SESSION`, which differs across a bridge.
+    home: str
 
 
 class Event:
@@ -113,7 +113,7 @@ class NotConnected(Event):
 
 @dataclass(frozen=True)
 class Found:
-    """A browser sees a peer that advertises, or a change in one."""
+    """A browser sees a peer that advertises. For each peer, `Found` and `Lost` alternate."""
 
     member: Member
 

@@ -27,7 +27,9 @@ class Entry:
 def _member(record: Record, missing: bool = False, has_room: bool = True) -> Member:
     mesh = record.mesh if record.seated and has_room else None
     info, away = MappingProxyType(dict(record.info.pairs)), record.away or missing
-    return Member(record.life.id, record.name, info, record.service, record.session, mesh, away)
+    return Member(
+        record.life.id, record.name, info, mesh, away, f"{record.service}/{record.session}"
+    )
 
 
 def _place(record: Record) -> Place:

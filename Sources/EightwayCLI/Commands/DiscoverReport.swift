@@ -2,7 +2,7 @@ import EightwayPlatform
 import EightwayWire
 
 /// What `eightway discover` found, with each advert once, however many interfaces showed it.
-struct Nearby {
+struct DiscoverReport {
   private struct Entry {
     enum Kind: String {
       case relay, peer, multipeer
@@ -49,7 +49,7 @@ struct Nearby {
       }
   }
 
-  var report: String {
+  var text: String {
     func rows(_ kind: Entry.Kind) -> [[String]] {
       entries.filter { $0.kind == kind }.map {
         kind == .relay

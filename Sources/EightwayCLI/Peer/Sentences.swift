@@ -1,0 +1,68 @@
+import EightwayClient
+import EightwayWire
+
+extension Session.Event {
+  /// A sentence for people, for all but messages. `name` says how to show a member.
+  func sentence(in seat: Seat, name: (Member) -> String) -> String? {
+    switch self {
+    case .seated(let mesh):
+      "you are in \(seat.session.service)/\(seat.session.name), mesh \(mesh)"
+    case .joined(let member):
+      "\(name(member)) is here\(member.details(for: seat))"
+    case .changed(let member):
+      "\(name(member)) is \(member.isAway ? "away" : "here")\(member.details(for: seat))"
+    case .left(let member, let reason):
+      "\(name(member)) left\(reason == .left ? "" : " (\(reason))")"
+    case .gap(let member):
+      "messages from \(name(member)) may have been missed"
+    case .undelivered(let member, let count):
+      "\(count) message\(count == 1 ? "" : "s") may not have reached \(name(member))"
+    case .disconnected(let error):
+      "lost the relay (\(error)); reconnecting"
+    case .reconnected:
+      "reconnected"
+    case .connecting(let member):
+      "connecting with \(name(member))"
+    case .notConnected(let member, let error):
+      "not connected with \(name(member)): \(error)"
+    case .message, .stream, .file:
+      nil
+    }
+  }
+}
+
+extension Member {
+  /// Its info, and its session if a bridge brings it here.
+  func details(for seat: Seat) -> String {
+    let bridged = home == "\(seat.session.service)/\(seat.session.name)" ? [] : ["from \(home)"]
+    let parts = bridged + info.map { "\($0.key)=\($0.value)".printable }.sorted()
+    return parts.isEmpty ? "" : " (\(parts.joined(separator: ", ")))"
+  }
+}
+
+extension News {
+  /// For people. `name` says how to show a member.
+  func sentence(in seat: Seat, name: (Member) -> String) -> String? {
+    switch self {
+    case .hosting: "no relay was found, so this peer runs one until there is a better"
+    case .found(let member):
+      "\(name(member)) is nearby\(member.info.isEmpty ? "" : " (\(member.info.listed.printable))")"
+    case .lost(let member): "\(name(member)) is no longer nearby"
+    case .invited(_, let invitation):
+      "\(name(invitation.sender)) invites you"
+        + (invitation.context.isEmpty
+          ? "" : ": " + String(decoding: invitation.context, as: UTF8.self).quoted)
+    case .progress: nil
+    case .received(let file, let path):
+      "saved \(path.printable) (\(file.size.asSize)) from \(name(file.sender))"
+    case .sent(let file, let member): "\(name(member)) has \(file.quoted)"
+    case .fileFailed(let file, let error):
+      "\(file.name.quoted) \(file.direction) \(name(file.partner)) failed: \(Complaint(error).message)"
+    }
+  }
+}
+
+extension TransferProgress {
+  var fraction: Double { total == 0 ? 1 : Double(completed) / Double(total) }
+  var text: String { "\(completed.asSize) of \(total.asSize)" }
+}
