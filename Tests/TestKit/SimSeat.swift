@@ -93,6 +93,16 @@ package final class SimSeat {
 
   package func leave() { _ = peer.core.leave(stay) }
 
+  /// Whether it came to a relay which, cut off from the news, showed an ended life of that peer as
+  /// present. Nothing tells a client which life is the later; docs/guarantees.md owns up to this.
+  func wasMisled(about other: SimSeat) -> Bool {
+    zip(events, events.dropFirst()).contains {
+      guard case (.left(let gone, .replaced), .joined(let ghost)) = $0 else { return false }
+      return gone.record.life == other.life && ghost.record.life.peer == other.id
+        && !ghost.record.isAway
+    }
+  }
+
   package func read(atMost count: Int = .max) {
     let before = events.count
     while events.count - before < count, let event = peer.core.nextEvent(in: stay) {

@@ -328,15 +328,21 @@ package final class Simulation {
       audit.fail("a channel failed: \(failure)")
     }
     audit.checkAccounts(everyone.flatMap(\.seats))
-    guard isMild else { return }
-    let staying = Set(seats.map(\.life))
-    for event in seats.flatMap(\.events) {
-      switch event {
-      case .gap(let card), .left(let card, _), .undelivered(let card, _):
-        if staying.contains(card.record.life) {
-          audit.fail("an outage within the grace lost something: \(event)")
+    if isMild { checkNothingWasLost(among: seats) }
+  }
+
+  private func checkNothingWasLost(among seats: [SimSeat]) {
+    let staying = Dictionary(uniqueKeysWithValues: seats.map { ($0.life, $0) })
+    for seat in seats {
+      for event in seat.events {
+        switch event {
+        case .gap(let card), .left(let card, _), .undelivered(let card, _):
+          guard let other = staying[card.record.life], !seat.wasMisled(about: other),
+            !other.wasMisled(about: seat)
+          else { continue }
+          world.audit.fail("an outage within the grace lost something: \(event)")
+        default: break
         }
-      default: break
       }
     }
   }
