@@ -23,7 +23,7 @@ PAGE = Sources/EightwayWeb/Page
 NODE = NODE_PATH=/usr/share/nodejs node
 
 .PHONY: build run install deb test lint api format simulate soak endure fuzz sanitize test-packages \
-	bench bench-scale bench-nearby generator
+	compat bench bench-scale bench-nearby generator
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -49,6 +49,10 @@ test-packages:
 test: test-packages build
 	swift test -Xswiftc -warnings-as-errors
 	Tests/EndToEnd/run
+
+compat: test-packages build
+	program=$$(scripts/released program) && \
+		Tests/EndToEnd/run -q -s --released="$$program" test_released_clients.py compat.py
 
 lint: .build/lint/bin/ruff
 	@scripts/install-packages shellcheck eslint node-typescript mypy python3-zeroconf python3-cryptography
