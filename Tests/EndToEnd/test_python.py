@@ -21,8 +21,9 @@ PACKAGE = REPOSITORY / "clients/python"
 sys.path.insert(0, str(PACKAGE / "src"))
 
 import eightway as ew  # noqa: E402
-from eightway._core import handshake, names, peer_frames, relay_frames, replay, wire  # noqa: E402
-from eightway._core.session import SessionCore  # noqa: E402
+from eightway._core import handshake, names, peer_frames, relay_frames, wire  # noqa: E402
+from eightway._core.send_window import WINDOW, SendWindow  # noqa: E402
+from eightway._core.session_core import SessionCore  # noqa: E402
 
 PYTHON = ["env", f"PYTHONPATH={PACKAGE / 'src'}", sys.executable, "-B"]
 MIB = 1 << 20
@@ -102,10 +103,10 @@ def test_handshake_matches_the_vectors():
 
 
 def test_frames_match_the_vectors():
-    log = replay.ReplayLog()
+    window = SendWindow()
     for text in ("hi", "한"):
-        log.add(0, "chat", frozenset([2, 0]), text.encode(), replay.WINDOW)
-    [batch] = log
+        window.add(0, "chat", frozenset([2, 0]), text.encode(), WINDOW)
+    [batch] = window
     assert peer_frames.attach(9, 1, "Mina", EGG) == VECTORS["attach"]
     assert peer_frames.join(1, 7, "lobby", "red", "", False, []) == VECTORS["join"]
     assert peer_frames.track(1, 0, MINA, 299, True) == VECTORS["track"]
@@ -125,10 +126,10 @@ def test_frames_match_the_vectors():
 
 
 def seated_core():
-    core = SessionCore(1, 1, names.place("chat"))
+    core = SessionCore(1, 1, names.join_path("chat"))
     for name in ("member", "joined", "open"):
         core.handle(decoded(name), 0)
-    assert [type(event) for event in iter(core.backlog.pop, None)] == [ew.Joined, ew.Seated]
+    assert [type(event) for event in iter(core.inbox.pop, None)] == [ew.Joined, ew.Seated]
     return core
 
 
@@ -136,7 +137,7 @@ def test_a_peer_that_refuses_has_left_but_is_still_acknowledged():
     core = seated_core()
     core.handle(relay_frames.Deliver(4, 300, b"\x01\x00" + wire.blob(b"\x03")), 0)
     core.handle(relay_frames.Deliver(4, 301, decoded("deliver").batch), 0)
-    [left] = iter(core.backlog.pop, None)
+    [left] = iter(core.inbox.pop, None)
     assert (left.member.name, left.reason, core.roster.visible()) == ("Mina", "refused", {})
     assert core.poll().endswith(peer_frames.ack(4, 301))
 
@@ -151,7 +152,7 @@ def test_a_damaged_frame_is_taken_or_is_a_protocol_error():
                 try:
                     core.handle(relay_frames.decode(body[:at] + rest), 0)
                     core.poll()
-                    list(iter(core.backlog.pop, None))
+                    list(iter(core.inbox.pop, None))
                     outcomes.add("taken")
                 except ew.EightwayError as error:
                     outcomes.add(error.reason)

@@ -120,6 +120,6 @@ export function incomingFile(transfer) {
   }
 
   const failed = new Promise((resolve) => (transfer.onFailure = resolve));
-  const sender = transfer.partner.contact.member;
+  const sender = transfer.peer.member.snapshot;
   return {sender, name: transfer.name, size, failed, save, blob, decline};
 }

@@ -14,7 +14,7 @@ import {text, u64, uint} from "./fields.js";
 export const MESSAGES = 0;
 export const SIGNALS = 1;
 
-class Vocabulary {
+class Codec {
   /** @param {[code: number, type: string, fields: Record<string, Field>][]} rows */
   constructor(rows) {
     const layouts = rows.map(([code, type, fields]) => ({code, type, fields: record(fields)}));
@@ -56,7 +56,7 @@ const lane = uint;
 const failure = {reason: text, message: text};
 const terms = {meshSize: uint, grace: uint};
 
-export const fromPeer = new Vocabulary([
+export const fromPeer = new Codec([
   [0x01, "hello", {
     lowest: uint, highest: uint, role: uint, service: text, publicKey: bytes, nonce: bytes,
   }],
@@ -78,7 +78,7 @@ export const fromPeer = new Vocabulary([
   [0x24, "ack", {lane, number: uint}],
 ]);
 
-export const fromRelay = new Vocabulary([
+export const fromRelay = new Codec([
   [0x41, "challenge", {version: uint, nonce: bytes, needsKey: bool}],
   [0x42, "welcome", {keyProof: bytes, ...terms}],
   [0x43, "close", {...failure, mayRetry: bool}],
@@ -99,7 +99,7 @@ export const fromRelay = new Vocabulary([
   [0x65, "allow", {slot, bytes: uint}],
 ]);
 
-export const signals = new Vocabulary([
+export const signals = new Codec([
   [1, "invite", {id: uint, life: u64, timeout: uint, context: bytes}],
   [2, "decline", {id: uint, ...failure}],
   [3, "refuse", {}],

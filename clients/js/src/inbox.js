@@ -3,8 +3,8 @@ import {Queue} from "./queue.js";
 
 /**
  * @typedef {import("../index").SessionEvent
- *   | {type: "invitation", invitation: import("./invitations.js").Invited}} Event
- * @typedef {{contact: import("./contact.js").Contact, number: number}} Mark
+ *   | {type: "invitation", invitation: import("./invitations.js").ReceivedInvitation}} Event
+ * @typedef {{member: import("./roster-entry.js").RosterEntry, number: number}} Mark
  *   What to acknowledge once an item is accepted.
  * @typedef {{events: Iterator<Event>, cost: number, mark: Mark | null}} Item
  */

@@ -1,18 +1,22 @@
 import {EightwayError} from "./error.js";
 import {MERGE_RETRY, SESSION_PEERS} from "./limits.js";
-import {Ticket} from "./waiting.js";
+import {Ticket} from "./ticket.js";
 
 /**
  * @typedef {import("../index").Member} Member
- * @typedef {object} Invited An invitation that an advertiser has been sent.
- * @property {import("./contact.js").Contact} contact The inviter as a browser.
+ * @typedef {object} ReceivedInvitation An invitation that an advertiser has been sent.
+ * @property {import("./roster-entry.js").RosterEntry} member The inviter as a browser.
  * @property {string} life The inviter in its private session.
  * @property {number} id
  * @property {Uint8Array} context
  * @property {number} timeout
  * @property {number} deadline
- * @typedef {{ticket: Ticket, member: Member, deadline: number, id?: number, life?: string}} Wait
- *   It has an `id` if this side invited, and a `life` to merge with if it accepted.
+ * @typedef {object} PendingInvitation
+ * @property {Ticket} ticket
+ * @property {Member} snapshot
+ * @property {number} deadline
+ * @property {number} [id] If this side invited.
+ * @property {string} [life] To merge with, if this side accepted.
  */
 
 /** One that is accepted at the last moment still has this long to connect. */
@@ -23,15 +27,15 @@ export class Invitations {
   /**
    * @param {number} slot
    * @param {import("./uplink.js").Uplink} uplink
-   * @param {import("./company.js").Company} company
+   * @param {import("./roster-sync.js").RosterSync} rosterSync
    * @param {import("./receiver.js").Receiver} receiver
    */
-  constructor(slot, uplink, company, receiver) {
+  constructor(slot, uplink, rosterSync, receiver) {
     this.slot = slot;
     this.uplink = uplink;
-    this.company = company;
+    this.rosterSync = rosterSync;
     this.receiver = receiver;
-    /** @type {Set<Wait>} */
+    /** @type {Set<PendingInvitation>} */
     this.waits = new Set();
     this.nextMerge = Infinity;
   }
@@ -40,23 +44,23 @@ export class Invitations {
     return Math.min(this.nextMerge, ...[...this.waits].map((wait) => wait.deadline));
   }
 
-  /** @param {Member} member @param {number} id @param {number} timeout */
-  expect(member, id, timeout) {
-    return this.add({ticket: new Ticket(), member, id, deadline: this.uplink.now() + timeout});
+  /** @param {Member} snapshot @param {number} id @param {number} timeout */
+  expect(snapshot, id, timeout) {
+    return this.add({ticket: new Ticket(), snapshot, id, deadline: this.uplink.now() + timeout});
   }
 
-  /** @param {Invited} invited */
-  accept({contact, life, deadline}) {
+  /** @param {ReceivedInvitation} invited */
+  accept({member, life, deadline}) {
     this.mergeSoon();
     deadline = Math.max(deadline, this.uplink.now() + TIME_TO_CONNECT);
-    return this.add({ticket: new Ticket(), member: contact.member, life, deadline});
+    return this.add({ticket: new Ticket(), snapshot: member.snapshot, life, deadline});
   }
 
   mergeSoon() {
     this.nextMerge = this.uplink.now();
   }
 
-  /** @param {EightwayError} error @param {(wait: Wait) => boolean} isOver */
+  /** @param {EightwayError} error @param {(wait: PendingInvitation) => boolean} isOver */
   fail(error, isOver = () => true) {
     for (const wait of this.waits) if (isOver(wait)) this.end(wait, error);
   }
@@ -65,7 +69,7 @@ export class Invitations {
     const now = this.uplink.now();
     for (const wait of this.waits) {
       const arrival = this.arrival(wait);
-      if (arrival && arrival.hasRefused) {
+      if (arrival && arrival.isRefused) {
         this.end(wait, new EightwayError("refused", "the other peer would not accept this one"));
       } else if (arrival) {
         this.end(wait);
@@ -75,37 +79,42 @@ export class Invitations {
     }
     if (now < this.nextMerge) return;
     // The relay may not know a life yet, and keeps no request, so it is asked again.
-    const lives = [...this.waits, ...this.company.missing]
+    const lives = [...this.waits, ...this.rosterSync.missing]
       .flatMap(({life}) => (life ? [life] : [])).slice(0, SESSION_PEERS);
     this.nextMerge = lives.length > 0 ? now + MERGE_RETRY : Infinity;
     if (lives.length > 0) this.uplink.send({type: "merge", slot: this.slot, lives});
   }
 
-  /** @param {Wait} wait */
-  arrival({life, member}) {
-    const {roster} = this.company;
+  /** @param {PendingInvitation} wait */
+  arrival({life, snapshot}) {
+    const {roster} = this.rosterSync;
+    if (life) return roster.byLife.get(life);
     // One that is away may have started afresh, and then only its new life counts.
-    return life ? roster.byLife.get(life) : roster.withID(member.id).find((c) => !c.member.isAway);
+    return roster.withID(snapshot.id).find((m) => !m.snapshot.isAway);
   }
 
-  /** @param {Member} member */
-  isNews({id}) {
-    return ![...this.waits, ...this.company.roster.present].some(({member}) => member.id === id);
+  /** @param {Member} snapshot */
+  isUnknownToApp({id}) {
+    const {present} = this.rosterSync.roster;
+    return ![...this.waits, ...present].some(({snapshot}) => snapshot.id === id);
   }
 
-  /** @param {Wait} wait */
+  /** @param {PendingInvitation} wait */
   add(wait) {
-    if (this.isNews(wait.member)) this.receiver.report({type: "connecting", member: wait.member});
+    const {snapshot} = wait;
+    if (this.isUnknownToApp(snapshot)) this.receiver.report({type: "connecting", member: snapshot});
     this.waits.add(wait);
     this.uplink.wantTurn();
     return wait.ticket.promise;
   }
 
-  /** @param {Wait} wait @param {EightwayError} [error] */
+  /** @param {PendingInvitation} wait @param {EightwayError} [error] */
   end(wait, error) {
-    const {ticket, member} = wait;
+    const {ticket, snapshot} = wait;
     this.waits.delete(wait);
     ticket.settle(error);
-    if (error && this.isNews(member)) this.receiver.report({type: "notConnected", member, error});
+    if (error && this.isUnknownToApp(snapshot)) {
+      this.receiver.report({type: "notConnected", member: snapshot, error});
+    }
   }
 }

@@ -32,6 +32,6 @@ export const UNREAD = 4 << 20;
 export const OVERFLOW = 256 << 20;
 export const CREDIT = 4 << 20;
 /** How much of streams and files may be on the way to one peer, ahead of its messages. */
-export const BULK_ON_THE_WAY = 256 << 10;
+export const BULK_IN_FLIGHT = 256 << 10;
 export const WAITING_SIGNALS = 65536;
 export const LARGEST_BLOB = 1 << 30;

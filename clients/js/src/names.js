@@ -3,7 +3,7 @@
 import {hex, unhex, utf8} from "./bytes.js";
 import {checkSize, invalid} from "./error.js";
 
-/** @typedef {{service: string, session: string, mesh: string}} Path An empty mesh is any. */
+/** @typedef {{service: string, session: string, mesh: string}} JoinPath An empty mesh is any. */
 
 export const PRIVATE = "*private";
 export const ADVERTISING = "*advertising";
@@ -35,7 +35,7 @@ function parseLabel(what, text) {
   return checkText(what, text, 1, 63);
 }
 
-/** @param {string} text @returns {Path} */
+/** @param {string} text @returns {JoinPath} */
 export function parsePath(text) {
   const [service, session = "lobby", mesh, ...more] = String(text).split("/");
   if (more.length > 0) throw invalid("a path is SERVICE[/SESSION[/MESH]]");

@@ -1,12 +1,12 @@
 import {bytesOf} from "./bytes.js";
 import {EightwayError, asError, checkSize, invalid} from "./error.js";
 import {LABEL, LONGEST_INVITATION} from "./limits.js";
-import {leave, privateStay} from "./session.js";
+import {leave, privateCore} from "./session.js";
 
-/** @typedef {import("./stay.js").Stay} Stay */
+/** @typedef {import("./session-core.js").SessionCore} SessionCore */
 
-/** @param {Stay} stay @param {string} ownID @returns {import("../index").Browser} */
-export function makeBrowser(stay, ownID) {
+/** @param {SessionCore} core @param {string} ownID @returns {import("../index").Browser} */
+export function makeBrowser(core, ownID) {
   /** @param {import("../index").Member} member */
   const isNearby = (member) => !member.isAway && member.id !== ownID;
   /** @type {Set<string>} Those that the events have told of. */
@@ -14,7 +14,7 @@ export function makeBrowser(stay, ownID) {
 
   /** @returns {import("../index").Browser["events"]} */
   async function* events() {
-    for await (const event of stay.events()) {
+    for await (const event of core.events()) {
       if (event.type !== "joined" && event.type !== "changed" && event.type !== "left") continue;
       const {member} = event;
       if (event.type !== "left" && isNearby(member)) {
@@ -29,64 +29,64 @@ export function makeBrowser(stay, ownID) {
 
   return {
     get nearby() {
-      return stay.roster.present.map(({member}) => member).filter(isNearby);
+      return core.roster.present.map(({snapshot}) => snapshot).filter(isNearby);
     },
     get events() {
       return events();
     },
-    stop: () => leave(stay),
+    stop: () => leave(core),
 
     async invite(peer, session, {context: data = "", timeout = 30000} = {}) {
-      stay.checkOpen();
-      const {life, invitations} = privateStay(session, stay);
+      core.checkOpen();
+      const {life, invitations} = privateCore(session, core);
       const context = bytesOf(data);
       checkSize("the context", context.length, LABEL);
       if (!(timeout >= 0)) throw invalid("a timeout is a number of milliseconds");
       timeout = Math.min(Math.ceil(timeout), LONGEST_INVITATION);
-      const contact = stay.roster.present.find(({member}) => member.id === peer && peer !== ownID);
-      if (!contact) throw new EightwayError("unknown_peer", `${peer} is not advertising`);
-      const id = ++stay.core.lastInvitation;
-      stay.requests.signal(contact, {type: "invite", id, life, timeout, context});
-      await invitations.expect(contact.member, id, timeout);
+      const member = core.roster.present.find((m) => m.snapshot.id === peer && peer !== ownID);
+      if (!member) throw new EightwayError("unknown_peer", `${peer} is not advertising`);
+      const id = ++core.peerCore.lastInvitation;
+      core.sendQueue.signal(member, {type: "invite", id, life, timeout, context});
+      await invitations.expect(member.snapshot, id, timeout);
     },
   };
 }
 
-/** @param {Stay} stay @returns {import("../index").Advertiser} */
-export function makeAdvertiser(stay) {
+/** @param {SessionCore} core @returns {import("../index").Advertiser} */
+export function makeAdvertiser(core) {
   async function* invitations() {
-    for await (const event of stay.events()) {
-      if (event.type === "invitation") yield makeInvitation(stay, event.invitation);
+    for await (const event of core.events()) {
+      if (event.type === "invitation") yield makeInvitation(core, event.invitation);
     }
   }
   return {
     get invitations() {
       return invitations();
     },
-    stop: () => leave(stay),
+    stop: () => leave(core),
   };
 }
 
 /**
- * @param {Stay} stay @param {import("./invitations.js").Invited} invited
+ * @param {SessionCore} core @param {import("./invitations.js").ReceivedInvitation} invited
  * @returns {import("../index").Invitation}
  */
-function makeInvitation(stay, invited) {
-  const {contact, id, context, timeout, deadline} = invited;
+function makeInvitation(core, invited) {
+  const {member, id, context, timeout, deadline} = invited;
   let isAnswered = false;
   /** @param {EightwayError} error */
   function refuse({reason, message}) {
-    if (stay.isOpen) stay.requests.signal(contact, {type: "decline", id, reason, message});
+    if (core.isOpen) core.sendQueue.signal(member, {type: "decline", id, reason, message});
   }
   return {
-    sender: contact.member,
+    sender: member.snapshot,
     context,
     timeout,
 
     async accept(session) {
-      const {invitations} = privateStay(session, stay);
+      const {invitations} = privateCore(session, core);
       if (isAnswered) throw invalid("the invitation has been answered already");
-      if (stay.uplink.now() >= deadline) {
+      if (core.uplink.now() >= deadline) {
         throw new EightwayError("timeout", "the invitation has run out");
       }
       isAnswered = true;

@@ -1,9 +1,9 @@
-import {Connection} from "./connection.js";
 import {invalid} from "./error.js";
 import {Identity} from "./identity.js";
 import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
 import {checkText, parseInfo, parseKey, parsePath, parseRelays, parseService} from "./names.js";
 import {makeAdvertiser, makeBrowser} from "./nearby.js";
+import {ServiceClient} from "./service-client.js";
 import {makeSession} from "./session.js";
 
 /** @typedef {import("../index").JoinOptions} JoinOptions */
@@ -17,10 +17,10 @@ const STATED = 2;
 function makePeer(name, {id, keyPair}) {
   /** @type {import("./fields.js").VersionedInfo} */
   let info = {source: 0, version: 0, pairs: []};
-  /** @type {Map<string, Connection>} Sessions of one service with the same options share one. */
-  const connections = new Map();
+  /** @type {Map<string, ServiceClient>} Sessions of one service with the same options share one. */
+  const clients = new Map();
 
-  /** @param {import("./names.js").Path} path @param {Partial<JoinOptions>} options */
+  /** @param {import("./names.js").JoinPath} path @param {Partial<JoinOptions>} options */
   function enter(path, {relays = [], key, timeout = 10000, WebSocket = globalThis.WebSocket} = {}) {
     if (!WebSocket) throw invalid("there is no global WebSocket; give one in the options");
     if (!(timeout >= 0)) throw invalid("a timeout is a number of milliseconds");
@@ -29,10 +29,10 @@ function makePeer(name, {id, keyPair}) {
     const urls = parseRelays(relays);
     const label = JSON.stringify([service, credentials.key, urls]);
     const Constructor = /** @type {typeof globalThis.WebSocket} */ (WebSocket);
-    const connection = connections.get(label) ||
-      new Connection(name, info, credentials, urls, Constructor, () => connections.delete(label));
-    connections.set(label, connection);
-    return connection.join(path, timeout);
+    const client = clients.get(label) ||
+      new ServiceClient(name, info, credentials, urls, Constructor, () => clients.delete(label));
+    clients.set(label, client);
+    return client.join(path, timeout);
   }
 
   /** @param {string} service @param {string} session */
@@ -51,7 +51,7 @@ function makePeer(name, {id, keyPair}) {
 
     setInfo(pairs) {
       info = {source: STATED, version: info.version + 1, pairs: parseInfo(pairs)};
-      for (const {core} of connections.values()) core.setInfo(info);
+      for (const {core} of clients.values()) core.setInfo(info);
     },
   };
 }

@@ -1,11 +1,11 @@
+import {Condition} from "./condition.js";
 import {MESSAGES, SIGNALS} from "./frames.js";
 import {Inbox} from "./inbox.js";
 import {UNREAD} from "./limits.js";
 import {messageEvents, parseSignal, unpack} from "./unpack.js";
-import {Bell} from "./waiting.js";
 
 /**
- * @typedef {import("./contact.js").Contact} Contact
+ * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
  * @typedef {import("./frames.js").Frame} Frame
  * @typedef {import("./inbox.js").Event} Event
  */
@@ -18,19 +18,19 @@ export class Receiver {
   /**
    * @param {number} slot
    * @param {import("./uplink.js").Uplink} uplink
-   * @param {(contact: Contact, signal: Frame) => void} onSignal
-   * @param {(contact: Contact) => void} onGap
+   * @param {(member: RosterEntry, signal: Frame) => void} onSignal
+   * @param {(member: RosterEntry) => void} onGap
    */
   constructor(slot, uplink, onSignal, onGap) {
     this.slot = slot;
     this.uplink = uplink;
     this.onSignal = onSignal;
     this.onGap = onGap;
-    this.inbox = new Inbox(({contact, number}) => this.accept(contact, number));
-    this.arrival = new Bell();
-    /** @type {Map<number, Contact>} */
+    this.inbox = new Inbox(({member, number}) => this.accept(member, number));
+    this.arrival = new Condition();
+    /** @type {Map<number, RosterEntry>} */
     this.lanes = new Map();
-    /** @type {Set<Contact>} */
+    /** @type {Set<RosterEntry>} */
     this.owedAcks = new Set();
     /** A WebSocket cannot be left unread, so the relay is asked to hold messages back instead. */
     this.isPaused = false;
@@ -47,46 +47,46 @@ export class Receiver {
     return event;
   }
 
-  /** @param {Contact} contact @param {Frame} frame */
-  open(contact, {lane, floor, first}) {
-    this.closeLane(contact);
-    this.lanes.set(lane, contact);
-    contact.lane = lane;
-    const received = contact.received === null ? (first ? floor : 0) : contact.received;
-    contact.received = Math.max(received, floor);
+  /** @param {RosterEntry} member @param {Frame} frame */
+  open(member, {lane, floor, first}) {
+    this.closeLane(member);
+    this.lanes.set(lane, member);
+    member.lane = lane;
+    const received = member.received === null ? (first ? floor : 0) : member.received;
+    member.received = Math.max(received, floor);
     if (floor > received) {
-      this.onGap(contact);
+      this.onGap(member);
       /** @type {Event[]} */
-      const events = contact.hasRefused ? [] : [{type: "gap", member: contact.member}];
-      this.enqueue(events.values(), 0, {contact, number: floor});
+      const events = member.isRefused ? [] : [{type: "gap", member: member.snapshot}];
+      this.enqueue(events.values(), 0, {member, number: floor});
     }
     // The relay may never have seen an acknowledgement; this one spares it the replay.
-    if (contact.accepted > 0) this.oweAck(contact);
+    if (member.accepted > 0) this.oweAck(member);
   }
 
-  /** @param {Contact} contact @param {Frame} frame */
-  deliver(contact, {number, batch}) {
-    if (number > 0 && number <= Number(contact.received)) return this.oweAck(contact);
-    if (number > 0) contact.received = number;
-    const mark = number > 0 ? {contact, number} : null;
+  /** @param {RosterEntry} member @param {Frame} frame */
+  deliver(member, {number, batch}) {
+    if (number > 0 && number <= Number(member.received)) return this.oweAck(member);
+    if (number > 0) member.received = number;
+    const mark = number > 0 ? {member, number} : null;
     const {kind, topic, messages} = unpack(batch);
-    if (kind === MESSAGES && !contact.hasRefused) {
-      return this.enqueue(messageEvents(contact.member, topic, messages), batch.length, mark);
+    if (kind === MESSAGES && !member.isRefused) {
+      return this.enqueue(messageEvents(member.snapshot, topic, messages), batch.length, mark);
     }
     if (!mark) return;
     // Acknowledgements are cumulative, so this one has to wait behind any unread messages.
-    if (this.inbox.isAllAccepted) this.accept(contact, number);
+    if (this.inbox.isAllAccepted) this.accept(member, number);
     else this.enqueue([].values(), 0, mark);
     if (kind !== SIGNALS) return;
     for (const message of messages) {
       const signal = parseSignal(message);
-      if (signal && !contact.hasRefused) this.onSignal(contact, signal);
+      if (signal && !member.isRefused) this.onSignal(member, signal);
     }
   }
 
-  /** @param {Contact} contact */
-  oweAck(contact) {
-    this.owedAcks.add(contact);
+  /** @param {RosterEntry} member */
+  oweAck(member) {
+    this.owedAcks.add(member);
     this.uplink.wantTurn();
   }
 
@@ -98,14 +98,14 @@ export class Receiver {
     this.owedAcks.clear();
   }
 
-  /** @param {Contact} contact */
-  closeLane(contact) {
-    if (contact.lane !== null) this.lanes.delete(contact.lane);
-    contact.lane = null;
+  /** @param {RosterEntry} member */
+  closeLane(member) {
+    if (member.lane !== null) this.lanes.delete(member.lane);
+    member.lane = null;
   }
 
   disconnected() {
-    for (const contact of this.lanes.values()) contact.lane = null;
+    for (const member of this.lanes.values()) member.lane = null;
     this.lanes.clear();
   }
 
@@ -114,13 +114,13 @@ export class Receiver {
     this.inbox.accept(Infinity);
     this.writeAcks();
     this.disconnected();
-    this.arrival.ring();
+    this.arrival.wakeWaiters();
   }
 
-  /** @param {Contact} contact @param {number} number */
-  accept(contact, number) {
-    contact.accepted = number;
-    this.oweAck(contact);
+  /** @param {RosterEntry} member @param {number} number */
+  accept(member, number) {
+    member.accepted = number;
+    this.oweAck(member);
   }
 
   /**
@@ -131,7 +131,7 @@ export class Receiver {
   enqueue(events, size, mark) {
     this.inbox.append({events, cost: ITEM_COST + size, mark});
     this.adjustPause();
-    this.arrival.ring();
+    this.arrival.wakeWaiters();
   }
 
   adjustPause() {

@@ -1,7 +1,7 @@
-import {Contact} from "./contact.js";
 import {EightwayError, invalid, violation} from "./error.js";
 import {DEPARTED, ROSTER} from "./limits.js";
 import {isSameName} from "./names.js";
+import {RosterEntry} from "./roster-entry.js";
 
 /** Everyone that a life can hear or be heard by, and those that it lately could. */
 export class Roster {
@@ -10,14 +10,14 @@ export class Roster {
     this.home = home;
     /** This life's own mesh; empty until it has been seated. */
     this.mesh = "";
-    /** @type {Map<string, Contact>} */
+    /** @type {Map<string, RosterEntry>} */
     this.byLife = new Map();
-    /** @type {Map<string, Contact>} */
+    /** @type {Map<string, RosterEntry>} */
     this.departed = new Map();
     /** @type {number[]} */
     this.freeRefs = [];
-    /** @type {Set<Contact>} */
-    this.refusers = new Set();
+    /** @type {Set<RosterEntry>} */
+    this.refused = new Set();
   }
 
   get all() {
@@ -26,7 +26,7 @@ export class Roster {
 
   /** Those that the app knows of. */
   get present() {
-    return this.all.filter((contact) => !contact.hasRefused);
+    return this.all.filter((member) => !member.isRefused);
   }
 
   /**
@@ -34,37 +34,37 @@ export class Roster {
    * @param {string} id
    */
   withID(id) {
-    return this.all.filter(({member}) => member.id === id);
+    return this.all.filter(({snapshot}) => snapshot.id === id);
   }
 
   /** @param {string} home @param {string} mesh */
   seatedIn(home, mesh) {
-    return this.all.filter(({member}) =>
-      member.mesh !== null && isSameName(member.mesh, mesh) && isSameName(member.home, home));
+    return this.all.filter(({snapshot}) =>
+      snapshot.mesh !== null && isSameName(snapshot.mesh, mesh) && isSameName(snapshot.home, home));
   }
 
-  /** @param {string} life @param {import("../index").Member} member */
-  add(life, member) {
+  /** @param {string} life @param {import("../index").Member} snapshot */
+  add(life, snapshot) {
     if (this.byLife.size >= ROSTER) throw violation("the roster is too long");
-    const contact = this.departed.get(life) || new Contact(life, member);
-    contact.member = member;
-    contact.ref = this.freeRefs.length > 0 ? Number(this.freeRefs.pop()) : this.byLife.size;
+    const member = this.departed.get(life) || new RosterEntry(life, snapshot);
+    member.snapshot = snapshot;
+    member.ref = this.freeRefs.length > 0 ? Number(this.freeRefs.pop()) : this.byLife.size;
     this.departed.delete(life);
-    this.byLife.set(life, contact);
-    if (contact.hasRefused) this.refusers.add(contact);
-    return contact;
+    this.byLife.set(life, member);
+    if (member.isRefused) this.refused.add(member);
+    return member;
   }
 
   /**
    * Its ref may be reused at once: the next holder's floor is above all that named this one.
-   * @param {Contact} contact
+   * @param {RosterEntry} member
    */
-  remove(contact) {
-    this.freeRefs.push(contact.ref);
-    contact.ref = -1;
-    this.byLife.delete(contact.life);
-    this.refusers.delete(contact);
-    this.departed.set(contact.life, contact);
+  remove(member) {
+    this.freeRefs.push(member.ref);
+    member.ref = -1;
+    this.byLife.delete(member.life);
+    this.refused.delete(member);
+    this.departed.set(member.life, member);
     if (this.departed.size > DEPARTED) this.departed.delete(this.departed.keys().next().value);
   }
 
@@ -73,23 +73,23 @@ export class Roster {
    * @param {string} id @param {string} topic
    */
   recipient(id, topic) {
-    const lives = this.withID(id).filter((contact) => !contact.hasRefused);
-    const reached = lives.filter((contact) => contact.hears(topic));
-    const contact = reached.find(({member}) => isSameName(member.home, this.home)) || reached[0];
-    if (contact) return contact;
+    const lives = this.withID(id).filter((member) => !member.isRefused);
+    const reached = lives.filter((member) => member.isReachedBy(topic));
+    const member = reached.find(({snapshot}) => isSameName(snapshot.home, this.home)) || reached[0];
+    if (member) return member;
     throw new EightwayError("unknown_peer", lives.length === 0
       ? `${id} is not in the roster of ${this.home}`
       : `no bridge carries the topic ${JSON.stringify(topic)} to ${id}`);
   }
 
   /**
-   * @param {import("../index").Scope | Contact} scope @param {string} topic
+   * @param {import("../index").Scope | RosterEntry} scope @param {string} topic
    * @returns {import("./fields.js").Audience}
    */
   audience(scope, topic) {
     // A signal to one that has left still takes a number, so that it sees a gap if it returns.
-    if (scope instanceof Contact) return scope.ref < 0 ? [] : [scope.ref];
-    if (scope === "session") return this.refusers.size === 0 ? null : refs(this.present);
+    if (scope instanceof RosterEntry) return scope.ref < 0 ? [] : [scope.ref];
+    if (scope === "session") return this.refused.size === 0 ? null : refs(this.present);
     if (scope === "mesh") return refs(this.seatedIn(this.home, this.mesh));
     if (!Array.isArray(scope)) {
       throw invalid('"to" must be "session", "mesh" or a list of peer IDs');
@@ -99,8 +99,8 @@ export class Roster {
   }
 }
 
-/** @param {Contact[]} contacts */
-function refs(contacts) {
-  const distinct = new Set(contacts.filter((contact) => !contact.hasRefused).map(({ref}) => ref));
+/** @param {RosterEntry[]} members */
+function refs(members) {
+  const distinct = new Set(members.filter((member) => !member.isRefused).map(({ref}) => ref));
   return [...distinct].sort((a, b) => a - b);
 }

@@ -1,9 +1,9 @@
 import {MESSAGES} from "./frames.js";
-import {Batch, SendWindow} from "./window.js";
+import {Batch, SendWindow} from "./send-window.js";
 
 /**
- * @typedef {import("./contact.js").Contact} Contact
- * @typedef {import("./window.js").Envelope} Envelope
+ * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
+ * @typedef {import("./send-window.js").Envelope} Envelope
  */
 
 /** The sending half of a life: its window, and the floor of each recipient. */
@@ -12,7 +12,7 @@ export class Sender {
    * @param {number} slot
    * @param {import("./uplink.js").Uplink} uplink
    * @param {import("./receiver.js").Receiver} receiver
-   * @param {(contact: Contact) => void} onGiveUp
+   * @param {(member: RosterEntry) => void} onGiveUp
    */
   constructor(slot, uplink, receiver, onGiveUp) {
     this.slot = slot;
@@ -20,9 +20,9 @@ export class Sender {
     this.receiver = receiver;
     this.onGiveUp = onGiveUp;
     this.window = new SendWindow();
-    /** @type {Set<Contact>} */
+    /** @type {Set<RosterEntry>} */
     this.recipients = new Set();
-    /** @type {Map<Contact, number>} Who is stuck, and since when. */
+    /** @type {Map<RosterEntry, number>} Who is stuck, and since when. */
     this.stuck = new Map();
     /** Whether the present relay has seated this life. */
     this.isLive = false;
@@ -56,7 +56,7 @@ export class Sender {
     if (this.isLive && this.uplink.hasRoom) {
       return this.write(0, new Batch(envelope).append(message));
     }
-    for (const contact of this.recipients) if (contact.isAddressed(envelope)) this.shed++;
+    for (const member of this.recipients) if (member.isAddressed(envelope)) this.shed++;
   }
 
   /** Returns the number that must be confirmed for everything so far to have arrived. */
@@ -84,54 +84,54 @@ export class Sender {
 
   /**
    * A change of reach is a fresh start, so that nothing falls between the old and the new rules.
-   * @param {Contact} contact @param {import("./fields.js").Reach} reach
+   * @param {RosterEntry} member @param {import("./fields.js").Reach} reach
    */
-  setReach(contact, reach) {
-    if (JSON.stringify(reach) === JSON.stringify(contact.reach)) return;
-    if (this.recipients.delete(contact)) {
-      this.reportUnconfirmed(contact);
-      this.stuck.delete(contact);
+  setReach(member, reach) {
+    if (JSON.stringify(reach) === JSON.stringify(member.reach)) return;
+    if (this.recipients.delete(member)) {
+      this.reportUnconfirmed(member);
+      this.stuck.delete(member);
       if (this.isLive && this.isTracking) {
-        this.uplink.send({type: "untrack", slot: this.slot, ref: contact.ref});
+        this.uplink.send({type: "untrack", slot: this.slot, ref: member.ref});
       }
     }
-    contact.reach = reach;
+    member.reach = reach;
     if (!reach) return;
-    this.recipients.add(contact);
-    this.setFloor(contact);
+    this.recipients.add(member);
+    this.setFloor(member);
   }
 
-  /** @param {Contact} contact @param {boolean} isStuck @param {number} acked */
-  setStuck(contact, isStuck, acked) {
-    contact.acked = Math.max(contact.acked, acked);
-    if (isStuck && contact.reach) this.stuck.set(contact, this.uplink.now());
-    else this.stuck.delete(contact);
+  /** @param {RosterEntry} member @param {boolean} isStuck @param {number} acked */
+  setStuck(member, isStuck, acked) {
+    member.acked = Math.max(member.acked, acked);
+    if (isStuck && member.reach) this.stuck.set(member, this.uplink.now());
+    else this.stuck.delete(member);
   }
 
   /**
    * The stuck who may keep some batch up to `last` from being confirmed.
    * @param {number} last
    */
-  holders(last) {
-    return [...this.stuck].filter(([contact]) => !this.owed(contact, last).next().done);
+  blockers(last) {
+    return [...this.stuck].filter(([member]) => !this.owed(member, last).next().done);
   }
 
   /** @param {{topic: string, audience: import("./fields.js").Audience}} batch */
   isForAnyoneUnstuck(batch) {
-    return [...this.recipients].some((c) => !this.stuck.has(c) && c.isAddressed(batch));
+    return [...this.recipients].some((m) => !this.stuck.has(m) && m.isAddressed(batch));
   }
 
-  /** @param {Contact} contact */
-  giveUp(contact) {
-    this.reportUnconfirmed(contact);
-    this.setFloor(contact);
-    this.onGiveUp(contact);
+  /** @param {RosterEntry} member */
+  giveUp(member) {
+    this.reportUnconfirmed(member);
+    this.setFloor(member);
+    this.onGiveUp(member);
   }
 
   /** For a life that ends with batches unconfirmed. */
   abandon() {
     this.isLive = false;
-    for (const contact of this.recipients) this.reportUnconfirmed(contact);
+    for (const member of this.recipients) this.reportUnconfirmed(member);
   }
 
   /** The relay knows nothing of what this life sent before, whether or not it is the same relay. */
@@ -139,7 +139,7 @@ export class Sender {
     this.isLive = true;
     this.window.rewind();
     this.flushWritten = 0;
-    for (const contact of this.recipients) this.track(contact);
+    for (const member of this.recipients) this.track(member);
   }
 
   suspend() {
@@ -156,39 +156,39 @@ export class Sender {
   startTracking() {
     if (this.isTracking) return;
     this.isTracking = true;
-    for (const contact of this.recipients) this.track(contact);
+    for (const member of this.recipients) this.track(member);
   }
 
-  /** @param {Contact} contact */
-  setFloor(contact) {
-    contact.floor = this.window.seal();
-    contact.floorsGiven++;
-    this.track(contact);
+  /** @param {RosterEntry} member */
+  setFloor(member) {
+    member.floor = this.window.seal();
+    member.floorsGiven++;
+    this.track(member);
   }
 
-  /** @param {Contact} contact */
+  /** @param {RosterEntry} member */
   track({ref, life, floor, floorsGiven}) {
     if (!this.isLive || !this.isTracking) return;
     this.uplink.send({type: "track", slot: this.slot, ref, life, floor, first: floorsGiven === 1});
   }
 
-  /** @param {Contact} contact @param {number} last */
-  *owed(contact, last) {
+  /** @param {RosterEntry} member @param {number} last */
+  *owed(member, last) {
     const {window} = this;
-    const settled = Math.max(window.confirmed, contact.floor, contact.acked);
+    const settled = Math.max(window.confirmed, member.floor, member.acked);
     for (let number = settled + 1; number <= Math.min(last, window.latest); number++) {
-      if (contact.isAddressed(window.at(number))) yield window.at(number);
+      if (member.isAddressed(window.at(number))) yield window.at(number);
     }
   }
 
-  /** @param {Contact} contact */
-  reportUnconfirmed(contact) {
+  /** @param {RosterEntry} member */
+  reportUnconfirmed(member) {
     let count = 0;
-    for (const batch of this.owed(contact, Infinity)) {
+    for (const batch of this.owed(member, Infinity)) {
       if (batch.kind === MESSAGES) count += batch.count;
     }
     if (count === 0) return;
     this.undelivered += count;
-    this.receiver.report({type: "undelivered", member: contact.member, count});
+    this.receiver.report({type: "undelivered", member: member.snapshot, count});
   }
 }

@@ -7,86 +7,88 @@ import {outgoingStream} from "./streams.js";
 
 /**
  * @typedef {import("../index").Session} Session
- * @typedef {import("./stay.js").Stay} Stay
+ * @typedef {import("./session-core.js").SessionCore} SessionCore
  */
 
-/** @type {WeakMap<Session, Stay>} */
-const stays = new WeakMap();
+/** @type {WeakMap<Session, SessionCore>} */
+const cores = new WeakMap();
 
 /**
- * The stay behind a session that `nearby`, an advertiser or a browser, may bring peers into.
- * @param {Session} session @param {Stay} nearby
+ * The core behind a session that `nearby`, an advertiser or a browser, may bring peers into.
+ * @param {Session} session @param {SessionCore} nearby
  */
-export function privateStay(session, nearby) {
-  const stay = stays.get(session);
-  if (!stay || stay.path.session !== PRIVATE) {
+export function privateCore(session, nearby) {
+  const core = cores.get(session);
+  if (!core || core.path.session !== PRIVATE) {
     throw invalid("only a private session is entered by invitation");
   }
-  stay.checkOpen();
-  if (stay.core !== nearby.core) throw invalid("the session has another peer, service or options");
-  return stay;
+  core.checkOpen();
+  if (core.peerCore !== nearby.peerCore) {
+    throw invalid("the session has another peer, service or options");
+  }
+  return core;
 }
 
 /**
  * It writes at once, since a page that is closing gets no further turn.
- * @param {Stay} stay
+ * @param {SessionCore} core
  */
-export function leave(stay) {
-  stay.leave();
-  stay.uplink.write();
-  return stay.ended.promise;
+export function leave(core) {
+  core.leave();
+  core.uplink.write();
+  return core.ended.promise;
 }
 
-/** @param {Stay} stay @returns {Session} */
-export function makeSession(stay) {
+/** @param {SessionCore} core @returns {Session} */
+export function makeSession(core) {
   /** @type {Session} */
   const session = {
-    service: stay.path.service,
-    name: stay.path.session,
+    service: core.path.service,
+    name: core.path.session,
     get mesh() {
-      return stay.roster.mesh;
+      return core.roster.mesh;
     },
     get roster() {
-      return stay.roster.present.map(({member}) => member);
+      return core.roster.present.map(({snapshot}) => snapshot);
     },
     get events() {
-      // Only an advertiser's stay has any other kind.
-      return /** @type {Session["events"]} */ (stay.events());
+      // Only an advertiser's core has any other kind.
+      return /** @type {Session["events"]} */ (core.events());
     },
     get shedCount() {
-      return stay.sender.shed;
+      return core.sender.shed;
     },
 
     async send(data, {topic = "", to = "session", reliable = true} = {}) {
-      stay.checkOpen();
+      core.checkOpen();
       const message = bytesOf(data);
       checkSize("the message", message.length, MESSAGE);
-      await stay.requests.send(message, checkText("a topic", topic, 0, 255), to, reliable);
+      await core.sendQueue.send(message, checkText("a topic", topic, 0, 255), to, reliable);
     },
 
     async flush() {
-      stay.checkOpen();
-      await stay.requests.flush();
+      core.checkOpen();
+      await core.sendQueue.flush();
     },
 
     async leave({flush = true} = {}) {
       // What did not arrive is told in the events.
       if (flush) await session.flush().catch(() => {});
-      await leave(stay);
+      await leave(core);
     },
 
     openStream(name, to) {
-      stay.checkOpen();
-      return outgoingStream(stay.transfers.open(to, name, null));
+      core.checkOpen();
+      return outgoingStream(core.transfers.open(to, name, null));
     },
 
     async sendFile(file, to, options = {}) {
-      stay.checkOpen();
+      core.checkOpen();
       if (!file || !Number.isSafeInteger(file.size)) throw invalid("a file must be a Blob");
       const {name = /** @type {File} */ (file).name || "file"} = options;
-      await sendFile(stay.transfers.open(to, name, file.size), file, options);
+      await sendFile(core.transfers.open(to, name, file.size), file, options);
     },
   };
-  stays.set(session, stay);
+  cores.set(session, core);
   return session;
 }

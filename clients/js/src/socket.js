@@ -1,8 +1,8 @@
 import {Reader} from "./bytes.js";
+import {Condition} from "./condition.js";
 import {EightwayError, asError, violation} from "./error.js";
 import {FrameReader} from "./frames.js";
 import {FRAME, HANDSHAKE_FRAME, SOCKET_MESSAGE} from "./limits.js";
-import {Bell} from "./waiting.js";
 
 /**
  * @typedef {import("./frames.js").Frame} Frame
@@ -19,7 +19,7 @@ export class Socket {
     this.listener = null;
     /** @type {Frame[]} */
     this.unread = [];
-    this.change = new Bell();
+    this.change = new Condition();
     this.isOpen = false;
     /** @type {EightwayError | null} */
     this.failure = null;
@@ -32,7 +32,7 @@ export class Socket {
     this.socket.onmessage = ({data}) => this.receive(data);
     this.socket.onopen = () => {
       this.isOpen = true;
-      this.change.ring();
+      this.change.wakeWaiters();
     };
     // A browser never says why, be it the network or the certificate.
     this.socket.onerror = this.socket.onclose = () => {
@@ -73,7 +73,7 @@ export class Socket {
     if (this.failure) return;
     this.failure = error;
     this.socket.close();
-    this.change.ring();
+    this.change.wakeWaiters();
     this.onLoss(error);
   }
 
@@ -98,7 +98,7 @@ export class Socket {
         if (listener) listener.handle(frame);
         else if (this.unread.push(frame) > 2) throw violation("the relay spoke out of turn");
       }
-      this.change.ring();
+      this.change.wakeWaiters();
     } catch (error) {
       this.fail(asError(error, "protocol"));
     }

@@ -31,7 +31,7 @@ export function outgoingStream(transfer) {
  */
 export function incomingStream(transfer) {
   return {
-    sender: transfer.partner.contact.member,
+    sender: transfer.peer.member.snapshot,
     name: transfer.name,
     cancel: () => transfer.cancel(cancelled()),
     decline: (message = "the stream was declined") =>

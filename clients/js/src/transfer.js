@@ -2,15 +2,15 @@
 // holds up nothing else.
 
 import {EMPTY, Writer} from "./bytes.js";
+import {Condition} from "./condition.js";
 import {invalid, violation} from "./error.js";
 import {CREDIT, FIRST_CREDIT, PIECE} from "./limits.js";
 import {Queue} from "./queue.js";
-import {Bell} from "./waiting.js";
 
 /**
  * @typedef {import("./error.js").EightwayError} EightwayError
  * @typedef {import("./frames.js").Frame} Frame
- * @typedef {import("./partner.js").Partner} Partner
+ * @typedef {import("./peer-transfers.js").PeerTransfers} PeerTransfers
  */
 
 /** Smaller pieces are joined, or a writer could spend its credit on millions of them. */
@@ -18,11 +18,11 @@ const SMALL_PIECE = 2048;
 
 class Transfer {
   /**
-   * @param {Partner} partner @param {number} id @param {string} name
+   * @param {PeerTransfers} peer @param {number} id @param {string} name
    * @param {number | null} size Null for a stream.
    */
-  constructor(partner, id, name, size) {
-    this.partner = partner;
+  constructor(peer, id, name, size) {
+    this.peer = peer;
     this.id = id;
     this.name = name;
     this.size = size;
@@ -35,7 +35,7 @@ class Transfer {
     this.failure = null;
     /** @type {(error: EightwayError) => void} */
     this.onFailure = () => {};
-    this.change = new Bell();
+    this.change = new Condition();
   }
 
   /**
@@ -43,7 +43,7 @@ class Transfer {
    * @param {EightwayError} error
    */
   fail(error) {
-    if (!this.partner.forget(this)) return false;
+    if (!this.peer.forget(this)) return false;
     this.failure = error;
     this.onFailure(error);
     return true;
@@ -62,19 +62,19 @@ class Transfer {
 
   /** @param {Frame} signal */
   signal(signal) {
-    this.partner.signal({...signal, id: this.id});
+    this.peer.signal({...signal, id: this.id});
   }
 }
 
 export class Outgoing extends Transfer {
   /**
-   * @param {Partner} partner
+   * @param {PeerTransfers} peer
    * @param {number} id
    * @param {string} name
    * @param {number | null} size
    */
-  constructor(partner, id, name, size) {
-    super(partner, id, name, size);
+  constructor(peer, id, name, size) {
+    super(peer, id, name, size);
     this.sent = 0;
     /** The reader has stored the whole file. */
     this.isDone = false;
@@ -89,15 +89,15 @@ export class Outgoing extends Transfer {
     while (true) {
       if (this.failure) throw this.failure;
       if (this.isEnded) throw invalid("the stream has been closed");
-      while (bytes.length > 0 && this.sent < this.limit && this.partner.hasRoom) {
+      while (bytes.length > 0 && this.sent < this.limit && this.peer.hasRoom) {
         const piece = bytes.subarray(0, Math.min(PIECE, this.limit - this.sent));
         this.signal({type: "data", bytes: piece});
         this.sent += piece.length;
-        this.partner.onTheWay += piece.length;
+        this.peer.inFlight += piece.length;
         bytes = bytes.subarray(piece.length);
       }
       if (bytes.length === 0) return;
-      if (this.sent < this.limit) this.partner.block(this);
+      if (this.sent < this.limit) this.peer.block(this);
       await this.change.wait();
       onWake();
     }
@@ -109,32 +109,32 @@ export class Outgoing extends Transfer {
     if (this.isEnded) return;
     this.isEnded = true;
     this.signal({type: "end", digest});
-    if (this.size === null) this.partner.forget(this);
+    if (this.size === null) this.peer.forget(this);
   }
 
   /** @param {Frame} signal */
   credit({received, limit}) {
     if (received < this.received || received > this.sent) return;
-    this.partner.onTheWay -= received - this.received;
+    this.peer.inFlight -= received - this.received;
     this.received = received;
     this.limit = Math.max(this.limit, limit);
-    this.change.ring();
+    this.change.wakeWaiters();
   }
 
   done() {
-    if (this.isEnded) this.isDone = this.partner.forget(this);
+    if (this.isEnded) this.isDone = this.peer.forget(this);
   }
 }
 
 export class Incoming extends Transfer {
   /**
-   * @param {Partner} partner
+   * @param {PeerTransfers} peer
    * @param {number} id
    * @param {string} name
    * @param {number | null} size
    */
-  constructor(partner, id, name, size) {
-    super(partner, id, name, size);
+  constructor(peer, id, name, size) {
+    super(peer, id, name, size);
     /** @type {Queue<Writer>} */
     this.pieces = new Queue();
     this.consumed = 0;
@@ -148,14 +148,14 @@ export class Incoming extends Transfer {
       if (piece) this.consumed += piece.length;
       if (this.limit - this.consumed < (CREDIT * 3) / 4) {
         this.limit = this.consumed + CREDIT;
-        this.partner.oweCredit(this);
+        this.peer.oweCredit(this);
       }
       if (piece) return piece;
       if (this.failure) throw this.failure;
       if (this.isEnded) break;
       await this.change.wait();
     }
-    if (this.size === null) this.partner.forget(this);
+    if (this.size === null) this.peer.forget(this);
     return null;
   }
 
@@ -172,8 +172,8 @@ export class Incoming extends Transfer {
     }
     pieces.at(pieces.length - 1).raw(bytes);
     this.received += bytes.length;
-    this.partner.oweCredit(this);
-    this.change.ring();
+    this.peer.oweCredit(this);
+    this.change.wakeWaiters();
   }
 
   /** @param {Uint8Array} digest */
@@ -181,10 +181,10 @@ export class Incoming extends Transfer {
     this.isEnded = true;
     // One byte more than a SHA-256 is enough to tell that it is not one.
     this.digest = digest.slice(0, 33);
-    this.change.ring();
+    this.change.wakeWaiters();
   }
 
   stored() {
-    if (this.partner.forget(this)) this.signal({type: "done"});
+    if (this.peer.forget(this)) this.signal({type: "done"});
   }
 }

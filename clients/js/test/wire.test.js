@@ -6,12 +6,12 @@ import {readFileSync} from "node:fs";
 import path from "node:path";
 import test from "node:test";
 import {EMPTY, Reader, Writer, hex, unhex, utf8} from "../src/bytes.js";
-import {Core} from "../src/core.js";
+import {PeerCore} from "../src/peer-core.js";
 import {FrameReader, fromPeer, fromRelay, signals} from "../src/frames.js";
 import {shakeHands} from "../src/handshake.js";
 import {Identity} from "../src/index.js";
 import {SHA256} from "../src/sha256.js";
-import {Batch} from "../src/window.js";
+import {Batch} from "../src/send-window.js";
 import "./support.js";
 
 const page = readFileSync(path.join(process.argv[1], "../../../../docs/protocol.md"), "utf8");
@@ -106,14 +106,14 @@ test("SHA-256 agrees with Node's for every length and cut around a block", () =>
 
 /** A core that is seated with Mina, and a way to deliver her batches. */
 function seated() {
-  const core = new Core("Jun", info, "00".repeat(8), () => 0, () => {});
+  const core = new PeerCore("Jun", info, "00".repeat(8), () => 0, () => {});
   core.attach({write() {}, close() {}, backlog: 0}, {meshSize: 8, grace: 30000});
-  const stay = core.join({service: "chat", session: "lobby", mesh: ""}, "00".repeat(8));
+  const session = core.join({service: "chat", session: "lobby", mesh: ""}, "00".repeat(8));
   const open = {type: "open", lane: 4, slot: 1, life, floor: 0, first: true};
   for (const frame of [member, {type: "joined", slot: 1, mesh: "red"}, open]) core.handle(frame);
   const events = () => {
     const all = [];
-    for (let event; (event = stay.receiver.nextEvent()); ) all.push(event);
+    for (let event; (event = session.receiver.nextEvent()); ) all.push(event);
     return all;
   };
   events();
@@ -122,7 +122,7 @@ function seated() {
     (batch, number = ++last) => core.handle({type: "deliver", lane: 4, number, batch});
   const signal =
     (frame) => deliver(new Writer().uint(1).text("").bytes(signals.encode(frame)).written);
-  return {core, stay, events, deliver, signal};
+  return {core, session, events, deliver, signal};
 }
 
 test("a repeated batch is dropped, and a raised floor is a gap", () => {
@@ -135,12 +135,12 @@ test("a repeated batch is dropped, and a raised floor is a gap", () => {
 });
 
 test("a member that refuses this peer has left, and is no longer heard or addressed", () => {
-  const {stay, events, deliver, signal} = seated();
+  const {session, events, deliver, signal} = seated();
   signal({type: "refuse"});
   deliver(batch);
   assert.deepEqual(events().map(({type, reason}) => [type, reason]), [["left", "refused"]]);
-  assert.deepEqual(stay.roster.audience("session", ""), []);
-  assert.equal(stay.roster.byLife.get(life).accepted, 2);
+  assert.deepEqual(session.roster.audience("session", ""), []);
+  assert.equal(session.roster.byLife.get(life).accepted, 2);
 });
 
 test("a file with a wrong digest is damaged, and one past its size is refused", async () => {

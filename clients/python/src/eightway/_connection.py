@@ -20,7 +20,7 @@ CONNECT_TIMEOUT, HANDSHAKE_TIMEOUT, SILENCE = 3, 10, 6
 
 
 @dataclass(frozen=True)
-class Route:
+class ConnectionSettings:
     """What the sessions that share a connection have in common."""
 
     service: str
@@ -57,7 +57,9 @@ class Connection:
         self._reader, self._writer, self._buffer = reader, writer, FrameBuffer()
 
     @classmethod
-    async def dial(cls, address: Address, route: Route, identity: Identity) -> "Connection":
+    async def dial(
+        cls, address: Address, settings: ConnectionSettings, identity: Identity
+    ) -> "Connection":
         """Goes as far as `welcome`. Until `attach`, an older connection is left alone."""
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
@@ -65,7 +67,7 @@ class Connection:
             connection = cls(address, *streams)
             try:
                 async with asyncio.timeout(HANDSHAKE_TIMEOUT):
-                    await connection._shake_hands(route, identity)
+                    await connection._shake_hands(settings, identity)
             except BaseException:
                 connection.close()
                 raise
@@ -74,15 +76,15 @@ class Connection:
             raise EightwayError("unreachable", f"Cannot reach {address}: {cause}.") from None
         return connection
 
-    async def _shake_hands(self, route: Route, identity: Identity) -> None:
+    async def _shake_hands(self, settings: ConnectionSettings, identity: Identity) -> None:
         await self._writer.start_tls(_tls())
         tls = self._writer.get_extra_info("ssl_object")
         certificate = (tls and tls.getpeercert(binary_form=True)) or b""
         self.relay_id = relay_id(certificate)
-        if route.relay_ids and self.relay_id not in route.relay_ids:
+        if settings.relay_ids and self.relay_id not in settings.relay_ids:
             raise Refusal("wrong_relay", f"{self.address} is {self.relay_id}, which is not pinned.")
         binding, nonce = hashlib.sha256(certificate).digest(), os.urandom(32)
-        handshake = Handshake(route.service, identity._public_key, route.key, nonce, binding)
+        handshake = Handshake(settings.service, identity._public_key, settings.key, nonce, binding)
         self.write(handshake.hello)
         try:
             self.write(handshake.answer(await self._expect(frames.Challenge), identity._sign))

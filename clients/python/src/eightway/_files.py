@@ -12,8 +12,8 @@ from pathlib import Path
 
 from ._core.errors import EightwayError
 from ._core.names import invalid, safe_file_name
-from ._seat import Seat
-from ._streams import CANCELLED, DECLINED, Reading, Writer
+from ._session_driver import SessionDriver
+from ._streams import CANCELLED, DECLINED, TransferReader, TransferWriter
 
 # Called with the bytes completed and the total.
 Progress = Callable[[int, int], object]
@@ -26,7 +26,9 @@ def _disk_error(error: OSError) -> EightwayError:
     return EightwayError("file", f"{error.strerror or 'The disk failed'}.")
 
 
-async def send(seat: Seat, path: Path, to: str, name: str, progress: Progress | None) -> None:
+async def send(
+    driver: SessionDriver, path: Path, to: str, name: str, progress: Progress | None
+) -> None:
     try:
         # Checked before opening, which would block on a pipe.
         if not stat.S_ISREG(path.stat().st_mode):
@@ -36,10 +38,10 @@ async def send(seat: Seat, path: Path, to: str, name: str, progress: Progress | 
         raise EightwayError("file", f"Cannot read the file: {error}.") from error
     with file:
         size, digest = os.fstat(file.fileno()).st_size, hashlib.sha256()
-        writer = Writer(seat, to, name, size)
+        writer = TransferWriter(driver, to, name, size)
         out = writer.state
         try:
-            await seat.until(lambda: out.accepted or out.error)
+            await driver.until(lambda: out.accepted or out.error)
             while out.sent < size:
                 if progress:
                     progress(out.received, size)
@@ -49,7 +51,7 @@ async def send(seat: Seat, path: Path, to: str, name: str, progress: Progress | 
                 digest.update(block)
                 await writer.write(block)
             writer.end(digest.digest())
-            await seat.until(lambda: out.done or out.error)
+            await driver.until(lambda: out.done or out.error)
             writer.check()
         except OSError as error:
             writer.abort(_disk_error(error))
@@ -80,7 +82,7 @@ def _publish(draft: Path, name: str) -> Path:
             path = next(numbered)
 
 
-class IncomingFile(Reading):
+class IncomingFile(TransferReader):
     """An event: `sender` offers a file. Its `name` is the sender's own text, and not a path."""
 
     _saving = False
@@ -112,8 +114,8 @@ class IncomingFile(Reading):
         finally:
             with contextlib.suppress(OSError):
                 draft.unlink()
-        self._seat.core.transfers.stored(self._state)
-        self._seat.uplink.changed()
+        self._driver.core.transfers.stored(self._state)
+        self._driver.uplink.changed()
         return path
 
     def decline(self, message: str = DECLINED.message) -> None:

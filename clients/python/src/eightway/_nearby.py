@@ -11,22 +11,22 @@ from ._core.events import Changed, Connecting, Found, Lost, Member, NotConnected
 from ._core.names import PRIVATE, invalid
 from ._core.signals import Signal
 from ._core.wire import Life
-from ._seat import Handle, Seat
 from ._session import Session
+from ._session_driver import Handle, SessionDriver
 
 MAX_INVITATIONS = 1024
 
 
-def _private_seat(session: Session, beside: Seat) -> Seat:
-    seat = session._seat
-    seat.check()
-    if seat.core.place.session != PRIVATE or seat.uplink is not beside.uplink:
+def _private_driver(session: Session, beside: SessionDriver) -> SessionDriver:
+    driver = session._driver
+    driver.check()
+    if driver.core.path.session != PRIVATE or driver.uplink is not beside.uplink:
         raise invalid("Use a session from start_session, with the same service and options.")
-    return seat
+    return driver
 
 
 async def _connect(
-    seat: Seat,
+    driver: SessionDriver,
     member: Member,
     deadline: float,
     arrived: Callable[[], bool],
@@ -35,17 +35,17 @@ async def _connect(
     """Waits out one invitation, and tells the session's events how it goes."""
     if arrived():
         return
-    seat.core.emit(Connecting(member))
-    seat.uplink.changed()
+    driver.core.emit(Connecting(member))
+    driver.uplink.changed()
     error: EightwayError | None = EightwayError("cancelled", "The invitation was cancelled.")
     try:
-        await seat.until(lambda: arrived() or failure() or time.monotonic() >= deadline)
+        await driver.until(lambda: arrived() or failure() or time.monotonic() >= deadline)
         timeout = EightwayError("timeout", "The invitation ran out.")
         error = None if arrived() else failure() or timeout
     finally:
         if error:
-            seat.core.emit(NotConnected(member, error))
-            seat.uplink.changed()
+            driver.core.emit(NotConnected(member, error))
+            driver.uplink.changed()
     if error:
         raise error._copy()
 
@@ -53,17 +53,17 @@ async def _connect(
 class Browser(Handle):
     """From `Peer.browse`. Sees the peers that advertise, and invites them."""
 
-    def __init__(self, seat: Seat) -> None:
-        super().__init__(seat)
+    def __init__(self, driver: SessionDriver) -> None:
+        super().__init__(driver)
         self._ids = count(1)
         self._answers: dict[tuple[Life, int], EightwayError | None] = {}
         self._reported: dict[str, Member] = {}
-        seat.core.on_invitation_signal = self._signal
+        driver.core.on_invitation_signal = self._signal
 
     @property
     def nearby(self) -> list[Member]:
         """Those that advertise now."""
-        return [m for m in self._seat.core.roster.visible().values() if not m.is_away]
+        return [m for m in self._driver.core.roster.visible().values() if not m.is_away]
 
     @property
     def events(self) -> AsyncIterator[Found | Changed | Lost]:
@@ -71,8 +71,8 @@ class Browser(Handle):
         return self._events()
 
     async def _events(self) -> AsyncIterator[Found | Changed | Lost]:
-        seat = self._seat
-        while not seat.core.error:
+        driver = self._driver
+        while not driver.core.error:
             now = {member.id: member for member in self.nearby}
             for id in self._reported.keys() - now.keys():
                 yield Lost(self._reported.pop(id))
@@ -82,33 +82,33 @@ class Browser(Handle):
                     yield Found(member)
                 elif before.info != member.info:
                     yield Changed(member)
-            await seat.uplink.until(
-                lambda: seat.core.error or {m.id: m for m in self.nearby} != self._reported
+            await driver.uplink.until(
+                lambda: driver.core.error or {m.id: m for m in self.nearby} != self._reported
             )
-        seat.raise_unless_left()
+        driver.raise_unless_left()
 
     async def stop(self) -> None:
         """Invitations that are out can still be accepted."""
-        await self._seat.leave(flush=True)
+        await self._driver.leave(flush=True)
 
     async def invite(
         self, id: str, *, to: Session, context: bytes = b"", timeout: float = 30
     ) -> None:
         """Returns once that peer is in the private session. Raises `declined` or `timeout`."""
-        private, life = _private_seat(to, self._seat), self._seat.signal_target(id)
+        private, life = _private_driver(to, self._driver), self._driver.signal_target(id)
         if len(context) > signals.MAX_CONTEXT:
             raise EightwayError("too_large", "A context may be at most 16,384 bytes.")
         if not 0 < timeout <= signals.MAX_TIMEOUT:
             raise invalid("An invitation's timeout must be above 0, and at most 24 hours.")
-        number, core = next(self._ids), self._seat.core
+        number, core = next(self._ids), self._driver.core
         invite = Signal(signals.INVITE, number, private.core.life, timeout, data=context)
-        core.outbox.signal(life, invite)
-        self._seat.uplink.changed()
+        core.send_queue.signal(life, invite)
+        self._driver.uplink.changed()
         self._answers[life, number] = None
         try:
             await _connect(
                 private,
-                core.roster.entries[life].member,
+                core.roster.members[life].snapshot,
                 time.monotonic() + timeout,
                 lambda: any(m.id == life.id and not m.is_away for m in to.roster),
                 lambda: self._answers[life, number],
@@ -124,10 +124,10 @@ class Browser(Handle):
 class Invitation:
     """`sender` asks this peer into its private session, and gives `context` to decide by."""
 
-    def __init__(self, seat: Seat, life: Life, signal: Signal) -> None:
-        self.sender = seat.core.roster.entries[life].member
+    def __init__(self, driver: SessionDriver, life: Life, signal: Signal) -> None:
+        self.sender = driver.core.roster.members[life].snapshot
         self.context = signal.data
-        self._seat, self._browser, self._id = seat, life, signal.id
+        self._driver, self._browser, self._id = driver, life, signal.id
         self._target = Life(life.id, signal.life)
         self._deadline = time.monotonic() + signal.timeout
         self._answered = False
@@ -138,7 +138,7 @@ class Invitation:
 
     async def accept(self, *, into: Session) -> None:
         """Merges a private session with the sender's, and returns once the sender is in it."""
-        private, target = _private_seat(into, self._seat), self._target
+        private, target = _private_driver(into, self._driver), self._target
         if self._answered:
             raise invalid("The invitation has been answered already.")
         self._answered, core = True, private.core
@@ -150,11 +150,11 @@ class Invitation:
                 private,
                 self.sender,
                 self._deadline,
-                lambda: target in core.roster.entries,
+                lambda: target in core.roster.members,
                 lambda: core.merging.get(target),
             )
         except EightwayError as error:
-            self._say_no(error)
+            self._send_decline(error)
             raise
         finally:
             core.merging.pop(target, None)
@@ -163,21 +163,21 @@ class Invitation:
         """Says no, unless it has been answered."""
         if not self._answered:
             self._answered = True
-            self._say_no(EightwayError("declined", "The invitation was declined."))
+            self._send_decline(EightwayError("declined", "The invitation was declined."))
 
-    def _say_no(self, error: EightwayError) -> None:
+    def _send_decline(self, error: EightwayError) -> None:
         decline = signals.failure(signals.DECLINE, self._id, error)
-        self._seat.core.outbox.signal(self._browser, decline)
-        self._seat.uplink.changed()
+        self._driver.core.send_queue.signal(self._browser, decline)
+        self._driver.uplink.changed()
 
 
 class Advertiser(Handle):
     """From `Peer.advertise`. Makes this peer visible to browsers until it is stopped."""
 
-    def __init__(self, seat: Seat) -> None:
-        super().__init__(seat)
+    def __init__(self, driver: SessionDriver) -> None:
+        super().__init__(driver)
         self._waiting: deque[Invitation] = deque()
-        seat.core.on_invitation_signal = self._signal
+        driver.core.on_invitation_signal = self._signal
 
     @property
     def invitations(self) -> AsyncIterator[Invitation]:
@@ -186,23 +186,23 @@ class Advertiser(Handle):
 
     async def stop(self) -> None:
         """Browsers lose this peer. Invitations that have come can still be accepted."""
-        await self._seat.leave(flush=True)
+        await self._driver.leave(flush=True)
 
     async def _invitations(self) -> AsyncIterator[Invitation]:
-        seat = self._seat
-        while not seat.core.error:
+        driver = self._driver
+        while not driver.core.error:
             if self._waiting and not (invitation := self._waiting.popleft())._expired:
                 yield invitation
-            await seat.uplink.until(lambda: self._waiting or seat.core.error)
-        seat.raise_unless_left()
+            await driver.uplink.until(lambda: self._waiting or driver.core.error)
+        driver.raise_unless_left()
 
     def _signal(self, life: Life, signal: Signal) -> None:
         if signal.kind != signals.INVITE:
             return
         while self._waiting and self._waiting[0]._expired:
             self._waiting.popleft()
-        invitation = Invitation(self._seat, life, signal)
+        invitation = Invitation(self._driver, life, signal)
         if len(self._waiting) < MAX_INVITATIONS:
             self._waiting.append(invitation)
         else:
-            invitation._say_no(EightwayError("busy", "Too many invitations are waiting."))
+            invitation._send_decline(EightwayError("busy", "Too many invitations are waiting."))

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ._connection import Route
+from ._connection import ConnectionSettings
 from ._core import names
-from ._core.names import Place
+from ._core.names import JoinPath
 from ._core.wire import Info
 from ._keys import Identity, ServiceKey
 from ._nearby import Advertiser, Browser
-from ._seat import Seat
 from ._session import Session
+from ._session_driver import SessionDriver
 from ._uplink import Uplink
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Peer:
         self._name = names.sized(name, "The name", 1, 63)
         self._identity = identity or Identity()
         self._info = Info()
-        self._uplinks: dict[Route, Uplink] = {}
+        self._uplinks: dict[ConnectionSettings, Uplink] = {}
         if info is not None:
             self.set_info(info)
 
@@ -66,36 +66,38 @@ class Peer:
 
     async def join(self, path: str, options: JoinOptions | None = None) -> Session:
         """Takes a seat in `SERVICE[/SESSION[/MESH]]`, and returns once the roster is known."""
-        return await self._take(Session, names.place(path), options)
+        return await self._join(Session, names.join_path(path), options)
 
     async def start_session(self, service: str, options: JoinOptions | None = None) -> Session:
         """Starts a private session, which others enter only by invitation."""
-        return await self._take(Session, Place(names.service(service), names.PRIVATE), options)
+        return await self._join(Session, JoinPath(names.service(service), names.PRIVATE), options)
 
     async def advertise(self, service: str, options: JoinOptions | None = None) -> Advertiser:
         """Lets the service's browsers see and invite this peer."""
-        place = Place(names.service(service), names.ADVERTISING)
-        return await self._take(Advertiser, place, options)
+        path = JoinPath(names.service(service), names.ADVERTISING)
+        return await self._join(Advertiser, path, options)
 
     async def browse(self, service: str, options: JoinOptions | None = None) -> Browser:
         """Looks for the peers that advertise in the service."""
-        return await self._take(Browser, Place(names.service(service), names.BROWSING), options)
+        return await self._join(Browser, JoinPath(names.service(service), names.BROWSING), options)
 
-    async def _take(
-        self, kind: Callable[[Seat], T], place: Place, options: JoinOptions | None
+    async def _join(
+        self, kind: Callable[[SessionDriver], T], path: JoinPath, options: JoinOptions | None
     ) -> T:
         options = options or JoinOptions()
-        route = Route(
-            place.service,
+        settings = ConnectionSettings(
+            path.service,
             tuple(map(names.address, options.relays)),
             frozenset(map(names.hex_id, options.relay_ids)),
             options.key._secret if options.key else None,
         )
         self._uplinks = {key: up for key, up in self._uplinks.items() if not up.closed}
-        if route not in self._uplinks:
-            self._uplinks[route] = Uplink(route, self._identity, self._name, lambda: self._info)
-        seat = Seat(self._uplinks[route], place)
+        if settings not in self._uplinks:
+            self._uplinks[settings] = Uplink(
+                settings, self._identity, self._name, lambda: self._info
+            )
+        driver = SessionDriver(self._uplinks[settings], path)
         # Made before the wait, since a signal can come in the same read as `joined`.
-        handle = kind(seat)
-        await seat.take(options.timeout)
+        handle = kind(driver)
+        await driver.wait_until_seated(options.timeout)
         return handle

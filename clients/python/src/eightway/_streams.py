@@ -8,84 +8,86 @@ from ._core import signals
 from ._core.errors import EightwayError
 from ._core.events import Event
 from ._core.names import invalid, sized
-from ._core.outbox import Pending
-from ._core.replay import SIGNALS
+from ._core.send_window import SIGNALS
+from ._core.sender import QueuedSend
 from ._core.transfers import Incoming
-from ._seat import Seat
+from ._session_driver import SessionDriver
 
 CANCELLED = EightwayError("cancelled", "The transfer was cancelled.")
 DECLINED = EightwayError("declined", "The transfer was declined.")
 
 
-class Writer:
+class TransferWriter:
     """The writing end of a stream or a file."""
 
-    def __init__(self, seat: Seat, to: str, name: str, size: int | None) -> None:
+    def __init__(self, driver: SessionDriver, to: str, name: str, size: int | None) -> None:
         sized(name, "The name", 0, signals.MAX_NAME)
-        self.seat = seat
-        self.state = seat.core.transfers.open(seat.signal_target(to), name, size)
-        seat.uplink.changed()
+        self.driver = driver
+        self.state = driver.core.transfers.open(driver.signal_target(to), name, size)
+        driver.uplink.changed()
 
     def check(self) -> None:
         if self.state.error:
             raise self.state.error._copy()
 
     async def write(self, data: bytes) -> None:
-        out, core, at = self.state, self.seat.core, 0
+        out, core, at = self.state, self.driver.core, 0
         self.check()
         while at < len(data):
-            await self.seat.until(lambda: out.error or core.transfers.room(out) > 0)
+            await self.driver.until(lambda: out.error or core.transfers.room(out) > 0)
             self.check()
             piece = data[at : at + core.transfers.room(out)]
             at += len(piece)
             out.sent += len(piece)
             message = signals.encode(signals.Signal(signals.DATA, out.id, data=piece))
-            pending = Pending(SIGNALS, "", frozenset([out.life]), message)
-            await self.seat.submit(core.outbox.bulk, pending, lambda: out.error)
+            pending = QueuedSend(SIGNALS, "", frozenset([out.life]), message)
+            await self.driver.submit(core.send_queue.bulk, pending, lambda: out.error)
             self.check()
 
     def end(self, digest: bytes) -> None:
         self.check()
-        self.seat.core.transfers.end(self.state, digest)
-        self.seat.uplink.changed()
+        self.driver.core.transfers.end(self.state, digest)
+        self.driver.uplink.changed()
 
     def abort(self, error: EightwayError = CANCELLED) -> None:
-        self.seat.core.transfers.abort(self.state, error)
-        self.seat.uplink.changed()
+        self.driver.core.transfers.abort(self.state, error)
+        self.driver.uplink.changed()
 
 
-class Reading(Event):
+class TransferReader(Event):
     """The reading end of a stream or a file."""
 
-    def __init__(self, seat: Seat, state: Incoming) -> None:
+    def __init__(self, driver: SessionDriver, state: Incoming) -> None:
         self.sender, self.name = state.sender, state.name
-        self._seat, self._state = seat, state
-        seat.on_release(self, partial(seat.core.transfers.reject, state, DECLINED))
+        self._driver, self._state = driver, state
+        driver.on_release(self, partial(driver.core.transfers.reject, state, DECLINED))
 
     async def _read(self) -> bytes:
         state = self._state
         while True:
-            data = self._seat.core.transfers.read(state)
-            self._seat.uplink.changed()
+            data = self._driver.core.transfers.read(state)
+            self._driver.uplink.changed()
             if data:
                 return data
             if state.error:
                 raise state.error._copy()
             if state.digest is not None:
                 return b""
-            await self._seat.until(lambda: state.buffer or state.error or state.digest is not None)
+            await self._driver.until(
+                lambda: state.buffer or state.error or state.digest is not None
+            )
 
     def _reject(self, error: EightwayError) -> None:
-        self._seat.core.transfers.reject(self._state, error)
-        self._seat.uplink.changed()
+        self._driver.core.transfers.reject(self._state, error)
+        self._driver.uplink.changed()
 
 
 class OutgoingStream:
     """From `Session.open_stream`. `async with` closes it, or cancels it on an exception."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: TransferWriter) -> None:
         self._writer, self._turn = writer, asyncio.Lock()
-        writer.seat.on_release(self, writer.abort)
+        writer.driver.on_release(self, writer.abort)
 
     async def write(self, data: bytes) -> None:
         """Waits while the reader is 4 MiB behind. Cancelling it cancels the stream."""
@@ -118,7 +120,7 @@ class OutgoingStream:
             self.cancel()
 
 
-class IncomingStream(Reading):
+class IncomingStream(TransferReader):
     """An event: `sender` has opened a stream called `name`. Read it with `async for`."""
 
     async def __aiter__(self) -> AsyncIterator[bytes]:

@@ -1,79 +1,37 @@
-"""Receiving: lanes, duplicates, gaps, and acknowledgements that keep pace with the app."""
+"""The events that the app has not read."""
 
-from collections import OrderedDict
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from . import peer_frames
-from .outbox import REMEMBERED
-from .relay_frames import Open
-from .wire import Life
+from .events import Event
 
-
-@dataclass(eq=False)
-class Sender:
-    life: Life
-    highest: int
-    ackable: int
-    lane: int | None = None
+ACK_AHEAD = 1 << 20
+PAUSE_AT = 2 << 20
+# `pause` stops messages but not changes of roster, so there has to be an end.
+LIMIT = 128 << 20
+# About what an event with a member's info takes in memory.
+EVENT_COST = 1024
 
 
 class Inbox:
+    """`queued` and `read` are running totals of cost, and so positions."""
+
     def __init__(self) -> None:
-        self.lanes: dict[int, Sender] = {}
-        self._senders: dict[Life, Sender] = {}
-        self._departed: OrderedDict[Life, int] = OrderedDict()
-        # Numbers to acknowledge once the app has read near to a position in its backlog.
-        self._held: OrderedDict[tuple[int, Life], int] = OrderedDict()
-        self._due: set[Sender] = set()
+        self.queued = self.read = 0
+        self._items: deque[tuple[Iterator[Event], int]] = deque()
 
-    def open(self, frame: Open, position: int) -> bool:
-        """Returns whether there is a gap."""
-        sender = self._senders.get(frame.life)
-        if sender is None:
-            highest = self._departed.pop(frame.life, frame.floor if frame.first else 0)
-            sender = self._senders[frame.life] = Sender(frame.life, highest, highest)
-        self.unbind(sender.lane)
-        sender.lane, self.lanes[frame.lane] = frame.lane, sender
-        return self.advance(sender, frame.floor, position)
+    @property
+    def size(self) -> int:
+        return self.queued - self.read
 
-    def unbind(self, lane: int | None) -> None:
-        if lane is not None and lane in self.lanes:
-            self.lanes.pop(lane).lane = None
+    def push(self, events: Iterator[Event], cost: int) -> None:
+        """Takes an iterator, so that a batch of a million empty messages stays as its bytes."""
+        self._items.append((events, cost))
+        self.queued += cost
 
-    def unbind_all(self) -> None:
-        for lane in list(self.lanes):
-            self.unbind(lane)
-
-    def advance(self, sender: Sender, number: int, position: int) -> bool:
-        """Returns whether the number is new. Either way it will be acknowledged."""
-        if number <= sender.highest:
-            self.hurry(sender)
-            return False
-        sender.highest = self._held[position, sender.life] = number
-        return True
-
-    def hurry(self, sender: Sender) -> None:
-        self._due.add(sender)
-
-    def highest(self, life: Life) -> int:
-        sender = self._senders.get(life)
-        return sender.highest if sender else self._departed.get(life, 0)
-
-    def depart(self, life: Life) -> None:
-        if sender := self._senders.pop(life, None):
-            self.unbind(sender.lane)
-            self._departed[life] = sender.highest
-            if len(self._departed) > REMEMBERED:
-                self._departed.popitem(last=False)
-
-    def take_acks(self, up_to: int) -> Iterator[bytes]:
-        while self._held and next(iter(self._held))[0] <= up_to:
-            (_, life), number = self._held.popitem(last=False)
-            if sender := self._senders.get(life):
-                sender.ackable = max(sender.ackable, number)
-                self._due.add(sender)
-        due, self._due = self._due, set()
-        for sender in due:
-            if sender.lane is not None:
-                yield peer_frames.ack(sender.lane, sender.ackable)
+    def pop(self) -> Event | None:
+        while self._items:
+            if event := next(self._items[0][0], None):
+                return event
+            self.read += self._items.popleft()[1]
+        return None

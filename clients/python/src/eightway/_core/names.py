@@ -11,7 +11,7 @@ ADVERTISING, BROWSING, PRIVATE = "*advertising", "*browsing", "*private"
 _BANNED = re.compile("[/*\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-class Place(NamedTuple):
+class JoinPath(NamedTuple):
     service: str
     session: str
     mesh: str = ""
@@ -54,12 +54,12 @@ def service(name: str) -> str:
     return name.lower()
 
 
-def place(path: str) -> Place:
+def join_path(path: str) -> JoinPath:
     first, *rest = path.split("/", 2)
     for name in rest:
         if _BANNED.search(sized(name, "A session or mesh name", 1, 63)):
             raise invalid(f"{name!r} has a /, a * or a control character, which no name may.")
-    return Place(service(first), *(rest or ["lobby"]))
+    return JoinPath(service(first), *(rest or ["lobby"]))
 
 
 def info_pairs(info: Mapping[str, str]) -> tuple[tuple[str, str], ...]:

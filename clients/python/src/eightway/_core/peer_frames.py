@@ -28,9 +28,9 @@ def info(stated: Info) -> bytes:
 def join(
     slot: int, life: int, session: str, mesh: str, last: str, paused: bool, known: Iterable[Life]
 ) -> bytes:
-    place = text(session) + text(mesh) + text(last)
+    path = text(session) + text(mesh) + text(last)
     lives, certificate = array(map(wire.life, known)), blob(b"")
-    return frame(0x10, uint(slot), u64(life), place, uint(paused), lives, certificate)
+    return frame(0x10, uint(slot), u64(life), path, uint(paused), lives, certificate)
 
 
 def leave(slot: int) -> bytes:

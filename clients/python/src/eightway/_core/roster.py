@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from .errors import malformed
 from .events import Changed, Event, Joined, Member
-from .names import Place, canonical
+from .names import JoinPath, canonical
 from .relay_frames import Record
 from .wire import Life
 
@@ -16,15 +16,15 @@ MAX_MEMBERS = 16_384
 
 
 @dataclass
-class Entry:
+class RosterEntry:
     record: Record
-    place: Place
-    member: Member
+    path: JoinPath
+    snapshot: Member
     # Hidden from the app, but kept so that it is still acknowledged.
     refused: bool = False
 
 
-def _member(record: Record, missing: bool = False, has_room: bool = True) -> Member:
+def _snapshot(record: Record, missing: bool = False, has_room: bool = True) -> Member:
     mesh = record.mesh if record.seated and has_room else None
     info, away = MappingProxyType(dict(record.info.pairs)), record.away or missing
     return Member(
@@ -32,80 +32,82 @@ def _member(record: Record, missing: bool = False, has_room: bool = True) -> Mem
     )
 
 
-def _place(record: Record) -> Place:
-    return Place(record.service, canonical(record.session), canonical(record.mesh))
+def _path(record: Record) -> JoinPath:
+    return JoinPath(record.service, canonical(record.session), canonical(record.mesh))
 
 
 class Roster:
     def __init__(self, emit: Callable[[Event], None]) -> None:
-        self.entries: dict[Life, Entry] = {}
+        self.members: dict[Life, RosterEntry] = {}
         # Known, but not listed since the last join.
         self.missing: set[Life] = set()
         self._unlisted: set[Life] = set()
         self._emit = emit
 
     def visible(self) -> dict[Life, Member]:
-        return {life: e.member for life, e in self.entries.items() if not e.refused}
+        return {life: m.snapshot for life, m in self.members.items() if not m.refused}
 
     def lives(self, id: str) -> list[Life]:
-        return [life for life, e in self.entries.items() if life.id == id and not e.refused]
+        return [life for life, m in self.members.items() if life.id == id and not m.refused]
 
-    def seated_in(self, place: Place) -> list[Life]:
-        return [life for life, e in self.entries.items() if e.place == place and e.record.seated]
+    def seated_in(self, path: JoinPath) -> list[Life]:
+        return [life for life, m in self.members.items() if m.path == path and m.record.seated]
 
     def replaced_by(self, record: Record) -> list[Life]:
-        if record.life in self.entries:
+        if record.life in self.members:
             return []
-        same_id = (life for life in self.entries if life.id == record.life.id)
-        return [life for life in same_id if self.entries[life].place[:2] == _place(record)[:2]]
+        same_id = (life for life in self.members if life.id == record.life.id)
+        return [life for life in same_id if self.members[life].path[:2] == _path(record)[:2]]
 
-    def is_outlived(self, record: Record) -> bool:
+    def is_stale(self, record: Record) -> bool:
         """A relay may keep the seat of a life that ended on another, which it is not linked to."""
         twins = self.replaced_by(record)
         return record.away and any(life in self.missing or life in self._unlisted for life in twins)
 
-    def update(self, record: Record) -> Entry:
+    def update(self, record: Record) -> RosterEntry:
         self.missing.discard(record.life)
         self._unlisted.discard(record.life)
-        entry = self.entries.get(record.life)
-        if entry is None:
-            if len(self.entries) >= MAX_MEMBERS:
+        member = self.members.get(record.life)
+        if member is None:
+            if len(self.members) >= MAX_MEMBERS:
                 raise malformed("too many members")
-            entry = self.entries[record.life] = Entry(record, _place(record), _member(record))
-            self._emit(Joined(entry.member))
-            return entry
-        if entry.record.info[:2] > record.info[:2]:
-            record = replace(record, info=entry.record.info)
-        entry.record, entry.place = record, _place(record)
-        self._show(entry, _member(record))
-        return entry
+            member = self.members[record.life] = RosterEntry(
+                record, _path(record), _snapshot(record)
+            )
+            self._emit(Joined(member.snapshot))
+            return member
+        if member.record.info[:2] > record.info[:2]:
+            record = replace(record, info=member.record.info)
+        member.record, member.path = record, _path(record)
+        self._show(member, _snapshot(record))
+        return member
 
     def remove(self, life: Life) -> None:
-        del self.entries[life]
+        del self.members[life]
         self.missing.discard(life)
         self._unlisted.discard(life)
 
     def begin_listing(self) -> None:
-        self._unlisted = set(self.entries)
+        self._unlisted = set(self.members)
 
     def end_listing(self) -> None:
         self.missing, self._unlisted = self._unlisted, set()
 
-    def show_missing(self, own: Place, mesh_size: int, arriving: Record | None = None) -> None:
+    def show_missing(self, own: JoinPath, mesh_size: int, arriving: Record | None = None) -> None:
         """Shows them as away, and in their seats only where nobody else has taken those."""
         if not self.missing:
             return
-        records = {life: e.record for life, e in self.entries.items() if life not in self.missing}
+        records = {life: m.record for life, m in self.members.items() if life not in self.missing}
         if arriving:
             records[arriving.life] = arriving
-        taken = Counter([own, *(_place(record) for record in records.values() if record.seated)])
-        for life, entry in self.entries.items():
+        taken = Counter([own, *(_path(record) for record in records.values() if record.seated)])
+        for life, member in self.members.items():
             if life not in records:
-                taken[entry.place] += entry.record.seated
-                self._show(entry, _member(entry.record, True, taken[entry.place] <= mesh_size))
+                taken[member.path] += member.record.seated
+                self._show(member, _snapshot(member.record, True, taken[member.path] <= mesh_size))
 
-    def _show(self, entry: Entry, member: Member) -> None:
-        if member != entry.member:
-            entry.member = member
-            if not entry.refused:
-                self._emit(Changed(member))
+    def _show(self, member: RosterEntry, snapshot: Member) -> None:
+        if snapshot != member.snapshot:
+            member.snapshot = snapshot
+            if not member.refused:
+                self._emit(Changed(snapshot))

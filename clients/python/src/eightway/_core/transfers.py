@@ -63,8 +63,8 @@ class Transfers:
 
     def room(self, out: Outgoing) -> int:
         """How much it may write now."""
-        on_the_way = sum(o.sent - o.received for o in self._outgoing.get(out.life, {}).values())
-        return min(PIECE, out.limit - out.sent) if on_the_way < IN_FLIGHT else 0
+        in_flight = sum(o.sent - o.received for o in self._outgoing.get(out.life, {}).values())
+        return min(PIECE, out.limit - out.sent) if in_flight < IN_FLIGHT else 0
 
     def end(self, out: Outgoing, digest: bytes) -> None:
         self._send(out.life, Signal(signals.END, out.id, data=digest))

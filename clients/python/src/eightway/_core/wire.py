@@ -15,7 +15,7 @@ MAX_MESSAGE = 4_194_304
 
 
 class Life(NamedTuple):
-    """One stay of one peer in one session."""
+    """One peer's time in one session, from a join until it leaves."""
 
     id: str
     number: int

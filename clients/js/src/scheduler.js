@@ -1,15 +1,15 @@
 /** Events after which a page may have a network again, or timers that run on time. */
-const WAKERS = ["online", "pageshow", "visibilitychange", "resume"];
+const WAKE_EVENTS = ["online", "pageshow", "visibilitychange", "resume"];
 
 /** Calls back soon, or after a while, or when a page wakes. */
-export class Alarm {
+export class Scheduler {
   /** @param {() => void} onTurn @param {() => void} onWake */
   constructor(onTurn, onWake) {
     this.onWake = onWake;
     this.isSoon = false;
     /** @type {ReturnType<typeof setTimeout> | undefined} */
     this.timer = undefined;
-    this.ring = () => {
+    this.runTurn = () => {
       // What the turn itself asks for, it also does.
       this.isSoon = true;
       try {
@@ -22,14 +22,14 @@ export class Alarm {
     // soon to gather a run of sends into one batch.
     const {setImmediate} = /** @type {{setImmediate?: (call: () => void) => void}} */ (globalThis);
     const channel = setImmediate ? null : new MessageChannel();
-    if (channel) channel.port1.onmessage = this.ring;
+    if (channel) channel.port1.onmessage = this.runTurn;
     this.channel = channel;
     this.post = () => {
       if (channel) channel.port2.postMessage(0);
-      else if (setImmediate) setImmediate(this.ring);
+      else if (setImmediate) setImmediate(this.runTurn);
     };
     if (typeof document === "undefined") return;
-    for (const type of WAKERS) addEventListener(type, onWake, true);
+    for (const type of WAKE_EVENTS) addEventListener(type, onWake, true);
   }
 
   soon() {
@@ -43,13 +43,13 @@ export class Alarm {
    */
   after(delay) {
     clearTimeout(this.timer);
-    this.timer = setTimeout(this.ring, Math.ceil(delay));
+    this.timer = setTimeout(this.runTurn, Math.ceil(delay));
   }
 
   stop() {
     clearTimeout(this.timer);
     if (this.channel) this.channel.port1.close();
     if (typeof document === "undefined") return;
-    for (const type of WAKERS) removeEventListener(type, this.onWake, true);
+    for (const type of WAKE_EVENTS) removeEventListener(type, this.onWake, true);
   }
 }

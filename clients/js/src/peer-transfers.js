@@ -1,5 +1,5 @@
 import {EightwayError} from "./error.js";
-import {BULK_ON_THE_WAY, OPEN_TRANSFERS} from "./limits.js";
+import {BULK_IN_FLIGHT, OPEN_TRANSFERS} from "./limits.js";
 import {Incoming, Outgoing} from "./transfer.js";
 
 /** @typedef {import("./frames.js").Frame} Frame */
@@ -8,14 +8,14 @@ import {Incoming, Outgoing} from "./transfer.js";
  * The streams and files that run between this life and one other. They travel as reliable signals,
  * and so survive whatever messages do.
  */
-export class Partner {
+export class PeerTransfers {
   /**
-   * @param {import("./contact.js").Contact} contact
-   * @param {import("./requests.js").Requests} requests
+   * @param {import("./roster-entry.js").RosterEntry} member
+   * @param {import("./send-queue.js").SendQueue} sendQueue
    */
-  constructor(contact, requests) {
-    this.contact = contact;
-    this.requests = requests;
+  constructor(member, sendQueue) {
+    this.member = member;
+    this.sendQueue = sendQueue;
     /** @type {Map<number, Outgoing>} */
     this.outgoing = new Map();
     /** @type {Map<number, Incoming>} */
@@ -24,11 +24,11 @@ export class Partner {
     this.blocked = new Set();
     /** @type {Set<Incoming>} */
     this.creditsDue = new Set();
-    this.onTheWay = 0;
+    this.inFlight = 0;
   }
 
   get hasRoom() {
-    return this.onTheWay < BULK_ON_THE_WAY && this.requests.hasRoomForBulk;
+    return this.inFlight < BULK_IN_FLIGHT && this.sendQueue.hasRoomForBulk;
   }
 
   /** @param {number} id @param {string} name @param {number | null} size */
@@ -70,20 +70,20 @@ export class Partner {
   advance() {
     // While signals wait, a credit stays here, where a later one replaces it.
     for (const transfer of this.creditsDue) {
-      if (this.requests.sends.length > 0) break;
+      if (this.sendQueue.sends.length > 0) break;
       this.creditsDue.delete(transfer);
       const {isEnded, received, limit} = transfer;
       if (!isEnded) transfer.signal({type: "credit", received, limit});
     }
     if (!this.hasRoom) return;
-    for (const transfer of this.blocked) transfer.change.ring();
+    for (const transfer of this.blocked) transfer.change.wakeWaiters();
     this.blocked.clear();
   }
 
   /** @param {Frame} signal */
   admit({id, name, size}) {
     // Credit could not go back across a one-way bridge.
-    if (!this.contact.hears("")) return null;
+    if (!this.member.isReachedBy("")) return null;
     const transfer = new Incoming(this, id, name, size === 0 ? null : size - 1);
     this.incoming.set(id, transfer);
     if (this.incoming.size <= OPEN_TRANSFERS) return transfer;
@@ -94,19 +94,19 @@ export class Partner {
 
   /** @param {Frame} signal */
   signal(signal) {
-    this.requests.signal(this.contact, signal);
+    this.sendQueue.signal(this.member, signal);
   }
 
   /** @param {Outgoing} transfer */
   block(transfer) {
     this.blocked.add(transfer);
-    this.requests.uplink.wantTurn();
+    this.sendQueue.uplink.wantTurn();
   }
 
   /** @param {Incoming} transfer */
   oweCredit(transfer) {
     if (this.incoming.get(transfer.id) === transfer) this.creditsDue.add(transfer);
-    this.requests.uplink.wantTurn();
+    this.sendQueue.uplink.wantTurn();
   }
 
   /**
@@ -119,12 +119,12 @@ export class Partner {
     if (outgoing && outgoing === transfer) {
       this.outgoing.delete(transfer.id);
       this.blocked.delete(outgoing);
-      this.onTheWay -= outgoing.sent - outgoing.received;
-      outgoing.change.ring();
+      this.inFlight -= outgoing.sent - outgoing.received;
+      outgoing.change.wakeWaiters();
     } else if (incoming && incoming === transfer) {
       this.incoming.delete(transfer.id);
       this.creditsDue.delete(incoming);
-      incoming.change.ring();
+      incoming.change.wakeWaiters();
     }
     return transfer === outgoing || transfer === incoming;
   }

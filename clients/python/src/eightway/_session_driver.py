@@ -9,18 +9,18 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ._core.errors import EightwayError
-from ._core.names import Place
-from ._core.outbox import Pending
+from ._core.names import JoinPath
+from ._core.sender import QueuedSend
 from ._core.wire import Life
 from ._uplink import Uplink
 
 H = TypeVar("H", bound="Handle")
 
 
-class Seat:
-    def __init__(self, uplink: Uplink, place: Place) -> None:
+class SessionDriver:
+    def __init__(self, uplink: Uplink, path: JoinPath) -> None:
         self.uplink = uplink
-        self.core = uplink.add(place)
+        self.core = uplink.add(path)
 
     def check(self) -> None:
         if self.core.error:
@@ -32,14 +32,14 @@ class Seat:
         if not condition():
             self.check()
 
-    async def take(self, timeout: float) -> None:
+    async def wait_until_seated(self, timeout: float) -> None:
         try:
             async with asyncio.timeout(timeout):
                 await self.until(lambda: self.core.mesh is not None)
         except BaseException as error:
             await self.uplink.remove(self.core)
             if isinstance(error, TimeoutError):
-                raise self.uplink.dialer.error._copy() from None
+                raise self.uplink.dialler.error._copy() from None
             raise
 
     def lives(self, id: str) -> list[Life]:
@@ -51,17 +51,20 @@ class Seat:
 
     def signal_target(self, id: str) -> Life:
         for life in self.lives(id):
-            if self.core.roster.entries[life].record.reach is None:
+            if self.core.roster.members[life].record.reach is None:
                 return life
         raise EightwayError("unknown_peer", f"The bridge to {id} does not carry every topic.")
 
     async def submit(
-        self, queue: deque[Pending], pending: Pending, failed: Callable[[], object] = lambda: False
+        self,
+        queue: deque[QueuedSend],
+        pending: QueuedSend,
+        failed: Callable[[], object] = lambda: False,
     ) -> None:
         """Waits for room in the window. If it raises, the message is withdrawn."""
         self.check()
         queue.append(pending)
-        self.core.outbox.admit()
+        self.core.send_queue.admit()
         self.uplink.changed()
         try:
             await self.until(lambda: pending.admitted or failed())
@@ -71,18 +74,18 @@ class Seat:
 
     async def flush(self) -> None:
         self.check()
-        core, outbox = self.core, self.core.outbox
-        for pending in [*outbox.signals.values(), *outbox.messages]:
+        core, sender, send_queue = self.core, self.core.sender, self.core.send_queue
+        for pending in [*send_queue.signals.values(), *send_queue.messages]:
             await self._until_admitted(pending)
-        target = outbox.flush()
+        target = sender.flush()
         self.uplink.changed()
-        await self._until_or_unreachable(lambda: outbox.log.confirmed >= target)
+        await self._until_or_unreachable(lambda: sender.window.confirmed >= target)
         if core.missed:
             core.missed = False
             raise EightwayError("undelivered", "Some messages may not have reached everyone.")
 
-    async def _until_admitted(self, pending: Pending) -> None:
-        messages = self.core.outbox.messages
+    async def _until_admitted(self, pending: QueuedSend) -> None:
+        messages = self.core.send_queue.messages
         # A message, unlike a signal, can also be withdrawn.
         is_message = pending in messages
         await self._until_or_unreachable(
@@ -125,11 +128,11 @@ class Seat:
 class Handle:
     """What a session, an advertiser and a browser share."""
 
-    def __init__(self, seat: Seat) -> None:
-        self._seat = seat
+    def __init__(self, driver: SessionDriver) -> None:
+        self._driver = driver
 
     async def __aenter__(self: H) -> H:
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        await self._seat.leave(flush=kind is None)
+        await self._driver.leave(flush=kind is None)

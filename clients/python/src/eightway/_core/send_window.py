@@ -30,7 +30,7 @@ class Batch:
         return len(self.body) + 128 + 8 * len(self.refs or ())
 
 
-class ReplayLog:
+class SendWindow:
     def __init__(self) -> None:
         self.latest = self.confirmed = self.cost = 0
         self.allowance = WINDOW

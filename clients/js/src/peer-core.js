@@ -1,6 +1,6 @@
 import {EightwayError, violation} from "./error.js";
 import {HEARTBEAT, RELAY_SILENCE} from "./limits.js";
-import {Stay} from "./stay.js";
+import {SessionCore} from "./session-core.js";
 import {Uplink} from "./uplink.js";
 
 /**
@@ -15,7 +15,7 @@ const DRAIN_POLL = 4;
  * All of a client's logic for one service, with no socket, clock or random source of its own.
  * Give it what happens, and call `turn` soon after it asks and again at `deadline`.
  */
-export class Core {
+export class PeerCore {
   /**
    * @param {string} name @param {VersionedInfo} info @param {string} run
    * @param {() => number} now @param {() => void} wantTurn
@@ -25,8 +25,8 @@ export class Core {
     this.info = info;
     this.run = run;
     this.uplink = new Uplink(now, wantTurn);
-    /** @type {Map<number, Stay>} */
-    this.stays = new Map();
+    /** @type {Map<number, SessionCore>} */
+    this.sessions = new Map();
     this.lastSlot = 0;
     this.lastInvitation = 0;
     this.attachments = 0;
@@ -39,7 +39,7 @@ export class Core {
 
   get deadline() {
     const {uplink} = this;
-    const times = [...this.stays.values()].map((stay) => stay.deadline);
+    const times = [...this.sessions.values()].map((session) => session.deadline);
     if (uplink.transport) {
       times.push(this.lastHeard + RELAY_SILENCE, uplink.lastWritten + HEARTBEAT);
       if (!uplink.hasRoom) times.push(uplink.now() + DRAIN_POLL);
@@ -53,12 +53,12 @@ export class Core {
     this.uplink.send({type: "info", info});
   }
 
-  /** @param {import("./names.js").Path} path @param {string} life Random. */
+  /** @param {import("./names.js").JoinPath} path @param {string} life Random. */
   join(path, life) {
-    const stay = new Stay(this, path, ++this.lastSlot, life);
-    this.stays.set(stay.slot, stay);
-    stay.connected();
-    return stay;
+    const session = new SessionCore(this, path, ++this.lastSlot, life);
+    this.sessions.set(session.slot, session);
+    session.connected();
+    return session;
   }
 
   /**
@@ -67,8 +67,8 @@ export class Core {
    */
   declined(peer, {id, reason, message}) {
     const error = new EightwayError(reason, message);
-    for (const {invitations} of this.stays.values()) {
-      invitations.fail(error, (wait) => wait.id === id && wait.member.id === peer);
+    for (const {invitations} of this.sessions.values()) {
+      invitations.fail(error, (wait) => wait.id === id && wait.snapshot.id === peer);
     }
   }
 
@@ -84,22 +84,22 @@ export class Core {
     uplink.terms = terms;
     this.heard();
     uplink.send({type: "attach", run, number: ++this.attachments, name, info});
-    for (const stay of this.stays.values()) stay.connected();
+    for (const session of this.sessions.values()) session.connected();
   }
 
   /** @param {EightwayError | null} error What to tell the app, if anything. */
   detach(error) {
     if (!this.uplink.transport) return;
     this.uplink.disconnect();
-    for (const stay of this.stays.values()) stay.disconnected(error);
+    for (const session of this.sessions.values()) session.disconnected(error);
   }
 
   /**
-   * Ends every stay, because no relay will have this client.
+   * Ends every session, because no relay will have this client.
    * @param {EightwayError} error
    */
   fail(error) {
-    for (const stay of this.stays.values()) stay.end(error);
+    for (const session of this.sessions.values()) session.end(error);
   }
 
   heard() {
@@ -113,16 +113,16 @@ export class Core {
    */
   handle(frame) {
     if (frame.type === "deliver" || frame.type === "hurry") {
-      for (const {receiver} of this.stays.values()) {
-        const contact = receiver.lanes.get(frame.lane);
-        if (contact && frame.type === "hurry") receiver.oweAck(contact);
-        else if (contact) receiver.deliver(contact, frame);
+      for (const {receiver} of this.sessions.values()) {
+        const member = receiver.lanes.get(frame.lane);
+        if (member && frame.type === "hurry") receiver.oweAck(member);
+        else if (member) receiver.deliver(member, frame);
       }
     } else if (frame.type === "terms") {
       this.uplink.terms = {meshSize: frame.meshSize, grace: frame.grace};
     } else if ("slot" in frame) {
-      const stay = this.stays.get(frame.slot);
-      if (stay) stay.handle(frame);
+      const session = this.sessions.get(frame.slot);
+      if (session) session.handle(frame);
     } else {
       throw violation("the handshake is over");
     }
@@ -131,15 +131,15 @@ export class Core {
   /** Acts on deadlines, and writes. */
   turn() {
     const {uplink} = this;
-    for (const stay of this.stays.values()) stay.advance();
-    const stays = [...this.stays.values()];
+    for (const session of this.sessions.values()) session.advance();
+    const sessions = [...this.sessions.values()];
     if (uplink.transport && uplink.now() >= uplink.lastWritten + HEARTBEAT) {
       uplink.send({type: "ping"});
     }
-    for (const {receiver} of stays) receiver.writeAcks();
+    for (const {receiver} of sessions) receiver.writeAcks();
     do {
       // One batch from each session in turn, so that none starves.
-      while (stays.filter(({sender}) => sender.writeNext()).length > 0);
+      while (sessions.filter(({sender}) => sender.writeNext()).length > 0);
     } while (uplink.write());
   }
 }

@@ -1,32 +1,32 @@
 import {EMPTY} from "./bytes.js";
-import {Company} from "./company.js";
 import {EightwayError} from "./error.js";
 import {incomingFile} from "./files.js";
 import {Invitations} from "./invitations.js";
 import {OVERFLOW} from "./limits.js";
 import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
 import {Receiver} from "./receiver.js";
-import {Requests} from "./requests.js";
+import {RosterSync} from "./roster-sync.js";
 import {Roster} from "./roster.js";
+import {SendQueue} from "./send-queue.js";
 import {Sender} from "./sender.js";
 import {incomingStream} from "./streams.js";
+import {Ticket} from "./ticket.js";
 import {Transfers} from "./transfers.js";
-import {Ticket} from "./waiting.js";
 
 /**
- * @typedef {import("./contact.js").Contact} Contact
+ * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
  * @typedef {import("./frames.js").Frame} Frame
  */
 
-/** One life of this client: its stay in one session, across any number of connections. */
-export class Stay {
+/** One life of this client in one session, across any number of connections. */
+export class SessionCore {
   /**
-   * @param {import("./core.js").Core} core @param {import("./names.js").Path} path
+   * @param {import("./peer-core.js").PeerCore} peerCore @param {import("./names.js").JoinPath} path
    * @param {number} slot @param {string} life
    */
-  constructor(core, path, slot, life) {
-    const {uplink} = core;
-    this.core = core;
+  constructor(peerCore, path, slot, life) {
+    const {uplink} = peerCore;
+    this.peerCore = peerCore;
     this.uplink = uplink;
     this.path = path;
     this.slot = slot;
@@ -40,19 +40,19 @@ export class Stay {
     /** Whether the app has been told `disconnected` and not yet `reconnected`. */
     this.isReportedOffline = false;
 
-    /** @type {(contact: Contact) => void} */
-    const interrupt = (contact) => this.transfers.interrupt(
-      contact, new EightwayError("undelivered", "part of it was lost while one end was stuck"));
-    /** @type {(contact: Contact, reason: string) => void} */
-    const part = (contact, reason) =>
-      this.transfers.part(contact, new EightwayError(reason, "the other peer is gone"));
+    /** @type {(member: RosterEntry) => void} */
+    const interrupt = (member) => this.transfers.interrupt(
+      member, new EightwayError("undelivered", "part of it was lost while one end was stuck"));
+    /** @type {(member: RosterEntry, reason: string) => void} */
+    const depart = (member, reason) =>
+      this.transfers.depart(member, new EightwayError(reason, "the other peer is gone"));
     this.roster = new Roster(`${path.service}/${path.session}`);
     this.receiver = new Receiver(slot, uplink, this.signal.bind(this), interrupt);
     this.sender = new Sender(slot, uplink, this.receiver, interrupt);
-    this.company = new Company(uplink, this.roster, this.receiver, this.sender, part);
-    this.requests = new Requests(uplink, this.sender, this.roster);
-    this.transfers = new Transfers(this.requests);
-    this.invitations = new Invitations(slot, uplink, this.company, this.receiver);
+    this.rosterSync = new RosterSync(uplink, this.roster, this.receiver, this.sender, depart);
+    this.sendQueue = new SendQueue(uplink, this.sender, this.roster);
+    this.transfers = new Transfers(this.sendQueue);
+    this.invitations = new Invitations(slot, uplink, this.rosterSync, this.receiver);
   }
 
   get isOpen() {
@@ -60,7 +60,7 @@ export class Stay {
   }
 
   get deadline() {
-    return Math.min(this.company.deadline, this.requests.deadline, this.invitations.deadline);
+    return Math.min(this.rosterSync.deadline, this.sendQueue.deadline, this.invitations.deadline);
   }
 
   checkOpen() {
@@ -97,25 +97,25 @@ export class Stay {
 
   /** @param {Frame} frame */
   handle(frame) {
-    const contact = this.roster.byLife.get(frame.life);
+    const member = this.roster.byLife.get(frame.life);
     const failure = () => new EightwayError(frame.reason, frame.message);
     switch (frame.type) {
-      case "member": return this.company.member(frame);
-      case "left": return contact && this.company.left(contact, frame);
+      case "member": return this.rosterSync.listed(frame);
+      case "left": return member && this.rosterSync.left(member, frame);
       case "joined": return this.joined(frame.mesh);
       case "ended": return frame.reason === "moved" ? this.moved() : this.end(failure());
       case "unmerged": return this.invitations.fail(failure(), (wait) => wait.life === frame.life);
       case "confirm": return this.sender.window.confirm(frame.number);
       case "allow": return void (this.sender.window.allowance = frame.bytes);
-      case "stuck": return contact && this.sender.setStuck(contact, frame.stuck, frame.acked);
+      case "stuck": return member && this.sender.setStuck(member, frame.stuck, frame.acked);
       case "open":
-        if (contact && this.isOpen) this.receiver.open(contact, frame);
+        if (member && this.isOpen) this.receiver.open(member, frame);
     }
   }
 
   advance() {
-    this.company.advance();
-    this.requests.advance(this.transfers.isWaitingForWindow);
+    this.rosterSync.advance();
+    this.sendQueue.advance(this.transfers.isWaitingForWindow);
     this.transfers.advance();
     this.invitations.advance();
     if (this.receiver.inbox.cost <= OVERFLOW) return;
@@ -148,27 +148,27 @@ export class Stay {
     this.phase = "ended";
     this.failAll();
     this.sender.abandon();
-    this.core.stays.delete(this.slot);
+    this.peerCore.sessions.delete(this.slot);
     this.ended.settle();
     this.uplink.wantTurn();
   }
 
-  /** @param {Contact} contact @param {Frame} signal */
-  signal(contact, signal) {
+  /** @param {RosterEntry} member @param {Frame} signal */
+  signal(member, signal) {
     const {type, id, timeout} = signal;
     const {session} = this.path;
     if (type === "refuse") {
-      this.company.refusedBy(contact);
+      this.rosterSync.reject(member);
     } else if (session === BROWSING) {
-      if (type === "decline") this.core.declined(contact.member.id, signal);
+      if (type === "decline") this.peerCore.declined(member.snapshot.id, signal);
     } else if (session === ADVERTISING) {
       if (type !== "invite") return;
-      const [life, context] = [contact.member.id + signal.life, signal.context.slice()];
+      const [life, context] = [member.snapshot.id + signal.life, signal.context.slice()];
       const invitation =
-        {contact, life, id, context, timeout, deadline: this.uplink.now() + timeout};
+        {member, life, id, context, timeout, deadline: this.uplink.now() + timeout};
       this.receiver.report({type: "invitation", invitation}, context.length);
     } else {
-      const transfer = this.transfers.partner(contact).handle(signal);
+      const transfer = this.transfers.peer(member).handle(signal);
       if (!transfer) return;
       this.receiver.report(transfer.size === null
         ? {type: "stream", stream: incomingStream(transfer)}
@@ -180,7 +180,7 @@ export class Stay {
   joined(mesh) {
     if (this.isReportedOffline) this.receiver.report({type: "reconnected"});
     this.isReportedOffline = false;
-    this.company.joined(mesh);
+    this.rosterSync.joined(mesh);
     this.sender.resume();
     // After a restart of the relay, the rest of a private session may be in one of its own.
     if (this.path.session === PRIVATE) this.invitations.mergeSoon();
@@ -197,14 +197,14 @@ export class Stay {
   suspend() {
     this.sender.suspend();
     this.receiver.disconnected();
-    this.company.disconnected();
+    this.rosterSync.disconnected();
   }
 
   failAll() {
     this.seated.settle(this.ending);
     this.transfers.failAll(this.ending);
     this.invitations.fail(this.ending);
-    this.requests.failAll(this.ending);
+    this.sendQueue.failAll(this.ending);
     this.receiver.finish();
   }
 }

@@ -1,16 +1,17 @@
-"""One slot: joins the roster, the outbox, the inbox and the transfers."""
+"""One slot: ties together the roster, the sender, the receiver and the transfers."""
 
 from collections.abc import Callable, Iterator
 
 from . import events, peer_frames, signals
 from . import relay_frames as frames
-from .backlog import ACK_AHEAD, EVENT_COST, LIMIT, PAUSE_AT, Backlog
 from .errors import EightwayError
-from .inbox import Inbox
-from .names import ADVERTISING, BROWSING, PRIVATE, Place, canonical
-from .outbox import Outbox
-from .replay import MESSAGES, SIGNALS
-from .roster import Entry, Roster
+from .inbox import ACK_AHEAD, EVENT_COST, LIMIT, PAUSE_AT, Inbox
+from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
+from .receiver import Receiver
+from .roster import Roster, RosterEntry
+from .send_queue import SendQueue
+from .send_window import MESSAGES, SIGNALS
+from .sender import Sender
 from .signals import Signal
 from .transfers import Transfers
 from .wire import MAX_MESSAGE, Life, Reader
@@ -27,8 +28,8 @@ def _messages(reader: Reader) -> Iterator[bytes]:
 class SessionCore:
     """Inputs are `handle`, `tick` and the app's calls; `poll` gives the frames to write."""
 
-    def __init__(self, slot: int, life: int, place: Place) -> None:
-        self.slot, self.life, self.place = slot, life, place
+    def __init__(self, slot: int, life: int, path: JoinPath) -> None:
+        self.slot, self.life, self.path = slot, life, path
         self.terms = frames.Terms(8, 30)
         self.mesh: str | None = None
         self.error: EightwayError | None = None
@@ -40,74 +41,75 @@ class SessionCore:
         self.merging: dict[Life, EightwayError | None] = {}
         self.on_invitation_signal: Callable[[Life, Signal], None] = lambda life, signal: None
         self._frames: list[bytes] = []
-        self.backlog, self.inbox = Backlog(), Inbox()
+        self.inbox, self.receiver = Inbox(), Receiver()
         self.roster = Roster(self.emit)
-        self.outbox = Outbox(slot, self._frames.append)
-        self.transfers = Transfers(self.outbox.signal)
-        self._has_events = place.session not in (ADVERTISING, BROWSING)
+        self.sender = Sender(slot, self._frames.append)
+        self.send_queue = SendQueue(self.sender)
+        self.transfers = Transfers(self.send_queue.signal)
+        self._has_events = path.session not in (ADVERTISING, BROWSING)
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
 
     @property
-    def own_place(self) -> Place:
-        return Place(self.place.service, canonical(self.place.session), canonical(self.mesh or ""))
+    def own_path(self) -> JoinPath:
+        return JoinPath(self.path.service, canonical(self.path.session), canonical(self.mesh or ""))
 
     def emit(self, event: events.Event, cost: int = 0) -> None:
         self._push(iter([event]), cost)
 
     def join(self) -> None:
-        self.outbox.online = self._retrying = False
-        self.inbox.unbind_all()
+        self.sender.online = self._retrying = False
+        self.receiver.unbind_all()
         self.roster.begin_listing()
-        _, session, mesh = self.place
-        last, known = self.mesh or "", self.roster.entries
+        _, session, mesh = self.path
+        last, known = self.mesh or "", self.roster.members
         join = peer_frames.join(self.slot, self.life, session, mesh, last, self._paused, known)
         self._frames.append(join)
 
     def disconnect(self, error: EightwayError, now: float) -> None:
         self._frames.clear()
-        self.inbox.unbind_all()
-        self.outbox.online = self._retrying = False
+        self.receiver.unbind_all()
+        self.sender.online = self._retrying = False
         if self.mesh is not None and not self._disconnected:
             self._disconnected, self.offline_since = True, now
             self.emit(events.Disconnected(error))
 
     def leave(self) -> None:
         """The last frames of this slot."""
-        self._frames += self.inbox.take_acks(self.backlog.queued)
+        self._frames += self.receiver.take_acks(self.inbox.queued)
         self._frames.append(peer_frames.leave(self.slot))
-        self.inbox.unbind_all()
+        self.receiver.unbind_all()
 
     def end(self, error: EightwayError) -> None:
         self.error = self.error or error
-        self.outbox.online = False
-        for life in self.roster.entries:
+        self.sender.online = False
+        for life in self.roster.members:
             self.transfers.depart(life, error)
 
     def handle(self, frame: frames.Frame, now: float) -> None:
         if self.error:
             return
         match frame:
-            case frames.Deliver() if frame.lane in self.inbox.lanes:
+            case frames.Deliver() if frame.lane in self.receiver.lanes:
                 self._deliver(frame)
-            case frames.Hurry() if frame.lane in self.inbox.lanes:
-                self.inbox.hurry(self.inbox.lanes[frame.lane])
+            case frames.Hurry() if frame.lane in self.receiver.lanes:
+                self.receiver.hurry(self.receiver.lanes[frame.lane])
             case frames.Open():
-                self.inbox.unbind(frame.lane)
-                entry = self.roster.entries.get(frame.life) if frame.slot == self.slot else None
-                if entry and self.inbox.open(frame, self.backlog.queued):
-                    self._gap(entry)
+                self.receiver.unbind(frame.lane)
+                member = self.roster.members.get(frame.life) if frame.slot == self.slot else None
+                if member and self.receiver.open(frame, self.inbox.queued):
+                    self._gap(member)
             case frames.Confirm():
-                self.outbox.log.confirm(frame.number)
+                self.sender.window.confirm(frame.number)
             case frames.Stuck():
-                self.outbox.handle_stuck(frame)
+                self.sender.handle_stuck(frame)
             case frames.Allow():
-                self.outbox.log.allowance = frame.cost
+                self.sender.window.allowance = frame.cost
             case frames.Record():
-                self._member(frame)
-            case frames.Left() if frame.life in self.roster.entries:
-                if frame.due > self.inbox.highest(frame.life):
-                    self._gap(self.roster.entries[frame.life])
+                self._listed(frame)
+            case frames.Left() if frame.life in self.roster.members:
+                if frame.due > self.receiver.highest(frame.life):
+                    self._gap(self.roster.members[frame.life])
                 self._remove(frame.life, frame.reason, frame.acked)
             case frames.Joined():
                 self._joined(frame.mesh, now)
@@ -125,32 +127,32 @@ class SessionCore:
         """To be called every 250 ms while there is a connection."""
         if self._retrying:
             self.join()
-        if self.outbox.online and now >= self._missing_until:
+        if self.sender.online and now >= self._missing_until:
             for life in list(self.roster.missing):
                 self._remove(life, "timeout")
         self.merge()
 
     def merge(self) -> None:
-        if self.outbox.online and self.place.session == PRIVATE:
+        if self.sender.online and self.path.session == PRIVATE:
             if lives := [*self.merging, *self.roster.missing]:
                 self._frames.append(peer_frames.merge(self.slot, lives))
 
     def write_batches(self) -> None:
-        self.outbox.admit()
-        for life, count in self.outbox.give_up():
-            self._undelivered(self.roster.entries[life], count)
+        self.send_queue.admit()
+        for life, count in self.sender.give_up(self.send_queue):
+            self._undelivered(self.roster.members[life], count)
             self.transfers.fail(life, EightwayError("undelivered", "A stuck peer was given up."))
-        self.outbox.admit()
-        self.outbox.write_batches()
+        self.send_queue.admit()
+        self.sender.write_batches()
 
     def poll(self) -> bytes:
         if not self.error:
             self.write_batches()
             # Two peers that are leaving and no longer read must not wait for each other.
             ahead = LIMIT if self.leaving else ACK_AHEAD
-            self._frames += self.inbox.take_acks(self.backlog.read + ahead)
-            behind = self.backlog.size > (ACK_AHEAD if self._paused else PAUSE_AT)
-            if self.outbox.online and self._paused != (behind and not self.leaving):
+            self._frames += self.receiver.take_acks(self.inbox.read + ahead)
+            behind = self.inbox.size > (ACK_AHEAD if self._paused else PAUSE_AT)
+            if self.sender.online and self._paused != (behind and not self.leaving):
                 self._paused = not self._paused
                 self._frames.append(peer_frames.pause(self.slot, self._paused))
         data = b"".join(self._frames)
@@ -160,8 +162,8 @@ class SessionCore:
     def _push(self, items: Iterator[events.Event], cost: int) -> None:
         if not self._has_events or self._discarding:
             return
-        if self.backlog.size <= LIMIT:
-            self.backlog.push(items, cost + EVENT_COST)
+        if self.inbox.size <= LIMIT:
+            self.inbox.push(items, cost + EVENT_COST)
             return
         self._discarding = True
         if not self.leaving:
@@ -175,80 +177,82 @@ class SessionCore:
             self._disconnected = False
             self.emit(events.Reconnected())
         moved, self.mesh = mesh != self.mesh, mesh
-        self.roster.show_missing(self.own_place, self.terms.mesh_size)
+        self.roster.show_missing(self.own_path, self.terms.mesh_size)
         if moved:
             self.emit(events.Seated(mesh))
-        self.outbox.resume()
+        self.sender.resume()
         self.merge()
 
-    def _member(self, record: frames.Record) -> None:
-        if self.roster.is_outlived(record):
+    def _listed(self, record: frames.Record) -> None:
+        if self.roster.is_stale(record):
             return
         for life in self.roster.replaced_by(record):
             self._remove(life, "replaced")
         # First, so that the app never sees a mesh with one too many.
-        self.roster.show_missing(self.own_place, self.terms.mesh_size, record)
-        entry, track = self.roster.update(record), self.outbox.tracks.get(record.life)
-        if entry.refused or (track and track.reach == record.reach):
+        self.roster.show_missing(self.own_path, self.terms.mesh_size, record)
+        member, track = self.roster.update(record), self.sender.tracks.get(record.life)
+        if member.refused or (track and track.reach == record.reach):
             return
-        self._undelivered(entry, self.outbox.untrack(record.life))
+        self._undelivered(member, self.sender.untrack(record.life))
         if track:
             self.transfers.fail(record.life, EightwayError("undelivered", "A bridge changed."))
         if record.reach is None or record.reach:
-            self.outbox.track(record.life, record.reach)
+            self.sender.track(record.life, record.reach)
 
     def _remove(self, life: Life, reason: str, acked: int = 0) -> None:
-        self._part_with(self.roster.entries[life], reason, acked)
+        self._report_left(self.roster.members[life], reason, acked)
         self.roster.remove(life)
-        self.inbox.depart(life)
+        self.receiver.depart(life)
 
-    def _part_with(self, entry: Entry, reason: str, acked: int = 0) -> None:
-        if entry.refused:
+    def _report_left(self, member: RosterEntry, reason: str, acked: int = 0) -> None:
+        if member.refused:
             return
-        life = entry.record.life
+        life = member.record.life
         self.transfers.depart(life, EightwayError(reason, "The other peer has left."))
         # The aborts take a number before `untrack`, so that if it returns it sees a gap.
-        self.outbox.admit()
-        self._undelivered(entry, self.outbox.untrack(life, acked) + self.outbox.waiting_for(life))
-        self.emit(events.Left(entry.member, reason))
+        self.send_queue.admit()
+        self._undelivered(
+            member, self.sender.untrack(life, acked) + self.send_queue.waiting_for(life)
+        )
+        self.emit(events.Left(member.snapshot, reason))
 
-    def _undelivered(self, entry: Entry, count: int) -> None:
+    def _undelivered(self, member: RosterEntry, count: int) -> None:
         if count:
             self.missed = True
-            self.emit(events.Undelivered(entry.member, count))
+            self.emit(events.Undelivered(member.snapshot, count))
 
-    def _gap(self, entry: Entry) -> None:
-        if not entry.refused:
-            self.emit(events.Gap(entry.member))
-            self.transfers.fail(entry.record.life, EightwayError("undelivered", "Part was lost."))
+    def _gap(self, member: RosterEntry) -> None:
+        if not member.refused:
+            self.emit(events.Gap(member.snapshot))
+            self.transfers.fail(member.record.life, EightwayError("undelivered", "Part was lost."))
 
     def _deliver(self, frame: frames.Deliver) -> None:
-        sender = self.inbox.lanes[frame.lane]
-        entry, reader = self.roster.entries[sender.life], Reader(frame.batch)
+        state = self.receiver.lanes[frame.lane]
+        member, reader = self.roster.members[state.life], Reader(frame.batch)
         if frame.number:
-            if not self.inbox.advance(sender, frame.number, self.backlog.queued):
+            if not self.receiver.advance(state, frame.number, self.inbox.queued):
                 return
-        elif self.backlog.size > PAUSE_AT:
+        elif self.inbox.size > PAUSE_AT:
             return
         try:
             kind, topic = reader.uint(), reader.text(255)
         except EightwayError:
             return  # Dropping the connection would only bring the same batch again.
-        if kind == MESSAGES and not entry.refused:
-            member = entry.member
-            messages = (events.Message(member, topic, data) for data in _messages(reader))
+        if kind == MESSAGES and not member.refused:
+            snapshot = member.snapshot
+            messages = (events.Message(snapshot, topic, data) for data in _messages(reader))
             self._push(messages, len(frame.batch))
         elif kind == SIGNALS and frame.number:
             for signal in map(signals.decode, _messages(reader)):
-                if signal and not entry.refused and not self.error:
-                    self._signal(entry, signal)
+                if signal and not member.refused and not self.error:
+                    self._signal(member, signal)
 
-    def _signal(self, entry: Entry, signal: Signal) -> None:
-        life = entry.record.life
+    def _signal(self, member: RosterEntry, signal: Signal) -> None:
+        life = member.record.life
         if signal.kind == signals.REFUSE:
-            self._part_with(entry, "refused")
-            entry.refused = True
+            self._report_left(member, "refused")
+            member.refused = True
         elif not self._has_events:
             self.on_invitation_signal(life, signal)
-        elif opened := self.transfers.handle(life, entry.member, signal):
+        elif opened := self.transfers.handle(life, member.snapshot, signal):
             self.emit(opened, opened.limit + len(opened.name))

@@ -4,21 +4,19 @@
  */
 
 /** What one life knows of another. It is remembered after `left`, in case the other returns. */
-export class Contact {
-  /** @param {string} life @param {Member} member */
-  constructor(life, member) {
+export class RosterEntry {
+  /** @param {string} life @param {Member} snapshot */
+  constructor(life, snapshot) {
     this.life = life;
-    this.member = member;
+    this.snapshot = snapshot;
     /** The source and version of its info. */
     this.rank = {source: 0, version: 0};
     /** Its number in `track` frames and audiences; -1 while it is not in the roster. */
     this.ref = -1;
-    /**
-     * Whether the present relay has told of it. After a restart, those not yet back are missing.
-     */
-    this.isVouchedFor = true;
-    /** Its app has turned this peer down. It is still acknowledged, but otherwise gone. */
-    this.hasRefused = false;
+    /** The present relay has not listed it, as after a restart until it is back. */
+    this.isMissing = false;
+    /** One side has turned the other down. It is still acknowledged, but otherwise gone. */
+    this.isRefused = false;
 
     /** @type {import("./fields.js").Reach} */
     this.reach = false;
@@ -37,12 +35,12 @@ export class Contact {
   }
 
   /** @param {string} topic */
-  hears(topic) {
+  isReachedBy(topic) {
     return Array.isArray(this.reach) ? this.reach.includes(topic) : this.reach;
   }
 
   /** @param {{topic: string, audience: Audience}} batch */
   isAddressed({topic, audience}) {
-    return this.hears(topic) && (!audience || audience.includes(this.ref));
+    return this.isReachedBy(topic) && (!audience || audience.includes(this.ref));
   }
 }

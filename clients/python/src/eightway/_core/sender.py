@@ -1,19 +1,16 @@
-"""Sending: who is owed what, what waits for the window, and when a stuck member is given up."""
+"""The sending half of a life: its window, each recipient's floor, and who is given up."""
 
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import count
 
-from . import peer_frames, signals
+from . import peer_frames
 from .relay_frames import Reach, Stuck
-from .replay import MESSAGES, SIGNALS, WINDOW, Batch, ReplayLog
-from .signals import Signal
+from .send_window import MESSAGES, Batch, SendWindow
 from .wire import Life
 
 REMEMBERED = 4096
-# Most signals are answers, so a peer that asks without end must not queue them without end.
-MAX_WAITING_SIGNALS = 16_384
 
 
 @dataclass
@@ -34,7 +31,7 @@ class Track:
 
 
 @dataclass(eq=False)
-class Pending:
+class QueuedSend:
     """A message that has no place in the window yet. `lives` is None for everyone."""
 
     kind: int
@@ -44,13 +41,10 @@ class Pending:
     admitted: bool = False
 
 
-class Outbox:
+class Sender:
     def __init__(self, slot: int, write: Callable[[bytes], None]) -> None:
-        self.log = ReplayLog()
+        self.window = SendWindow()
         self.tracks: dict[Life, Track] = {}
-        self.messages: deque[Pending] = deque()
-        self.bulk: deque[Pending] = deque()
-        self.signals: OrderedDict[tuple[Life, int, int], Pending] = OrderedDict()
         self.online = False
         self._slot, self._write = slot, write
         self._departed: OrderedDict[Life, None] = OrderedDict()
@@ -59,7 +53,7 @@ class Outbox:
     def track(self, life: Life, reach: Reach) -> None:
         used = {track.ref for track in self.tracks.values()}
         ref = next(ref for ref in count() if ref not in used)
-        self.tracks[life] = Track(ref, reach, self.log.seal(), life not in self._departed)
+        self.tracks[life] = Track(ref, reach, self.window.seal(), life not in self._departed)
         self._departed.pop(life, None)
         self._write_track(life)
 
@@ -76,94 +70,76 @@ class Outbox:
         track.acked = max(track.acked, acked)
         return self._owed(track)
 
-    def waiting_for(self, life: Life) -> int:
-        return sum(life in (pending.lives or ()) for pending in self.messages)
-
     def handle_stuck(self, frame: Stuck) -> None:
         if track := self.tracks.get(frame.life):
             track.stuck, track.acked = frame.stuck, max(track.acked, frame.acked)
 
     def resume(self) -> None:
         self.online, self._flushed = True, 0
-        self.log.rewind()
+        self.window.rewind()
         for life, track in self.tracks.items():
             track.stuck = False
             self._write_track(life)
 
-    def signal(self, life: Life, signal: Signal) -> None:
-        """A newer credit takes the place of one that is still waiting."""
-        if len(self.signals) < MAX_WAITING_SIGNALS:
-            fresh = Pending(SIGNALS, "", frozenset([life]), signals.encode(signal))
-            self.signals.setdefault((life, signal.kind, signal.id), fresh).data = fresh.data
-
-    def send_unreliable(self, pending: Pending) -> None:
+    def send_unreliable(self, pending: QueuedSend) -> None:
         batch = Batch.of(pending.kind, pending.topic, self._refs(pending), pending.data)
         if batch.refs is None or batch.refs:
             self._write(peer_frames.send(self._slot, 0, batch.refs, batch.body))
 
+    def send(self, pending: QueuedSend, room: int) -> bool:
+        refs = self._refs(pending)
+        # A signal to one that has left still takes a number, so that it sees a gap if it returns.
+        nobody = pending.kind == MESSAGES and not (self.tracks if refs is None else refs)
+        pending.admitted = nobody or self.window.add(
+            pending.kind, pending.topic, refs, pending.data, room
+        )
+        return pending.admitted
+
     def flush(self) -> int:
-        self._flush_to = self.log.seal()
+        self._flush_to = self.window.seal()
         return self._flush_to
 
-    def admit(self) -> None:
-        while self.signals and self._admit(next(iter(self.signals.values())), WINDOW):
-            self.signals.popitem(last=False)
-        while self.messages and self._admit(self.messages[0], WINDOW):
-            self.messages.popleft()
-        # Data must not overtake the `open` of its transfer.
-        while self.bulk and not self.signals and self._admit(self.bulk[0], WINDOW // 2):
-            self.bulk.popleft()
-
-    def give_up(self) -> list[tuple[Life, int]]:
+    def give_up(self, waiting: Iterable[QueuedSend]) -> list[tuple[Life, int]]:
         """Sets new floors for the stuck members that hold up others, and says what each lost."""
         stuck = [life for life, track in self.tracks.items() if track.stuck]
-        oldest = next(iter(self.log), None)
-        if not (self.online and stuck and oldest and self._others_wait()):
+        oldest = next(iter(self.window), None)
+        if not (self.online and stuck and oldest and self._others_wait(waiting)):
             return []
         losses = []
         for life in stuck:
             track = self.tracks[life]
             if track.is_owed(oldest):
                 losses.append((life, self._owed(track)))
-                track.floor, track.first = self.log.seal(), False
+                track.floor, track.first = self.window.seal(), False
                 self._write_track(life)
         return losses
 
     def write_batches(self) -> None:
         if not self.online:
             return
-        for batch in self.log.take_writable():
+        for batch in self.window.take_writable():
             self._write(peer_frames.send(self._slot, batch.number, batch.refs, batch.body))
-        if max(self._flushed, self.log.confirmed) < min(self._flush_to, self.log.written):
-            self._flushed = self.log.written
+        if max(self._flushed, self.window.confirmed) < min(self._flush_to, self.window.written):
+            self._flushed = self.window.written
             self._write(peer_frames.flush(self._slot))
 
-    def _admit(self, pending: Pending, room: int) -> bool:
-        refs = self._refs(pending)
-        # A signal to one that has left still takes a number, so that it sees a gap if it returns.
-        nobody = pending.kind == MESSAGES and not (self.tracks if refs is None else refs)
-        pending.admitted = nobody or self.log.add(
-            pending.kind, pending.topic, refs, pending.data, room
-        )
-        return pending.admitted
-
-    def _audience(self, pending: Pending) -> Iterable[Track]:
+    def _audience(self, pending: QueuedSend) -> Iterable[Track]:
         if pending.lives is None:
             return self.tracks.values()
         return (self.tracks[life] for life in pending.lives if life in self.tracks)
 
-    def _refs(self, pending: Pending) -> frozenset[int] | None:
+    def _refs(self, pending: QueuedSend) -> frozenset[int] | None:
         return None if pending.lives is None else frozenset(t.ref for t in self._audience(pending))
 
-    def _others_wait(self) -> bool:
-        for pending in chain(self.signals.values(), self.messages, self.bulk):
+    def _others_wait(self, waiting: Iterable[QueuedSend]) -> bool:
+        for pending in waiting:
             if any(not t.stuck and t.carries(pending.topic) for t in self._audience(pending)):
                 return True
-        lively = [track for track in self.tracks.values() if not track.stuck]
-        return any(t.is_owed(batch) for batch in self.log.past_allowance() for t in lively)
+        healthy = [track for track in self.tracks.values() if not track.stuck]
+        return any(t.is_owed(batch) for batch in self.window.past_allowance() for t in healthy)
 
     def _owed(self, track: Track) -> int:
-        return sum(b.count for b in self.log if b.kind == MESSAGES and track.is_owed(b))
+        return sum(b.count for b in self.window if b.kind == MESSAGES and track.is_owed(b))
 
     def _write_track(self, life: Life) -> None:
         if self.online:

@@ -1,17 +1,17 @@
-import {Alarm} from "./alarm.js";
 import {hex} from "./bytes.js";
 import {Clock} from "./clock.js";
-import {Core} from "./core.js";
 import {Dialler} from "./dialler.js";
 import {EightwayError} from "./error.js";
 import {random} from "./identity.js";
 import {RELAY_SILENCE} from "./limits.js";
+import {PeerCore} from "./peer-core.js";
+import {Scheduler} from "./scheduler.js";
 
 /** The clock is read this often, so that it can tell a stop from a quiet spell. */
 const TICK = 1000;
 
-/** Runs a `Core` with real sockets and time, for as long as it has a session. */
-export class Connection {
+/** Runs a `PeerCore` with real sockets and time, for as long as it has a session. */
+export class ServiceClient {
   /**
    * @param {string} name
    * @param {import("./fields.js").VersionedInfo} info
@@ -25,12 +25,12 @@ export class Connection {
     this.isClosed = false;
     /** @type {import("./socket.js").Socket | null} */
     this.socket = null;
-    /** @type {Map<import("./stay.js").Stay, number>} When each first join runs out of time. */
+    /** @type {Map<import("./session-core.js").SessionCore, number>} First joins' deadlines. */
     this.joins = new Map();
-    this.alarm = new Alarm(() => this.turn(), () => this.wake(false));
+    this.scheduler = new Scheduler(() => this.turn(), () => this.wake(false));
     this.clock = new Clock(() => this.wake(true));
     this.core =
-      new Core(name, info, hex(random(8)), () => this.clock.now(), () => this.alarm.soon());
+      new PeerCore(name, info, hex(random(8)), () => this.clock.now(), () => this.scheduler.soon());
     this.dialler = new Dialler(
       urls, Constructor, credentials, this.core.uplink,
       (socket, terms) => {
@@ -40,16 +40,16 @@ export class Connection {
       },
       (error) => {
         this.core.detach(error);
-        this.alarm.soon();
+        this.scheduler.soon();
       });
   }
 
-  /** @param {import("./names.js").Path} path @param {number} timeout */
+  /** @param {import("./names.js").JoinPath} path @param {number} timeout */
   async join(path, timeout) {
-    const stay = this.core.join(path, hex(random(8)));
-    this.joins.set(stay, this.clock.now() + timeout);
-    await stay.seated.promise;
-    return stay;
+    const session = this.core.join(path, hex(random(8)));
+    this.joins.set(session, this.clock.now() + timeout);
+    await session.seated.promise;
+    return session;
   }
 
   /**
@@ -59,7 +59,7 @@ export class Connection {
    */
   wake(wasStopped) {
     if (wasStopped || !this.core.uplink.transport) this.dialler.start();
-    this.alarm.soon();
+    this.scheduler.soon();
   }
 
   turn() {
@@ -72,19 +72,19 @@ export class Connection {
     }
     dialler.advance();
     if (dialler.isRefusedByAll && !core.uplink.transport) core.fail(dialler.problem);
-    for (const [stay, deadline] of this.joins) {
-      if (stay.phase === "joining" && now >= deadline) stay.abandon(dialler.problem);
-      if (stay.phase !== "joining") this.joins.delete(stay);
+    for (const [session, deadline] of this.joins) {
+      if (session.phase === "joining" && now >= deadline) session.abandon(dialler.problem);
+      if (session.phase !== "joining") this.joins.delete(session);
     }
     core.turn();
-    if (core.stays.size === 0) return this.close();
+    if (core.sessions.size === 0) return this.close();
     const deadline = Math.min(core.deadline, dialler.deadline, ...this.joins.values());
-    this.alarm.after(Math.max(0, Math.min(TICK, deadline - this.clock.now())));
+    this.scheduler.after(Math.max(0, Math.min(TICK, deadline - this.clock.now())));
   }
 
   close() {
     this.isClosed = true;
-    this.alarm.stop();
+    this.scheduler.stop();
     this.dialler.stop();
     this.core.detach(null);
     this.onClose();

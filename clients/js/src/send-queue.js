@@ -2,12 +2,12 @@ import {EightwayError, asError} from "./error.js";
 import {MESSAGES, SIGNALS, signals} from "./frames.js";
 import {WAITING_SIGNALS, WINDOW} from "./limits.js";
 import {Queue} from "./queue.js";
-import {Ticket} from "./waiting.js";
+import {Ticket} from "./ticket.js";
 
 /**
- * @typedef {import("./contact.js").Contact} Contact
+ * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
  * @typedef {import("../index").Scope} Scope
- * @typedef {{message: Uint8Array, topic: string, scope: Scope | Contact, ticket?: Ticket}} Send
+ * @typedef {{message: Uint8Array, topic: string, scope: Scope | RosterEntry, ticket?: Ticket}} Send
  *   A signal has no ticket.
  * @typedef {{ticket: Ticket, after: number, last: number}} Flush
  *   `last` is its batch, once the first `after` sends that had to wait have been admitted.
@@ -17,7 +17,7 @@ import {Ticket} from "./waiting.js";
  * The app's sends and flushes. Those that must wait do so here, and this decides when waiting for
  * a stuck recipient has gone on long enough.
  */
-export class Requests {
+export class SendQueue {
   /**
    * @param {import("./uplink.js").Uplink} uplink
    * @param {import("./sender.js").Sender} sender
@@ -45,12 +45,12 @@ export class Requests {
   get deadline() {
     if (this.flushes.length === 0) return Infinity;
     const {transport, offlineSince, terms} = this.uplink;
-    const times = transport ? this.flushHolders.map(([, since]) => since) : [offlineSince];
+    const times = transport ? this.flushBlockers.map(([, since]) => since) : [offlineSince];
     return Math.min(...times) + terms.grace;
   }
 
-  get flushHolders() {
-    return this.sender.holders(this.flushes[this.flushes.length - 1].last);
+  get flushBlockers() {
+    return this.sender.blockers(this.flushes[this.flushes.length - 1].last);
   }
 
   /**
@@ -73,10 +73,10 @@ export class Requests {
 
   /**
    * Signals keep their order, and wait like messages. Those provoked without end are dropped.
-   * @param {Contact} contact @param {import("./frames.js").Frame} signal
+   * @param {RosterEntry} member @param {import("./frames.js").Frame} signal
    */
-  signal(contact, signal) {
-    const send = {message: signals.encode(signal), topic: "", scope: contact};
+  signal(member, signal) {
+    const send = {message: signals.encode(signal), topic: "", scope: member};
     if (this.sends.length === 0 && this.admit(send)) return;
     if (this.sends.length < WAITING_SIGNALS) this.sends.push(send);
     this.uplink.wantTurn();
@@ -130,12 +130,12 @@ export class Requests {
    */
   unblockWindow(isBulkWaiting) {
     const {sender} = this;
-    const holders = sender.holders(sender.window.confirmed + 1);
-    if (holders.length === 0) return;
+    const blockers = sender.blockers(sender.window.confirmed + 1);
+    if (blockers.length === 0) return;
     const isHeldUp = isBulkWaiting ||
       [...this.sends].some((send) => this.isForAnyoneUnstuck(send)) ||
       sender.window.heldBack.some((batch) => sender.isForAnyoneUnstuck(batch));
-    if (isHeldUp) for (const [contact] of holders) sender.giveUp(contact);
+    if (isHeldUp) for (const [member] of blockers) sender.giveUp(member);
   }
 
   /** @param {Send} send */
@@ -165,8 +165,8 @@ export class Requests {
       const problem = `no relay could be reached for ${grace / 1000} s`;
       return this.failFlushes(new EightwayError("unreachable", problem));
     }
-    for (const [contact, since] of this.flushHolders) {
-      if (uplink.now() >= since + grace) sender.giveUp(contact);
+    for (const [member, since] of this.flushBlockers) {
+      if (uplink.now() >= since + grace) sender.giveUp(member);
     }
   }
 

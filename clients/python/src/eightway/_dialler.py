@@ -5,7 +5,7 @@ import contextlib
 import ipaddress
 import time
 
-from ._connection import Connection, Refusal, Route
+from ._connection import Connection, ConnectionSettings, Refusal
 from ._core import names
 from ._core.errors import EightwayError
 from ._core.handshake import host_port, host_tag
@@ -25,24 +25,24 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Dialer:
-    def __init__(self, route: Route, identity: Identity) -> None:
-        self.error = EightwayError("unreachable", f"Found no relay for {route.service}.")
+class Dialler:
+    def __init__(self, settings: ConnectionSettings, identity: Identity) -> None:
+        self.error = EightwayError("unreachable", f"Found no relay for {settings.service}.")
         self.discovery = None
-        self._route, self._identity = route, identity
-        self._tag = host_tag(route.service, route.key)
+        self._settings, self._identity = settings, identity
+        self._tag = host_tag(settings.service, settings.key)
         self._elsewhere: list[Address] = []
         self._refused: dict[Address, EightwayError] = {}
         self._ids: dict[Address, str] = {}
         self._evicted = False
-        if not route.relays:
+        if not settings.relays:
             # Imported late, because it is slow to load and many apps name their relay.
             from ._discovery import Discovery
 
             self.discovery = Discovery(self._tag)
 
     def _candidates(self) -> list[Address]:
-        known = list(self._route.relays)
+        known = list(self._settings.relays)
         if self.discovery:
             known += [*self.discovery.addresses(hosted=False), Address("localhost", 7808)]
             known += self.discovery.addresses(hosted=True)
@@ -128,7 +128,7 @@ class Dialer:
 
     async def _attempt(self, address: Address) -> Connection | None:
         try:
-            connection = await Connection.dial(address, self._route, self._identity)
+            connection = await Connection.dial(address, self._settings, self._identity)
         except EightwayError as error:
             self.failed(address, error)
             return None

@@ -1,0 +1,175 @@
+import {violation} from "./error.js";
+import {LARGEST_MESH, ROSTER} from "./limits.js";
+import {isSameName} from "./names.js";
+
+/**
+ * @typedef {import("../index").Member} Member
+ * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
+ * @typedef {import("./frames.js").Frame} Frame
+ */
+
+/** @param {Member} snapshot @param {string | null} mesh */
+const sitsIn = ({mesh: seat}, mesh) =>
+  seat === null || mesh === null ? seat === mesh : isSameName(seat, mesh);
+
+/** @param {Member} snapshot */
+const infoText = (snapshot) => JSON.stringify(Object.entries(snapshot.info).sort());
+
+/** Keeps a roster in step with what relays say, and tells the app and the sender of each change. */
+export class RosterSync {
+  /**
+   * @param {import("./uplink.js").Uplink} uplink
+   * @param {import("./roster.js").Roster} roster
+   * @param {import("./receiver.js").Receiver} receiver
+   * @param {import("./sender.js").Sender} sender
+   * @param {(member: RosterEntry, reason: string) => void} onLeft
+   */
+  constructor(uplink, roster, receiver, sender, onLeft) {
+    this.uplink = uplink;
+    this.roster = roster;
+    this.receiver = receiver;
+    this.sender = sender;
+    this.onLeft = onLeft;
+    /** When those still missing since the last join are given up. */
+    this.deadline = Infinity;
+    /** @type {Frame[] | null} A relay's whole roster is gathered first and applied as one. */
+    this.listing = [];
+  }
+
+  get missing() {
+    return this.deadline === Infinity ? [] : this.roster.all.filter((m) => m.isMissing);
+  }
+
+  disconnected() {
+    this.listing = [];
+    this.deadline = Infinity;
+  }
+
+  /** @param {Frame} record */
+  listed(record) {
+    if (!this.listing) return this.apply(record);
+    if (this.listing.length >= ROSTER) throw violation("the roster is too long");
+    // The certificate is of no use here, and would keep its frame alive.
+    this.listing.push({...record, certificate: null});
+  }
+
+  /** @param {RosterEntry} member @param {Frame} frame */
+  left(member, {reason, acked, due}) {
+    member.acked = Math.max(member.acked, acked);
+    if (due > (member.received || 0)) this.report(member, {type: "gap", member: member.snapshot});
+    this.remove(member, reason);
+  }
+
+  /** @param {string} mesh */
+  joined(mesh) {
+    const {listing, roster} = this;
+    if (!listing) throw violation("joined came twice");
+    this.listing = null;
+    for (const member of roster.all) member.isMissing = true;
+    for (const record of listing) {
+      const known = roster.byLife.get(record.life);
+      if (known) known.isMissing = !sitsIn(known.snapshot, record.seated ? record.mesh : null);
+    }
+    const isFirst = roster.mesh === "";
+    if (!isFirst && !isSameName(mesh, roster.mesh)) {
+      this.makeRoom(roster.home, mesh);
+      this.receiver.report({type: "seated", mesh});
+    }
+    roster.mesh = mesh;
+    for (const record of listing) this.apply(record);
+    if (isFirst) this.receiver.report({type: "seated", mesh});
+
+    // A relay that has just started knows only those who are back, so the rest get their grace.
+    for (const member of roster.all.filter((m) => m.isMissing)) {
+      this.change(member, {isAway: true});
+      this.deadline = this.uplink.now() + this.uplink.terms.grace;
+    }
+  }
+
+  /**
+   * Either side has turned the other down.
+   * @param {RosterEntry} member
+   */
+  reject(member) {
+    this.report(member, {type: "left", member: member.snapshot, reason: "refused"});
+    member.isRefused = true;
+    this.roster.refused.add(member);
+    this.onLeft(member, "refused");
+  }
+
+  advance() {
+    if (this.uplink.now() < this.deadline) return;
+    for (const member of this.missing) this.remove(member, "timeout");
+    this.deadline = Infinity;
+  }
+
+  /** @param {Frame} record */
+  apply(record) {
+    const {life, name, away: isAway, info: {source, version, pairs}} = record;
+    const id = life.slice(0, 32);
+    const home = `${record.service}/${record.session}`;
+    const mesh = record.seated ? record.mesh : null;
+    const info = Object.freeze(Object.fromEntries(pairs));
+    let member = this.roster.byLife.get(life);
+    const twins = this.roster.withID(id)
+        .filter((other) => other !== member && isSameName(other.snapshot.home, home));
+    // A relay may keep the seat of a life that ended on another, which it is not linked to.
+    if (!member && isAway && twins.some((twin) => twin.isMissing)) return;
+    for (const twin of twins) this.remove(twin, "replaced");
+    if (mesh !== null && !(member && sitsIn(member.snapshot, mesh))) this.makeRoom(home, mesh);
+
+    if (member) {
+      // A restarted relay may not have seen an advert again yet.
+      const isStale = (source - member.rank.source || version - member.rank.version) < 0;
+      if (!isStale) member.rank = {source, version};
+      this.change(member, {name, mesh, isAway, info: isStale ? member.snapshot.info : info});
+    } else {
+      member = this.roster.add(life, Object.freeze({id, name, info, mesh, isAway, home}));
+      member.rank = {source, version};
+      this.report(member, {type: "joined", member: member.snapshot});
+    }
+    member.isMissing = false;
+    this.sender.setReach(member, record.reach);
+  }
+
+  /**
+   * If a full mesh gains a peer, one that is missing has lost its seat. It stays in the roster and
+   * is still owed its messages, since it may return to another mesh.
+   * @param {string} home @param {string} mesh
+   */
+  makeRoom(home, mesh) {
+    const {roster} = this;
+    const seated = roster.seatedIn(home, mesh);
+    const own = isSameName(home, roster.home) && isSameName(mesh, roster.mesh) ? 1 : 0;
+    const isOurService = home.split("/")[0] === roster.home.split("/")[0];
+    const size = isOurService ? this.uplink.terms.meshSize : LARGEST_MESH;
+    const excess = Math.max(0, seated.length + own + 1 - size);
+    for (const member of seated.filter((m) => m.isMissing).slice(0, excess)) {
+      this.change(member, {isAway: true, mesh: null});
+    }
+  }
+
+  /** @param {RosterEntry} member @param {Partial<Member>} changes */
+  change(member, changes) {
+    const old = member.snapshot;
+    const snapshot = Object.freeze({...old, ...changes});
+    member.snapshot = snapshot;
+    const isSame = sitsIn(old, snapshot.mesh) && old.isAway === snapshot.isAway &&
+      infoText(old) === infoText(snapshot);
+    if (!isSame) this.report(member, {type: "changed", member: snapshot});
+  }
+
+  /** @param {RosterEntry} member @param {string} reason */
+  remove(member, reason) {
+    this.sender.setReach(member, false);
+    this.receiver.closeLane(member);
+    this.roster.remove(member);
+    this.onLeft(member, reason);
+    this.report(member, {type: "left", member: member.snapshot, reason});
+  }
+
+  /** @param {RosterEntry} member @param {import("../index").SessionEvent} event */
+  report(member, event) {
+    if (!member.isRefused) this.receiver.report(event);
+  }
+}
