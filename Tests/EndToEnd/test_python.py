@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import filecmp
 import hmac
 import json
@@ -22,6 +23,7 @@ sys.path.insert(0, str(PACKAGE / "src"))
 
 import eightway as ew  # noqa: E402
 from eightway._core import handshake, names, peer_frames, relay_frames, wire  # noqa: E402
+from eightway._core.peer_core import PeerCore  # noqa: E402
 from eightway._core.send_window import WINDOW, SendWindow  # noqa: E402
 from eightway._core.session_core import SessionCore  # noqa: E402
 
@@ -107,8 +109,9 @@ def test_frames_match_the_vectors():
     for text in ("hi", "한"):
         window.add(0, "chat", frozenset([2, 0]), text.encode(), WINDOW)
     [batch] = window
-    assert peer_frames.attach(9, 1, "Mina", EGG) == VECTORS["attach"]
-    assert peer_frames.join(1, 7, "lobby", "red", "", False, []) == VECTORS["join"]
+    assert peer_frames.attach(9, 1, "Mina", EGG)[4:] == VECTORS["attach"][4:] + b"\x01"
+    join = peer_frames.join(1, 7, "lobby", "red", "", False, [], wire.Generation(5, 300))
+    assert join[4:] == VECTORS["join"][4:] + bytes.fromhex("01 40 0a 0000000000000005 ac02")
     assert peer_frames.track(1, 0, MINA, 299, True) == VECTORS["track"]
     assert peer_frames.send(1, 300, batch.refs, batch.body) == VECTORS["send"]
     assert peer_frames.ack(4, 300) == VECTORS["ack"]
@@ -126,11 +129,108 @@ def test_frames_match_the_vectors():
 
 
 def seated_core():
-    core = SessionCore(1, 1, names.join_path("chat"))
+    core = SessionCore(1, 1, names.join_path("chat"), wire.Generation(1, 1))
     for name in ("member", "joined", "open"):
         core.handle(decoded(name), 0)
     assert [type(event) for event in iter(core.inbox.pop, None)] == [ew.Joined, ew.Seated]
     return core
+
+
+def member_with(features, *fields, rest=b""):
+    listed = wire.array(wire.uint(tag) + wire.blob(value) for tag, value in fields)
+    return relay_frames.decode(VECTORS["member"][4:] + wire.uint(features) + listed + rest)
+
+
+def test_a_record_has_features_and_a_generation_among_fields_that_are_skipped():
+    assert (decoded("member").features, decoded("member").generation) == (1, None)
+    value = bytes.fromhex("0000000000000005 ac02")
+    record = member_with(1 << 52, (3, b""), (64, value + b"more"), (900, bytes(256)), rest=b"\xff")
+    assert (record.features, record.generation) == (1 << 52, (5, 300))
+    assert member_with(1, (64, value[:-1])).generation is None
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [[(65, b""), (64, b"")], [(65, b"")] * 2, [(65, bytes(257))], [(n, b"") for n in range(33)]],
+    ids=["descending", "repeated", "too long", "too many"],
+)
+def test_fields_that_break_a_rule_are_a_protocol_error(fields):
+    with failing("protocol"):
+        member_with(1, *fields)
+
+
+def test_a_relays_features_last_as_long_as_its_connection():
+    core, terms = PeerCore("Jun", 9), relay_frames.Terms(8, 30)
+    core.attach(terms, EGG)
+    core.handle(relay_frames.decode(b"\x49" + wire.uint(1 << 52 | 2)), 0)
+    assert core.relay_features == 1 << 52 | 2
+    core.attach(terms, EGG)
+    assert core.relay_features == 0
+
+
+def test_a_transfer_needs_the_feature_in_the_members_latest_record():
+    core = seated_core()
+    core.handle(member_with(1 << 32), 0)
+    with failing("unsupported"):
+        core.open_transfer(MINA, "notes", 5)
+    core.handle(member_with(1 << 52 | 1), 0)
+    assert core.open_transfer(MINA, "notes", 5).error is None
+
+
+def mina(life, generation, away=False):
+    changes = {"life": MINA._replace(number=life), "away": away}
+    generation = generation and wire.Generation(*generation)
+    return dataclasses.replace(decoded("member"), generation=generation, **changes)
+
+
+def fail_over(core, *records):
+    core.join()
+    for frame in (*records, decoded("joined")):
+        core.handle(frame, 0)
+
+
+@pytest.mark.parametrize(
+    ("generation", "away", "is_replaced"),
+    [
+        pytest.param((5, 1), False, False, id="earlier"),
+        pytest.param((5, 3), True, True, id="later and away"),
+        pytest.param((6, 1), False, True, id="another lineage"),
+        pytest.param((6, 3), True, False, id="another lineage and away"),
+        pytest.param(None, False, True, id="no generation"),
+        pytest.param(None, True, False, id="no generation and away"),
+    ],
+)
+def test_generations_decide_whether_a_life_replaces_its_missing_twin(generation, away, is_replaced):
+    core = seated_core()
+    core.handle(mina(7, (5, 2)), 0)
+    fail_over(core, mina(8, generation, away))
+    core.handle(relay_frames.Open(5, 1, MINA._replace(number=8), 9, False), 0)
+    told = [type(event) for event in iter(core.inbox.pop, None)]
+    assert told == ([ew.Left, ew.Joined, ew.Gap] if is_replaced else [ew.Changed])
+    assert [life.number for life in core.roster.members] == [8 if is_replaced else 7]
+
+
+def test_a_generation_outlasts_a_relay_that_does_not_pass_it_on():
+    core = seated_core()
+    core.handle(mina(7, (5, 2)), 0)
+    fail_over(core, mina(7, None))
+    core.handle(mina(8, (5, 1)), 0)
+    assert (list(core.roster.members), core.inbox.pop()) == ([MINA], None)
+
+
+def test_a_peer_numbers_its_joins_across_services(here):
+    options = ew.JoinOptions(relays=[here.relay().address])
+
+    async def story():
+        peer, generations = ew.Peer("Mina"), []
+        for joiner, path in [(peer, "chat"), (peer, "game"), (ew.Peer("Jun"), "chat")]:
+            async with await joiner.join(path, options) as session:
+                generations.append(session._driver.core.generation)
+        first, second, other = generations
+        assert (first.number, second.number, other.number) == (1, 2, 1)
+        assert first.lineage == second.lineage != other.lineage
+
+    play(story())
 
 
 def test_a_peer_that_refuses_has_left_but_is_still_acknowledged():

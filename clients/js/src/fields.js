@@ -1,12 +1,12 @@
 // The protocol's field types. A life or a u64 is held as hexadecimal text, to serve as a map's key.
 
-import {hex, unhex} from "./bytes.js";
+import {Reader, Writer, hex, unhex} from "./bytes.js";
 import {violation} from "./error.js";
+import {FIELD_VALUE, RECORD_FIELDS} from "./limits.js";
 
 /**
- * @typedef {import("./bytes.js").Reader} Reader
- * @typedef {import("./bytes.js").Writer} Writer
  * @typedef {{read(from: Reader): any, write(to: Writer, value: any): unknown}} Field
+ * @typedef {Record<string, Field>} Layout Fields by name, in their order on the wire.
  * @typedef {{source: number, version: number, pairs: [string, string][]}} VersionedInfo
  * @typedef {number[] | null} Audience Null is everyone.
  * @typedef {boolean | string[]} Reach Nothing, everything, or those topics.
@@ -45,9 +45,9 @@ export function list(item) {
   };
 }
 
-/** @param {Record<string, Field>} fields In their order on the wire. @returns {Field} */
-export function record(fields) {
-  const entries = Object.entries(fields);
+/** @param {Layout} layout @returns {Field} */
+export function record(layout) {
+  const entries = Object.entries(layout);
   return {
     read(from) {
       /** @type {Record<string, unknown>} */
@@ -61,6 +61,22 @@ export function record(fields) {
   };
 }
 
+/**
+ * A record with later fields, which are either all there or all left out.
+ * @param {Layout} first @param {Layout} later @returns {Field}
+ */
+export function extended(first, later) {
+  const [head, tail] = [record(first), record(later)];
+  const [marker] = Object.keys(later);
+  return {
+    read: (from) => Object.assign(head.read(from), from.remaining > 0 ? tail.read(from) : {}),
+    write(to, value) {
+      head.write(to, value);
+      if (marker in value) tail.write(to, value);
+    },
+  };
+}
+
 /** @type {Field} */
 const pair = {
   read: (from) => [from.text(), from.text()],
@@ -70,6 +86,44 @@ const refs = list(uint);
 const topics = list(text);
 
 export const info = record({source: uint, version: uint, pairs: list(pair)});
+
+const GENERATION_TAG = 64;
+const generation = record({lineage: u64, number: uint});
+
+/**
+ * It comes from a peer, unread by the relay, so a malformed one counts as absent.
+ * @param {Uint8Array} value
+ */
+function parseGeneration(value) {
+  try {
+    return generation.read(new Reader(value));
+  } catch (error) {
+    return null;
+  }
+}
+
+/** @type {Field} The tagged fields of a join or a record, as `{generation}`. */
+export const fields = {
+  read(from) {
+    const known = {generation: null};
+    const count = from.uint();
+    if (count > RECORD_FIELDS) throw violation(`a record has ${count} fields`);
+    for (let index = 0, last = -1; index < count; index++) {
+      const [tag, value] = [from.uint(), from.bytes()];
+      if (tag <= last) throw violation("a record's fields are out of order");
+      if (value.length > FIELD_VALUE) throw violation(`a field is ${value.length} bytes`);
+      if (tag === GENERATION_TAG) known.generation = parseGeneration(value);
+      last = tag;
+    }
+    return known;
+  },
+  write(to, known) {
+    if (!known.generation) return to.uint(0);
+    const value = new Writer();
+    generation.write(value, known.generation);
+    return to.uint(1).uint(GENERATION_TAG).bytes(value.written);
+  },
+};
 
 /** @type {Field} */
 export const audience = {

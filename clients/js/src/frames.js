@@ -2,11 +2,11 @@
 
 import {Reader, Writer} from "./bytes.js";
 import {violation} from "./error.js";
-import {audience, bool, bytes, info, life, list, reach, record, rest} from "./fields.js";
-import {text, u64, uint} from "./fields.js";
+import {audience, bool, bytes, extended, fields, info, life, list, reach} from "./fields.js";
+import {record, rest, text, u64, uint} from "./fields.js";
 
 /**
- * @typedef {import("./fields.js").Field} Field
+ * @typedef {import("./fields.js").Layout} Layout
  * @typedef {{type: string, [field: string]: any}} Frame
  */
 
@@ -15,9 +15,10 @@ export const MESSAGES = 0;
 export const SIGNALS = 1;
 
 class Codec {
-  /** @param {[code: number, type: string, fields: Record<string, Field>][]} rows */
+  /** @param {[code: number, type: string, layout: Layout, later?: Layout][]} rows */
   constructor(rows) {
-    const layouts = rows.map(([code, type, fields]) => ({code, type, fields: record(fields)}));
+    const layouts = rows.map(([code, type, layout, later]) =>
+      ({code, type, body: later ? extended(layout, later) : record(layout)}));
     this.byType = Object.fromEntries(layouts.map((layout) => [layout.type, layout]));
     this.byCode = new Map(layouts.map((layout) => [layout.code, layout]));
   }
@@ -27,8 +28,8 @@ class Codec {
    * @param {Frame} frame
    */
   encode(frame, to = new Writer()) {
-    const {code, fields} = this.byType[frame.type];
-    fields.write(to.byte(code), frame);
+    const {code, body} = this.byType[frame.type];
+    body.write(to.byte(code), frame);
     return to.written;
   }
 
@@ -47,7 +48,7 @@ class Codec {
   decode(body) {
     const from = new Reader(body);
     const layout = this.byCode.get(from.byte());
-    return layout ? Object.assign(layout.fields.read(from), {type: layout.type}) : null;
+    return layout ? Object.assign(layout.body.read(from), {type: layout.type}) : null;
   }
 }
 
@@ -61,13 +62,13 @@ export const fromPeer = new Codec([
     lowest: uint, highest: uint, role: uint, service: text, publicKey: bytes, nonce: bytes,
   }],
   [0x02, "proof", {signature: bytes, keyProof: bytes}],
-  [0x03, "attach", {run: u64, number: uint, name: text, info}],
+  [0x03, "attach", {run: u64, number: uint, name: text, info}, {features: uint}],
   [0x04, "info", {info}],
   [0x05, "ping", {}],
   [0x10, "join", {
     slot, life: u64, session: text, mesh: text, lastMesh: text, paused: bool, known: list(life),
     certificate: bytes,
-  }],
+  }, {fields}],
   [0x11, "leave", {slot}],
   [0x12, "pause", {slot, paused: bool}],
   [0x13, "merge", {slot, lives: list(life)}],
@@ -83,10 +84,11 @@ export const fromRelay = new Codec([
   [0x42, "welcome", {keyProof: bytes, ...terms}],
   [0x43, "close", {...failure, mayRetry: bool}],
   [0x47, "terms", terms],
+  [0x49, "features", {features: uint}],
   [0x50, "member", {
     slot, reach, life, name: text, service: text, session: text, mesh: text, seated: bool,
     away: bool, info, certificate: bytes,
-  }],
+  }, {features: uint, fields}],
   [0x51, "left", {slot, life, reason: text, acked: uint, due: uint}],
   [0x52, "joined", {slot, mesh: text}],
   [0x53, "ended", {slot, ...failure}],

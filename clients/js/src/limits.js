@@ -17,6 +17,8 @@ export const HANDSHAKE_TIME = 10000;
 export const RELAY_SILENCE = 6000;
 export const CLIENT_SILENCE = 10000;
 export const MERGE_RETRY = 250;
+export const RECORD_FIELDS = 32;
+export const FIELD_VALUE = 256;
 
 // These are tuning.
 /** Under the relay's 2 s, so that its pings alone keep ours going when timers are throttled. */

@@ -1,4 +1,5 @@
 import {EightwayError, violation} from "./error.js";
+import {OWN_FEATURES} from "./features.js";
 import {HEARTBEAT, RELAY_SILENCE} from "./limits.js";
 import {SessionCore} from "./session-core.js";
 import {Uplink} from "./uplink.js";
@@ -53,9 +54,13 @@ export class PeerCore {
     this.uplink.send({type: "info", info});
   }
 
-  /** @param {import("./names.js").JoinPath} path @param {string} life Random. */
-  join(path, life) {
-    const session = new SessionCore(this, path, ++this.lastSlot, life);
+  /**
+   * @param {import("./names.js").JoinPath} path
+   * @param {string} life Random.
+   * @param {import("./generation.js").Generation} generation
+   */
+  join(path, life, generation) {
+    const session = new SessionCore(this, path, ++this.lastSlot, life, generation);
     this.sessions.set(session.slot, session);
     session.connected();
     return session;
@@ -83,7 +88,8 @@ export class PeerCore {
     uplink.transport = transport;
     uplink.terms = terms;
     this.heard();
-    uplink.send({type: "attach", run, number: ++this.attachments, name, info});
+    const number = ++this.attachments;
+    uplink.send({type: "attach", run, number, name, info, features: OWN_FEATURES});
     for (const session of this.sessions.values()) session.connected();
   }
 
@@ -120,6 +126,8 @@ export class PeerCore {
       }
     } else if (frame.type === "terms") {
       this.uplink.terms = {meshSize: frame.meshSize, grace: frame.grace};
+    } else if (frame.type === "features") {
+      this.uplink.relayFeatures = frame.features;
     } else if ("slot" in frame) {
       const session = this.sessions.get(frame.slot);
       if (session) session.handle(frame);

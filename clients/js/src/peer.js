@@ -1,5 +1,6 @@
+import {hex} from "./bytes.js";
 import {invalid} from "./error.js";
-import {Identity} from "./identity.js";
+import {Identity, random} from "./identity.js";
 import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
 import {checkText, parseInfo, parseKey, parsePath, parseRelays, parseService} from "./names.js";
 import {makeAdvertiser, makeBrowser} from "./nearby.js";
@@ -19,6 +20,8 @@ function makePeer(name, {id, keyPair}) {
   let info = {source: 0, version: 0, pairs: []};
   /** @type {Map<string, ServiceClient>} Sessions of one service with the same options share one. */
   const clients = new Map();
+  const lineage = hex(random(8));
+  let joins = 0;
 
   /** @param {import("./names.js").JoinPath} path @param {Partial<JoinOptions>} options */
   function enter(path, {relays = [], key, timeout = 10000, WebSocket = globalThis.WebSocket} = {}) {
@@ -32,7 +35,7 @@ function makePeer(name, {id, keyPair}) {
     const client = clients.get(label) ||
       new ServiceClient(name, info, credentials, urls, Constructor, () => clients.delete(label));
     clients.set(label, client);
-    return client.join(path, timeout);
+    return client.join(path, {lineage, number: ++joins}, timeout);
   }
 
   /** @param {string} service @param {string} session */

@@ -11,6 +11,10 @@ export class RosterEntry {
     this.snapshot = snapshot;
     /** The source and version of its info. */
     this.rank = {source: 0, version: 0};
+    /** Those of its latest record. */
+    this.features = 0;
+    /** @type {import("./generation.js").Generation | null} */
+    this.generation = null;
     /** Its number in `track` frames and audiences; -1 while it is not in the roster. */
     this.ref = -1;
     /** The present relay has not listed it, as after a restart until it is back. */

@@ -1,4 +1,6 @@
 import {violation} from "./error.js";
+import {IMPLIED_FEATURES} from "./features.js";
+import {precedes} from "./generation.js";
 import {LARGEST_MESH, ROSTER} from "./limits.js";
 import {isSameName} from "./names.js";
 
@@ -14,6 +16,16 @@ const sitsIn = ({mesh: seat}, mesh) =>
 
 /** @param {Member} snapshot */
 const infoText = (snapshot) => JSON.stringify(Object.entries(snapshot.info).sort());
+
+/**
+ * Whether a life that is new to the roster has ended already, and is shown only by a relay that is
+ * out of touch. Where generations cannot tell, a life that is away yields to one that is missing.
+ * @param {import("./generation.js").Generation | null} generation @param {boolean} isAway
+ * @param {RosterEntry[]} twins The other lives with its ID and session.
+ */
+const hasEnded = (generation, isAway, twins) => twins.some((twin) =>
+  precedes(generation, twin.generation) ||
+  (isAway && twin.isMissing && !precedes(twin.generation, generation)));
 
 /** Keeps a roster in step with what relays say, and tells the app and the sender of each change. */
 export class RosterSync {
@@ -106,6 +118,7 @@ export class RosterSync {
   /** @param {Frame} record */
   apply(record) {
     const {life, name, away: isAway, info: {source, version, pairs}} = record;
+    const {features = IMPLIED_FEATURES, fields: {generation = null} = {}} = record;
     const id = life.slice(0, 32);
     const home = `${record.service}/${record.session}`;
     const mesh = record.seated ? record.mesh : null;
@@ -113,8 +126,7 @@ export class RosterSync {
     let member = this.roster.byLife.get(life);
     const twins = this.roster.withID(id)
         .filter((other) => other !== member && isSameName(other.snapshot.home, home));
-    // A relay may keep the seat of a life that ended on another, which it is not linked to.
-    if (!member && isAway && twins.some((twin) => twin.isMissing)) return;
+    if (!member && hasEnded(generation, isAway, twins)) return;
     for (const twin of twins) this.remove(twin, "replaced");
     if (mesh !== null && !(member && sitsIn(member.snapshot, mesh))) this.makeRoom(home, mesh);
 
@@ -129,6 +141,9 @@ export class RosterSync {
       this.report(member, {type: "joined", member: member.snapshot});
     }
     member.isMissing = false;
+    member.features = features;
+    // A relay without the feature `fields` does not pass a generation on.
+    member.generation = generation || member.generation;
     this.sender.setReach(member, record.reach);
   }
 

@@ -44,9 +44,13 @@ export class ServiceClient {
       });
   }
 
-  /** @param {import("./names.js").JoinPath} path @param {number} timeout */
-  async join(path, timeout) {
-    const session = this.core.join(path, hex(random(8)));
+  /**
+   * @param {import("./names.js").JoinPath} path
+   * @param {import("./generation.js").Generation} generation
+   * @param {number} timeout
+   */
+  async join(path, generation, timeout) {
+    const session = this.core.join(path, hex(random(8)), generation);
     this.joins.set(session, this.clock.now() + timeout);
     await session.seated.promise;
     return session;

@@ -23,14 +23,16 @@ export class SessionCore {
   /**
    * @param {import("./peer-core.js").PeerCore} peerCore @param {import("./names.js").JoinPath} path
    * @param {number} slot @param {string} life
+   * @param {import("./generation.js").Generation} generation
    */
-  constructor(peerCore, path, slot, life) {
+  constructor(peerCore, path, slot, life, generation) {
     const {uplink} = peerCore;
     this.peerCore = peerCore;
     this.uplink = uplink;
     this.path = path;
     this.slot = slot;
     this.life = life;
+    this.generation = generation;
     /** @type {"joining" | "seated" | "leaving" | "ended"} */
     this.phase = "joining";
     /** Why it is leaving or has ended. */
@@ -79,10 +81,10 @@ export class SessionCore {
   }
 
   connected() {
-    const {slot, life, path: {session, mesh}, roster} = this;
+    const {slot, life, generation, path: {session, mesh}, roster} = this;
     this.uplink.send({
       type: "join", slot, life, session, mesh, lastMesh: roster.mesh, certificate: EMPTY,
-      paused: this.receiver.isPaused, known: [...roster.byLife.keys()],
+      paused: this.receiver.isPaused, known: [...roster.byLife.keys()], fields: {generation},
     });
   }
 

@@ -1,12 +1,10 @@
 import {utf8} from "./bytes.js";
-import {checkSize} from "./error.js";
+import {EightwayError, checkSize} from "./error.js";
+import {TRANSFERS, hasFeature} from "./features.js";
 import {LABEL} from "./limits.js";
 import {PeerTransfers} from "./peer-transfers.js";
 
-/**
- * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
- * @typedef {import("./error.js").EightwayError} EightwayError
- */
+/** @typedef {import("./roster-entry.js").RosterEntry} RosterEntry */
 
 /** A life's streams and files, by the peer at the other end. */
 export class Transfers {
@@ -28,7 +26,12 @@ export class Transfers {
   /** @param {string} to @param {string} name @param {number | null} size */
   open(to, name, size) {
     checkSize("the name", utf8(name).length, LABEL);
-    return this.peer(this.sendQueue.roster.recipient(to, "")).open(++this.lastID, name, size);
+    const member = this.sendQueue.roster.recipient(to, "");
+    if (!hasFeature(member.features, TRANSFERS)) {
+      const who = `${JSON.stringify(member.snapshot.name)} (${to})`;
+      throw new EightwayError("unsupported", `the client of ${who} takes no streams or files`);
+    }
+    return this.peer(member).open(++this.lastID, name, size);
   }
 
   /** @param {RosterEntry} member */

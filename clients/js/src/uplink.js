@@ -12,6 +12,8 @@ export class Uplink {
     this.wantTurn = wantTurn;
     /** @type {import("./handshake.js").Terms} Those of the latest relay. */
     this.terms = {meshSize: LARGEST_MESH, grace: 30000};
+    /** Those of the present relay. One that states none has none. */
+    this.relayFeatures = 0;
     /** @type {Transport | null} */
     this.transport = null;
     this.outbox = new Writer();
@@ -26,6 +28,7 @@ export class Uplink {
   disconnect() {
     if (this.transport) this.transport.close();
     this.transport = null;
+    this.relayFeatures = 0;
     this.outbox = new Writer();
     this.offlineSince = this.now();
   }

@@ -107,8 +107,20 @@ test("SHA-256 agrees with Node's for every length and cut around a block", () =>
 /** A core that is seated with Mina, and a way to deliver her batches. */
 function seated() {
   const core = new PeerCore("Jun", info, "00".repeat(8), () => 0, () => {});
-  core.attach({write() {}, close() {}, backlog: 0}, {meshSize: 8, grace: 30000});
-  const session = core.join({service: "chat", session: "lobby", mesh: ""}, "00".repeat(8));
+  const written = [];
+  const transport = {write: (bytes) => written.push(bytes), close() {}, backlog: 0};
+  const attach = () => core.attach(transport, {meshSize: 8, grace: 30000});
+  attach();
+  /** The frames that the core has for the relay. */
+  const sent = () => {
+    core.turn();
+    const input = new Reader(Uint8Array.from(Buffer.concat(written.splice(0))));
+    const frames = [];
+    while (input.remaining > 0) frames.push(input.raw(Buffer.from(input.raw(4)).readUInt32BE()));
+    return frames.map((frame) => fromPeer.decode(frame));
+  };
+  const joinPath = {service: "chat", session: "lobby", mesh: ""};
+  const session = core.join(joinPath, "00".repeat(8), {lineage: "01".repeat(8), number: 1});
   const open = {type: "open", lane: 4, slot: 1, life, floor: 0, first: true};
   for (const frame of [member, {type: "joined", slot: 1, mesh: "red"}, open]) core.handle(frame);
   const events = () => {
@@ -122,8 +134,96 @@ function seated() {
     (batch, number = ++last) => core.handle({type: "deliver", lane: 4, number, batch});
   const signal =
     (frame) => deliver(new Writer().uint(1).text("").bytes(signals.encode(frame)).written);
-  return {core, session, events, deliver, signal};
+  const failOver = (...records) => {
+    attach();
+    for (const frame of [...records, {type: "joined", slot: 1, mesh: "red"}]) core.handle(frame);
+  };
+  return {core, session, events, deliver, signal, sent, failOver};
 }
+
+/** Mina's record from the vectors, with features, fields and some bytes from a later version. */
+function memberWith(features, ...fields) {
+  const body = new Writer().raw(unhex(vectors.member).subarray(4)).uint(features);
+  body.uint(fields.length);
+  for (const [tag, value] of fields) body.uint(tag).bytes(value);
+  return fromRelay.decode(body.byte(0xff).written);
+}
+
+test("a record has features and a generation, among fields that are skipped", () => {
+  const {features, fields} = memberWith(
+    2 ** 52, [3, EMPTY], [64, unhex("0000000000000005ac02ffff")], [900, new Uint8Array(256)]);
+  assert.equal(features, 2 ** 52);
+  assert.deepEqual(fields, {generation: {lineage: "0000000000000005", number: 300}});
+  assert.deepEqual(memberWith(1, [64, unhex("0000000000000005ac")]).fields, {generation: null});
+});
+
+test("fields that are out of order, too long or too many are a violation", () => {
+  for (const fields of [
+    [[65, EMPTY], [64, EMPTY]],
+    [[65, EMPTY], [65, EMPTY]],
+    [[65, new Uint8Array(257)]],
+    Array.from({length: 33}, (_, tag) => [tag, EMPTY]),
+  ]) assert.throws(() => memberWith(1, ...fields), {reason: "protocol"});
+});
+
+test("every connection states the features, and every join the same generation", () => {
+  const {sent, failOver} = seated();
+  const [attach, join] = sent();
+  assert.equal(attach.features, 1);
+  assert(hex(fromPeer.encode(join)).endsWith(`014009${"01".repeat(8)}01`));
+  failOver();
+  const again = sent();
+  assert.deepEqual([again[0].features, again[1].fields], [1, join.fields]);
+});
+
+test("a relay's features last as long as its connection", () => {
+  const {core, failOver} = seated();
+  core.handle(fromRelay.decode(new Writer().byte(0x49).uint(2 ** 52 + 2).written));
+  assert.equal(core.uplink.relayFeatures, 2 ** 52 + 2);
+  failOver();
+  assert.equal(core.uplink.relayFeatures, 0);
+});
+
+test("a transfer needs the feature in the member's latest record", () => {
+  const {core, session} = seated();
+  const open = () => session.transfers.open(vectors["peer-id"], "notes", 5);
+  open();
+  core.handle(memberWith(2 ** 32));
+  assert.throws(open, {reason: "unsupported", message: /Mina/});
+  core.handle(memberWith(2 ** 52 + 1));
+  open();
+});
+
+const otherLife = `${vectors["peer-id"]}0000000000000008`;
+const mina = (life, [lineage, number] = [], away = false) =>
+  ({...member, life, away, fields: {generation: lineage ? {lineage, number} : null}});
+
+for (const [what, generation, away, isReplaced] of [
+  ["an earlier life", ["05", 1], false, false],
+  ["a later life that is away", ["05", 3], true, true],
+  ["a life of another lineage", ["06", 1], false, true],
+  ["a life of another lineage that is away", ["06", 3], true, false],
+  ["a life with no generation", [], false, true],
+  ["a life with no generation that is away", [], true, false],
+]) {
+  test(`${what} ${isReplaced ? "replaces" : "does not replace"} its missing twin`, () => {
+    const {core, session, events, failOver} = seated();
+    core.handle(mina(life, ["05", 2]));
+    failOver(mina(otherLife, generation, away));
+    core.handle({type: "open", lane: 5, slot: 1, life: otherLife, floor: 9, first: false});
+    const told = events().map(({type}) => type);
+    assert.deepEqual(told, isReplaced ? ["left", "joined", "gap"] : ["changed"]);
+    assert.deepEqual([...session.roster.byLife.keys()], [isReplaced ? otherLife : life]);
+  });
+}
+
+test("a generation outlasts a relay that does not pass it on", () => {
+  const {core, events, failOver} = seated();
+  core.handle(mina(life, ["05", 2]));
+  failOver(member);
+  core.handle(mina(otherLife, ["05", 1]));
+  assert.deepEqual(events(), []);
+});
 
 test("a repeated batch is dropped, and a raised floor is a gap", () => {
   const {core, events, deliver} = seated();

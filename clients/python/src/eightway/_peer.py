@@ -1,13 +1,15 @@
 """A participant, and how it connects."""
 
+import secrets
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import TypeVar
 
 from ._connection import ConnectionSettings
 from ._core import names
 from ._core.names import JoinPath
-from ._core.wire import Info
+from ._core.wire import Generation, Info
 from ._keys import Identity, ServiceKey
 from ._nearby import Advertiser, Browser
 from ._session import Session
@@ -45,6 +47,7 @@ class Peer:
         self._identity = identity or Identity()
         self._info = Info()
         self._uplinks: dict[ConnectionSettings, Uplink] = {}
+        self._lineage, self._joins = secrets.randbits(64), count(1)
         if info is not None:
             self.set_info(info)
 
@@ -96,7 +99,8 @@ class Peer:
             self._uplinks[settings] = Uplink(
                 settings, self._identity, self._name, lambda: self._info
             )
-        driver = SessionDriver(self._uplinks[settings], path)
+        generation = Generation(self._lineage, next(self._joins))
+        driver = SessionDriver(self._uplinks[settings], path, generation)
         # Made before the wait, since a signal can come in the same read as `joined`.
         handle = kind(driver)
         await driver.wait_until_seated(options.timeout)

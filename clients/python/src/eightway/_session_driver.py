@@ -11,16 +11,16 @@ from typing import TypeVar
 from ._core.errors import EightwayError
 from ._core.names import JoinPath
 from ._core.sender import QueuedSend
-from ._core.wire import Life
+from ._core.wire import Generation, Life
 from ._uplink import Uplink
 
 H = TypeVar("H", bound="Handle")
 
 
 class SessionDriver:
-    def __init__(self, uplink: Uplink, path: JoinPath) -> None:
+    def __init__(self, uplink: Uplink, path: JoinPath, generation: Generation) -> None:
         self.uplink = uplink
-        self.core = uplink.add(path)
+        self.core = uplink.add(path, generation)
 
     def check(self) -> None:
         if self.core.error:

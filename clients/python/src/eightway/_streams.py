@@ -23,7 +23,7 @@ class TransferWriter:
     def __init__(self, driver: SessionDriver, to: str, name: str, size: int | None) -> None:
         sized(name, "The name", 0, signals.MAX_NAME)
         self.driver = driver
-        self.state = driver.core.transfers.open(driver.signal_target(to), name, size)
+        self.state = driver.core.open_transfer(driver.signal_target(to), name, size)
         driver.uplink.changed()
 
     def check(self) -> None:

@@ -13,7 +13,7 @@ from ._core.names import JoinPath
 from ._core.peer_core import PeerCore
 from ._core.send_window import WINDOW
 from ._core.session_core import SessionCore
-from ._core.wire import Info
+from ._core.wire import Generation, Info
 from ._dialler import RETRY, Dialler
 from ._keys import Identity
 
@@ -42,8 +42,8 @@ class Uplink:
     def congested(self) -> bool:
         return self._connection is None or self._connection.unsent > CONGESTED
 
-    def add(self, path: JoinPath) -> SessionCore:
-        session = self._core.join(path, secrets.randbits(64))
+    def add(self, path: JoinPath, generation: Generation) -> SessionCore:
+        session = self._core.join(path, secrets.randbits(64), generation)
         self.changed()
         return session
 

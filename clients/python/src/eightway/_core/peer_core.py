@@ -7,7 +7,7 @@ from . import relay_frames as frames
 from .errors import EightwayError
 from .names import JoinPath
 from .session_core import SessionCore
-from .wire import Info
+from .wire import Generation, Info
 
 MAX_SESSIONS = 64
 
@@ -19,15 +19,17 @@ class PeerCore:
         self.sessions: dict[int, SessionCore] = {}
         # Slots that have sent `leave`, and wait for `ended`.
         self.leaving: set[int] = set()
+        # Those of the present relay. One that states none has none.
+        self.relay_features = 0
         # None while there is no connection.
         self._terms: frames.Terms | None = None
         self._name, self._run = name, run
         self._numbers, self._slots = count(1), count(1)
 
-    def join(self, path: JoinPath, life: int) -> SessionCore:
+    def join(self, path: JoinPath, life: int, generation: Generation) -> SessionCore:
         if len(self.sessions) >= MAX_SESSIONS:
             raise EightwayError("busy", f"A peer may be in at most {MAX_SESSIONS} sessions.")
-        session = SessionCore(next(self._slots), life, path)
+        session = SessionCore(next(self._slots), life, path, generation)
         self.sessions[session.slot] = session
         if self._terms:
             session.terms = self._terms
@@ -36,13 +38,14 @@ class PeerCore:
 
     def attach(self, terms: frames.Terms, info: Info) -> bytes:
         """Returns the first frame for a connection that has been welcomed. `poll` has the joins."""
+        self.relay_features = 0
         self._set_terms(terms)
         for session in self.sessions.values():
             session.join()
         return peer_frames.attach(self._run, next(self._numbers), self._name, info)
 
     def detach(self, error: EightwayError, now: float) -> None:
-        self._terms = None
+        self._terms, self.relay_features = None, 0
         for session in self.sessions.values():
             session.disconnect(error, now)
 
@@ -57,6 +60,8 @@ class PeerCore:
                 self.leaving.discard(frame.slot)
             case frames.Terms():
                 self._set_terms(frame)
+            case frames.Features():
+                self.relay_features = frame.features
 
     def tick(self, now: float) -> None:
         for session in self.sessions.values():

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from . import wire
-from .wire import Info, Life, array, blob, frame, text, u64, uint
+from .wire import Generation, Info, Life, array, blob, frame, text, u64, uint
 
+FEATURES = wire.TRANSFERS
 PING = frame(0x05)
 
 
@@ -18,7 +19,7 @@ def proof(signature: bytes, key_proof: bytes) -> bytes:
 
 
 def attach(run: int, number: int, name: str, stated: Info) -> bytes:
-    return frame(0x03, u64(run), uint(number), text(name), wire.info(stated))
+    return frame(0x03, u64(run), uint(number), text(name), wire.info(stated), uint(FEATURES))
 
 
 def info(stated: Info) -> bytes:
@@ -26,11 +27,19 @@ def info(stated: Info) -> bytes:
 
 
 def join(
-    slot: int, life: int, session: str, mesh: str, last: str, paused: bool, known: Iterable[Life]
+    slot: int,
+    life: int,
+    session: str,
+    mesh: str,
+    last: str,
+    paused: bool,
+    known: Iterable[Life],
+    generation: Generation,
 ) -> bytes:
     path = text(session) + text(mesh) + text(last)
     lives, certificate = array(map(wire.life, known)), blob(b"")
-    return frame(0x10, uint(slot), u64(life), path, uint(paused), lives, certificate)
+    fields = wire.fields({wire.GENERATION_TAG: wire.generation(generation)})
+    return frame(0x10, uint(slot), u64(life), path, uint(paused), lives, certificate, fields)
 
 
 def leave(slot: int) -> bytes:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .wire import MAX_BATCH, MAX_FRAME, Info, Life, Reader
+from . import wire
+from .wire import MAX_BATCH, MAX_FRAME, Generation, Info, Life, Reader
 
 # The topics that get to a member; None is all of them.
 Reach = frozenset[str] | None
@@ -50,6 +51,11 @@ class Elsewhere(Frame):
 
 
 @dataclass
+class Features(Frame):
+    features: int
+
+
+@dataclass
 class SlotFrame(Frame):
     slot: int
 
@@ -67,6 +73,9 @@ class Record(SlotFrame):
     seated: bool
     away: bool
     info: Info
+    # A client that states no features has exactly this one.
+    features: int = wire.TRANSFERS
+    generation: Generation | None = None
 
 
 @dataclass
@@ -149,7 +158,12 @@ def _record(r: Reader) -> Record:
     topics = r.array(lambda: r.text(255), 4096) if kind == 2 else ()
     reach, life = None if kind == 1 else frozenset(topics), r.life()
     name, service, session, mesh = (r.text(255) for _ in range(4))
-    return Record(slot, reach, life, name, service, session, mesh, r.flag(), r.flag(), r.info())
+    record = Record(slot, reach, life, name, service, session, mesh, r.flag(), r.flag(), r.info())
+    r.blob(wire.MAX_CERTIFICATE)
+    if r.remaining:
+        record.features = r.uint()
+        record.generation = wire.parse_generation(r.fields().get(wire.GENERATION_TAG, b""))
+    return record
 
 
 _DECODERS: dict[int, Callable[[Reader], Frame]] = {
@@ -159,6 +173,7 @@ _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x46: lambda r: Linked(r.array(lambda: r.take(16).hex(), 4096)),
     0x47: _terms,
     0x48: lambda r: Elsewhere(r.array(lambda: r.text(1024), 4096)),
+    0x49: lambda r: Features(r.uint()),
     0x50: _record,
     0x51: lambda r: Left(r.uint(), r.life(), r.text(255), r.uint(), r.uint()),
     0x52: lambda r: Joined(r.uint(), r.text(255)),

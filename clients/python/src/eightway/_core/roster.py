@@ -9,7 +9,7 @@ from .errors import malformed
 from .events import Changed, Event, Joined, Member
 from .names import JoinPath, canonical
 from .relay_frames import Record
-from .wire import Life
+from .wire import Life, precedes
 
 # A session holds 1,024, but bridges add the members of others.
 MAX_MEMBERS = 16_384
@@ -53,16 +53,26 @@ class Roster:
     def seated_in(self, path: JoinPath) -> list[Life]:
         return [life for life, m in self.members.items() if m.path == path and m.record.seated]
 
-    def replaced_by(self, record: Record) -> list[Life]:
+    def twins(self, record: Record) -> list[Life]:
+        """For a life that is new to the roster, the others with its ID and session."""
         if record.life in self.members:
             return []
         same_id = (life for life in self.members if life.id == record.life.id)
         return [life for life in same_id if self.members[life].path[:2] == _path(record)[:2]]
 
-    def is_stale(self, record: Record) -> bool:
-        """A relay may keep the seat of a life that ended on another, which it is not linked to."""
-        twins = self.replaced_by(record)
-        return record.away and any(life in self.missing or life in self._unlisted for life in twins)
+    def has_ended(self, record: Record) -> bool:
+        """Whether a life that is new to the roster is shown only by a relay that is out of touch.
+
+        Where generations cannot tell, a life that is away yields to a twin that is missing.
+        """
+        for life in self.twins(record):
+            twin = self.members[life].record.generation
+            is_missing = life in self.missing or life in self._unlisted
+            if precedes(record.generation, twin):
+                return True
+            if record.away and is_missing and not precedes(twin, record.generation):
+                return True
+        return False
 
     def update(self, record: Record) -> RosterEntry:
         self.missing.discard(record.life)
@@ -78,6 +88,9 @@ class Roster:
             return member
         if member.record.info[:2] > record.info[:2]:
             record = replace(record, info=member.record.info)
+        if record.generation is None:
+            # A relay without the feature `fields` does not pass it on.
+            record = replace(record, generation=member.record.generation)
         member.record, member.path = record, _path(record)
         self._show(member, _snapshot(record))
         return member

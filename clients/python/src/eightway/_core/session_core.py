@@ -13,8 +13,8 @@ from .send_queue import SendQueue
 from .send_window import MESSAGES, SIGNALS
 from .sender import Sender
 from .signals import Signal
-from .transfers import Transfers
-from .wire import MAX_MESSAGE, Life, Reader
+from .transfers import Outgoing, Transfers
+from .wire import MAX_MESSAGE, TRANSFERS, Generation, Life, Reader
 
 
 def _messages(reader: Reader) -> Iterator[bytes]:
@@ -28,8 +28,8 @@ def _messages(reader: Reader) -> Iterator[bytes]:
 class SessionCore:
     """Inputs are `handle`, `tick` and the app's calls; `poll` gives the frames to write."""
 
-    def __init__(self, slot: int, life: int, path: JoinPath) -> None:
-        self.slot, self.life, self.path = slot, life, path
+    def __init__(self, slot: int, life: int, path: JoinPath, generation: Generation) -> None:
+        self.slot, self.life, self.path, self.generation = slot, life, path, generation
         self.terms = frames.Terms(8, 30)
         self.mesh: str | None = None
         self.error: EightwayError | None = None
@@ -63,7 +63,9 @@ class SessionCore:
         self.roster.begin_listing()
         _, session, mesh = self.path
         last, known = self.mesh or "", self.roster.members
-        join = peer_frames.join(self.slot, self.life, session, mesh, last, self._paused, known)
+        join = peer_frames.join(
+            self.slot, self.life, session, mesh, last, self._paused, known, self.generation
+        )
         self._frames.append(join)
 
     def disconnect(self, error: EightwayError, now: float) -> None:
@@ -137,6 +139,13 @@ class SessionCore:
             if lives := [*self.merging, *self.roster.missing]:
                 self._frames.append(peer_frames.merge(self.slot, lives))
 
+    def open_transfer(self, life: Life, name: str, size: int | None) -> Outgoing:
+        record = self.roster.members[life].record
+        if not record.features & TRANSFERS:
+            who = f"{record.name!r} ({life.id})"
+            raise EightwayError("unsupported", f"The client of {who} takes no streams or files.")
+        return self.transfers.open(life, name, size)
+
     def write_batches(self) -> None:
         self.send_queue.admit()
         for life, count in self.sender.give_up(self.send_queue):
@@ -184,9 +193,9 @@ class SessionCore:
         self.merge()
 
     def _listed(self, record: frames.Record) -> None:
-        if self.roster.is_stale(record):
+        if self.roster.has_ended(record):
             return
-        for life in self.roster.replaced_by(record):
+        for life in self.roster.twins(record):
             self._remove(life, "replaced")
         # First, so that the app never sees a mesh with one too many.
         self.roster.show_missing(self.own_path, self.terms.mesh_size, record)

@@ -1,9 +1,10 @@
 """Field types and framing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from .errors import malformed
+from .errors import EightwayError, malformed
 
 T = TypeVar("T")
 
@@ -12,6 +13,12 @@ MAX_HANDSHAKE_FRAME = 2048
 MAX_FRAME = 4_456_448
 MAX_BATCH = 4_195_328
 MAX_MESSAGE = 4_194_304
+MAX_CERTIFICATE = 8192
+MAX_FIELDS, MAX_FIELD_VALUE = 32, 256
+
+# The feature of a client that answers the stream and file signals.
+TRANSFERS = 1
+GENERATION_TAG = 64
 
 
 class Life(NamedTuple):
@@ -19,6 +26,18 @@ class Life(NamedTuple):
 
     id: str
     number: int
+
+
+class Generation(NamedTuple):
+    """Orders the lives of one `Peer`, which picks a random lineage and numbers its joins from 1."""
+
+    lineage: int
+    number: int
+
+
+def precedes(a: Generation | None, b: Generation | None) -> bool:
+    """Whether the first life is known to have begun before the second."""
+    return a is not None and b is not None and a.lineage == b.lineage and a.number < b.number
 
 
 class Info(NamedTuple):
@@ -62,9 +81,26 @@ def info(value: Info) -> bytes:
     return uint(value.source) + uint(value.version) + pairs
 
 
-def frame(kind: int, *fields: bytes) -> bytes:
-    length = 1 + sum(map(len, fields))
-    return b"".join((length.to_bytes(4, "big"), bytes([kind]), *fields))
+def fields(values: Mapping[int, bytes]) -> bytes:
+    return array(uint(tag) + blob(values[tag]) for tag in sorted(values))
+
+
+def generation(value: Generation) -> bytes:
+    return u64(value.lineage) + uint(value.number)
+
+
+def parse_generation(value: bytes) -> Generation | None:
+    """It comes from a peer, unread by the relay, so a malformed one counts as absent."""
+    reader = Reader(value)
+    try:
+        return Generation(reader.u64(), reader.uint())
+    except EightwayError:
+        return None
+
+
+def frame(kind: int, *parts: bytes) -> bytes:
+    length = 1 + sum(map(len, parts))
+    return b"".join((length.to_bytes(4, "big"), bytes([kind]), *parts))
 
 
 class Reader:
@@ -125,6 +161,12 @@ class Reader:
         if sum(len(key) + len(value) for key, value in pairs) > 1024:
             raise malformed("too much info")
         return Info(source, version, pairs)
+
+    def fields(self) -> dict[int, bytes]:
+        pairs = self.array(lambda: (self.uint(), self.blob(MAX_FIELD_VALUE)), MAX_FIELDS)
+        if any(a >= b for (a, _), (b, _) in pairwise(pairs)):
+            raise malformed("fields that are out of order")
+        return dict(pairs)
 
 
 class FrameBuffer:

@@ -1,0 +1,14 @@
+// What a client or a relay can do, as a bit set. Unknown bits are ignored.
+
+/** A client that answers the stream and file signals. */
+export const TRANSFERS = 1;
+
+export const OWN_FEATURES = TRANSFERS;
+/** Those of a client that states none. */
+export const IMPLIED_FEATURES = TRANSFERS;
+
+/**
+ * A set has up to 53 bits, which is past what the bit operators take.
+ * @param {number} features @param {number} feature
+ */
+export const hasFeature = (features, feature) => Math.floor(features / feature) % 2 === 1;
