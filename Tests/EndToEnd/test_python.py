@@ -22,9 +22,10 @@ PACKAGE = REPOSITORY / "clients/python"
 sys.path.insert(0, str(PACKAGE / "src"))
 
 import eightway as ew  # noqa: E402
-from eightway._core import handshake, names, peer_frames, relay_frames, wire  # noqa: E402
+from eightway._core import handshake, names, peer_frames, relay_frames, signals, wire  # noqa: E402
 from eightway._core.peer_core import PeerCore  # noqa: E402
-from eightway._core.send_window import WINDOW, SendWindow  # noqa: E402
+from eightway._core.send_window import MESSAGES, WINDOW, SendWindow  # noqa: E402
+from eightway._core.sender import QueuedSend  # noqa: E402
 from eightway._core.session_core import SessionCore  # noqa: E402
 
 PYTHON = ["env", f"PYTHONPATH={PACKAGE / 'src'}", sys.executable, "-B"]
@@ -240,6 +241,67 @@ def test_a_peer_that_refuses_has_left_but_is_still_acknowledged():
     [left] = iter(core.inbox.pop, None)
     assert (left.member.name, left.reason, core.roster.visible()) == ("Mina", "refused", {})
     assert core.poll().endswith(peer_frames.ack(4, 301))
+
+
+def core_with_a_full_window():
+    core = seated_core()
+    for _ in range(2):
+        core.send_queue.messages.append(QueuedSend(MESSAGES, "", None, bytes(4 * MIB - 134)))
+    core.poll()
+    assert core.sender.window.cost == WINDOW
+    return core
+
+
+def from_mina(core, *sent):
+    batch = b"\x01\x00" + b"".join(wire.blob(signals.encode(signal)) for signal in sent)
+    core.handle(relay_frames.Deliver(4, core.receiver.highest(MINA) + 1, batch), 0)
+    core.poll()
+
+
+def signals_once_the_window_opens(core):
+    core.handle(relay_frames.Confirm(1, 2), 0)
+    core.poll()
+    sent = []
+    for batch in core.sender.window:
+        assert batch.refs == {core.sender.tracks[MINA].ref}
+        reader = wire.Reader(bytes(batch.body[2:]))
+        while reader.remaining:
+            sent.append(signals.decode(reader.blob(MIB)))
+    return sent
+
+
+def test_a_files_end_is_kept_however_many_signals_wait():
+    core = core_with_a_full_window()
+    file = core.open_transfer(MINA, "empty", 0)
+    for _ in range(33_000):
+        core.transfers.abort(core.open_transfer(MINA, "", None), ew.EightwayError("cancelled", ""))
+    core.transfers.end(file, bytes(32))
+    sent = signals_once_the_window_opens(core)
+    assert (len(sent), sent[-1].kind) == (66_002, signals.END)
+
+
+def test_credits_do_not_pile_up_for_streams_that_their_writer_has_ended():
+    core = core_with_a_full_window()
+    for id, last in enumerate([signals.ABORT, signals.END]):
+        data = signals.Signal(signals.DATA, id, data=b"x")
+        from_mina(core, signals.Signal(signals.OPEN, id), data, signals.Signal(last, id))
+    assert signals_once_the_window_opens(core) == []
+
+
+@pytest.mark.parametrize("last", [signals.OPEN, signals.DATA], ids=["open", "data"])
+def test_a_peer_that_provokes_rejects_without_end_is_refused(last):
+    core = core_with_a_full_window()
+    from_mina(core, *(signals.Signal(signals.OPEN, id, size=1) for id in range(1024 + 65_536)))
+    assert MINA in core.roster.visible()
+    from_mina(core, signals.Signal(last, 0 if last == signals.DATA else 99_999, data=b"x"))
+    *_, left = iter(core.inbox.pop, None)
+    assert (left.reason, core.roster.visible()) == ("refused", {})
+
+    core.send_queue.messages.append(QueuedSend(MESSAGES, "", None, b"for everyone"))
+    kinds = [signal.kind for signal in signals_once_the_window_opens(core)]
+    assert (kinds.count(signals.REFUSE), core.send_queue.provoked) == (1, 0)
+    core.handle(decoded("left"), 0)
+    assert (core.sender.tracks, core.inbox.pop()) == ({}, None)
 
 
 def test_a_damaged_frame_is_taken_or_is_a_protocol_error():

@@ -8,6 +8,13 @@ export const EMPTY = new Uint8Array(0);
 /** @param {string} text */
 export const utf8 = (text) => encoder.encode(text);
 
+/**
+ * As many whole characters as fit in that many bytes.
+ * @param {string} text @param {number} size
+ */
+export const clip = (text, size) =>
+  text.slice(0, encoder.encodeInto(text, new Uint8Array(size)).read);
+
 /** @param {Uint8Array} bytes @returns {string | null} Null unless they are UTF-8. */
 export function textOf(bytes) {
   try {

@@ -1,9 +1,10 @@
 // The layout of every frame and signal that this client uses.
 
-import {Reader, Writer} from "./bytes.js";
+import {Reader, Writer, clip} from "./bytes.js";
 import {violation} from "./error.js";
 import {audience, bool, bytes, extended, fields, info, life, list, reach} from "./fields.js";
 import {record, rest, text, u64, uint} from "./fields.js";
+import {EXPLANATION, REASON} from "./limits.js";
 
 /**
  * @typedef {import("./fields.js").Layout} Layout
@@ -113,6 +114,13 @@ export const signals = new Codec([
   [9, "done", {id: uint}],
   [10, "reject", {id: uint, ...failure}],
 ]);
+
+/**
+ * An error as the fields of a signal. It is cut to fit, or the other end would skip the signal.
+ * @param {import("./error.js").EightwayError} error
+ */
+export const failureFields = ({reason, message}) =>
+  ({reason: clip(String(reason), REASON), message: clip(message, EXPLANATION)});
 
 /** Cuts a relay's stream of bytes into frames. */
 export class FrameReader {

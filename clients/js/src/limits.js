@@ -4,6 +4,8 @@ export const FRAME = 4456448;
 export const MESSAGE = 4 << 20;
 export const WINDOW = 8 << 20;
 export const LABEL = 16384;
+export const REASON = 63;
+export const EXPLANATION = 1024;
 export const PIECE = 64000;
 export const FIRST_CREDIT = 65536;
 export const OPEN_TRANSFERS = 1024;
@@ -35,5 +37,6 @@ export const OVERFLOW = 256 << 20;
 export const CREDIT = 4 << 20;
 /** How much of streams and files may be on the way to one peer, ahead of its messages. */
 export const BULK_IN_FLIGHT = 256 << 10;
-export const WAITING_SIGNALS = 65536;
+/** With this many provoked `reject`s waiting, a peer that provokes another is refused. */
+export const PROVOKED_REJECTS = 65536;
 export const LARGEST_BLOB = 1 << 30;

@@ -1,5 +1,6 @@
 import {bytesOf} from "./bytes.js";
 import {EightwayError, asError, checkSize, invalid} from "./error.js";
+import {failureFields} from "./frames.js";
 import {LABEL, LONGEST_INVITATION} from "./limits.js";
 import {leave, privateCore} from "./session.js";
 
@@ -75,8 +76,8 @@ function makeInvitation(core, invited) {
   const {member, id, context, timeout, deadline} = invited;
   let isAnswered = false;
   /** @param {EightwayError} error */
-  function refuse({reason, message}) {
-    if (core.isOpen) core.sendQueue.signal(member, {type: "decline", id, reason, message});
+  function sendDecline(error) {
+    if (core.isOpen) core.sendQueue.signal(member, {type: "decline", id, ...failureFields(error)});
   }
   return {
     sender: member.snapshot,
@@ -93,13 +94,13 @@ function makeInvitation(core, invited) {
       try {
         await invitations.accept(invited);
       } catch (error) {
-        refuse(asError(error, "declined"));
+        sendDecline(asError(error, "declined"));
         throw error;
       }
     },
 
     decline() {
-      if (!isAnswered) refuse(new EightwayError("declined", "the invitation was declined"));
+      if (!isAnswered) sendDecline(new EightwayError("declined", "the invitation was declined"));
       isAnswered = true;
     },
   };

@@ -88,13 +88,13 @@ export class PeerTransfers {
     this.incoming.set(id, transfer);
     if (this.incoming.size <= OPEN_TRANSFERS) return transfer;
     const problem = `the reader has ${OPEN_TRANSFERS} streams and files of this peer open`;
-    transfer.cancel(new EightwayError("busy", problem));
+    transfer.cancel(new EightwayError("busy", problem), true);
     return null;
   }
 
-  /** @param {Frame} signal */
-  signal(signal) {
-    this.sendQueue.signal(this.member, signal);
+  /** @param {Frame} signal @param {boolean} isProvoked */
+  signal(signal, isProvoked = false) {
+    this.sendQueue.signal(this.member, signal, isProvoked);
   }
 
   /** @param {Outgoing} transfer */

@@ -1,14 +1,18 @@
 import {EightwayError, asError} from "./error.js";
 import {MESSAGES, SIGNALS, signals} from "./frames.js";
-import {WAITING_SIGNALS, WINDOW} from "./limits.js";
+import {WINDOW} from "./limits.js";
 import {Queue} from "./queue.js";
 import {Ticket} from "./ticket.js";
 
 /**
  * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
  * @typedef {import("../index").Scope} Scope
- * @typedef {{message: Uint8Array, topic: string, scope: Scope | RosterEntry, ticket?: Ticket}} Send
- *   A signal has no ticket.
+ * @typedef {object} Send
+ * @property {Uint8Array} message
+ * @property {string} topic
+ * @property {Scope | RosterEntry} scope
+ * @property {Ticket} [ticket] A signal has none.
+ * @property {boolean} [isProvoked]
  * @typedef {{ticket: Ticket, after: number, last: number}} Flush
  *   `last` is its batch, once the first `after` sends that had to wait have been admitted.
  */
@@ -30,6 +34,8 @@ export class SendQueue {
     /** @type {Queue<Send>} */
     this.sends = new Queue();
     this.admitted = 0;
+    /** How many of `sends` are `reject`s to peers that went past a limit. */
+    this.provoked = 0;
     /** @type {Flush[]} */
     this.flushes = [];
     /** How much of `sender.undelivered` a flush has already failed for. */
@@ -72,13 +78,15 @@ export class SendQueue {
   }
 
   /**
-   * Signals keep their order, and wait like messages. Those provoked without end are dropped.
+   * Signals keep their order, and wait like messages. None is ever dropped.
    * @param {RosterEntry} member @param {import("./frames.js").Frame} signal
+   * @param {boolean} isProvoked
    */
-  signal(member, signal) {
-    const send = {message: signals.encode(signal), topic: "", scope: member};
+  signal(member, signal, isProvoked = false) {
+    const send = {message: signals.encode(signal), topic: "", scope: member, isProvoked};
     if (this.sends.length === 0 && this.admit(send)) return;
-    if (this.sends.length < WAITING_SIGNALS) this.sends.push(send);
+    this.sends.push(send);
+    if (isProvoked) this.provoked++;
     this.uplink.wantTurn();
   }
 
@@ -94,13 +102,14 @@ export class SendQueue {
   failAll(error) {
     for (const {ticket} of this.sends) if (ticket) ticket.settle(error);
     this.sends = new Queue();
+    this.provoked = 0;
     this.failFlushes(error);
   }
 
   /** @param {boolean} isBulkWaiting For a peer that is not stuck. */
   advance(isBulkWaiting) {
     while (this.sends.length > 0 && this.admit(this.sends.at(0))) {
-      this.sends.shift();
+      if (this.sends.shift().isProvoked) this.provoked--;
       this.admitted++;
     }
     if (this.sender.stuck.size > 0) this.unblockWindow(isBulkWaiting);

@@ -2,7 +2,7 @@ import {EMPTY} from "./bytes.js";
 import {EightwayError} from "./error.js";
 import {incomingFile} from "./files.js";
 import {Invitations} from "./invitations.js";
-import {OVERFLOW} from "./limits.js";
+import {OVERFLOW, PROVOKED_REJECTS} from "./limits.js";
 import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
 import {Receiver} from "./receiver.js";
 import {RosterSync} from "./roster-sync.js";
@@ -170,11 +170,23 @@ export class SessionCore {
         {member, life, id, context, timeout, deadline: this.uplink.now() + timeout};
       this.receiver.report({type: "invitation", invitation}, context.length);
     } else {
-      const transfer = this.transfers.peer(member).handle(signal);
-      if (!transfer) return;
+      this.transferSignal(member, signal);
+    }
+  }
+
+  /** @param {RosterEntry} member @param {Frame} signal */
+  transferSignal(member, signal) {
+    const {sendQueue} = this;
+    const before = sendQueue.provoked;
+    const transfer = this.transfers.peer(member).handle(signal);
+    if (transfer) {
       this.receiver.report(transfer.size === null
         ? {type: "stream", stream: incomingStream(transfer)}
         : {type: "file", file: incomingFile(transfer)}, 2 * transfer.name.length + 2048);
+    } else if (before >= PROVOKED_REJECTS && sendQueue.provoked > before) {
+      // Signals are never dropped, so this is what bounds those that a peer can cause.
+      sendQueue.signal(member, {type: "refuse"});
+      this.rosterSync.reject(member);
     }
   }
 

@@ -4,6 +4,7 @@
 import {EMPTY, Writer} from "./bytes.js";
 import {Condition} from "./condition.js";
 import {invalid, violation} from "./error.js";
+import {failureFields} from "./frames.js";
 import {CREDIT, FIRST_CREDIT, PIECE} from "./limits.js";
 import {Queue} from "./queue.js";
 
@@ -52,12 +53,12 @@ class Transfer {
   /**
    * Ends it at both ends, unless it is over already.
    * @param {EightwayError} error
+   * @param {boolean} isProvoked Whether it is because the other end went past a limit.
    */
-  cancel(error) {
+  cancel(error, isProvoked = false) {
     if (!this.fail(error)) return;
     const type = this instanceof Outgoing ? "abort" : "reject";
-    // A UTF-16 unit is at most 3 bytes, and the other end takes 1,024.
-    this.signal({type, reason: error.reason, message: error.message.slice(0, 340)});
+    this.peer.signal({type, id: this.id, ...failureFields(error)}, isProvoked);
   }
 
   /** @param {Frame} signal */
@@ -163,7 +164,7 @@ export class Incoming extends Transfer {
   take(bytes) {
     const most = this.size === null ? this.limit : Math.min(this.limit, this.size);
     if (this.isEnded || this.received + bytes.length > most) {
-      return this.cancel(violation("the writer sent more than it may"));
+      return this.cancel(violation("the writer sent more than it may"), true);
     }
     if (bytes.length === 0) return;
     const {pieces} = this;

@@ -3,7 +3,7 @@
 
 import {Reader, textOf, utf8} from "./bytes.js";
 import {signals} from "./frames.js";
-import {LABEL, LONGEST_INVITATION} from "./limits.js";
+import {EXPLANATION, LABEL, LONGEST_INVITATION, REASON} from "./limits.js";
 
 /** @param {Uint8Array} batch */
 export function unpack(batch) {
@@ -31,7 +31,8 @@ export function parseSignal(message) {
     if (!signal) return null;
     const {name = "", context = [], reason = "", message: words = "", timeout = 0} = signal;
     const isWithinLimits = utf8(name).length <= LABEL && context.length <= LABEL &&
-      utf8(reason).length <= 63 && utf8(words).length <= 1024 && timeout <= LONGEST_INVITATION;
+      utf8(reason).length <= REASON && utf8(words).length <= EXPLANATION &&
+      timeout <= LONGEST_INVITATION;
     return isWithinLimits ? signal : null;
   } catch (error) {
     return null;

@@ -9,9 +9,10 @@ import {EMPTY, Reader, Writer, hex, unhex, utf8} from "../src/bytes.js";
 import {PeerCore} from "../src/peer-core.js";
 import {FrameReader, fromPeer, fromRelay, signals} from "../src/frames.js";
 import {shakeHands} from "../src/handshake.js";
-import {Identity} from "../src/index.js";
+import {EightwayError, Identity} from "../src/index.js";
 import {SHA256} from "../src/sha256.js";
 import {Batch} from "../src/send-window.js";
+import {parseSignal, unpack} from "../src/unpack.js";
 import "./support.js";
 
 const page = readFileSync(path.join(process.argv[1], "../../../../docs/protocol.md"), "utf8");
@@ -242,6 +243,57 @@ test("a member that refuses this peer has left, and is no longer heard or addres
   assert.deepEqual(session.roster.audience("session", ""), []);
   assert.equal(session.roster.byLife.get(life).accepted, 2);
 });
+
+/** A seated core whose window is full, and a way to open it and see the signals that waited. */
+function withFullWindow() {
+  const seat = seated();
+  const {core, session, sent} = seat;
+  for (const size of Array(2).fill((4 << 20) - 134)) {
+    session.sendQueue.send(new Uint8Array(size), "", "session", true);
+  }
+  core.turn();
+  function openWindow() {
+    core.handle({type: "confirm", slot: 1, number: 2});
+    const sends = sent().filter(({type, number}) => type === "send" && number > 2);
+    for (const {audience} of sends) assert.deepEqual(audience, [0]);
+    return sends.flatMap(({batch}) => [...unpack(batch).messages].map(parseSignal));
+  }
+  return {...seat, openWindow};
+}
+
+test("a file's end is kept, however many sends wait", () => {
+  const {session, openWindow} = withFullWindow();
+  const open = (size) => session.transfers.open(vectors["peer-id"], "", size);
+  const file = open(0);
+  const cancelled = new EightwayError("cancelled", "");
+  for (let count = 0; count < 33000; count++) open(null).cancel(cancelled);
+  file.end(filled(0));
+  const sent = openWindow();
+  assert.deepEqual([sent.length, sent.pop().type], [66002, "end"]);
+});
+
+test("a failure that is too long for a signal is cut, so that the other end can parse it", () => {
+  const {session, openWindow} = withFullWindow();
+  const error = new EightwayError("한".repeat(30), "한".repeat(400));
+  session.transfers.open(vectors["peer-id"], "", null).cancel(error);
+  const [, abort] = openWindow();
+  assert.deepEqual([abort.reason, abort.message], ["한".repeat(21), "한".repeat(341)]);
+});
+
+for (const last of [
+  {type: "open", id: 99999, size: 0, name: ""},
+  {type: "data", id: 0, bytes: utf8("x")},
+]) {
+  test(`a peer that provokes one reject too many, by ${last.type}, is refused`, () => {
+    const {session, events, signal, openWindow} = withFullWindow();
+    for (let id = 0; id < 1024 + 65536; id++) signal({type: "open", id, size: 2, name: ""});
+    assert.equal(session.roster.present.length, 1);
+    signal(last);
+    assert.deepEqual([events().pop().reason, session.roster.present], ["refused", []]);
+    assert.equal(openWindow().filter(({type}) => type === "refuse").length, 1);
+    assert.equal(session.sendQueue.provoked, 0);
+  });
+}
 
 test("a file with a wrong digest is damaged, and one past its size is refused", async () => {
   const {events, signal} = seated();

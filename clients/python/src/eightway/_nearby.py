@@ -165,9 +165,9 @@ class Invitation:
             self._answered = True
             self._send_decline(EightwayError("declined", "The invitation was declined."))
 
-    def _send_decline(self, error: EightwayError) -> None:
+    def _send_decline(self, error: EightwayError, provoked: bool = False) -> None:
         decline = signals.failure(signals.DECLINE, self._id, error)
-        self._driver.core.send_queue.signal(self._browser, decline)
+        self._driver.core.send_queue.signal(self._browser, decline, provoked)
         self._driver.uplink.changed()
 
 
@@ -205,4 +205,5 @@ class Advertiser(Handle):
         if len(self._waiting) < MAX_INVITATIONS:
             self._waiting.append(invitation)
         else:
-            invitation._send_decline(EightwayError("busy", "Too many invitations are waiting."))
+            busy = EightwayError("busy", "Too many invitations are waiting.")
+            invitation._send_decline(busy, provoked=True)

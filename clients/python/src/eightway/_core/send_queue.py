@@ -10,15 +10,14 @@ from .sender import QueuedSend, Sender
 from .signals import Signal
 from .wire import Life
 
-# Most signals are answers, so a peer that asks without end must not queue them without end.
-MAX_WAITING_SIGNALS = 16_384
-
 
 class SendQueue:
     def __init__(self, sender: Sender) -> None:
         self.messages: deque[QueuedSend] = deque()
         self.bulk: deque[QueuedSend] = deque()
         self.signals: OrderedDict[tuple[Life, int, int], QueuedSend] = OrderedDict()
+        # How many of `signals` answer peers that went past a limit.
+        self.provoked = 0
         self._sender = sender
 
     def __iter__(self) -> Iterator[QueuedSend]:
@@ -27,15 +26,23 @@ class SendQueue:
     def waiting_for(self, life: Life) -> int:
         return sum(life in (pending.lives or ()) for pending in self.messages)
 
-    def signal(self, life: Life, signal: Signal) -> None:
-        """A newer credit takes the place of one that is still waiting."""
-        if len(self.signals) < MAX_WAITING_SIGNALS:
-            fresh = QueuedSend(SIGNALS, "", frozenset([life]), signals.encode(signal))
-            self.signals.setdefault((life, signal.kind, signal.id), fresh).data = fresh.data
+    def signal(self, life: Life, signal: Signal, provoked: bool = False) -> None:
+        """None is ever dropped, but a newer credit takes the place of one that is still waiting."""
+        key, data = (life, signal.kind, signal.id), signals.encode(signal)
+        if key in self.signals:
+            self.signals[key].data = data
+        else:
+            self.signals[key] = QueuedSend(SIGNALS, "", frozenset([life]), data, provoked=provoked)
+            self.provoked += provoked
+
+    def withdraw_credit(self, life: Life, id: int) -> None:
+        """For a transfer that its writer has forgotten, and would ignore a credit for."""
+        if credit := self.signals.pop((life, signals.CREDIT, id), None):
+            credit.admitted = True  # So that a flush does not wait for it.
 
     def admit(self) -> None:
         while self.signals and self._sender.send(next(iter(self.signals.values())), WINDOW):
-            self.signals.popitem(last=False)
+            self.provoked -= self.signals.popitem(last=False)[1].provoked
         while self.messages and self._sender.send(self.messages[0], WINDOW):
             self.messages.popleft()
         # Data must not overtake the `open` of its transfer.

@@ -39,6 +39,8 @@ class QueuedSend:
     lives: frozenset[Life] | None
     data: bytes
     admitted: bool = False
+    # An answer to a peer that went past a limit.
+    provoked: bool = False
 
 
 class Sender:
@@ -48,6 +50,7 @@ class Sender:
         self.online = False
         self._slot, self._write = slot, write
         self._departed: OrderedDict[Life, None] = OrderedDict()
+        self._refused: set[Life] = set()
         self._flush_to = self._flushed = 0
 
     def track(self, life: Life, reach: Reach) -> None:
@@ -59,6 +62,7 @@ class Sender:
 
     def untrack(self, life: Life, acked: int = 0) -> int:
         """Returns how many messages are undelivered."""
+        self._refused.discard(life)
         track = self.tracks.pop(life, None)
         if track is None:
             return 0
@@ -69,6 +73,16 @@ class Sender:
             self._write(peer_frames.untrack(self._slot, track.ref))
         track.acked = max(track.acked, acked)
         return self._owed(track)
+
+    def reject(self, life: Life) -> int:
+        """Sends it no more messages, and returns how many are unconfirmed.
+
+        It stays tracked, or the `refuse` would not reach it.
+        """
+        if life not in self.tracks:
+            return 0
+        self._refused.add(life)
+        return self._owed(self.tracks[life])
 
     def handle_stuck(self, frame: Stuck) -> None:
         if track := self.tracks.get(frame.life):
@@ -124,12 +138,15 @@ class Sender:
             self._write(peer_frames.flush(self._slot))
 
     def _audience(self, pending: QueuedSend) -> Iterable[Track]:
-        if pending.lives is None:
-            return self.tracks.values()
-        return (self.tracks[life] for life in pending.lives if life in self.tracks)
+        lives = self.tracks.keys() if pending.lives is None else pending.lives
+        if pending.kind == MESSAGES and self._refused:
+            lives = frozenset(lives - self._refused)
+        return (self.tracks[life] for life in lives if life in self.tracks)
 
     def _refs(self, pending: QueuedSend) -> frozenset[int] | None:
-        return None if pending.lives is None else frozenset(t.ref for t in self._audience(pending))
+        if pending.lives is None and not self._refused:
+            return None
+        return frozenset(t.ref for t in self._audience(pending))
 
     def _others_wait(self, waiting: Iterable[QueuedSend]) -> bool:
         for pending in waiting:

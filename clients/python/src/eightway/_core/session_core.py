@@ -16,6 +16,9 @@ from .signals import Signal
 from .transfers import Outgoing, Transfers
 from .wire import MAX_MESSAGE, TRANSFERS, Generation, Life, Reader
 
+# With this many provoked answers waiting, a peer that provokes another is refused.
+MAX_PROVOKED = 65_536
+
 
 def _messages(reader: Reader) -> Iterator[bytes]:
     while reader.remaining:
@@ -45,7 +48,7 @@ class SessionCore:
         self.roster = Roster(self.emit)
         self.sender = Sender(slot, self._frames.append)
         self.send_queue = SendQueue(self.sender)
-        self.transfers = Transfers(self.send_queue.signal)
+        self.transfers = Transfers(self.send_queue)
         self._has_events = path.session not in (ADVERTISING, BROWSING)
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
@@ -214,9 +217,10 @@ class SessionCore:
         self.receiver.depart(life)
 
     def _report_left(self, member: RosterEntry, reason: str, acked: int = 0) -> None:
-        if member.refused:
-            return
         life = member.record.life
+        if member.refused:
+            self.sender.untrack(life)
+            return
         self.transfers.depart(life, EightwayError(reason, "The other peer has left."))
         # The aborts take a number before `untrack`, so that if it returns it sees a gap.
         self.send_queue.admit()
@@ -225,8 +229,16 @@ class SessionCore:
         )
         self.emit(events.Left(member.snapshot, reason))
 
+    def _reject(self, member: RosterEntry) -> None:
+        life = member.record.life
+        self.send_queue.signal(life, Signal(signals.REFUSE))
+        self.transfers.depart(life, EightwayError("refused", "The other peer was refused."))
+        self._undelivered(member, self.sender.reject(life) + self.send_queue.waiting_for(life))
+        self.emit(events.Left(member.snapshot, "refused"))
+        member.refused = True
+
     def _undelivered(self, member: RosterEntry, count: int) -> None:
-        if count:
+        if count and not member.refused:
             self.missed = True
             self.emit(events.Undelivered(member.snapshot, count))
 
@@ -257,7 +269,7 @@ class SessionCore:
                     self._signal(member, signal)
 
     def _signal(self, member: RosterEntry, signal: Signal) -> None:
-        life = member.record.life
+        life, provoked = member.record.life, self.send_queue.provoked
         if signal.kind == signals.REFUSE:
             self._report_left(member, "refused")
             member.refused = True
@@ -265,3 +277,6 @@ class SessionCore:
             self.on_invitation_signal(life, signal)
         elif opened := self.transfers.handle(life, member.snapshot, signal):
             self.emit(opened, opened.limit + len(opened.name))
+        # Signals are never dropped, so this is what bounds those that a peer can cause.
+        if MAX_PROVOKED <= provoked < self.send_queue.provoked:
+            self._reject(member)

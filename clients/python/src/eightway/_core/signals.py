@@ -40,6 +40,8 @@ def _clipped(value: str, limit: int) -> bytes:
 
 
 def encode(s: Signal) -> bytes:
+    if s.kind == REFUSE:
+        return bytes([REFUSE])
     fields = b""
     if s.kind == INVITE:
         fields = u64(s.life) + uint(round(s.timeout * 1000)) + blob(s.data)

@@ -1,12 +1,12 @@
 """The state of streams and files, at both ends."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
 from . import signals
 from .errors import EightwayError, malformed
 from .events import Event, Member
+from .send_queue import SendQueue
 from .signals import Signal
 from .wire import Life
 
@@ -46,8 +46,8 @@ class Incoming(Event):
 
 
 class Transfers:
-    def __init__(self, send: Callable[[Life, Signal], None]) -> None:
-        self._send = send
+    def __init__(self, send_queue: SendQueue) -> None:
+        self._send_queue, self._send = send_queue, send_queue.signal
         self._ids = count(1)
         self._outgoing: dict[Life, dict[int, Outgoing]] = {}
         self._incoming: dict[Life, dict[int, Incoming]] = {}
@@ -90,10 +90,10 @@ class Transfers:
         self._forget(into)
         self._send(into.life, Signal(signals.DONE, into.id))
 
-    def reject(self, into: Incoming, error: EightwayError) -> None:
+    def reject(self, into: Incoming, error: EightwayError, provoked: bool = False) -> None:
         if self._forget(into):
             into.error = error
-            self._send(into.life, signals.failure(signals.REJECT, into.id, error))
+            self._send(into.life, signals.failure(signals.REJECT, into.id, error), provoked)
 
     def fail(self, life: Life, error: EightwayError) -> None:
         for out in list(self._outgoing.get(life, {}).values()):
@@ -124,7 +124,7 @@ class Transfers:
             return None
         if len(table) >= MAX_OPEN:
             busy = EightwayError("busy", "Too many transfers are open.")
-            self._send(life, signals.failure(signals.REJECT, signal.id, busy))
+            self._send(life, signals.failure(signals.REJECT, signal.id, busy), provoked=True)
             return None
         limit = FIRST_LIMIT if signal.size is None else 0
         table[signal.id] = Incoming(life, signal.id, sender, signal.name, signal.size, limit)
@@ -134,16 +134,19 @@ class Transfers:
         if signal.kind == signals.ABORT:
             into.error = signal.error
             self._forget(into)
+            self._send_queue.withdraw_credit(into.life, into.id)
         elif into.digest is not None:
             return
         elif signal.kind == signals.END:
             into.digest = signal.data
             if into.size is None:
                 self._forget(into)
+                self._send_queue.withdraw_credit(into.life, into.id)
         elif into.received + len(signal.data) > into.limit:
-            self.reject(into, malformed("more than it was allowed"))
+            self.reject(into, malformed("more than it was allowed"), provoked=True)
         elif into.size is not None and into.received + len(signal.data) > into.size:
-            self.reject(into, EightwayError("damaged", "The file is longer than was announced."))
+            too_long = EightwayError("damaged", "The file is longer than was announced.")
+            self.reject(into, too_long, provoked=True)
         elif signal.data:
             into.received += len(signal.data)
             into.buffer += signal.data
