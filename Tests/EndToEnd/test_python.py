@@ -160,6 +160,12 @@ def test_fields_that_break_a_rule_are_a_protocol_error(fields):
         member_with(1, *fields)
 
 
+def test_a_reach_may_list_as_many_topics_as_the_protocol_allows():
+    topics = wire.array(wire.text(str(number)) for number in range(65_536))
+    record = relay_frames.decode(b"\x50\x01\x02" + topics + VECTORS["member"][7:])
+    assert len(record.reach) == 65_536
+
+
 def test_a_relays_features_last_as_long_as_its_connection():
     core, terms = PeerCore("Jun", 9), relay_frames.Terms(8, 30)
     core.attach(terms, EGG)

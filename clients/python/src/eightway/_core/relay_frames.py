@@ -155,7 +155,7 @@ def _why(r: Reader) -> tuple[str, str]:
 
 def _record(r: Reader) -> Record:
     slot, kind = r.uint(), r.uint(2)
-    topics = r.array(lambda: r.text(255), 4096) if kind == 2 else ()
+    topics = r.array(lambda: r.text(255), 65_536) if kind == 2 else ()
     reach, life = None if kind == 1 else frozenset(topics), r.life()
     name, service, session, mesh = (r.text(255) for _ in range(4))
     record = Record(slot, reach, life, name, service, session, mesh, r.flag(), r.flag(), r.info())
