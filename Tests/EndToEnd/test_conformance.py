@@ -10,6 +10,7 @@ import sys
 
 import pytest
 from harness import EIGHTWAY, HOSTILE, REPOSITORY, WATCHED, JSONPeer, eventually, run
+from raw_member import RawMember
 
 CLIENTS = REPOSITORY / "clients"
 COMMANDS = {
@@ -24,6 +25,7 @@ COMMANDS = {
     "javascript": ["env", "NODE_PATH=/usr/share/nodejs", "node", CLIENTS / "js/examples/peer.js"],
 }
 SERVICE = "services: {chat: {key_file: chat.key, patience: %s}}\n"
+TRANSFERS, GENERATION = 1, 64
 
 
 class Site:
@@ -64,6 +66,10 @@ class Site:
 
     def swift(self, *flags, **options):
         return self.peer(*flags, language="swift", **options)
+
+    def raw(self, features, fields):
+        key = bytes.fromhex((self.host.folder / "chat.key").read_text().removeprefix("ewk1-"))
+        return RawMember("127.0.0.1:7000", key, features, fields)
 
     def pair(self, *flags, **options):
         ours, theirs = self.peer(*flags, **options), self.swift(*flags)
@@ -177,6 +183,35 @@ def test_a_bridge_carries_only_its_topics(site):
     ours.send(text="private")
     ours.send(text="public", topic="news")
     assert ours.finish() == 0 and theirs.event("left") and theirs.texts == ["public"]
+
+
+def test_a_file_for_a_peer_without_transfers_fails_at_once(site):
+    site.relay()
+    ours, file = site.peer(), site.host.folder / "file"
+    file.write_text("notes")
+    ours.event("joined")
+    with site.raw(features=1 << 32, fields={}) as raw:
+        ours.event("peer", id=raw.id)
+        ours.send(file=str(file), to=[raw.id])
+        failure = ours.event("file_failed", to=raw.id)
+        assert failure["reason"] == "unsupported" and "Raw" in failure["message"]
+        assert raw.id in ours.roster
+
+
+def test_it_states_its_features_and_generation_and_skips_those_it_does_not_know(site):
+    site.relay()
+    ours, theirs = site.pair()
+    fields = {GENERATION: b"short", 65: b"", 1 << 40: bytes(256)}
+    with site.raw(features=(1 << 53) - 1, fields=fields) as raw:
+        record = raw.record_of(ours.id)
+        assert record.features == TRANSFERS
+        assert record.fields[GENERATION][8:] == b"\x01"
+        for peer in (ours, theirs):
+            peer.event("peer", id=raw.id)
+        talk([ours, theirs], ["hello"])
+        for peer in (ours, theirs):
+            peer.event("message", text="hello")
+            assert not peer.events("disconnected") + peer.events("left")
 
 
 def test_it_invites_is_invited_and_exchanges_files_in_a_session_that_survives_a_restart(site):
