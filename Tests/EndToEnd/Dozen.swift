@@ -51,7 +51,7 @@ class Node: MCSession, MCSessionDelegate, MCNearbyServiceAdvertiserDelegate,
     _ browser: MCNearbyServiceBrowser, foundPeer peer: MCPeerID,
     withDiscoveryInfo: [String: String]?
   ) {
-    browser.invitePeer(peer, to: self, withContext: nil, timeout: 60)
+    browser.invitePeer(peer, to: self, withContext: nil, timeout: 600)
   }
 
   func advertiser(

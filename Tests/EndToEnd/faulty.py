@@ -5,21 +5,41 @@ import contextlib
 import ssl
 import sys
 
+from wire import encode, frame
+
 DELIVER = 0x61
-PAYLOAD = 64
 
 
-def spoil(fault, first, second):
-    """What to send in place of two deliveries, each of one message."""
-    if fault == "lost":
-        return [second]
-    if fault == "repeated":
-        return [first, second[:-PAYLOAD] + first[-PAYLOAD:]]
-    if fault == "reordered":
-        return [first[:-PAYLOAD] + second[-PAYLOAD:], second[:-PAYLOAD] + first[-PAYLOAD:]]
-    if fault == "damaged":
-        return [first[:-1] + bytes([first[-1] ^ 1]), second]
-    return [first, second]
+def skip_uint(data, at):
+    while data[at] > 127:
+        at += 1
+    return at + 1
+
+
+def split(body):
+    """A delivery's lane and number, its kind and topic, and its messages, which are all short."""
+    length = skip_uint(body, skip_uint(body, 1))
+    at = batch = skip_uint(body, length)
+    fields, at = [], at + 1
+    while at < len(body):
+        fields.append(body[at + 1 : at + 1 + body[at]])
+        at += 1 + body[at]
+    return bytearray(body[1:length]), encode(body[batch], fields[0]), fields[1:]
+
+
+def spoil(fault, deliveries):
+    """Spoils the first two messages. A sender that ran late has put them in one batch."""
+    first, second, *rest = [message for *_, messages in deliveries for message in messages]
+    spoilt = {
+        "lost": [None, second],
+        "repeated": [first, first],
+        "reordered": [second, first],
+        "damaged": [first[:-1] + bytes([first[-1] ^ 1]), second],
+        "stalled": [first, second],
+    }[fault] + rest
+    for address, head, messages in deliveries:
+        if kept := list(filter(None, [spoilt.pop(0) for _ in messages])):
+            yield frame(DELIVER, address, bytes(encode(head, *kept)))
 
 
 async def pump(reader, writer, fault):
@@ -27,14 +47,15 @@ async def pump(reader, writer, fault):
     with contextlib.suppress(OSError, asyncio.IncompleteReadError), contextlib.closing(writer):
         while True:
             length = await reader.readexactly(4)
-            frame = length + await reader.readexactly(int.from_bytes(length, "big"))
-            if fault and frame[4] == DELIVER:
-                held.append(frame)
-                if len(held) < 2:
-                    continue
+            body = await reader.readexactly(int.from_bytes(length, "big"))
+            if not fault or body[0] != DELIVER:
+                writer.write(length + body)
+                continue
+            held.append(split(body))
+            if sum(len(messages) for *_, messages in held) >= 2:
                 await asyncio.sleep(0.7 * (fault == "stalled"))
-                frame, fault = b"".join(spoil(fault, *held)), None
-            writer.write(frame)
+                writer.writelines(spoil(fault, held))
+                fault = None
 
 
 async def main(address, fault):

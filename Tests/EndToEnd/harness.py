@@ -1,5 +1,6 @@
 """Runs the built program, and others beside it, as a user would."""
 
+import functools
 import json
 import os
 import re
@@ -17,6 +18,9 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 TIMEOUT = int(os.getenv("TEST_TIMEOUT", "90"))
 # A config for a relay that serves its status on a free port.
 WATCHED = "discovery: no\nadmin: {listen: 0}\n"
+# A service's timeouts, put out of reach of the slowest machine, for tests that are not about them.
+UNHURRIED = "grace: 10m, patience: 10m"
+UNHURRIED_CHAT = f"services: {{chat: {{open: yes, {UNHURRIED}}}}}\n"
 # A name with all that must stay text.
 HOSTILE = '<img src=x onerror=alert(1)>\x1b[2J\n\x9b\u202e"\\'
 
@@ -81,6 +85,18 @@ class Process:
     def signal(self, number):
         self.process.send_signal(number)
 
+    def stop_when(self, condition):
+        """Leaves it stopped once the condition holds. It runs only in short steps between the
+        checks, so it cannot get far past that point however long a check takes."""
+
+        def step():
+            self.signal(signal.SIGSTOP)
+            if condition():
+                return True
+            self.signal(signal.SIGCONT)
+
+        eventually(step)
+
     def finish(self):
         """Ends its input, and returns its exit status."""
         if self.process.stdin:
@@ -96,12 +112,17 @@ class Process:
 
 
 class JSONPeer(Process):
+    def __init__(self, *command, **options):
+        super().__init__(*command, **options)
+        self._events = []
+
     def send(self, **fields):
         self.write(json.dumps(fields).encode() + b"\n")
 
     def events(self, kind=None):
-        events = map(json.loads, list(self.lines))
-        return [event for event in events if kind in (None, event["event"])]
+        # Parsing every line at every poll would starve the threads that read the peers' output.
+        self._events += [json.loads(line) for line in self.lines[len(self._events) :]]
+        return [event for event in self._events if kind in (None, event["event"])]
 
     def event(self, kind, **fields):
         """Waits for an event of that kind with those fields."""
@@ -110,7 +131,7 @@ class JSONPeer(Process):
             lambda: f"no {kind} {fields} in {self.events()[-10:]} {self.log}",
         )[0]
 
-    @property
+    @functools.cached_property
     def id(self):
         return self.event("joined")["id"]
 
@@ -174,6 +195,11 @@ class Host:
     def start(self, *command, kind=Process, **options):
         self.started.append(kind(*self.prefix, *command, **options))
         return self.started[-1]
+
+    def shell(self, command):
+        arguments = [*self.prefix, "sh", "-c", command]
+        # avahi-browse can print stray bytes in place of an escaped name.
+        return subprocess.check_output(arguments, text=True, errors="replace", timeout=TIMEOUT)
 
     def relay(self, config="discovery: false", listen="127.0.0.1:0", state="state"):
         """Starts a relay, with `address` and `id` set once it listens."""

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from harness import TIMEOUT, Host, eventually
+from harness import Host, eventually
 
 BUS_CONFIG = """<busconfig><listen>unix:path={path}</listen><auth>EXTERNAL</auth>
 <policy context="default"><allow user="*"/><allow own="*"/>
@@ -18,7 +18,10 @@ class LANHost(Host):
     def __init__(self, folder, number):
         self.name, self.address = f"host{number}", f"10.77.0.{number}"
         bus = f"DBUS_SYSTEM_BUS_ADDRESS=unix:path=/run/{self.name}.bus"
-        super().__init__(folder / self.name, ["ip", "netns", "exec", self.name, "env", bus])
+        # A relay is named after its host. Namesakes that start together can all lose the name, all
+        # try the same next one, and go on so for minutes.
+        named = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', self.name]
+        super().__init__(folder / self.name, ["ip", "netns", "exec", self.name, *named, "env", bus])
         ip(f"netns add {self.name}")
         self.shell("echo 0 > /proc/sys/net/ipv6/conf/default/accept_dad")
         ip(f"link add {self.name} type veth peer name eth0 netns {self.name}")
@@ -26,11 +29,6 @@ class LANHost(Host):
         ip(f"-n {self.name} address add {self.address}/24 dev eth0")
         ip(f"-n {self.name} link set lo up")
         ip(f"-n {self.name} link set eth0 up")
-
-    def shell(self, command):
-        arguments = [*self.prefix, "sh", "-c", command]
-        # avahi-browse can print stray bytes in place of an escaped name.
-        return subprocess.check_output(arguments, text=True, errors="replace", timeout=TIMEOUT)
 
     def drop(self, match=None):
         """Drops the incoming packets that an nftables expression matches; with none, stops."""

@@ -5,21 +5,16 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 
-from harness import EIGHTWAY, HOSTILE, TIMEOUT, WATCHED, eventually, run
+from harness import EIGHTWAY, HOSTILE, WATCHED, eventually, run
+from wire import dial
 
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 
 
-def dial(relay):
-    host, port = relay.admin.rsplit(":", 1)
-    return socket.create_connection((host.strip("[]"), int(port)), TIMEOUT)
-
-
 def ask(relay, request):
-    with dial(relay) as connection:
+    with dial(relay.admin) as connection:
         try:
             connection.sendall(request)
             return connection.makefile("rb").read()
@@ -87,10 +82,10 @@ def test_bad_requests_and_idle_connections_do_the_listener_no_harm(here):
         assert b" 200 " not in ask(relay, request)
     assert ask(relay, b"HEAD /metrics" + host + b"\r\n").endswith(b"\r\n\r\n")
     for _ in range(50):
-        with dial(relay) as impatient:
+        with dial(relay.admin) as impatient:
             impatient.sendall(b"GET /status.json" + host + b"\r\n")
 
-    idle = [dial(relay) for _ in range(200)]
+    idle = [dial(relay.admin) for _ in range(200)]
     assert here.peer(relay=relay).event("joined")
     for connection in idle:
         with connection:

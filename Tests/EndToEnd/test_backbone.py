@@ -5,12 +5,12 @@ import binascii
 import json
 import os
 import signal
-import socket
 import time
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ed25519
-from harness import EIGHTWAY, WATCHED, eventually, make_certificate, run
+from harness import EIGHTWAY, UNHURRIED, WATCHED, eventually, make_certificate, run
+from wire import dial
 
 PORTS = [4222, 4223, 4224]
 
@@ -30,7 +30,7 @@ def nats(host, port, extra=""):
 def site(host, name, services=("chat",), backbone=None):
     run("keygen", host.folder / "links.key")
     backbone = backbone or f"nats: {[f'nats://127.0.0.1:{port}' for port in PORTS]}"
-    served = ", ".join(f"{service}: {{open: yes}}" for service in services)
+    served = ", ".join(f"{service}: {{open: yes, {UNHURRIED}}}" for service in services)
     config = (
         f"name: {name}\nservices: {{{served}}}\n"
         f"links: {{key_file: links.key}}\nbackbone: {{{backbone}}}"
@@ -40,8 +40,9 @@ def site(host, name, services=("chat",), backbone=None):
 
 def test_only_relays_with_a_service_in_common_link_and_the_operator_reads_nothing(here):
     nats(here, 4222, "max_payload: 2048")
-    with socket.create_connection(("127.0.0.1", 4222)) as operator:
-        operator.sendall(b'CONNECT {"verbose":false}\r\nSUB > 1\r\n')
+    with dial("127.0.0.1:4222") as operator:
+        operator.sendall(b'CONNECT {"verbose":false}\r\nSUB > 1\r\nPING\r\n')
+        eventually(lambda: b"PONG" in operator.recv(4096))
         a, b, other = (
             site(here, "hall-a"),
             site(here, "hall-b", ["chat", "quiz"]),

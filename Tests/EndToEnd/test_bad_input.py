@@ -6,15 +6,16 @@ import resource
 import socket
 import ssl
 import subprocess
+import time
 
 import pytest
 from harness import TIMEOUT, WATCHED, Process, eventually, run
-from wire import attach, connect, frame
+from wire import attach, connect, dial, frame
 
 # The sanitizer's own mappings would be past the cap.
 pytestmark = pytest.mark.release
 CAP = ["prlimit", f"--data={192 << 20}"]
-LIMITS = "limits: {memory: 64MiB, handshakes: 300, handshake_timeout: 2s}"
+LIMITS = "limits: {memory: 64MiB, handshakes: 300, handshake_timeout: 5m}"
 
 
 @pytest.fixture
@@ -33,28 +34,35 @@ def relay(here):
     print(f"\npeak memory: {relay.memory('VmHWM')} KiB")
 
 
-def dial(relay):
-    host, port = relay.address.split(":")
-    return socket.create_connection((host, int(port)), TIMEOUT)
+@pytest.fixture
+def raw_peers():
+    """Attaches that many. Ask for it before `relay`, and they stay through its last checks."""
+    with contextlib.ExitStack() as stack:
+        yield lambda relay, count: [
+            stack.enter_context(attach(relay.address)) for _ in range(count)
+        ]
 
 
 def rest(connection):
     """All that the relay says before it closes."""
-    said = b""
+    said, deadline = b"", time.monotonic() + TIMEOUT
     with connection, contextlib.suppress(ConnectionError, ssl.SSLError):
         while piece := connection.recv(65536):
             said += piece
+            assert time.monotonic() < deadline, "the relay never closed the connection"
     return said
 
 
 def test_garbage_ends_its_own_connection(relay):
     generator = random.Random(1)
     for size in [5, 100, 100_000] * 10:
-        for connection in [dial(relay), connect(relay.address), attach(relay.address)]:
+        for begin in [dial, connect, attach]:
+            connection = begin(relay.address)
             with contextlib.suppress(ConnectionError, ssl.SSLError):
                 connection.sendall(b"\x7f" + generator.randbytes(size))
             rest(connection)
     assert relay.status["refusals"]["protocol"] == 60
+    relay.logged("refused", times=10)
     assert relay.log.count("refused") == 10
 
 
@@ -71,16 +79,18 @@ def test_truncated_and_oversized_frames_are_refused_with_the_cause(relay):
         connection.sendall(frame(0x22, 1, 1, 0, bytes(1000))[:500])
 
 
-def test_frames_that_are_never_finished_cannot_fill_the_memory(relay):
-    connections = [attach(relay.address) for _ in range(100)]
-    for connection in connections:
+def test_frames_that_are_never_finished_cannot_fill_the_memory(raw_peers, relay):
+    # Each ping then counts as a little more of the frame, so there must be room left for them.
+    unfinished = frame(0x22, 1, 1, 0, bytes(4_000_000))[:-10_000]
+    for peer in raw_peers(relay, 100):
         with contextlib.suppress(ConnectionError, ssl.SSLError):
-            connection.sendall(frame(0x22, 1, 1, 0, bytes(4_000_000))[:-1])
+            peer.sendall(unfinished)
     eventually(lambda: relay.status["refusals"]["busy"] >= 96)
-    assert "limits.memory" in relay.log
+    relay.logged("limits.memory")
 
 
 def test_trickling_does_not_extend_a_handshake(relay):
+    relay.reload(WATCHED + LIMITS.replace("5m", "2s"))
     with connect(relay.address) as connection:
         connection.sendall(b"\0\0\7\0")
         connection.settimeout(0.1)
@@ -90,11 +100,11 @@ def test_trickling_does_not_extend_a_handshake(relay):
                 break
             connection.sendall(b"\1")
     assert b"no handshake within 2s" in said
+    relay.reload(WATCHED + LIMITS)
 
 
 def test_a_flood_of_connections_is_bounded_and_a_newcomer_is_told_why(relay):
-    relay.reload(WATCHED + LIMITS.replace("2s", "5m"))
-    flood = [dial(relay) for _ in range(3000)]
+    flood = [dial(relay.address) for _ in range(3000)]
     eventually(lambda: relay.status["refusals"]["busy"] == 3000 - 300 - 256)
     newcomer = connect(relay.address)
     newcomer.sendall(frame(0x01, 1, 1, 1, "chat", bytes(65), bytes(32)))
@@ -104,11 +114,10 @@ def test_a_flood_of_connections_is_bounded_and_a_newcomer_is_told_why(relay):
 
 
 @pytest.mark.parametrize("size", [10_000, 4_000_000])
-def test_200_peers_that_never_read_hold_up_nobody(here, relay, size):
-    deaf = [attach(relay.address) for _ in range(200)]
-    for connection in deaf:
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-        connection.sendall(frame(0x10, 1, bytearray(8), "lobby", "", "", 0, 0, b""))
+def test_200_peers_that_never_read_hold_up_nobody(here, raw_peers, relay, size):
+    for deaf in raw_peers(relay, 200):
+        deaf.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        deaf.send(0x10, 1, bytearray(8), "lobby", "", "", 0, 0, b"")
     eventually(lambda: relay.status["counts"]["peers"] == 202)
     reader = here.peer("--stay", relay=relay, kind=Process)
     reader.logged("you are in")

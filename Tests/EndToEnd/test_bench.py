@@ -56,7 +56,7 @@ def test_each_kind_of_fault_is_found_and_fails_the_test(here, fault):
     make_certificate(here.folder)
     relay = here.relay(WATCHED + "tls: {cert_file: cert.pem, key_file: key.pem}")
     script = Path(__file__).with_name("faulty.py")
-    proxy = here.start(sys.executable, script, relay.address, fault, cwd=here.folder)
+    proxy = here.start(sys.executable, "-B", script, relay.address, fault, cwd=here.folder)
     flags = ["--relay", proxy.logged(r"listening on (\S+)"), "--peers", 2, "--senders", 1]
     flags += ["--max-p99", "600ms" if fault == "stalled" else "1h"]
     status, report = bench(*flags, "--rate", 5, "--duration", "1s")

@@ -12,7 +12,7 @@ import time
 
 import browsers
 import pytest
-from harness import HOSTILE, REPOSITORY, TIMEOUT, JSONPeer, eventually, run
+from harness import HOSTILE, REPOSITORY, TIMEOUT, UNHURRIED_CHAT, JSONPeer, eventually, run
 from selenium.webdriver.common.keys import Keys
 
 CLIENT = REPOSITORY / "clients/js"
@@ -183,7 +183,7 @@ def test_the_keyboard_alone_joins_invites_accepts_and_chats(here, tab):
 
 
 def test_files_are_declined_cancelled_and_saved(here, tab):
-    relay = web_relay(here)
+    relay = web_relay(here, UNHURRIED_CHAT)
     jun = here.peer(
         "--name", "Jun", "--info", "stage=egg", "--receive-dir", here.folder / "in", relay=relay
     )
@@ -234,7 +234,7 @@ def test_without_webcrypto_the_page_says_why(here, chromium):
 
 
 def test_frozen_tabs_miss_nothing(here, chromium, webkit):
-    relay = web_relay(here)
+    relay = web_relay(here, UNHURRIED_CHAT)
     jun = here.peer("--name", "Jun", relay=relay)
     tabs = {"Chromium": chromium, "WebKit": webkit}
     for name, tab in tabs.items():
@@ -264,8 +264,8 @@ def test_frozen_tabs_miss_nothing(here, chromium, webkit):
 
 def test_four_kinds_of_peer_on_two_relays_lose_nothing_to_a_restart(here, chromium, webkit):
     run("keygen", here.folder / "links.key")
-    near = web_relay(here, "links: {key_file: links.key}", state="near")
-    links = f'links: {{key_file: links.key, connect: ["{near.address}"]}}'
+    near = web_relay(here, UNHURRIED_CHAT + "links: {key_file: links.key}", state="near")
+    links = UNHURRIED_CHAT + f'links: {{key_file: links.key, connect: ["{near.address}"]}}'
     far_options = dict(port=browsers.free_port(), listen=f"127.0.0.1:{browsers.free_port()}")
     far = web_relay(here, links, state="far", **far_options)
 
@@ -314,10 +314,11 @@ def test_four_kinds_of_peer_on_two_relays_lose_nothing_to_a_restart(here, chromi
     peers["Swift"].send(file=str(files["Swift"]), to=[ids["Python"]])
     webkit.offer(files["WebKit"])
     chromium.press("Accept Python.bin")
-    # A key press could take longer than the whole transfer.
+    # A call to the browser could take longer than the whole transfer.
+    far.signal(signal.SIGSTOP)
     webkit.run("document.querySelector('.offered button').click()")
     progress = "return document.querySelector('.file:not(.own) progress').value"
-    eventually(lambda: webkit.run(progress) > 0)
+    far.stop_when(lambda: webkit.run(progress) > 0)
     far.kill()
     webkit.shows("#state", "reconnecting")
     assert webkit.run(progress) < 100

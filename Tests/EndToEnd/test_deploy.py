@@ -78,9 +78,9 @@ def test_the_compose_file_is_valid_and_its_two_configs_link(lan, tmp_path):
     (folder / "hosts").write_text(f"{hosts[0].address} hall-a\n{hosts[1].address} hall-b\n")
     shutil.copytree(folder / "secrets", "/run/secrets", dirs_exist_ok=True)
     mounts = f'mount --bind {folder}/hosts /etc/hosts && mount -t tmpfs - /var/lib && exec "$@"'
-    peers = []
     for host, name in zip(hosts, ["hall-a", "hall-b"], strict=True):
-        peers.append(host.peer("--relay", "127.0.0.1"))
-        host.prefix += ["sh", "-c", mounts, "sh"]
+        plain, host.prefix = host.prefix, [*host.prefix, "sh", "-c", mounts, "sh"]
         host.relay(folder / f"{name}.yaml", listen=None)
+        host.prefix = plain
+    peers = [host.peer("--relay", "127.0.0.1") for host in hosts]
     assert peers[0].event("peer", id=peers[1].id)

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import REPOSITORY, Process, eventually, run
+from harness import REPOSITORY, UNHURRIED_CHAT, Process, eventually, run
 
 KEY = "ewk1-" + "ab" * 32
 SLOW_DNS = """
@@ -48,7 +48,8 @@ def ring(lan, count):
     hosts = [lan.bare_host() for _ in range(count)]
 
     def start(number):
-        return linked(hosts[number], hosts[(number + 1) % count].address, extra=f"name: r{number}")
+        extra = f"{UNHURRIED_CHAT}name: r{number}"
+        return linked(hosts[number], hosts[(number + 1) % count].address, extra=extra)
 
     return hosts, start
 
@@ -105,6 +106,7 @@ def test_a_wrong_link_key_and_a_disputed_service_are_explained_once(here):
     start("wrong", hub.address, key=KEY.replace("ab", "cd")).logged("the link keys differ")
     other = start("other", hub.address)
     other.logged('chat is not shared with "hub": mesh_size is 8 here and 4 there')
+    hub.logged("refused")
     assert hub.log.count("refused") == 1
     assert KEY[5:20] not in hub.log + other.log
 
@@ -137,6 +139,8 @@ def test_a_partition_is_reported_once_past_the_grace_and_then_heals(lan):
     meet(near, neighbour, far)
     began = time.monotonic()
     a.drop(f"ip saddr {b.address}")
+    # The next is sent to a peer that is away, and so may miss the end of the grace.
+    near.send(text="unnoticed")
     relay.logged("lost the link")
     print(f"\nthe silent link was noticed after {time.monotonic() - began:.2f} s")
     near.send(text="during")
@@ -196,7 +200,7 @@ def test_peers_are_served_while_a_links_name_is_resolving(lan):
     a, b = lan.bare_host(), lan.bare_host()
     resolver = a.start("/usr/bin/python3", "-c", SLOW_DNS)
     eventually(lambda: resolver.lines, lambda: resolver.log)
-    (a.folder / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30\n")
+    (a.folder / "resolv.conf").write_text("nameserver 127.0.0.1\noptions timeout:30 attempts:5\n")
     mount = f'mount --bind {a.folder}/resolv.conf /etc/resolv.conf && exec "$@"'
     a.prefix += ["sh", "-c", mount, "sh"]
     relay, _ = linked(a, "hall-b.example"), linked(b)

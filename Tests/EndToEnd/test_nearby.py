@@ -38,17 +38,22 @@ def test_invitations_cross_relays_and_merge_two_sessions(here):
 def test_a_file_goes_on_after_a_failover_while_chat_passes(here):
     run("keygen", here.folder / "links.key")
     links = WATCHED + "links: {key_file: links.key, connect: %s}"
-    first = here.relay(links % [], state="first")
-    second = here.relay(links % [first.address], state="second")
     source, inbox = here.folder / "big.bin", here.folder / "inbox"
     source.write_bytes(random.Random(1).randbytes(100_000_000))
+    first = here.relay(links % [], state="first")
+    sender = here.peer("--relay", first.address, "--relay", "127.0.0.1:7001")
+    # Only now, or a sender that had no answer from the first in half a second would start here.
+    sender.event("joined")
+    second = here.relay(links % [first.address], listen="127.0.0.1:7001", state="second")
     receiver = here.peer("--receive-dir", inbox, relay=second)
-    sender = here.peer("--relay", first.address, "--relay", second.address)
     sender.event("peer", id=receiver.id)
+    first.signal(signal.SIGSTOP)
     sender.send(file=str(source))
     sender.send(text="meanwhile")
-    receiver.event("message", text="meanwhile")
-    eventually(lambda: first.status["totals"]["received_bytes"] > 1_000_000)
+    first.stop_when(
+        lambda: receiver.texts == ["meanwhile"] and second.status["totals"]["sent_bytes"] > 1e6
+    )
+    assert not receiver.events("file")
     first.kill()
     assert receiver.event("file")["path"] == f"{inbox}/big.bin" and sender.finish() == 0
     assert (inbox / "big.bin").read_bytes() == source.read_bytes()
@@ -83,6 +88,7 @@ def test_send_says_who_has_the_file_and_why_the_others_do_not(here):
     peers = {
         name: here.peer("--name", name, *flags, relay=relay) for name, flags in receivers.items()
     }
+    assert all(peer.id for peer in peers.values())
     recipients = [word for name in receivers for word in ["--to", name]]
     status, output, errors = run("send", "chat", source, "--relay", relay.address, *recipients)
     assert status == 1 and output == f'"ok" has {source}.\n'
@@ -98,6 +104,7 @@ def test_a_sender_that_is_stopped_leaves_no_file_behind(here):
     with open(source, "w") as file:
         file.truncate(1 << 40)
     receiver = here.peer("--name", "Jun", "--receive-dir", inbox, relay=relay)
+    receiver.event("joined")
     sender = here.start(EIGHTWAY, "send", "chat", source, "--to", "Jun", "--relay", relay.address)
     eventually(lambda: inbox.exists() and os.listdir(inbox))
     sender.signal(signal.SIGINT)
@@ -207,10 +214,15 @@ def assert_heard(peers, words):
         assert not peer.events("gap")
 
 
-def listener(host, peers):
-    """The peer that runs a relay on that host, if any."""
-    sockets = host.shell("ss -Hltnp")
-    return next((peer for peer in peers if f"pid={peer.process.pid}," in sockets), None)
+def hosting(hosts, peers):
+    """The peers that run a relay on those hosts."""
+    sockets = "".join(host.shell("ss -Hltnp") for host in hosts)
+    return [peer for peer in peers if f"pid={peer.process.pid}," in sockets]
+
+
+def sole_host(hosts, peers):
+    """Peers that start together may each run a relay at first."""
+    return eventually(lambda: len(found := hosting(hosts, peers)) == 1 and found)[0]
 
 
 def test_twelve_peers_with_no_daemon_meet_outlive_their_host_and_move_to_a_daemon(lan):
@@ -221,8 +233,7 @@ def test_twelve_peers_with_no_daemon_meet_outlive_their_host_and_move_to_a_daemo
         lambda: all(sum(not p["away"] for p in peer.roster.values()) == 11 for peer in peers)
     )
     print(f"\ntwelve peers met in {time.monotonic() - began:.2f} s")
-    eventually(lambda: len([host for host in hosts if listener(host, peers)]) == 1)
-    (victim,) = filter(None, (listener(host, peers) for host in hosts))
+    victim = sole_host(hosts, peers)
     peers.remove(victim)
     talk(peers, "before")
     victim.kill()
@@ -234,7 +245,7 @@ def test_twelve_peers_with_no_daemon_meet_outlive_their_host_and_move_to_a_daemo
     daemon = hosts[0].relay("name: hall", listen="[::]:7808")
     talk(peers, "moving")
     daemon.logged(" joined ", 11)
-    eventually(lambda: not any(listener(host, peers) for host in hosts))
+    eventually(lambda: not hosting(hosts, peers))
     assert_heard(peers, ["before", "after", "moving"])
 
 
@@ -243,7 +254,8 @@ def test_peers_on_one_machine_need_neither_a_daemon_nor_avahi(here, is_keyed):
     run("keygen", here.folder / "key")
     peers = [here.peer(*["--key-file", here.folder / "key"] * is_keyed) for _ in range(4)]
     eventually(lambda: all(len(peer.roster) == 3 for peer in peers))
-    (host,) = [peer for peer in peers if peer.events("hosting")]
+    host = sole_host([here], peers)
+    host.event("hosting")
     peers.remove(host)
     assert host.finish() == 0
     talk(peers, "after")
@@ -253,7 +265,7 @@ def test_peers_on_one_machine_need_neither_a_daemon_nor_avahi(here, is_keyed):
 def test_peers_whose_host_is_frozen_carry_on_together_and_it_finds_them_again(here):
     peers = [here.peer() for _ in range(3)]
     eventually(lambda: all(len(peer.roster) == 2 for peer in peers))
-    (host,) = [peer for peer in peers if peer.events("hosting")]
+    host = sole_host([here], peers)
     first, second = (peer for peer in peers if peer is not host)
     host.signal(signal.SIGSTOP)
     first.send(text="meanwhile")

@@ -10,7 +10,7 @@ import subprocess
 import time
 
 import pytest
-from harness import TIMEOUT, WATCHED, Process, eventually, make_certificate, run
+from harness import TIMEOUT, UNHURRIED_CHAT, WATCHED, Process, eventually, make_certificate, run
 from wire import connect
 
 
@@ -112,7 +112,8 @@ def test_a_rolling_restart_of_three_boxes_under_load_loses_nothing(here):
 
     def start(number):
         links = f"links: {{key_file: links.key, connect: ['{addresses[number - 1]}']}}"
-        return here.relay(WATCHED + links, listen=addresses[number], state=f"r{number}")
+        config = WATCHED + UNHURRIED_CHAT + links
+        return here.relay(config, listen=addresses[number], state=f"r{number}")
 
     def is_meshed():
         return all(relay.status["counts"]["links"] == 2 for relay in relays)
@@ -207,7 +208,8 @@ def test_memory_and_descriptors_stay_flat_through_churn_and_reloads(here):
     eventually(lambda: "is here" in talker.log and relay.admin)
     chance, crowd, memory, before = random.Random(1), [], [], descriptors()
     began, rounds = time.monotonic(), 0
-    while time.monotonic() - began < seconds:
+    # The crowd must be at its full size by the second quarter, however slow the rounds are.
+    while time.monotonic() - began < seconds or rounds < 200:
         rounds += 1
         talker.write(b"%d\n" % rounds)
         path, home = f"chat/s{chance.randrange(4)}", chance.choice([relay, relay, far])

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from harness import HOSTILE, WATCHED, eventually, run
+from harness import HOSTILE, UNHURRIED, WATCHED, eventually, run
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
@@ -29,10 +29,10 @@ def texts(browser, selector):
 
 def test_the_page_draws_relays_meshes_peers_and_rates_as_they_change(here, browser):
     run("keygen", here.folder / "links.key")
-    relays = []
+    relays, base = [], WATCHED + f"services: {{chat-app: {{open: yes, {UNHURRIED}}}}}\n"
     for name, connect in [("hall-a", []), ("hall-b", [0]), ("library", [0, 1]), ("gym", [2])]:
         links = f"links: {{key_file: links.key, connect: {[relays[n].address for n in connect]}}}"
-        relays.append(here.relay(f"{WATCHED}name: {name}\n{links}", state=name))
+        relays.append(here.relay(f"{base}name: {name}\n{links}", state=name))
     browser.get(f"http://{relays[0].admin}/")
     eventually(lambda: len(texts(browser, "#relays line")) == 4)
     assert texts(browser, "#peers") == ["Nobody has joined."]
@@ -46,8 +46,11 @@ def test_the_page_draws_relays_meshes_peers_and_rates_as_they_change(here, brows
         peers[-1].event("joined")
     peers[2].kill()
     eventually(lambda: texts(browser, ".seat.away title") == ["Ada: away"])
-    seats = [len(texts(browser, selector)) for selector in [".mesh", ".seat", ".seat.free"]]
-    assert seats == [4, 32, 16]
+
+    def seats():
+        return [len(texts(browser, selector)) for selector in [".mesh", ".seat", ".seat.free"]]
+
+    eventually(lambda: seats() == [4, 32, 16], seats)
 
     def is_charted():
         peers[0].send(text="x" * 200)

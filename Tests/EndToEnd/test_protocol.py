@@ -5,7 +5,7 @@ import re
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY
-from wire import authenticate, connect, encode, expect, frame
+from wire import RawPeer, encode
 
 KEY = bytes(range(32))
 
@@ -31,26 +31,24 @@ def test_the_documented_proofs_are_what_another_library_computes():
 
 def test_a_client_written_from_the_page_joins_a_keyed_service_and_talks(here):
     (here.folder / "chat.key").write_text(f"ewk1-{KEY.hex()}\n")
-    relay = here.relay("discovery: no\nservices: {chat: {key_file: chat.key}}")
+    relay = here.relay("discovery: no\nservices: {chat: {key_file: chat.key, patience: 10m}}")
     other = here.peer("--key-file", here.folder / "chat.key", relay=relay)
     other_id = other.id
-    connection = connect(relay.address)
-    stream = connection.makefile("rb")
-
-    public = authenticate(connection, stream, KEY)
+    peer = RawPeer(relay.address)
+    public = peer.authenticate(KEY)
 
     random = bytearray(os.urandom(8))
-    connection.sendall(frame(0x03, random, 1, "Python", 2, 1, 1, "made", "by hand"))
-    connection.sendall(frame(0x7F, "a frame from the future"))
-    connection.sendall(frame(0x10, 1, random, "lobby", "", "", 0, 0, b""))
-    life = bytearray(expect(stream, 0x50)[2:26])
+    peer.send(0x03, random, 1, "Python", 2, 1, 1, "made", "by hand")
+    peer.send(0x7F, "a frame from the future")
+    peer.send(0x10, 1, random, "lobby", "", "", 0, 0, b"")
+    life = bytearray(peer.expect(0x50)[2:26])
     assert life[:16].hex() == other_id
-    expect(stream, 0x52)
+    peer.expect(0x52)
 
-    connection.sendall(frame(0x20, 1, 0, life, 0, 1))
-    connection.sendall(frame(0x22, 1, 1, 0, bytes(encode(1, "", b"an unknown kind"))))
-    connection.sendall(frame(0x22, 1, 2, 0, bytes(encode(0, "chat", b"one", b"two"))))
-    while expect(stream, 0x63) != encode(1, 2):
+    peer.send(0x20, 1, 0, life, 0, 1)
+    peer.send(0x22, 1, 1, 0, bytes(encode(1, "", b"an unknown kind")))
+    peer.send(0x22, 1, 2, 0, bytes(encode(0, "chat", b"one", b"two")))
+    while peer.expect(0x63) != encode(1, 2):
         pass
     other.event("message", text="two")
     assert other.texts == ["one", "two"]
@@ -58,7 +56,8 @@ def test_a_client_written_from_the_page_joins_a_keyed_service_and_talks(here):
     assert other.event("peer")["info"] == {"made": "by hand"}
 
     other.send(text="back")
-    assert expect(stream, 0x60) == encode(1, 1, life, 0, 1)
-    assert expect(stream, 0x61) == encode(1, 1, bytes(encode(0, "chat", b"back")))
-    connection.sendall(frame(0x24, 1, 1))
+    assert peer.expect(0x60) == encode(1, 1, life, 0, 1)
+    assert peer.expect(0x61) == encode(1, 1, bytes(encode(0, "chat", b"back")))
+    peer.send(0x24, 1, 1)
     assert other.finish() == 0
+    peer.close()

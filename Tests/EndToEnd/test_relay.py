@@ -3,7 +3,7 @@ import ssl
 import subprocess
 
 import pytest
-from harness import EIGHTWAY, Process, eventually, run
+from harness import EIGHTWAY, UNHURRIED_CHAT, Process, eventually, run
 from wire import connect
 
 
@@ -36,7 +36,7 @@ def test_with_no_file_and_no_avahi_it_serves_and_says_what_is_missing_once(here,
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 def test_a_restart_under_heavy_traffic_loses_nothing(here, stop):
-    config = "discovery: no\nservices: {chat: {open: yes, patience: 60s, grace: 90s}}"
+    config = "discovery: no\n" + UNHURRIED_CHAT
     relay = here.relay(config)
     readers = [here.peer("--stay", relay=relay, kind=Process) for _ in range(3)]
     lines = [b"%d %s\n" % (number, b"x" * 500) for number in range(60_000)]
@@ -63,7 +63,7 @@ def test_a_restart_under_heavy_traffic_loses_nothing(here, stop):
 
 @pytest.mark.release
 def test_a_stopped_peer_is_given_up_and_the_relays_memory_stays_bounded(here):
-    relay = here.relay()
+    relay = here.relay("discovery: no\nservices: {chat: {open: yes, grace: 10m}}")
     healthy = here.peer("--stay", relay=relay, kind=Process)
     stuck = here.peer("--name", "stuck", relay=relay)
     sender = here.peer("--wait-for", 2, relay=relay, kind=Process)

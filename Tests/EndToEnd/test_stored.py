@@ -2,7 +2,7 @@
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY, run
-from wire import authenticate, connect, expect
+from wire import RawPeer
 
 STORED = REPOSITORY / "Tests/Stored"
 
@@ -16,13 +16,13 @@ def test_its_config_keys_and_identities_still_open():
 
 def test_its_wire_exchange_still_goes_the_same_way(here):
     """Later versions may add fields to the end of a frame."""
-    relay = here.relay(f"discovery: no\nservices: {{chat: {{key_file: {STORED}/chat.key}}}}")
+    service = f"services: {{chat: {{key_file: {STORED}/chat.key, patience: 10m}}}}"
+    relay = here.relay(f"discovery: no\nlimits: {{handshake_timeout: 5m}}\n{service}")
     key = bytes.fromhex((STORED / "chat.key").read_text()[5:])
     peers = {}
     for number, name in enumerate("ab", 1):
-        connection = connect(relay.address)
-        peers[name] = connection, connection.makefile("rb")
-        authenticate(*peers[name], key, ec.derive_private_key(number, ec.SECP256R1()))
+        peers[name] = RawPeer(relay.address)
+        peers[name].authenticate(key, ec.derive_private_key(number, ec.SECP256R1()))
     lines = [
         line.split()
         for line in (STORED / "exchange.txt").read_text().splitlines()
@@ -32,6 +32,8 @@ def test_its_wire_exchange_still_goes_the_same_way(here):
     for name, direction, text in lines:
         body = bytes.fromhex(text)
         if direction == "sends":
-            peers[name][0].sendall(len(body).to_bytes(4, "big") + body)
+            peers[name].send(body[0], bytearray(body[1:]))
         else:
-            assert expect(peers[name][1], body[0]).startswith(body[1:]), text
+            assert peers[name].expect(body[0]).startswith(body[1:]), text
+    for peer in peers.values():
+        peer.close()

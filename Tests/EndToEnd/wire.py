@@ -1,22 +1,35 @@
 """Just enough of docs/protocol.md to check it from outside, sharing no code with the relay."""
 
+import contextlib
 import hashlib
 import hmac
 import os
+import select
 import socket
 import ssl
+import threading
+import time
 
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 from harness import TIMEOUT
+
+ATTACH, PING, RELAY_PING = 0x03, 0x05, 0x45
+
+
+def dial(address):
+    host, port = address.rsplit(":", 1)
+    connection = socket.create_connection((host.strip("[]"), int(port)), TIMEOUT)
+    # With Nagle's algorithm, a frame that follows another waits 40 ms for a delayed ACK.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
 
 
 def connect(address, newest=ssl.TLSVersion.TLSv1_3):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     context.maximum_version = newest
-    host, port = address.split(":")
-    return context.wrap_socket(socket.create_connection((host, int(port)), TIMEOUT))
+    return context.wrap_socket(dial(address))
 
 
 def encode(*fields):
@@ -41,43 +54,98 @@ def frame(kind, *fields):
     return len(body).to_bytes(4, "big") + body
 
 
-def expect(stream, kind):
-    """Reads past pings, and returns the fields of the next frame, which must be of that kind."""
-    body = b"\x45"
-    while body[0] == 0x45:
-        body = stream.read(int.from_bytes(stream.read(4), "big"))
-    assert body[0] == kind, body
-    return body[1:]
+class RawPeer:
+    """A connection that pings from its `attach` on, as a client must, so the relay's limit on
+    silence never depends on how long the test takes over other things."""
 
+    def __init__(self, address):
+        self.socket = connect(address)
+        # OpenSSL lets only one thread at a time use a connection.
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._pinger = threading.Thread(target=self._ping, daemon=True)
 
-def authenticate(connection, stream, key=None, identity=None):
-    """Proves an identity, by default a new one, to the service "chat". Returns its public key."""
-    identity = identity or ec.generate_private_key(ec.SECP256R1())
-    public = identity.public_key().public_bytes(
-        serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
-    )
-    hello = encode(1, 1, 1, "chat", public, os.urandom(32))
-    connection.sendall(frame(0x01, hello))
-    nonce = expect(stream, 0x41)[2:34]
-    binding = hashlib.sha256(connection.getpeercert(binary_form=True)).digest()
+    def __enter__(self):
+        return self
 
-    def covered(purpose):
-        return bytes(encode(f"eightway {purpose}", hello, 1, nonce, binding))
+    def __exit__(self, *_):
+        self.close()
 
-    def proof(purpose):
-        return hmac.digest(key, covered(purpose), "sha256") if key else b""
+    def close(self):
+        self._closed.set()
+        with self._lock:
+            self.socket.close()
 
-    r, s = utils.decode_dss_signature(identity.sign(covered("identity"), ec.ECDSA(hashes.SHA256())))
-    signature = r.to_bytes(32, "big") + s.to_bytes(32, "big")
-    connection.sendall(frame(0x02, signature, proof("peer key")))
-    assert expect(stream, 0x42) == encode(proof("relay key"), 8, 30000)
-    return public
+    def _ping(self):
+        # Whether the relay should have closed the connection is for the test to say.
+        with contextlib.suppress(OSError):
+            while not self._closed.wait(1):
+                self.sendall(frame(PING))
+
+    def sendall(self, data):
+        with self._lock:
+            self.socket.sendall(data)
+
+    def send(self, kind, *fields):
+        self.sendall(frame(kind, *fields))
+        if kind == ATTACH:
+            self._pinger.start()
+
+    def recv(self, count):
+        """Waits without the lock, so that pings go on."""
+        deadline, poll = time.monotonic() + TIMEOUT, select.poll()
+        poll.register(self.socket, select.POLLIN)
+        while True:
+            with self._lock, contextlib.suppress(ssl.SSLWantReadError):
+                self.socket.setblocking(False)
+                try:
+                    return self.socket.recv(count)
+                finally:
+                    self.socket.settimeout(TIMEOUT)
+            assert poll.poll(max(0, deadline - time.monotonic()) * 1000), "the relay is silent"
+
+    def _read(self, count):
+        data = b""
+        while len(data) < count:
+            piece = self.recv(count - len(data))
+            assert piece, "the relay closed the connection"
+            data += piece
+        return data
+
+    def expect(self, kind):
+        """Reads past pings, and returns the fields of the next frame, which is of that kind."""
+        deadline = time.monotonic() + TIMEOUT
+        while (body := self._read(int.from_bytes(self._read(4), "big")))[0] == RELAY_PING:
+            assert time.monotonic() < deadline, f"only pings came, and no {kind:#x}"
+        assert body[0] == kind, body
+        return body[1:]
+
+    def authenticate(self, key=None, identity=None):
+        """Proves an identity, by default a new one, to the service "chat". Returns its key."""
+        identity = identity or ec.generate_private_key(ec.SECP256R1())
+        public = identity.public_key().public_bytes(
+            serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
+        )
+        hello = encode(1, 1, 1, "chat", public, os.urandom(32))
+        self.send(0x01, hello)
+        nonce = self.expect(0x41)[2:34]
+        binding = hashlib.sha256(self.socket.getpeercert(binary_form=True)).digest()
+
+        def covered(purpose):
+            return bytes(encode(f"eightway {purpose}", hello, 1, nonce, binding))
+
+        def proof(purpose):
+            return hmac.digest(key, covered(purpose), "sha256") if key else b""
+
+        signed = identity.sign(covered("identity"), ec.ECDSA(hashes.SHA256()))
+        r, s = utils.decode_dss_signature(signed)
+        self.send(0x02, r.to_bytes(32, "big") + s.to_bytes(32, "big"), proof("peer key"))
+        assert self.expect(0x42) == encode(proof("relay key"), 8, 30000)
+        return public
 
 
 def attach(address):
-    """A connection that is attached to the open service "chat"."""
-    connection = connect(address)
-    with connection.makefile("rb") as stream:
-        authenticate(connection, stream)
-    connection.sendall(frame(0x03, bytearray(8), 1, "Raw", 0, 0, 0))
-    return connection
+    """A peer that is attached to the open service "chat"."""
+    peer = RawPeer(address)
+    peer.authenticate()
+    peer.send(ATTACH, bytearray(8), 1, "Raw", 0, 0, 0)
+    return peer
