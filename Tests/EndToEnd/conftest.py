@@ -1,8 +1,16 @@
+import collections
 import contextlib
+import subprocess
 
 import pytest
-from harness import Host
+from harness import EIGHTWAY, REPOSITORY, Host
 from lan import LAN, ip
+
+pytest.register_assert_rewrite("versions", "wire")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--released", help="the last release's program, for compat.py")
 
 
 @pytest.fixture
@@ -20,3 +28,22 @@ def lan(tmp_path):
         stack.callback(ip, "link delete switch")
         for host in network.members:
             stack.callback(host.close)
+
+
+@pytest.fixture(scope="session")
+def released(request, tmp_path_factory):
+    """The last release's counterpart of each path. It has the program only in `make compat`."""
+    folder = tmp_path_factory.mktemp("released")
+    subprocess.run([REPOSITORY / "scripts/released", "clients", folder], check=True)
+    paths = {str(REPOSITORY / "clients"): str(folder / "clients")}
+    if program := request.config.getoption("released"):
+        paths[EIGHTWAY] = program
+    return paths
+
+
+@pytest.fixture(scope="session")
+def tally():
+    """Counts what the tests have checked. Run with -s to see it."""
+    counts = collections.Counter()
+    yield counts
+    print("\nChecked:", ", ".join(f"{count:,} {what}" for what, count in counts.items()))
