@@ -45,9 +45,9 @@ def programs(tmp_path_factory):
     for name, source in sources.items():
         (app / "Sources" / name).mkdir(parents=True)
         (app / "Sources" / name / "main.swift").write_text(source)
-    build = subprocess.run(
-        ["swift", "build", "--sanitize", "thread"], cwd=app, capture_output=True, text=True
-    )
+    # Other groups of tests run meanwhile, and the compiler is the one that can wait.
+    command = ["nice", "swift", "build", "--sanitize", "thread"]
+    build = subprocess.run(command, cwd=app, capture_output=True, text=True)
     assert build.returncode == 0 and "warning" not in build.stdout + build.stderr, (
         build.stdout + build.stderr
     )
