@@ -72,6 +72,8 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let badIdentity = Reason(.badIdentity)
   /// The other side broke a rule of the protocol.
   public static let protocolError = Reason(.protocolError)
+  /// The other peer's client lacks the feature that the call needs.
+  public static let unsupported = Reason(.unsupported)
   /// An argument is malformed.
   public static let invalid = Reason(.invalid)
 }

@@ -37,17 +37,17 @@ extension Session {
       let known: Event? =
         switch event {
         case .seated(let mesh): .seated(mesh: mesh.description)
-        case .joined(let card): .joined(Member(card))
-        case .changed(let card): .changed(Member(card))
-        case .left(let card, let reason): .left(Member(card), reason: Reason(reason))
-        case .message(let card, let topic, let bytes): .message(Message(card, topic, bytes))
-        case .gap(let card): .gap(from: Member(card))
-        case .undelivered(let card, let count): .undelivered(to: Member(card), count: count)
+        case .joined(let snapshot): .joined(Member(snapshot))
+        case .changed(let snapshot): .changed(Member(snapshot))
+        case .left(let snapshot, let reason): .left(Member(snapshot), reason: Reason(reason))
+        case .message(let snapshot, let topic, let bytes): .message(Message(snapshot, topic, bytes))
+        case .gap(let snapshot): .gap(from: Member(snapshot))
+        case .undelivered(let snapshot, let count): .undelivered(to: Member(snapshot), count: count)
         case .disconnected(let failure): .disconnected(EightwayError(failure))
         case .reconnected: .reconnected
-        case .connecting(let card): .connecting(Member(card))
-        case .notConnected(let card, let failure):
-          .notConnected(Member(card), error: EightwayError(failure))
+        case .connecting(let snapshot): .connecting(Member(snapshot))
+        case .notConnected(let snapshot, let failure):
+          .notConnected(Member(snapshot), error: EightwayError(failure))
         case .offered(let transfer) where transfer.size == nil:
           .stream(IncomingStream(transfer, in: session))
         case .offered(let transfer): .file(IncomingFile(transfer, in: session))
@@ -66,7 +66,9 @@ extension Session {
 
       /// The next event, or `nil` once the session has been left or the task is cancelled.
       public func next() async throws -> Event? {
-        try await session.client.nextEvent(in: session.stay).flatMap { Event($0, in: session) }
+        try await session.client.nextEvent(in: session.sessionCore).flatMap {
+          Event($0, in: session)
+        }
       }
     }
 

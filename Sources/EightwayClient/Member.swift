@@ -9,36 +9,36 @@ import EightwayWire
 
 /// Another peer in a roster, as it was at one moment.
 public struct Member: Sendable, Identifiable, CustomStringConvertible {
-  private let card: Card
+  private let snapshot: MemberSnapshot
 
-  init(_ card: Card) { self.card = card }
+  init(_ snapshot: MemberSnapshot) { self.snapshot = snapshot }
 
-  package var life: Life { card.record.life }
+  package var life: Life { snapshot.record.life }
 
   /// Proved to the relay by a signature.
-  public var id: PeerID { PeerID(card.record.life.peer) }
+  public var id: PeerID { PeerID(snapshot.record.life.peer) }
 
   /// Any text that the peer chose, so escape it before showing it.
-  public var name: String { card.record.name.text }
+  public var name: String { snapshot.record.name.text }
 
   /// What the peer stated, or else what was advertised for it.
-  public var info: [String: String] { card.record.info.info.pairs }
+  public var info: [String: String] { snapshot.record.info.info.pairs }
 
   /// `SERVICE/SESSION` of its seat, which is not this peer's own if a bridge brings it here.
-  public var home: String { card.record.session.description }
+  public var home: String { snapshot.record.session.description }
 
   /// Its mesh. Rarely `nil`: another has a better claim to its seat, and it has yet to be moved.
-  public var mesh: String? { card.mesh?.description }
+  public var mesh: String? { snapshot.mesh?.description }
 
   /// Whether it has lost its connection. Its messages are kept until it returns or leaves.
-  public var isAway: Bool { card.record.isAway }
+  public var isAway: Bool { snapshot.record.isAway }
 
   /// The chain that it presents, in DER with its own certificate first. Empty unless it has proved
   /// that it holds that certificate's key. Who issued them is for the app to judge.
   public var certificates: [Data] {
-    guard let proof = CertificateProof(card.record.certificate),
+    guard let proof = CertificateProof(snapshot.record.certificate),
       platform.verify(
-        proof.signature, of: CertificateProof.message(for: card.record.life),
+        proof.signature, of: CertificateProof.message(for: snapshot.record.life),
         certificate: proof.chain[0])
     else { return [] }
     return proof.chain.map { Data($0) }

@@ -16,8 +16,8 @@ public struct Message: Sendable {
   /// What was sent.
   public let data: Data
 
-  init(_ card: Card, _ topic: Topic, _ bytes: ArraySlice<UInt8>) {
-    sender = Member(card)
+  init(_ snapshot: MemberSnapshot, _ topic: Topic, _ bytes: ArraySlice<UInt8>) {
+    sender = Member(snapshot)
     self.topic = topic.text
     data = bytes.withUnsafeBufferPointer { Data(buffer: $0) }
   }

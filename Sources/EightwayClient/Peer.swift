@@ -13,6 +13,7 @@ public final class Peer: Sendable {
   private struct State {
     var info: [String: String]?
     var clients: [ServiceClient] = []
+    var generation = Generation(lineage: .random(in: 0 ... .max))
   }
 
   /// What others see this peer called. Names need not be unique.
@@ -95,26 +96,27 @@ public final class Peer: Sendable {
     -> Session
   {
     let joining = try reportingErrors { () throws(Failure) in
-      var entry = ServiceClient.Entry(path: try path(), timeout: Interval(options.timeout))
-      if !entry.path.session.name.isNearby {
-        entry.certificate =
-          options.certificate?.proof(for: Life(peer: id.raw, number: entry.life)) ?? []
-        entry.judge = options.trust
+      var plan = ServiceClient.JoinPlan(path: try path(), timeout: Interval(options.timeout))
+      if !plan.path.session.name.isNearby {
+        plan.options.certificate =
+          options.certificate?.proof(for: Life(peer: id.raw, number: plan.life)) ?? []
+        plan.trustHandler = options.trust
       }
-      let route = try Route(service: entry.path.session.service, options: options)
+      let settings = try ConnectionSettings(service: plan.path.session.service, options: options)
       return try state.withLock { state throws(Failure) in
         let (name, info) = try (DisplayName(name), state.info.map(PeerInfo.init))
+        plan.options.fields.generation = state.generation.next()
         state.clients.removeAll(where: \.isClosed)
-        for client in state.clients where client.route == route {
-          if let joining = client.join(entry) { return joining }
+        for client in state.clients where client.settings == settings {
+          if let joining = client.join(plan) { return joining }
         }
         let joining = ServiceClient.start(
-          route, as: name, info: info, signer: identity.key, joining: entry)
+          settings, as: name, info: info, signer: identity.key, joining: plan)
         state.clients.append(joining.client)
         return joining
       }
     }
     try await joining.seated()
-    return Session(client: joining.client, stay: joining.stay)
+    return Session(client: joining.client, sessionCore: joining.sessionCore)
   }
 }

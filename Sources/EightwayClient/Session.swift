@@ -27,36 +27,36 @@ public final class Session: Sendable {
 
   let client: ServiceClient
   /// Touched only under the client's lock.
-  let stay: Stay
+  let sessionCore: SessionCore
 
-  init(client: ServiceClient, stay: Stay) {
+  init(client: ServiceClient, sessionCore: SessionCore) {
     self.client = client
-    self.stay = stay
+    self.sessionCore = sessionCore
   }
 
-  deinit { client.leaveNow(stay) }
+  deinit { client.leaveNow(sessionCore) }
 
   /// The service type, in lower case.
-  public var service: String { stay.path.session.service.description }
+  public var service: String { sessionCore.path.session.service.description }
 
   /// The session's name within its service; `*private` for one that is entered by invitation.
-  public var name: String { stay.path.session.name.description }
+  public var name: String { sessionCore.path.session.name.description }
 
   /// Whether this peer runs the relay, because it found none.
   public var isHosting: Bool { client.isHosting }
 
   /// The mesh that this peer sits in now.
-  public var mesh: String { client.read { stay.mesh?.description ?? "" } }
+  public var mesh: String { client.read { sessionCore.mesh?.description ?? "" } }
 
   /// Everyone that this peer can hear or be heard by, now. It may be ahead of ``events``.
-  public var roster: [Member] { client.read { stay.roster }.map(Member.init) }
+  public var roster: [Member] { client.read { sessionCore.roster }.map(Member.init) }
 
   /// What happens in the session, in order, starting with those who were there first. Each event
   /// is given out once. The sequence ends after ``leave()``, and throws if the seat is lost.
   public var events: Events { Events(session: self) }
 
   /// How many deliveries of unreliable messages this peer skipped while congested or offline.
-  public var shedCount: Int { client.read { stay.shedCount } }
+  public var shedCount: Int { client.read { sessionCore.shedCount } }
 
   /// Queues a message, waiting first if 8 MiB are unconfirmed.
   ///
@@ -89,7 +89,8 @@ public final class Session: Sendable {
   ///   last flush, or with ``Reason/unreachable`` if there has been no relay for the service's
   ///   grace. A recipient that stays away or stuck for that long is given up.
   public func flush() async throws {
-    try await client.request(in: stay) { core throws(Failure) in try core.flush(stay) }.finished()
+    try await client.request(in: sessionCore) { core throws(Failure) in try core.flush(sessionCore)
+    }.finished()
   }
 
   /// Flushes, then gives up the seat. In a cancelled task it leaves without waiting.
@@ -97,7 +98,7 @@ public final class Session: Sendable {
   /// Call ``flush()`` first to learn whether everything arrived.
   public func leave() async {
     try? await flush()
-    try? await client.leaveNow(stay).value
+    try? await client.leaveNow(sessionCore).value
   }
 
   /// Like `send`, but one that must wait is queued, and what is returned waits for it.
@@ -111,25 +112,25 @@ public final class Session: Sendable {
   }
 
   package func turnAway(_ member: Member) {
-    client.update { _ in stay.decide(member.life, isTrusted: false) }
+    client.update { _ in sessionCore.decide(member.life, isTrusted: false) }
   }
 
   /// The way into this private session, for an app that passes it on by its own means.
-  package var entrance: UInt64 { stay.life }
+  package var entrance: UInt64 { sessionCore.life }
 
   package func connect(to peer: PeerID, named name: String, at entrance: UInt64) async throws {
-    try await client.request(in: stay) { core throws(Failure) in
+    try await client.request(in: sessionCore) { core throws(Failure) in
       let invitation = EightwayPeerCore.Invitation(
         from: Life(peer: peer.raw, number: entrance), named: DisplayName(shortening: name),
-        in: stay.path.session, until: platform.loop.now + .seconds(30))
-      return try core.accept(invitation, from: nil, into: stay, now: platform.loop.now)
+        in: sessionCore.path.session, until: platform.loop.now + .seconds(30))
+      return try core.accept(invitation, from: nil, into: sessionCore, now: platform.loop.now)
     }.finished()
   }
 
   /// One entry for each peer.
   package func members(in scope: Scope) -> [Member] {
     var seen: Set<PeerID> = []
-    let (home, mesh) = (stay.path.session.description, mesh)
+    let (home, mesh) = (sessionCore.path.session.description, mesh)
     return roster.filter { member in
       let isIn =
         switch scope.raw {
@@ -145,7 +146,8 @@ public final class Session: Sendable {
     _ bytes: UnsafeRawBufferPointer, _ topic: String, _ scope: Scope, _ reliable: Bool
   ) throws -> ServiceClient.Request? {
     try reportingErrors { () throws(Failure) in
-      try client.send(bytes, topic: Topic(topic), to: scope.raw, isReliable: reliable, in: stay)
+      try client.send(
+        bytes, topic: Topic(topic), to: scope.raw, isReliable: reliable, in: sessionCore)
     }
   }
 }

@@ -9,7 +9,7 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
 
   private let participant: Participant
   private let core: PeerCore
-  private let stay: Stay
+  private let session: SessionCore
   private let isReliable: Bool
   private let deadline: Instant
   private var driver: Driver?
@@ -18,22 +18,23 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
   private var isLeaving = false
 
   package init(
-    for participant: Participant, joining path: JoinPath, by route: Route, isReliable: Bool,
+    for participant: Participant, joining path: JoinPath, by settings: ConnectionSettings,
+    isReliable: Bool,
     on platform: any Platform
   ) {
     (self.participant, self.isReliable) = (participant, isReliable)
     let name = DisplayName(shortening: participant.name)
     core = PeerCore(name: name, run: .random(in: 0 ... .max))
-    stay = core.join(path, life: .random(in: 0 ... .max)).stay
+    session = core.join(path, life: .random(in: 0 ... .max)).session
     deadline = platform.loop.now + Self.joinTimeout
     driver = Driver(
-      for: self, core: core, route: route, name: name, signer: platform.makePrivateKey())
+      for: self, core: core, settings: settings, name: name, signer: platform.makePrivateKey())
     driver?.start()
   }
 
   package func send(_ message: UnsafeRawBufferPointer) -> Bool {
     waitingSend = try? core.send(
-      message, topic: .none, to: .session, isReliable: isReliable, in: stay)
+      message, topic: .none, to: .session, isReliable: isReliable, in: session)
     return waitingSend == nil
   }
 
@@ -53,14 +54,14 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
   }
 
   package func takeTurn(of driver: Driver, at now: Instant, _ turn: () -> Void) -> Instant? {
-    if stay.mesh == nil, now >= deadline {
-      core.abandon(stay, driver.diagnosis(after: Self.joinTimeout))
+    if session.mesh == nil, now >= deadline {
+      core.abandon(session, driver.diagnosis(after: Self.joinTimeout))
     }
     turn()
     for completion in core.takeCompletions() { completed(completion) }
     read()
     if core.wantsTurn { driver.wake() }
-    guard let ending = stay.ending else { return stay.mesh == nil ? deadline : .never }
+    guard let ending = session.ending else { return session.mesh == nil ? deadline : .never }
     self.driver = nil
     if isLeaving {
       participant.left()
@@ -71,17 +72,17 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
   }
 
   private func beginLeaving() {
-    lastFlush = core.isOnline && stay.mesh != nil ? try? core.flush(stay) : nil
-    if lastFlush == nil { endStay() }
+    lastFlush = core.isOnline && session.mesh != nil ? try? core.flush(session) : nil
+    if lastFlush == nil { leaveSession() }
   }
 
-  private func endStay() {
+  private func leaveSession() {
     participant.stopReading()
-    _ = core.leave(stay)
+    _ = core.leave(session)
   }
 
   private func completed(_ completion: Completion) {
-    if completion.ticket == lastFlush { endStay() }
+    if completion.ticket == lastFlush { leaveSession() }
     guard completion.ticket == waitingSend else { return }
     waitingSend = nil
     if completion.failure == nil { participant.accepted() }
@@ -89,12 +90,12 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
   }
 
   private func read() {
-    guard stay.hasEvents else { return }
+    guard session.hasEvents else { return }
     let now = System.nanoseconds
-    while let arrival = core.nextArrival(in: stay) {
+    while let arrival = core.nextArrival(in: session) {
       switch arrival {
       case .batch(let batch, _): batch.forEachMessage { participant.received($0, at: now) }
-      case .event(.joined(let card)): participant.learned(of: card.record.name.text)
+      case .event(.joined(let snapshot)): participant.learned(of: snapshot.record.name.text)
       case .event(.seated): participant.joined()
       case .event(.disconnected): participant.disconnected()
       case .event(.reconnected): participant.reconnected()

@@ -61,16 +61,18 @@ struct Ledger {
   }
 
   /// Returns whether this was the letter's first coming. Nil stands for a damaged one.
-  mutating func recordArrival(of letter: Letter?, at reader: Int) -> Bool {
-    guard let letter, letter.sender < senders else {
+  mutating func recordArrival(of testMessage: TestMessage?, at reader: Int) -> Bool {
+    guard let testMessage, testMessage.sender < senders else {
       counts.damaged += 1
       return false
     }
-    let account = reader * senders + letter.sender
+    let account = reader * senders + testMessage.sender
     let expected = next[account]
     guard expected != Self.closed else { return false }
-    let number = expected + Int(Int32(truncatingIfNeeded: letter.number - expected))
-    if number != expected, !recordStray(number, from: letter.sender, in: account) { return false }
+    let number = expected + Int(Int32(truncatingIfNeeded: testMessage.number - expected))
+    if number != expected, !recordStray(number, from: testMessage.sender, in: account) {
+      return false
+    }
     next[account] = max(expected, number + 1)
     counts.delivered += 1
     return true

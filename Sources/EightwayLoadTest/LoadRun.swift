@@ -21,7 +21,7 @@ package final class LoadRun: @unchecked Sendable {
   private let connect: (Participant) -> any LoadPeer
   private let onProgress: (Progress) -> Void
   private let meter: Meter
-  private let rooms: [Room]
+  private let testSessions: [TestSession]
   private let participants: [Participant]
   private var recorder: Recorder
   private var phase = Phase.joining
@@ -46,20 +46,20 @@ package final class LoadRun: @unchecked Sendable {
     )
     let meter = Meter(size: scenario.size)
     self.meter = meter
-    rooms = (0..<scenario.sessions).map {
-      Room(size: scenario.size(ofSession: $0), senders: scenario.senders ?? .max)
+    testSessions = (0..<scenario.sessions).map {
+      TestSession(size: scenario.size(ofSession: $0), senders: scenario.senders ?? .max)
     }
     var all: [Participant] = []
-    for (session, room) in rooms.enumerated() {
-      for place in 0..<room.ledger.size {
+    for (session, testSession) in testSessions.enumerated() {
+      for place in 0..<testSession.ledger.size {
         all.append(
           Participant(
-            number: all.count, session: session, place: place, in: room, meter: meter,
+            number: all.count, session: session, place: place, in: testSession, meter: meter,
             isEchoing: scenario.rate == .echo))
       }
     }
     participants = all
-    recorder = Recorder(scenario, meter: meter, rooms: rooms, server: server)
+    recorder = Recorder(scenario, meter: meter, testSessions: testSessions, server: server)
   }
 
   /// Throws if the peers could not all join.

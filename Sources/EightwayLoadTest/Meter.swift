@@ -1,6 +1,6 @@
 /// The measurements that all participants add to.
 final class Meter {
-  let stationery: Stationery
+  let codec: TestMessageCodec
   var isSending = false
   /// Letters that were due before this belong to the warm-up.
   var countsFrom = Int.max
@@ -18,7 +18,7 @@ final class Meter {
   /// Letters that come together mostly have one latency, and are recorded together.
   private var run = (latency: 0, count: 0)
 
-  init(size: Int) { stationery = Stationery(size: size) }
+  init(size: Int) { codec = TestMessageCodec(size: size) }
 
   func arrived(due: Int, at now: Int) {
     activity += 1

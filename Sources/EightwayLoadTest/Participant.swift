@@ -14,7 +14,7 @@ package protocol LoadPeer: AnyObject {
 }
 
 /// One session of the test.
-final class Room {
+final class TestSession {
   var ledger: Ledger
   /// How often the peer in each place has been replaced.
   var generations: [Int]
@@ -38,7 +38,7 @@ package final class Participant {
   private(set) var backlog = Queue<Int>()
   var onLeft: () -> Void = {}
 
-  private let room: Room
+  private let testSession: TestSession
   private let meter: Meter
   private let isEchoing: Bool
   private var peer: (any LoadPeer)?
@@ -47,22 +47,25 @@ package final class Participant {
   private var joiningSince = 0
   private var offlineSince: Int?
 
-  init(number: Int, session: Int, place: Int, in room: Room, meter: Meter, isEchoing: Bool) {
+  init(
+    number: Int, session: Int, place: Int, in testSession: TestSession, meter: Meter,
+    isEchoing: Bool
+  ) {
     (self.number, self.session, self.place) = (number, session, place)
-    (self.room, self.meter, self.isEchoing) = (room, meter, isEchoing)
+    (self.testSession, self.meter, self.isEchoing) = (testSession, meter, isEchoing)
   }
 
-  package var isSender: Bool { place < room.ledger.senders }
-  package var name: String { "bench \(place) \(room.generations[place])" }
-  var knowsEveryone: Bool { phase == .present && known >= room.ledger.size - 1 }
+  package var isSender: Bool { place < testSession.ledger.senders }
+  package var name: String { "bench \(place) \(testSession.generations[place])" }
+  var knowsEveryone: Bool { phase == .present && known >= testSession.ledger.size - 1 }
   var isOffline: Bool { offlineSince != nil }
-  var lead: Int { room.ledger.lead(of: place) }
+  var lead: Int { testSession.ledger.lead(of: place) }
   var canSend: Bool { phase == .present && !isBlocked }
 
   // MARK: From the run
 
   func start(_ connect: (Participant) -> any LoadPeer) {
-    if phase != .absent { room.generations[place] += 1 }
+    if phase != .absent { testSession.generations[place] += 1 }
     (phase, known, isBlocked, joiningSince) = (.joining, 0, false, System.nanoseconds)
     meter.joining += 1
     peer = connect(self)
@@ -70,7 +73,7 @@ package final class Participant {
 
   /// A send that cannot be made now keeps its time, so that the wait counts as latency.
   func send(_ count: Int = 1, due: Int) {
-    for _ in 0..<count { if canSend, backlog.isEmpty { post(due) } else { backlog.append(due) } }
+    for _ in 0..<count { if canSend, backlog.isEmpty { send(due) } else { backlog.append(due) } }
     peer?.write()
   }
 
@@ -94,31 +97,33 @@ package final class Participant {
 
   package func learned(of name: String) {
     let numbers = name.utf8.split(separator: 32).compactMap { Int(Substring($0)) }
-    guard numbers.count == 2, room.generations.indices.contains(numbers[0]),
-      room.generations[numbers[0]] == numbers[1]
+    guard numbers.count == 2, testSession.generations.indices.contains(numbers[0]),
+      testSession.generations[numbers[0]] == numbers[1]
     else { return }
     known += 1
     meter.introductions += 1
-    room.ledger.open(from: place, to: numbers[0])
+    testSession.ledger.open(from: place, to: numbers[0])
   }
 
   /// For a system with no roster.
   package func learnedOfEveryone() {
-    known = room.ledger.size
-    for other in 0..<known { room.ledger.open(from: place, to: other) }
+    known = testSession.ledger.size
+    for other in 0..<known { testSession.ledger.open(from: place, to: other) }
   }
 
   package func received(_ message: UnsafeRawBufferPointer, at now: Int) {
-    let letter = meter.stationery.read(message)
-    guard room.ledger.recordArrival(of: letter, at: place), let letter else { return }
-    guard isEchoing else { return meter.arrived(due: letter.due, at: now) }
-    if place == 0 { meter.arrived(due: letter.due, at: now) }
-    if place == 1 { post(letter.due) } else if meter.isSending { post(System.nanoseconds) }
+    let testMessage = meter.codec.read(message)
+    guard testSession.ledger.recordArrival(of: testMessage, at: place), let testMessage else {
+      return
+    }
+    guard isEchoing else { return meter.arrived(due: testMessage.due, at: now) }
+    if place == 0 { meter.arrived(due: testMessage.due, at: now) }
+    if place == 1 { send(testMessage.due) } else if meter.isSending { send(System.nanoseconds) }
   }
 
   package func accepted() {
     isBlocked = false
-    room.ledger.recordSend(by: place)
+    testSession.ledger.recordSend(by: place)
     catchUp()
   }
 
@@ -128,7 +133,7 @@ package final class Participant {
     if let since = offlineSince.take() { meter.outages.record(System.nanoseconds - since) }
   }
 
-  package func stopReading() { room.ledger.close(place) }
+  package func stopReading() { testSession.ledger.close(place) }
 
   package func left() {
     (phase, peer, offlineSince) = (.gone, nil, nil)
@@ -142,13 +147,13 @@ package final class Participant {
   }
 
   private func catchUp() {
-    while canSend, let due = backlog.dequeue() { post(due) }
+    while canSend, let due = backlog.dequeue() { send(due) }
   }
 
-  private func post(_ due: Int) {
-    let letter = Letter(sender: place, number: room.ledger.sent[place], due: due)
+  private func send(_ due: Int) {
+    let testMessage = TestMessage(sender: place, number: testSession.ledger.sent[place], due: due)
     meter.activity += 1
-    isBlocked = peer?.send(meter.stationery.write(letter)) == false
-    if !isBlocked { room.ledger.recordSend(by: place) }
+    isBlocked = peer?.send(meter.codec.write(testMessage)) == false
+    if !isBlocked { testSession.ledger.recordSend(by: place) }
   }
 }

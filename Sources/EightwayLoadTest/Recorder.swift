@@ -25,7 +25,7 @@ struct Recorder {
 
   private let scenario: Scenario
   private let meter: Meter
-  private let rooms: [Room]
+  private let testSessions: [TestSession]
   private let server: () -> ServerUsage?
   private let first: Reading
   private var joinSeconds = 0.0
@@ -35,12 +35,17 @@ struct Recorder {
   private var polling = 0
   private var lastTurn = (time: 0, activity: -1, isIdle: false)
 
-  init(_ scenario: Scenario, meter: Meter, rooms: [Room], server: @escaping () -> ServerUsage?) {
-    (self.scenario, self.meter, self.rooms, self.server) = (scenario, meter, rooms, server)
+  init(
+    _ scenario: Scenario, meter: Meter, testSessions: [TestSession],
+    server: @escaping () -> ServerUsage?
+  ) {
+    (self.scenario, self.meter, self.testSessions, self.server) = (
+      scenario, meter, testSessions, server
+    )
     first = Reading(server: server())
   }
 
-  var counts: Ledger.Counts { rooms.reduce(Ledger.Counts()) { $0 + $1.ledger.counts } }
+  var counts: Ledger.Counts { testSessions.reduce(Ledger.Counts()) { $0 + $1.ledger.counts } }
 
   mutating func allJoined() {
     lastSample.time = System.nanoseconds

@@ -74,7 +74,7 @@ package struct Scenario: Sendable {
     case ("senders", _): senders = try count(0...Limits.peersPerSession)
     case ("size", _):
       size = try valid(
-        Spelling.bytes(text), Letter.headerBytes...Limits.messageBytes,
+        Spelling.bytes(text), TestMessage.headerBytes...Limits.messageBytes,
         "a size from 16 bytes to 4MiB")
     case ("rate", "max"): rate = .flatOut
     case ("rate", "echo"): rate = .echo

@@ -5,12 +5,12 @@ import Foundation
 open class MCNearbyServiceAdvertiser: NSObject, @unchecked Sendable {
   private let peerID: MCPeerID
   private let info: [String: String]?
-  private let runner: Runner
+  private let runner: ActivityRunner
   private let delegateBox = DelegateBox<any MCNearbyServiceAdvertiserDelegate>()
 
   /// Makes an advertiser. A bad service type or info is reported when it is started.
   public init(peer myPeerID: MCPeerID, discoveryInfo info: [String: String]?, serviceType: String) {
-    (peerID, self.info, runner) = (myPeerID, info, Runner(myPeerID, service: serviceType))
+    (peerID, self.info, runner) = (myPeerID, info, ActivityRunner(myPeerID, service: serviceType))
     super.init()
   }
 
@@ -33,7 +33,9 @@ open class MCNearbyServiceAdvertiser: NSObject, @unchecked Sendable {
   open var discoveryInfo: [String: String]? { info }
 
   /// Starts, unless it has started.
-  open func startAdvertisingPeer() { runner.start(Advert(of: self), runner.hub.start) }
+  open func startAdvertisingPeer() {
+    runner.start(AdvertiseActivity(of: self), runner.serviceEngine.start)
+  }
   /// Stops. Invitations that have come can still be accepted.
   open func stopAdvertisingPeer() { runner.stop() }
 }

@@ -4,12 +4,12 @@ import Foundation
 /// Finds advertisers, and invites them.
 open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
   private let peerID: MCPeerID
-  private let runner: Runner
+  private let runner: ActivityRunner
   private let delegateBox = DelegateBox<any MCNearbyServiceBrowserDelegate>()
 
   /// Makes a browser. A bad service type is reported when it is started.
   public init(peer myPeerID: MCPeerID, serviceType: String) {
-    (peerID, runner) = (myPeerID, Runner(myPeerID, service: serviceType))
+    (peerID, runner) = (myPeerID, ActivityRunner(myPeerID, service: serviceType))
     super.init()
   }
 
@@ -28,7 +28,9 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
   open var serviceType: String { runner.service }
 
   /// Starts, unless it has started. Everyone who is advertising is found afresh.
-  open func startBrowsingForPeers() { runner.start(Watch(of: self), runner.hub.start) }
+  open func startBrowsingForPeers() {
+    runner.start(BrowseActivity(of: self), runner.serviceEngine.start)
+  }
   /// Stops. Invitations that are out go on.
   open func stopBrowsingForPeers() { runner.stop() }
 
@@ -42,9 +44,9 @@ open class MCNearbyServiceBrowser: NSObject, @unchecked Sendable {
   open func invitePeer(
     _ peerID: MCPeerID, to session: MCSession, withContext context: Data?, timeout: TimeInterval
   ) {
-    session.link.expect(peerID)
-    runner.hub.invite(
-      peerID, to: session.link, context: context ?? Data(),
+    session.sessionEngine.expect(peerID)
+    runner.serviceEngine.invite(
+      peerID, to: session.sessionEngine, context: context ?? Data(),
       timeout: .seconds(timeout > 0 ? min(timeout, 86_400) : 30))
   }
 }

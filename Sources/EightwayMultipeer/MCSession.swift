@@ -45,7 +45,7 @@ open class MCSession: NSObject, @unchecked Sendable {
   private let identity: [Any]?
   private let preference: MCEncryptionPreference
   private let delegateBox = DelegateBox<any MCSessionDelegate>()
-  private let current = Locked<Link?>(nil)
+  private let current = Locked<SessionEngine?>(nil)
   private let attempts = Locked<[PeerID: Task<Void, Never>]>([:])
 
   /// Makes a session that presents a certificate.
@@ -88,7 +88,7 @@ open class MCSession: NSObject, @unchecked Sendable {
   /// As it was given.
   open var encryptionPreference: MCEncryptionPreference { preference }
   /// The others, in every mesh, with those who are away for the moment.
-  open var connectedPeers: [MCPeerID] { link.connected.map(\.id) }
+  open var connectedPeers: [MCPeerID] { sessionEngine.connected.map(\.id) }
 
   /// Queues data of up to 64 MiB, and never blocks.
   ///
@@ -97,8 +97,9 @@ open class MCSession: NSObject, @unchecked Sendable {
   open func send(_ data: Data, toPeers peerIDs: [MCPeerID], with mode: MCSessionSendDataMode) throws
   {
     guard !peerIDs.isEmpty else { throw MCError(.invalidParameter, "the list of peers is empty") }
-    let link = link
-    try link.messages.send(data, to: peerIDs.map(link.peer), reliable: mode == .reliable)
+    let sessionEngine = sessionEngine
+    try sessionEngine.messages.send(
+      data, to: peerIDs.map(sessionEngine.peer), reliable: mode == .reliable)
   }
 
   /// Sends a file. The name is any text of up to 16 KiB.
@@ -109,15 +110,15 @@ open class MCSession: NSObject, @unchecked Sendable {
     at resourceURL: URL, withName resourceName: String, toPeer peerID: MCPeerID,
     withCompletionHandler completionHandler: (((any Error)?) -> Void)? = nil
   ) -> Progress? {
-    link.send(resourceURL, named: resourceName, to: peerID, then: completionHandler)
+    sessionEngine.send(resourceURL, named: resourceName, to: peerID, then: completionHandler)
   }
 
   /// Opens a byte stream to a peer. Open it before writing.
   open func startStream(withName streamName: String, toPeer peerID: MCPeerID) throws -> OutputStream
   {
     do {
-      let link = link
-      return try link.streams.open(named: streamName, to: link.peer(peerID))
+      let sessionEngine = sessionEngine
+      return try sessionEngine.streams.open(named: streamName, to: sessionEngine.peer(peerID))
     } catch { throw MCError(from: error) }
   }
 
@@ -130,14 +131,16 @@ open class MCSession: NSObject, @unchecked Sendable {
     forPeer peerID: MCPeerID,
     withCompletionHandler completionHandler: @escaping (Data?, (any Error)?) -> Void
   ) {
-    let (hub, link, done) = (
-      local.hub(for: Self.directService), link, Handed(value: completionHandler)
+    let (serviceEngine, sessionEngine, done) = (
+      local.serviceEngine(for: Self.directService), sessionEngine,
+      UncheckedSendable(value: completionHandler)
     )
-    hub.then {
+    serviceEngine.then {
       do {
-        let data = Data(String(try await link.session(in: hub).entrance, radix: 16).utf8)
-        hub.queue.async { done.value(data, nil) }
-      } catch { hub.queue.async { done.value(nil, MCError(from: error)) } }
+        let data = Data(
+          String(try await sessionEngine.session(in: serviceEngine).entrance, radix: 16).utf8)
+        serviceEngine.queue.async { done.value(data, nil) }
+      } catch { serviceEngine.queue.async { done.value(nil, MCError(from: error)) } }
     }
   }
 
@@ -152,7 +155,9 @@ open class MCSession: NSObject, @unchecked Sendable {
 
   /// Connects to a peer that the app has found by its own means.
   open func connectPeer(_ peerID: MCPeerID, withNearbyConnectionData data: Data) {
-    let attempt = link.connect(to: peerID, in: local.hub(for: Self.directService)) { session in
+    let attempt = sessionEngine.connect(
+      to: peerID, in: local.serviceEngine(for: Self.directService)
+    ) { session in
       guard let entrance = UInt64(String(decoding: data, as: UTF8.self), radix: 16) else {
         throw MCError(.invalidParameter)
       }
@@ -163,15 +168,15 @@ open class MCSession: NSObject, @unchecked Sendable {
 
   /// Gives up connecting to that peer, or disconnects from it.
   open func cancelConnectPeer(_ peerID: MCPeerID) {
-    link.turnAway(peerID)
+    sessionEngine.turnAway(peerID)
     attempts.withLock { $0.removeValue(forKey: peerID.id) }?.cancel()
   }
 
-  var link: Link {
+  var sessionEngine: SessionEngine {
     current.withLock { current in
-      let link = current ?? Link(of: self, queue: local.queue)
-      current = link
-      return link
+      let sessionEngine = current ?? SessionEngine(of: self, queue: local.queue)
+      current = sessionEngine
+      return sessionEngine
     }
   }
 }

@@ -1,7 +1,7 @@
 import EightwayWire
 
 /// A roster entry at one moment. It is a class so that each message can carry one cheaply.
-package final class Card: Sendable {
+package final class MemberSnapshot: Sendable {
   package let record: MemberRecord
 
   init(_ record: MemberRecord) { self.record = record }
@@ -12,25 +12,26 @@ package final class Card: Sendable {
 /// What an app is told of one session, in order.
 package enum Event: Sendable {
   case seated(Label)
-  case joined(Card)
-  case changed(Card)
-  case left(Card, Reason)
-  case message(from: Card, topic: Topic, bytes: ArraySlice<UInt8>)
-  case gap(from: Card)
-  case undelivered(to: Card, count: Int)
+  case joined(MemberSnapshot)
+  case changed(MemberSnapshot)
+  case left(MemberSnapshot, Reason)
+  case message(from: MemberSnapshot, topic: Topic, bytes: ArraySlice<UInt8>)
+  case gap(from: MemberSnapshot)
+  case undelivered(to: MemberSnapshot, count: Int)
   case disconnected(Failure)
   case reconnected
-  case connecting(Card)
-  case notConnected(Card, Failure)
+  case connecting(MemberSnapshot)
+  case notConnected(MemberSnapshot, Failure)
   case invited(Invitation)
   case offered(Incoming)
 
   /// The other peer, if it is about one.
-  var card: Card? {
+  var snapshot: MemberSnapshot? {
     switch self {
-    case .joined(let card), .changed(let card), .left(let card, _), .message(let card, _, _),
-      .gap(let card), .undelivered(let card, _):
-      card
+    case .joined(let snapshot), .changed(let snapshot), .left(let snapshot, _),
+      .message(let snapshot, _, _),
+      .gap(let snapshot), .undelivered(let snapshot, _):
+      snapshot
     case .offered(let incoming): incoming.sender
     case .seated, .disconnected, .reconnected, .connecting, .notConnected, .invited: nil
     }
@@ -40,7 +41,7 @@ package enum Event: Sendable {
 /// What waits to be read: an event, or messages that are still packed.
 package enum Arrival {
   case event(Event)
-  case batch(Batch, from: Card)
+  case batch(Batch, from: MemberSnapshot)
   /// Only there to be acknowledged in its turn.
   case nothing
 }

@@ -18,11 +18,14 @@ package final class PeerCore {
 
   private let name: DisplayName
   private let run: UInt64
+  private let features: Features?
   private let uplink: Uplink
   package private(set) var info = VersionedInfo.unknown
-  package private(set) var stays: [Stay] = []
+  package private(set) var sessions: [SessionCore] = []
   /// The relays that the present one is linked to, directly or not.
   package private(set) var linkedRelays: [NodeID] = []
+  /// Those of the present relay. They are known by the time that a session is seated.
+  package private(set) var relayFeatures = Features()
   private var reader = FrameReader()
   private var lastHeard = Instant.zero
   private var attachments = 0
@@ -30,8 +33,12 @@ package final class PeerCore {
   private var loss: Loss?
   private var elsewhere: [String] = []
 
-  /// `run` is random, and tells this client from any other with the same identity.
-  package init(name: DisplayName, run: UInt64, flow: FlowLimits = FlowLimits()) {
+  /// `run` is random, and tells this client from any other with the same identity. Only the
+  /// simulation changes `features`, to stand in for other clients.
+  package init(
+    name: DisplayName, run: UInt64, features: Features? = .client, flow: FlowLimits = FlowLimits()
+  ) {
+    self.features = features
     self.name = name
     self.run = run
     uplink = Uplink(flow: flow)
@@ -44,91 +51,92 @@ package final class PeerCore {
     uplink.send(.info(info))
   }
 
-  /// `life` is random. If it `vets`, each newcomer waits for the app, in `takeVettings`.
-  package func join(_ path: JoinPath, life: UInt64, certificate: [UInt8] = [], vets: Bool = false)
-    -> (stay: Stay, ticket: Ticket)
+  /// `life` is random.
+  package func join(_ path: JoinPath, life: UInt64, options: LifeOptions = LifeOptions())
+    -> (session: SessionCore, ticket: Ticket)
   {
     lastSlot += 1
     let ticket = uplink.newTicket()
-    let stay = Stay(
-      path, life: life, slot: lastSlot, ticket: ticket, certificate: certificate, vets: vets,
+    let session = SessionCore(
+      path, life: life, slot: lastSlot, ticket: ticket, options: options,
       uplink: uplink)
-    stays.append(stay)
-    stay.connected()
-    return (stay, ticket)
+    sessions.append(session)
+    session.connected()
+    return (session, ticket)
   }
 
   /// Returns a ticket if the message must wait for room in the window.
   package func send(
     _ message: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool,
-    in stay: Stay
+    in session: SessionCore
   ) throws(Failure) -> Ticket? {
-    try stay.checkOpen()
-    return try stay.requests.send(message, topic: topic, to: scope, isReliable: isReliable)
+    try session.checkOpen()
+    return try session.sendQueue.send(message, topic: topic, to: scope, isReliable: isReliable)
   }
 
-  package func flush(_ stay: Stay) throws(Failure) -> Ticket {
-    try stay.checkOpen()
-    return stay.requests.flush()
+  package func flush(_ session: SessionCore) throws(Failure) -> Ticket {
+    try session.checkOpen()
+    return session.sendQueue.flush()
   }
 
-  /// The ticket is completed once the peer is in `stay`.
+  /// The ticket is completed once the peer is in `session`.
   package func invite(
-    _ id: NodeID, foundBy browser: Stay, to stay: Stay, context: [UInt8], timeout: Interval,
+    _ id: NodeID, foundBy browser: SessionCore, to session: SessionCore, context: [UInt8],
+    timeout: Interval,
     now: Instant
   ) throws(Failure) -> Ticket {
     try browser.checkOpen()
-    try checkPrivate(stay)
+    try checkPrivate(session)
     guard context.count <= Limits.labelBytes else {
       throw .tooLarge("the context", bytes: context.count, limit: Limits.labelBytes)
     }
-    guard let contact = try? browser.requests.recipient(id, topic: .none) else {
+    guard let member = try? browser.sendQueue.recipient(id, topic: .none) else {
       throw Failure(.unknownPeer, "\(id) is not advertising")
     }
     let timeout = min(timeout, Terms.longestGrace)
-    let ticket = stay.invitations.expect(contact.card, until: now + timeout)
-    browser.requests.signal(
-      .invite(id: ticket.number, life: stay.life, timeout: timeout, context: context),
-      to: contact.life)
+    let ticket = session.invitations.expect(member.snapshot, until: now + timeout)
+    browser.sendQueue.signal(
+      .invite(id: ticket.number, life: session.life, timeout: timeout, context: context),
+      to: member.life)
     return ticket
   }
 
-  /// The ticket is completed once the inviter is in `stay`.
+  /// The ticket is completed once the inviter is in `session`.
   package func accept(
-    _ invitation: Invitation, from advertiser: Stay?, into stay: Stay, now: Instant
+    _ invitation: Invitation, from advertiser: SessionCore?, into session: SessionCore, now: Instant
   ) throws(Failure) -> Ticket {
-    try checkPrivate(stay)
+    try checkPrivate(session)
     guard now < invitation.deadline else { throw Failure(.timeout, "the invitation has run out") }
     uplink.now = max(uplink.now, now)
-    return stay.invitations.accept(invitation) { advertiser?.decline(invitation, $0) }
+    return session.invitations.accept(invitation) { advertiser?.decline(invitation, $0) }
   }
 
-  package func takeVettings() -> [(stay: Stay, card: Card)] {
-    guard !uplink.vettings.isEmpty else { return [] }
-    return exchange(&uplink.vettings, with: []).compactMap { receiver, card in
-      stays.first { $0.receiver === receiver }.map { ($0, card) }
+  package func takeTrustRequests() -> [(session: SessionCore, snapshot: MemberSnapshot)] {
+    guard !uplink.trustRequests.isEmpty else { return [] }
+    return exchange(&uplink.trustRequests, with: []).compactMap { receiver, snapshot in
+      sessions.first { $0.receiver === receiver }.map { ($0, snapshot) }
     }
   }
 
   /// Withdraws a send, a flush or an invitation, and returns whether it was still waiting.
-  package func cancel(_ ticket: Ticket, in stay: Stay) -> Bool {
+  package func cancel(_ ticket: Ticket, in session: SessionCore) -> Bool {
     uplink.wantsTurn = true
-    return stay.requests.cancel(ticket) || stay.invitations.cancel(ticket)
+    return session.sendQueue.cancel(ticket) || session.invitations.cancel(ticket)
   }
 
-  /// Ends a stay at once, without waiting to hear from the relay.
-  package func abandon(_ stay: Stay, _ failure: Failure) { stay.abandon(failure) }
+  /// Ends a session at once, without waiting to hear from the relay.
+  package func abandon(_ session: SessionCore, _ failure: Failure) { session.abandon(failure) }
 
   /// Leaves at once. What is unconfirmed by then is reported as undelivered.
-  package func leave(_ stay: Stay) -> Ticket {
+  package func leave(_ session: SessionCore) -> Ticket {
     let ticket = uplink.newTicket()
-    stay.leave(ticket)
+    session.leave(ticket)
     return ticket
   }
 
-  package func nextEvent(in stay: Stay) -> Event? { stay.receiver.nextEvent() }
+  package func nextEvent(in session: SessionCore) -> Event? { session.receiver.nextEvent() }
 
-  package func nextArrival(in stay: Stay) -> Arrival? { stay.receiver.nextArrival() }
+  package func nextArrival(in session: SessionCore) -> Arrival? { session.receiver.nextArrival() }
 
   package func takeCompletions() -> [Completion] {
     defer { uplink.completions = [] }
@@ -145,8 +153,8 @@ package final class PeerCore {
     reader = FrameReader()
     lastHeard = now
     attachments += 1
-    uplink.send(.attach(run: run, number: attachments, name: name, info: info))
-    for stay in stays where stay.ending == nil { stay.connected() }
+    uplink.send(.attach(run: run, number: attachments, name: name, info: info, features: features))
+    for session in sessions where session.ending == nil { session.connected() }
   }
 
   package func receive(_ bytes: UnsafeRawBufferPointer, now: Instant) {
@@ -189,10 +197,10 @@ package final class PeerCore {
     lose(failure, mayRetry: true)
   }
 
-  /// Ends every stay, because no relay will have this client.
+  /// Ends every session, because no relay will have this client.
   package func fail(_ failure: Failure) {
-    for stay in stays { stay.end(failure) }
-    stays = []
+    for session in sessions { session.end(failure) }
+    sessions = []
     drop(reporting: nil)
   }
 
@@ -204,15 +212,15 @@ package final class PeerCore {
     }
     uplink.sampleBacklog()
     for (id, peer, failure) in uplink.declines.isEmpty ? [] : exchange(&uplink.declines, with: []) {
-      for stay in stays { stay.invitations.declined(id, by: peer, failure) }
+      for session in sessions { session.invitations.declined(id, by: peer, failure) }
     }
-    for stay in stays { stay.advance() }
-    stays.removeAll { $0.ending != nil }
+    for session in sessions { session.advance() }
+    sessions.removeAll { $0.ending != nil }
     if now >= uplink.lastWritten + Limits.heartbeat { uplink.send(.ping) }
     repeat {
       // One batch from each session in turn, so that none starves.
-      while stays.count(where: { $0.sender.writeNext() }) > 0 {}
-      for stay in stays { stay.receiver.writeAcksIfDue() }
+      while sessions.count(where: { $0.sender.writeNext() }) > 0 {}
+      for session in sessions { session.receiver.writeAcksIfDue() }
     } while uplink.write()
     uplink.datagrams.write(at: now)
     uplink.wantsTurn = false
@@ -226,27 +234,29 @@ package final class PeerCore {
   package var nextDeadline: Instant {
     let own =
       isOnline ? min(lastHeard + Self.timeout, uplink.lastWritten + Limits.heartbeat) : .never
-    return stays.reduce(min(own, uplink.datagrams.deadline)) { min($0, $1.deadline) }
+    return sessions.reduce(min(own, uplink.datagrams.deadline)) { min($0, $1.deadline) }
   }
 
   private func handle(_ frame: RelayFrame) throws(Failure) {
     if case .deliver(let lane, let number, let batch) = frame {
       if number == 0, !exchange(&uplink.datagrams.isWanted, with: true) { uplink.wantsTurn = true }
-      _ = stays.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
+      _ = sessions.contains { $0.receiver.deliver(batch, number: number, lane: lane) }
       return
     }
     uplink.wantsTurn = true
     switch frame {
     case .hurry(let lane):
-      for stay in stays { stay.receiver.hurry(lane: lane) }
+      for session in sessions { session.receiver.hurry(lane: lane) }
     case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
       .stuck(let slot, _, _, _), .unmerged(let slot, _, _):
-      try stays.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
+      try sessions.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
     case .close(let failure, let mayRetry):
       lose(failure, mayRetry: mayRetry)
     case .linked(let ids):
       linkedRelays = ids
+    case .features(let features):
+      relayFeatures = features
     case .terms(let terms):
       uplink.terms = terms
     case .elsewhere(let addresses):
@@ -258,11 +268,11 @@ package final class PeerCore {
     }
   }
 
-  private func checkPrivate(_ stay: Stay) throws(Failure) {
-    guard stay.path.session.name.isPrivate else {
+  private func checkPrivate(_ session: SessionCore) throws(Failure) {
+    guard session.path.session.name.isPrivate else {
       throw Failure(.invalid, "only a private session is entered by invitation")
     }
-    try stay.checkOpen()
+    try session.checkOpen()
   }
 
   private func lose(_ failure: Failure, mayRetry: Bool) {
@@ -276,7 +286,7 @@ package final class PeerCore {
     loss = nil
     guard uplink.isOnline else { return }
     uplink.disconnect()
-    linkedRelays = []
-    for stay in stays { stay.disconnected(failure) }
+    (linkedRelays, relayFeatures) = ([], [])
+    for session in sessions { session.disconnected(failure) }
   }
 }

@@ -11,7 +11,7 @@ final class Uplink {
   private(set) var offlineSince: Instant? = .zero
   var completions: [Completion] = []
   /// Newcomers that the app is to decide about, each with the session's receiver.
-  var vettings: [(receiver: Receiver, card: Card)] = []
+  var trustRequests: [(receiver: Receiver, snapshot: MemberSnapshot)] = []
   /// They come to the browser, and concern whichever session invited.
   var declines: [(id: Int, peer: NodeID, failure: Failure)] = []
   var datagrams = DatagramUplink()

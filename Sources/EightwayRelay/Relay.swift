@@ -25,7 +25,7 @@ package final class Relay: @unchecked Sendable {
   /// Nil once the relay is draining.
   private var listener: (any Listener)?
   private var datagrams: (any Listener)?
-  private var presence: Presence?
+  private var relayDiscovery: RelayDiscovery?
   private let makeBackbone: MakeBackbone?
   private var far: BackboneLinks?
 
@@ -92,18 +92,18 @@ package final class Relay: @unchecked Sendable {
   /// Its lists stop once they have `limit` peers.
   package func status(listing limit: Int) async -> Status {
     await onLoop { [self] in
-      let (census, limits) = (router.census(listing: limit), settings.policy.limits)
+      let (status, limits) = (router.status(listing: limit), settings.policy.limits)
       return Status(
         name: settings.name.text, id: id.description, version: Release.version,
         listen: address.description,
         uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
         draining: listener == nil, configProblem: configProblem, needsRestart: needsRestart,
-        discovery: presence.map { $0.isAvailable ? .on : .unavailable } ?? .off,
+        discovery: relayDiscovery.map { $0.isAvailable ? .on : .unavailable } ?? .off,
         dials: dialler.dials + (far?.dialler.dials ?? []), backbone: far?.backbone.status,
         limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
-        counts: census.counts, totals: census.totals, drops: census.drops,
-        refusals: census.refusals,
-        relays: census.relays, sessions: census.sessions, pending: census.pending)
+        counts: status.counts, totals: status.totals, drops: status.drops,
+        refusals: status.refusals,
+        relays: status.relays, sessions: status.sessions, pending: status.pending)
     }
   }
 
@@ -127,7 +127,7 @@ package final class Relay: @unchecked Sendable {
     loop = platform.loop
     started = loop.now
     router = Router(
-      id: certificate.summary.relayID, name: settings.name, node: .random(in: 0 ... .max),
+      id: certificate.summary.relayID, name: settings.name, runID: .random(in: 0 ... .max),
       policy: settings.policy, cryptography: platform.cryptography)
     dialler = LinkDialler(router: router, loop: loop)
 
@@ -143,7 +143,7 @@ package final class Relay: @unchecked Sendable {
     do {
       datagrams = try loop.listenForDatagrams(
         on: address, presenting: { [unowned self] in self.certificate },
-        accept: DatagramDoor(router: router, loop: loop, onEvent: alarm.ringThisTurn).accept)
+        accept: DatagramAcceptor(router: router, loop: loop, onEvent: alarm.ringThisTurn).accept)
     } catch { log.write(.warning, "unreliable messages will go over TCP: \(error)") }
     log.serving(settings.policy)
     reachOut()
@@ -161,14 +161,14 @@ package final class Relay: @unchecked Sendable {
     dialler.setConfigured(settings.links)
     joinBackbone()
     alarm?.ringThisTurn()
-    let wanted = Presence.Settings(
+    let wanted = RelayDiscovery.Settings(
       id: id, name: settings.name, address: address, host: settings.host,
       linkKeys: settings.discoversLinks ? settings.policy.linkKeys : [])
-    guard presence?.settings != wanted || !settings.usesDiscovery else { return }
-    presence.take()?.withdraw()
+    guard relayDiscovery?.settings != wanted || !settings.usesDiscovery else { return }
+    relayDiscovery.take()?.withdraw()
     guard settings.usesDiscovery else { return }
-    presence = Presence(wanted, dialler: dialler, log: log, on: platform)
-    presence?.onPeerAdvert = { [self] in
+    relayDiscovery = RelayDiscovery(wanted, dialler: dialler, log: log, on: platform)
+    relayDiscovery?.onPeerAdvert = { [self] in
       router.discovered($0, now: loop.now)
       alarm?.ringThisTurn()
     }
@@ -192,7 +192,7 @@ package final class Relay: @unchecked Sendable {
   }
 
   private func turnAwayNewcomers() {
-    presence.take()?.withdraw()
+    relayDiscovery.take()?.withdraw()
     listener.take()?.close()
     datagrams.take()?.close()
   }

@@ -43,11 +43,11 @@ package struct Status: Codable, Sendable {
   package let dials: [Dial]
   package let backbone: Backbone?
   package let limits: Capacity
-  package let counts: Census.Counts
+  package let counts: StatusSnapshot.Counts
   package let totals: Totals
   package let drops: [String: Int]
   package let refusals: [String: Int]
-  package let relays: [Census.Relay]
-  package let sessions: [Census.Session]
-  package let pending: [Census.Pending]
+  package let relays: [StatusSnapshot.Relay]
+  package let sessions: [StatusSnapshot.Session]
+  package let pending: [StatusSnapshot.Pending]
 }

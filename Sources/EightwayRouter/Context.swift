@@ -2,22 +2,22 @@ import EightwayWire
 
 /// What all parts of one router share: its settings, its timers and what it has to report.
 final class Context {
-  let node: Node
+  let runID: RelayRunID
   var policy: Policy { didSet { memory.limit = policy.limits.memory } }
   let flow: FlowLimits
   let cryptography: any Cryptography
   let timers = Timers()
   let pool = BufferPool()
-  lazy var stragglers = Stragglers(context: self)
+  lazy var delayedFlushes = DelayedFlushQueue(context: self)
 
   /// The time of the event being handled.
   var now = Instant.zero
   /// Connections with something to write at the end of this turn.
   var unflushed = Queue<Connection>()
   var datagramTokens: [[UInt8]: Connection] = [:]
-  var unflushedRemotes = Queue<Remote>()
+  var unflushedRemotes = Queue<RemoteRelay>()
   /// The other relays that are in reach or lately were, oldest first.
-  var remotes: [Remote] = []
+  var remotes: [RemoteRelay] = []
   var clock = StampClock()
   private var lastEpoch = 0
   var memory: Memory
@@ -26,8 +26,8 @@ final class Context {
   private(set) var drops: [DropReason: Int] = [:]
   private(set) var refusals: [Reason: Int] = [:]
 
-  init(node: Node, policy: Policy, flow: FlowLimits, cryptography: any Cryptography) {
-    self.node = node
+  init(runID: RelayRunID, policy: Policy, flow: FlowLimits, cryptography: any Cryptography) {
+    self.runID = runID
     self.policy = policy
     memory = Memory(limit: policy.limits.memory)
     self.flow = flow

@@ -11,16 +11,17 @@ package final class Router {
   private let network: Network
   private let connections: Connections
   private let requests: PeerRequests
-  private let gate: Gate
+  private let limiter: AdmissionLimiter
 
-  /// `node` is random, and differs each time that the relay starts.
+  /// `runID` is random, and differs each time that the relay starts.
   package init(
-    id: NodeID, name: DisplayName, node: Node, policy: Policy, cryptography: any Cryptography,
+    id: NodeID, name: DisplayName, runID: RelayRunID, policy: Policy,
+    cryptography: any Cryptography,
     flow: FlowLimits = FlowLimits()
   ) {
-    context = Context(node: node, policy: policy, flow: flow, cryptography: cryptography)
+    context = Context(runID: runID, policy: policy, flow: flow, cryptography: cryptography)
     directory = Directory(context: context)
-    rosters = Rosters(context: context, directory: directory, run: node)
+    rosters = Rosters(context: context, directory: directory, run: runID)
     let grace = Grace(context: context, rosters: rosters)
     let merges = Merges(context: context, rosters: rosters)
     let membership = Membership(context: context, rosters: rosters, grace: grace, merges: merges)
@@ -28,12 +29,14 @@ package final class Router {
       context: context, directory: directory, membership: membership,
       guests: Guests(context: context, rosters: rosters, grace: grace, merges: merges))
     network = Network(
-      own: LinkState(node: node, id: id, name: name), context: context, federation: federation)
-    gate = Gate(context: context)
+      own: LinkState(runID: runID, id: id, name: name), context: context, federation: federation)
+    limiter = AdmissionLimiter(context: context)
     connections = Connections(
-      context: context, directory: directory, membership: membership, network: network, gate: gate)
+      context: context, directory: directory, membership: membership, network: network,
+      limiter: limiter)
     requests = PeerRequests(
-      context: context, directory: directory, rosters: rosters, membership: membership, gate: gate)
+      context: context, directory: directory, rosters: rosters, membership: membership,
+      limiter: limiter)
 
     directory.onChange = { [unowned membership] in membership.infoChanged(of: $0) }
     rosters.onDisplaced = { [unowned membership] in membership.displace($0) }
@@ -133,7 +136,7 @@ package final class Router {
     context.timers.fire(through: now)
     while true {
       network.updateRoutes()
-      connections.announce(federation.vicinity)
+      connections.announce(federation.reachableRelays)
       while let remote = context.unflushedRemotes.dequeue() { network.flush(remote) }
       guard !context.unflushed.isEmpty else { return }
       while let connection = context.unflushed.dequeue() {
@@ -186,10 +189,10 @@ package final class Router {
   package func takeNotices() -> [Notice] { exchange(&context.notices, with: []) }
 
   /// Its lists stop once they have `limit` peers.
-  package func census(listing limit: Int) -> Census {
-    CensusTaker(
+  package func status(listing limit: Int) -> StatusSnapshot {
+    StatusReader(
       context: context, directory: directory, rosters: rosters, network: network,
-      connections: connections, gate: gate
+      connections: connections, limiter: limiter
     ).take(listing: limit)
   }
 
@@ -206,7 +209,7 @@ package final class Router {
       return record
     }
   }
-  package var reachableRelays: [NodeID] { federation.vicinity.ids }
+  package var reachableRelays: [NodeID] { federation.reachableRelays.ids }
 
   /// Returns false once there is no whole frame left.
   private func handleNext(from input: inout ByteReader, on connection: Connection) throws(Failure)
@@ -240,7 +243,7 @@ package final class Router {
     rosters.discardAll()
     federation.discardAll()
     context.unflushedRemotes = Queue()
-    context.stragglers.discardAll()
+    context.delayedFlushes.discardAll()
   }
 }
 

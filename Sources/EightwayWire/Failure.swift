@@ -31,6 +31,7 @@ package struct Reason: Hashable, Sendable, CustomStringConvertible {
   package static let refused = Reason("refused")
   package static let damaged = Reason("damaged")
   package static let file = Reason("file")
+  package static let unsupported = Reason("unsupported")
 }
 
 /// A reason for programs with a sentence for people.

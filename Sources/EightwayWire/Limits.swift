@@ -26,7 +26,7 @@ package enum Limits {
 
   /// The most relays that one may be linked to, and the most that it keeps the state of.
   package static let links = 64
-  package static let nodes = 256
+  package static let relays = 256
   package static let leafLinks = 192
   /// Messages cross links in pieces, so that control frames can pass between them.
   package static let segmentBytes = 16_000

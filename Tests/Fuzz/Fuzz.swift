@@ -131,12 +131,13 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
   policy.linkKeys = [SharedKey(using: &random)]
   let world = World(policy: policy)
   let (seat, link) = (world.seat("seat"), RawPeer(in: world))
-  let (ours, theirs) = (link.becomeLink(key: policy.linkKeys[0]), Node(7))
+  let (ours, theirs) = (link.becomeLink(key: policy.linkKeys[0]), RelayRunID(7))
   let name = try! DisplayName("x")
-  var state = LinkState(node: theirs, id: seat.id, name: name)
+  var state = LinkState(runID: theirs, id: seat.id, name: name)
   state.neighbours = [ours]
   link.send(
-    bytes: [LinkFrame.identify(node: theirs, name: name, port: 1), .state(state)].flatMap(\.encoded)
+    bytes: [LinkFrame.identify(runID: theirs, name: name, port: 1), .state(state)].flatMap(
+      \.encoded)
   )
 
   var counts = [false: 0, true: 0]

@@ -13,7 +13,7 @@ import Testing
       let member = world.addPeer(key: key).join()
       let strangers = [otherKey, nil].map { world.addPeer(key: $0).join() }
       world.run(for: .seconds(60))
-      #expect(strangers.map(\.stay.ending?.reason) == [.badKey, .badKey])
+      #expect(strangers.map(\.core.ending?.reason) == [.badKey, .badKey])
       #expect(strangers.allSatisfy { $0.peer.dials == 1 && $0.events.isEmpty })
       #expect(member.isSeated && member.view.isEmpty)
     }
@@ -31,7 +31,7 @@ import Testing
     scenario { world in
       let seat = world.addPeer(key: key).join()
       world.settle()
-      #expect(seat.stay.ending?.reason == .badKey)
+      #expect(seat.core.ending?.reason == .badKey)
       #expect(world.router?.members == [])
     }
   }
@@ -56,7 +56,7 @@ import Testing
 
   @Test func aServiceThatIsNotListedIsRefused() {
     scenario(.chat { _ in }) { world in
-      #expect(world.seat("p", in: "other").stay.ending?.reason == .unknownService)
+      #expect(world.seat("p", in: "other").core.ending?.reason == .unknownService)
     }
   }
 

@@ -61,7 +61,7 @@ private final class Path {
       sender.send("large", padding: 2000, reliable: false)
       for path in paths { path.carry(in: world) }
       #expect(reader.texts == ["first", "large", "small"])
-      #expect(world.router?.census(listing: 0).totals.datagramDeliveries == 1)
+      #expect(world.router?.status(listing: 0).totals.datagramDeliveries == 1)
     }
   }
 

@@ -44,7 +44,7 @@ import Testing
   @Test func aNamedMeshSpansRelaysAndHoldsEightInAll() {
     network(ring(of: 3)) { world in
       let seats = (0..<9).map { world.seat("p\($0)", in: "chat/lobby/red", at: [$0 % 3]) }
-      #expect(seats.map(\.stay.ending?.reason) == Array(repeating: nil, count: 8) + [.full])
+      #expect(seats.map(\.core.ending?.reason) == Array(repeating: nil, count: 8) + [.full])
       seats[0].send("ours", to: .mesh)
       world.settle()
       #expect(seats[1..<8].allSatisfy { $0.story == ["ours"] })
@@ -130,7 +130,7 @@ import Testing
       world.links[0].heal()
       world.run(for: .seconds(1))
       #expect(
-        seats.map(\.stay.ending?.reason) == Array(repeating: nil, count: 8)
+        seats.map(\.core.ending?.reason) == Array(repeating: nil, count: 8)
           + Array(repeating: .full, count: 8))
       for relay in world.relays {
         #expect(Set(relay.router?.members.map(\.life) ?? []) == Set(seats[..<8].map(\.life)))
@@ -170,7 +170,7 @@ import Testing
       let newcomer = world.seat("newcomer", in: "chat/lobby/red", at: [1])
       world.links[0].heal()
       world.run(for: .seconds(1))
-      #expect(newcomer.stay.ending?.reason == .full)
+      #expect(newcomer.core.ending?.reason == .full)
       #expect(seats.allSatisfy { $0.isSeated })
     }
   }
@@ -187,7 +187,7 @@ import Testing
       world.settle()
       world.links[0].heal()
       world.run(for: .seconds(1))
-      #expect(old.stay.ending?.reason == .replaced)
+      #expect(old.core.ending?.reason == .replaced)
       #expect(new.isSeated && watcher.names == ["new"])
     }
   }
@@ -278,7 +278,7 @@ import Testing
       world.seat("bystander", at: [1])
       world.links[0].heal()
       world.run(for: .seconds(2))
-      #expect(newcomer.stay.ending?.reason == .full)
+      #expect(newcomer.core.ending?.reason == .full)
       #expect(seats.allSatisfy { $0.isSeated })
     }
   }

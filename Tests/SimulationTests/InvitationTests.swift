@@ -8,10 +8,10 @@ import Testing
 struct App {
   let session, advertiser, browser: SimSeat
 
-  init(_ name: String, in world: World, at relay: Int = 0, vets: Bool = false) {
+  init(_ name: String, in world: World, at relay: Int = 0, checksTrust: Bool = false) {
     let peer = world.addPeer(name, at: [relay])
     (session, advertiser, browser) = (
-      peer.join(.unnamed, vets: vets), peer.join(.advertising), peer.join(.browsing)
+      peer.join(.unnamed, checksTrust: checksTrust), peer.join(.advertising), peer.join(.browsing)
     )
     world.settle()
   }
@@ -43,8 +43,8 @@ extension World {
       world.settle()
       #expect(a.browser.names == ["b"] && a.browser.info(of: b.advertiser) == ["stage": "egg"])
       #expect(a.session.names == [])
-      let census = world.relays[1].router?.census(listing: 9)
-      #expect(census?.counts.peers == 0 && census?.pending.map(\.name) == ["b"])
+      let status = world.relays[1].router?.status(listing: 9)
+      #expect(status?.counts.peers == 0 && status?.pending.map(\.name) == ["b"])
     }
   }
 
@@ -119,7 +119,7 @@ extension World {
       a.invite(b)
       a.invite(b)
       world.settle()
-      b.advertiser.stay.decline(b.advertiser.invitations.removeFirst(), Failure(.declined, ""))
+      b.advertiser.core.decline(b.advertiser.invitations.removeFirst(), Failure(.declined, ""))
       world.run(for: .seconds(31))
       b.acceptAll()
       world.settle()
@@ -132,15 +132,15 @@ extension World {
     isTrusted: Bool
   ) {
     scenario { world in
-      let (wary, other) = (App("wary", in: world, vets: true), App("other", in: world))
+      let (wary, other) = (App("wary", in: world, checksTrust: true), App("other", in: world))
       world.connect(other, wary)
       other.session.send("in")
       wary.session.send("too early")
       world.settle()
       #expect(wary.session.names == [] && wary.session.texts == [] && other.session.texts == [])
 
-      for (stay, card) in wary.session.peer.core.takeVettings() {
-        stay.decide(card.record.life, isTrusted: isTrusted)
+      for (core, snapshot) in wary.session.peer.core.takeTrustRequests() {
+        core.decide(snapshot.record.life, isTrusted: isTrusted)
       }
       wary.session.send("out")
       world.settle()

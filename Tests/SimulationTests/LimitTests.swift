@@ -89,7 +89,7 @@ import Testing
       let seats = ["chat/a", "chat/b", "chat/c"].map { peer.join($0) }
       world.settle()
       #expect(seats.map(\.isSeated) == [true, true, false])
-      #expect(seats[2].stay.ending?.message.contains("limits.sessions_per_peer") == true)
+      #expect(seats[2].core.ending?.message.contains("limits.sessions_per_peer") == true)
     }
   }
 
@@ -100,7 +100,7 @@ import Testing
       let extra = seats[0].peer.join("chat/extra")
       seats[1].peer.redial()
       world.settle()
-      #expect(extra.stay.ending?.reason == .busy && seats[0].peer.dials == 1)
+      #expect(extra.core.ending?.reason == .busy && seats[0].peer.dials == 1)
       #expect(seats[1].peer.core.isOnline)
       world.run(for: .seconds(6))
       #expect(seats.allSatisfy { $0.isSeated })
@@ -148,7 +148,7 @@ import Testing
       }
       sender.send("large", padding: 2 << 20, reliable: false)
       world.run(for: .seconds(5))
-      #expect(world.router?.census(listing: 0).counts.outputBytes ?? .max <= 4 << 20)
+      #expect(world.router?.status(listing: 0).counts.outputBytes ?? .max <= 4 << 20)
       #expect(healthy.texts == ["large"] && healthy.peer.dials == 1)
     }
   }

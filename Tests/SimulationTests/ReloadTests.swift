@@ -22,7 +22,7 @@ import Testing
       world.relays[0].reload { $0.services?[chat]?.keys = [key(2)] }
       new.send("secret")
       world.settle()
-      #expect(old.stay.ending?.reason == .badKey && old.texts == [])
+      #expect(old.core.ending?.reason == .badKey && old.texts == [])
       #expect(new.names == [] && new.peer.dials == 1)
     }
   }
@@ -36,7 +36,7 @@ import Testing
       }
       seats[0].send("still here")
       world.settle()
-      #expect(seats.map(\.stay.ending?.reason) == [nil, nil, .unknownService, .badKey])
+      #expect(seats.map(\.core.ending?.reason) == [nil, nil, .unknownService, .badKey])
       #expect(seats[1].story == ["still here"] && seats[1].peer.dials == 1)
     }
   }

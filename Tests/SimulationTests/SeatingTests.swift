@@ -36,7 +36,7 @@ import Testing
       let racers = (0..<20).map { world.addPeer("racer\($0)").join("chat/lobby/red") }
       world.settle()
       #expect(racers.count(where: \.isSeated) == 1)
-      #expect(racers.count { $0.stay.ending?.reason == .full } == 19)
+      #expect(racers.count { $0.core.ending?.reason == .full } == 19)
       #expect(seated.allSatisfy { $0.isSeated && $0.view.count == 7 })
     }
   }
@@ -61,10 +61,10 @@ import Testing
   @Test func underRefuseASessionIsOneMesh() {
     scenario(.chat { ($0.whenFull, $0.terms.meshSize) = (.refuse, 3) }) { world in
       world.seat("a", in: "chat/lobby/red")
-      #expect(world.seat("b", in: "chat/lobby/blue").stay.ending?.reason == .full)
+      #expect(world.seat("b", in: "chat/lobby/blue").core.ending?.reason == .full)
       #expect(world.seat("c").mesh?.description == "red")
       world.seat("d")
-      #expect(world.seat("e").stay.ending?.message == "all 3 seats of chat/lobby are taken")
+      #expect(world.seat("e").core.ending?.message == "all 3 seats of chat/lobby are taken")
       #expect(world.seat("f", in: "chat/other").isSeated)
     }
   }
@@ -107,7 +107,7 @@ import Testing
       let (watcher, old) = (world.seat("watcher"), world.seat("old"))
       let new = world.addPeer("new", signer: old.peer.signer).join()
       world.settle()
-      #expect(old.stay.ending?.reason == .replaced)
+      #expect(old.core.ending?.reason == .replaced)
       #expect(new.isSeated)
       #expect(watcher.story == ["old replaced"])
     }
@@ -122,7 +122,7 @@ import Testing
       world.run(for: .seconds(1))
       old.peer.comeBack()
       world.run(for: .seconds(1))
-      #expect(old.stay.ending?.reason == .replaced)
+      #expect(old.core.ending?.reason == .replaced)
       #expect(new.isSeated)
     }
   }
@@ -137,7 +137,7 @@ import Testing
         raw.wire.cut()
       }
       #expect(
-        world.seat("late").stay.ending
+        world.seat("late").core.ending
           == Failure(.full, "chat/lobby has reached the limit of 1024 peers"))
     }
   }

@@ -57,61 +57,62 @@ package final class Audit {
   func accepted(_ number: Int) {
     let letter = letters[number]
     let sender = letter.sender
-    guard let mesh = sender.stay.mesh else { return }
-    var cards = sender.stay.roster.filter { card in
-      let record = card.record
+    guard let mesh = sender.core.mesh else { return }
+    var snapshots = sender.core.roster.filter { snapshot in
+      let record = snapshot.record
       return record.session == sender.session
         || isBridged((sender.session, mesh), (record.session, record.mesh), letter.topic.text)
     }
     switch letter.scope {
     case .session: break
     case .lives: break
-    case .mesh: cards = cards.filter { $0.record.session == sender.session && $0.mesh == mesh }
+    case .mesh:
+      snapshots = snapshots.filter { $0.record.session == sender.session && $0.mesh == mesh }
     case .peers(let ids):
-      cards = Set(ids).compactMap { id in
-        let lives = cards.filter { $0.record.life.peer == id }
+      snapshots = Set(ids).compactMap { id in
+        let lives = snapshots.filter { $0.record.life.peer == id }
         return lives.first { $0.record.session == sender.session } ?? lives.first
       }
     }
-    letters[number].recipients = Set(cards.map(\.record.life))
+    letters[number].recipients = Set(snapshots.map(\.record.life))
     guard letter.isReliable else { return }
-    for card in cards {
-      channels[Pair(from: sender.life, to: card.record.life), default: Channel()].owed.append(
+    for snapshot in snapshots {
+      channels[Pair(from: sender.life, to: snapshot.record.life), default: Channel()].owed.append(
         number)
     }
   }
 
   func willSee(_ event: Event, at seat: SimSeat) {
-    func note(_ kind: String, about card: Card, isKnown: Bool = true) {
+    func note(_ kind: String, about snapshot: MemberSnapshot, isKnown: Bool = true) {
       tally[kind, default: 0] += 1
-      guard (seat.view[card.record.life] != nil) != isKnown else { return }
+      guard (seat.view[snapshot.record.life] != nil) != isKnown else { return }
       fail("\(kind) came \(isKnown ? "before its peer was introduced" : "twice")")
     }
     switch event {
-    case .joined(let card):
-      note("joined", about: card, isKnown: false)
-    case .changed(let card):
-      note(card.record.isSeated ? "changed" : "unseated", about: card)
-      if let old = seat.view[card.record.life]?.record.info,
-        old.merged(with: card.record.info) != card.record.info
+    case .joined(let snapshot):
+      note("joined", about: snapshot, isKnown: false)
+    case .changed(let snapshot):
+      note(snapshot.record.isSeated ? "changed" : "unseated", about: snapshot)
+      if let old = seat.view[snapshot.record.life]?.record.info,
+        old.merged(with: snapshot.record.info) != snapshot.record.info
       {
         fail("info went back to an older version")
       }
-    case .gap(let card):
-      note("gap", about: card)
-      channels[Pair(from: card.record.life, to: seat.life), default: Channel()].isWarned = true
-    case .left(let card, let reason):
-      note("left \(reason)", about: card)
-      channels[Pair(from: card.record.life, to: seat.life), default: Channel()].isWarned = true
-    case .undelivered(let card, let count):
-      note("undelivered", about: card)
-      channels[Pair(from: seat.life, to: card.record.life), default: Channel()]
+    case .gap(let snapshot):
+      note("gap", about: snapshot)
+      channels[Pair(from: snapshot.record.life, to: seat.life), default: Channel()].isWarned = true
+    case .left(let snapshot, let reason):
+      note("left \(reason)", about: snapshot)
+      channels[Pair(from: snapshot.record.life, to: seat.life), default: Channel()].isWarned = true
+    case .undelivered(let snapshot, let count):
+      note("undelivered", about: snapshot)
+      channels[Pair(from: seat.life, to: snapshot.record.life), default: Channel()]
         .reportedUndelivered += count
-    case .message(let card, let topic, let bytes):
-      note("message", about: card)
+    case .message(let snapshot, let topic, let bytes):
+      note("message", about: snapshot)
       let number = Int(String(decoding: bytes.prefix { $0 != 32 }, as: UTF8.self))
       if let number, letters.indices.contains(number) {
-        check(letter: number, from: card.record.life, topic: topic, at: seat.life)
+        check(letter: number, from: snapshot.record.life, topic: topic, at: seat.life)
       }
     case .seated where seat.mesh != nil:
       tally["moved", default: 0] += 1
@@ -159,7 +160,7 @@ package final class Audit {
       let isCutOff =
         sender.session != reader.session && sender.isSeated && reader.isSeated
         && !isBridged(
-          (sender.session, sender.stay.mesh!), (reader.session, reader.stay.mesh!), "news")
+          (sender.session, sender.core.mesh!), (reader.session, reader.core.mesh!), "news")
       if tail > 0, !isCutOff, reader.isSeated, !reader.peer.hasCrashed, !channel.isWarned,
         reader.view[pair.from] != nil
       {

@@ -43,13 +43,13 @@ package final class RawPeer: Endpoint {
   }
 
   /// Passes the handshake as a relay, and returns the real one's node.
-  package func becomeLink(key: SharedKey) -> Node {
+  package func becomeLink(key: SharedKey) -> RelayRunID {
     let transcript = greet { $0.role = Hello.linkRole }!
     send(
       .proof(
         signature: [], keyProof: transcript.proof(of: key, for: .peerKey, using: ToyCryptography()))
     )
-    return world.relays[0].node
+    return world.relays[0].runID
   }
 
   package func send(_ frames: PeerFrame...) { send(bytes: frames.flatMap(\.encoded)) }

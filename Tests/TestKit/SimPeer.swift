@@ -48,14 +48,17 @@ package final class SimPeer: Endpoint {
 
   /// For the reserved sessions.
   @discardableResult
-  package func join(_ name: Label, vets: Bool = false) -> SimSeat {
-    join(JoinPath(name, of: credentials.service), vets: vets)
+  package func join(_ name: Label, checksTrust: Bool = false) -> SimSeat {
+    join(JoinPath(name, of: credentials.service), checksTrust: checksTrust)
   }
 
-  private func join(_ path: JoinPath, vets: Bool = false) -> SimSeat {
+  private func join(_ path: JoinPath, checksTrust: Bool = false) -> SimSeat {
     let life = world.random.next()
-    let (stay, _) = core.join(path, life: life, vets: vets)
-    let seat = SimSeat(stay, life: Life(peer: id, number: life), of: self)
+    var options = LifeOptions()
+    options.checksTrust = checksTrust
+    let seat = SimSeat(
+      core.join(path, life: life, options: options).session, life: Life(peer: id, number: life),
+      of: self)
     seats.append(seat)
     return seat
   }

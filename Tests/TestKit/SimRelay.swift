@@ -7,7 +7,7 @@ package final class SimRelay {
   package var policy: Policy
   package private(set) var router: Router?
   package private(set) var notices: [Notice] = []
-  package private(set) var node: Node = 0
+  package private(set) var runID: RelayRunID = 0
   private var isDraining = false
   private let id: NodeID
   private unowned let world: World
@@ -25,9 +25,9 @@ package final class SimRelay {
   package func start() {
     if isDraining { kill() }
     guard router == nil else { return }
-    node = world.random.next()
+    runID = world.random.next()
     router = Router(
-      id: id, name: try! DisplayName(name), node: node, policy: policy,
+      id: id, name: try! DisplayName(name), runID: runID, policy: policy,
       cryptography: ToyCryptography(), flow: world.flow)
   }
 

@@ -3,13 +3,13 @@ import EightwayWire
 
 /// A simulated app in one session. All that it sends and sees goes past the world's `Audit`.
 package final class SimSeat {
-  package let stay: Stay
+  package let core: SessionCore
   package let life: Life
   package unowned let peer: SimPeer
   package var isReading = true
   package private(set) var events: [Event] = []
   /// The roster as the events have told it.
-  package private(set) var view: [Life: Card] = [:]
+  package private(set) var view: [Life: MemberSnapshot] = [:]
   package private(set) var mesh: Label?
   /// Those that it writes, and those that it reads.
   package internal(set) var streams: [SimStream] = []
@@ -20,15 +20,15 @@ package final class SimSeat {
   package private(set) var waitingSends = 0
   package private(set) var flushes: [Failure?] = []
 
-  init(_ stay: Stay, life: Life, of peer: SimPeer) {
-    self.stay = stay
+  init(_ core: SessionCore, life: Life, of peer: SimPeer) {
+    self.core = core
     self.life = life
     self.peer = peer
   }
 
   package var id: NodeID { life.peer }
-  package var session: SessionID { stay.path.session }
-  package var isSeated: Bool { stay.mesh != nil && stay.ending == nil }
+  package var session: SessionID { core.path.session }
+  package var isSeated: Bool { core.mesh != nil && core.ending == nil }
 
   /// Returns the error, if the send was turned down at once.
   @discardableResult
@@ -42,7 +42,7 @@ package final class SimSeat {
     let bytes = Array("\(letter) \(text)\n".utf8) + repeatElement(0, count: padding)
     do {
       let ticket = try bytes.withUnsafeBytes {
-        try peer.core.send($0, topic: Topic(topic), to: scope, isReliable: reliable, in: stay)
+        try peer.core.send($0, topic: Topic(topic), to: scope, isReliable: reliable, in: core)
       }
       guard let ticket else {
         audit.accepted(letter)
@@ -60,7 +60,7 @@ package final class SimSeat {
   }
 
   package func flush(then next: @escaping () -> Void = {}) {
-    guard let ticket = try? peer.core.flush(stay) else { return }
+    guard let ticket = try? peer.core.flush(core) else { return }
     peer.waiting[ticket] = { [unowned self] failure in
       flushes.append(failure)
       next()
@@ -70,18 +70,18 @@ package final class SimSeat {
   package func invite(_ id: NodeID, foundBy browser: SimSeat, timeout: Interval = .seconds(30)) {
     note(
       try? peer.core.invite(
-        id, foundBy: browser.stay, to: stay, context: [], timeout: timeout, now: peer.world.now))
+        id, foundBy: browser.core, to: core, context: [], timeout: timeout, now: peer.world.now))
   }
 
   package func accept(_ invitation: Invitation, from advertiser: SimSeat) {
-    note(try? peer.core.accept(invitation, from: advertiser.stay, into: stay, now: peer.world.now))
+    note(try? peer.core.accept(invitation, from: advertiser.core, into: core, now: peer.world.now))
   }
 
   /// Writes `count` bytes as fast as they are taken, and then closes it.
   @discardableResult
   package func stream(_ count: Int, to id: NodeID) -> SimStream? {
-    guard stay.ending == nil,
-      let transfer = try? stay.transfers.open(named: "\(count)", size: nil, to: id)
+    guard core.ending == nil,
+      let transfer = try? core.transfers.open(named: "\(count)", size: nil, to: id)
     else { return nil }
     streams.append(SimStream(transfer, at: self))
     return streams.last
@@ -91,7 +91,7 @@ package final class SimSeat {
     if let ticket { peer.waiting[ticket] = { [unowned self] in outcomes.append($0) } }
   }
 
-  package func leave() { _ = peer.core.leave(stay) }
+  package func leave() { _ = peer.core.leave(core) }
 
   /// Whether it came to a relay which, cut off from the news, showed an ended life of that peer as
   /// present. Nothing tells a client which life is the later; docs/guarantees.md owns up to this.
@@ -105,13 +105,13 @@ package final class SimSeat {
 
   package func read(atMost count: Int = .max) {
     let before = events.count
-    while events.count - before < count, let event = peer.core.nextEvent(in: stay) {
+    while events.count - before < count, let event = peer.core.nextEvent(in: core) {
       events.append(event)
       peer.world.audit.willSee(event, at: self)
       switch event {
       case .seated(let mesh): self.mesh = mesh
-      case .joined(let card), .changed(let card): view[card.record.life] = card
-      case .left(let card, _): view[card.record.life] = nil
+      case .joined(let snapshot), .changed(let snapshot): view[snapshot.record.life] = snapshot
+      case .left(let snapshot, _): view[snapshot.record.life] = nil
       case .invited(let invitation): invitations.append(invitation)
       case .offered(let transfer): streams.append(SimStream(transfer, at: self))
       default: continue
@@ -127,9 +127,10 @@ package final class SimSeat {
   package var story: [String] {
     events.compactMap { event in
       switch event {
-      case .gap(let card): "gap \(card.record.name.text)"
-      case .left(let card, let reason): "\(card.record.name.text) \(reason)"
-      case .undelivered(let card, let count): "\(count) undelivered to \(card.record.name.text)"
+      case .gap(let snapshot): "gap \(snapshot.record.name.text)"
+      case .left(let snapshot, let reason): "\(snapshot.record.name.text) \(reason)"
+      case .undelivered(let snapshot, let count):
+        "\(count) undelivered to \(snapshot.record.name.text)"
       default: event.text
       }
     }

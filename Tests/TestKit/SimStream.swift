@@ -19,14 +19,14 @@ package final class SimStream {
     while !isOver, !isPaused, !isWaiting {
       guard (try? step()) != true, !isOver else { continue }
       isWaiting = true
-      seat.peer.waiting[seat.stay.transfers.wait(for: transfer)] = { [unowned self] _ in
+      seat.peer.waiting[seat.core.transfers.wait(for: transfer)] = { [unowned self] _ in
         isWaiting = false
       }
     }
   }
 
   private func step() throws -> Bool {
-    let (transfers, length, world) = (seat.stay.transfers, Int(transfer.name) ?? 0, seat.peer.world)
+    let (transfers, length, world) = (seat.core.transfers, Int(transfer.name) ?? 0, seat.peer.world)
     if let transfer = transfer as? Outgoing {
       let bytes = (position..<min(length, position + 64_000)).map { UInt8($0 % 251) }
       let count = try transfers.write(bytes[...], to: transfer, now: world.now)

@@ -114,7 +114,7 @@ package final class Simulation {
     switch world.random.int(-8...99) {
     case -8..<(-1): world.random.pick(world.peers).map(mingle)
     case -1:
-      guard let seat = world.random.pick(seated), let other = world.random.pick(seat.stay.roster),
+      guard let seat = world.random.pick(seated), let other = world.random.pick(seat.core.roster),
         other.record.session == seat.session
       else { return }
       seat.stream(world.random.int(0...6000), to: other.record.life.peer)
@@ -132,7 +132,7 @@ package final class Simulation {
   }
 
   private func send(from seat: SimSeat) {
-    let others = seat.stay.roster.map(\.record.life.peer).filter { _ in world.random.chance(50) }
+    let others = seat.core.roster.map(\.record.life.peer).filter { _ in world.random.chance(50) }
     let scope: Scope = world.random.pick([.session, .session, .mesh, .peers(others)]) ?? .session
     let topic = world.random.pick(["news", "memo", "chat"]) ?? ""
     for _ in 0..<world.random.int(1...6) where seat.waitingSends < 8 {
@@ -167,7 +167,7 @@ package final class Simulation {
     let paths =
       ["chat", "chat", "chat", "chat/staff"] + (isMild ? [] : ["chat/lobby/red", "chat/lobby/red"])
     guard let path = world.random.pick(paths), let session = try? JoinPath(path).session,
-      !peer.seats.contains(where: { $0.session == session && $0.stay.ending == nil })
+      !peer.seats.contains(where: { $0.session == session && $0.core.ending == nil })
     else { return }
     peer.join(path)
   }
@@ -175,16 +175,16 @@ package final class Simulation {
   /// Takes the next step towards inviting someone, or answers those who have invited.
   private func mingle(_ peer: SimPeer) {
     let seats = [Label.unnamed, .advertising, .browsing].map { name in
-      peer.seats.last { $0.session.name == name && $0.stay.ending == nil } ?? peer.join(name)
+      peer.seats.last { $0.session.name == name && $0.core.ending == nil } ?? peer.join(name)
     }
     for invitation in exchange(&seats[1].invitations, with: []) {
       if world.random.chance(85) {
         seats[0].accept(invitation, from: seats[1])
       } else {
-        seats[1].stay.decline(invitation, Failure(.declined, ""))
+        seats[1].core.decline(invitation, Failure(.declined, ""))
       }
     }
-    if let found = world.random.pick(seats[2].stay.roster) {
+    if let found = world.random.pick(seats[2].core.roster) {
       seats[0].invite(found.record.life.peer, foundBy: seats[2])
     }
   }
@@ -306,7 +306,7 @@ package final class Simulation {
       }
       checkRoster(of: seat, among: seats)
     }
-    if world.peers.flatMap(\.seats).contains(where: { $0.stay.mesh == nil && $0.stay.ending == nil }
+    if world.peers.flatMap(\.seats).contains(where: { $0.core.mesh == nil && $0.core.ending == nil }
     ) {
       audit.fail("a join never ended")
     }
@@ -336,8 +336,8 @@ package final class Simulation {
     for seat in seats {
       for event in seat.events {
         switch event {
-        case .gap(let card), .left(let card, _), .undelivered(let card, _):
-          guard let other = staying[card.record.life], !seat.wasMisled(about: other),
+        case .gap(let snapshot), .left(let snapshot, _), .undelivered(let snapshot, _):
+          guard let other = staying[snapshot.record.life], !seat.wasMisled(about: other),
             !other.wasMisled(about: seat)
           else { continue }
           world.audit.fail("an outage within the grace lost something: \(event)")
@@ -362,11 +362,11 @@ package final class Simulation {
     for other in expected {
       let stated = other.peer.core.info
       let info = stated.source == .stated ? stated : adverts[other.id]?.info ?? .unknown
-      let card = seat.view[other.life]
-      if card?.mesh != other.mesh || card?.record.isAway != false
-        || card?.record.info.info != info.info
+      let snapshot = seat.view[other.life]
+      if snapshot?.mesh != other.mesh || snapshot?.record.isAway != false
+        || snapshot?.record.info.info != info.info
       {
-        world.audit.fail("a roster has \(card!.record) in place of \(other.mesh!) and \(info)")
+        world.audit.fail("a roster has \(snapshot!.record) in place of \(other.mesh!) and \(info)")
       }
     }
   }

@@ -48,10 +48,43 @@ import Testing
     }
   }
 
+  @Test func aFrameOfTheFirstReleaseIsTheStartOfTodays() throws {
+    var random = Seeded(4)
+    let record = random.record()
+    let claims = [record.asReleased, record].map {
+      ChannelFrame.claim(Claim(record: $0, attachment: 1, stamp: 2, birth: 3))
+    }
+    #expect(claims[1].encoded.dropFirst(4).starts(with: claims[0].encoded.dropFirst(4)))
+    #expect(try decode(ChannelFrame.self, claims[0].encoded) == [claims[0]])
+
+    var offer = Offer(clock: 1, services: nil, bridges: [])
+    let released = framed(ChannelFrame.offer(offer).encoded.dropFirst(4).dropLast())
+    offer.features = []
+    #expect(try decode(ChannelFrame.self, released) == [.offer(offer)])
+  }
+
+  @Test(
+    arguments: [
+      ([1, 63, 0], "field 63 is a relay's to state"), ([2, 65, 0, 65, 0], "ascending order"),
+      ([17], "over its limit of 16"), ([1, 64, 0x81, 2], "over its limit of 256"),
+    ] as [([UInt8], String)])
+  func aJoinWithFieldsThatAPeerMayNotStateIsRefusedWithTheCause(fields: [UInt8], cause: String) {
+    let join = PeerFrame.join(JoinRequest(slot: 1, life: 1, session: .lobby, mesh: nil))
+    let failure = #expect(throws: Failure.self) {
+      try decode(PeerFrame.self, framed(join.encoded.dropFirst(4) + fields))
+    }
+    #expect(failure?.message.contains(cause) == true)
+  }
+
   @Test func aFrameCutShortIsAViolation() {
     var random = Seeded(2)
     for _ in 0..<1000 {
-      let body = Array(random.relayFrame().encoded.dropFirst(4))
+      var frame = random.relayFrame()
+      // A record may end before its extension, as those of 0.1 do.
+      if case .member(let slot, let reach, let record) = frame {
+        frame = .member(slot: slot, reach: reach, record: record.asReleased)
+      }
+      let body = Array(frame.encoded.dropFirst(4))
       let short = Array(body.prefix(random.int(0...body.count - 1)))
       #expect(
         #expect(throws: Failure.self) { try decode(RelayFrame.self, framed(short)) }?.reason

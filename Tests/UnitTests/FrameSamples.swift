@@ -22,6 +22,14 @@ extension Seeded {
       info: try! PeerInfo(Dictionary(uniqueKeysWithValues: pairs)))
   }
 
+  mutating func features() -> Features { Features(rawValue: integer()) }
+
+  mutating func fields(from lowest: Int) -> RecordFields {
+    var fields = RecordFields()
+    for _ in 0..<int(1...4) { fields[max(lowest, integer())] = bytes(pick([0, 9, 256])!) }
+    return fields
+  }
+
   mutating func batch() -> Batch {
     Batch(
       (0..<int(1...4)).map { _ in bytes(pick([0, 1, 127, 128, 300])!) },
@@ -39,7 +47,8 @@ extension Seeded {
     case 1: return .proof(signature: bytes(64), keyProof: bytes(pick([0, 32])!))
     case 2:
       return .attach(
-        run: next(), number: integer(), name: try! DisplayName(text(upTo: 63)), info: info())
+        run: next(), number: integer(), name: try! DisplayName(text(upTo: 63)), info: info(),
+        features: features())
     case 3: return .info(info())
     case 4: return .ping
     case 5:
@@ -49,6 +58,7 @@ extension Seeded {
       request.isPaused = chance(50)
       request.certificate = bytes(pick([0, 900])!)
       request.known = (0..<int(0...3)).map { _ in life() }
+      request.fields = fields(from: RecordFields.firstPeerTag)
       return .join(request)
     case 6: return .leave(slot: integer())
     case 7: return .pause(slot: integer(), isPaused: chance(50))
@@ -71,6 +81,7 @@ extension Seeded {
       isAway: chance(50), info: info())
     record.isSeated = chance(50)
     record.certificate = bytes(pick([0, 900])!)
+    (record.features, record.fields) = (features(), fields(from: 0))
     return record
   }
 
@@ -80,9 +91,9 @@ extension Seeded {
     case 1: return .ping
     case 2:
       return .identify(
-        node: next(), name: try! DisplayName(text(upTo: 63)), port: UInt16(int(0...65_535)))
+        runID: next(), name: try! DisplayName(text(upTo: 63)), port: UInt16(int(0...65_535)))
     case 3:
-      var state = LinkState(node: next(), id: life().peer, name: try! DisplayName(text(upTo: 63)))
+      var state = LinkState(runID: next(), id: life().peer, name: try! DisplayName(text(upTo: 63)))
       (state.serial, state.neighbours) = (integer(), (0..<int(0...64)).map { _ in next() })
       return .state(state)
     default:
@@ -105,8 +116,10 @@ extension Seeded {
       let service = Offer.Service(
         type: chat, meshSize: 8, refusesWhenFull: chance(50), keyTags: [bytes(16)])
       let rule = Offer.Rule(from: text(upTo: 99), to: text(upTo: 99), reach: .everything)
-      return .offer(
-        Offer(clock: int(0...Limits.stamp), services: pick([nil, [], [service]])!, bridges: [rule]))
+      var offer = Offer(
+        clock: int(0...Limits.stamp), services: pick([nil, [], [service]])!, bridges: [rule])
+      offer.features = features()
+      return .offer(offer)
     case 1:
       return .claim(
         Claim(
@@ -131,7 +144,8 @@ extension Seeded {
   }
 
   mutating func relayFrame() -> RelayFrame {
-    switch int(0...17) {
+    switch int(0...18) {
+    case 18: return .features(features())
     case 17: return .unmerged(slot: integer(), life: life(), failure())
     case 15: return .terms(Terms())
     case 16: return .elsewhere([text(upTo: 99), text(upTo: 99)])
@@ -161,5 +175,14 @@ extension Seeded {
     case 11: return .confirm(slot: integer(), number: integer())
     default: return .stuck(slot: integer(), life: life(), isStuck: chance(50), acked: integer())
     }
+  }
+}
+
+extension MemberRecord {
+  /// As a relay of 0.1 passes it on.
+  var asReleased: MemberRecord {
+    var record = self
+    (record.features, record.fields) = (.unstated, RecordFields())
+    return record
   }
 }

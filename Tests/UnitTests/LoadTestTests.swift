@@ -11,7 +11,7 @@ import Testing
     ledger.open(from: 0, to: 1)
     for _ in 0..<sent { ledger.recordSend(by: 0) }
     for number in numbers {
-      _ = ledger.recordArrival(of: Letter(sender: 0, number: number, due: 0), at: 1)
+      _ = ledger.recordArrival(of: TestMessage(sender: 0, number: number, due: 0), at: 1)
     }
     return ledger.counts
   }
@@ -27,7 +27,7 @@ import Testing
     ledger.recordSend(by: 0)
     ledger.open(from: 0, to: 1)
     for _ in 0..<3 { ledger.recordSend(by: 0) }
-    _ = ledger.recordArrival(of: Letter(sender: 0, number: 2, due: 0), at: 1)
+    _ = ledger.recordArrival(of: TestMessage(sender: 0, number: 2, due: 0), at: 1)
     ledger.close(1)
     #expect((ledger.counts.owed, ledger.counts.delivered) == (2, 1))
   }

@@ -75,7 +75,7 @@ private func measure(_ scenario: Scenario, _ arguments: Arguments) async throws 
   let routes = try relays.indices.map { first in
     let options = JoinOptions(
       relays: Array(relays[first...] + relays[..<first]), key: key, publishesInfo: false)
-    return try Route(service: ServiceType(scenario.service), options: options)
+    return try ConnectionSettings(service: ServiceType(scenario.service), options: options)
   }
   // Sessions of its own, so that the test stays out of real ones and of other tests.
   let prefix = "\(scenario.service)/bench-\(String(UInt32.random(in: 0 ... .max), radix: 16))"

@@ -43,7 +43,7 @@ extension Command {
     ]
   ) { arguments in
     let topic = arguments["topic"] ?? "chat"
-    guard let company = Int(arguments["wait-for"] ?? "0"), company >= 0 else {
+    guard let awaitedPeers = Int(arguments["wait-for"] ?? "0"), awaitedPeers >= 0 else {
       throw UsageError("--wait-for needs a number of peers")
     }
     try arguments.checkJoining()
@@ -54,15 +54,17 @@ extension Command {
     guard let largest = arguments["max-file-size"].map(Spelling.bytes) ?? .max else {
       throw UsageError("--max-file-size needs a size, like 500MB")
     }
-    let front: any Front =
+    let frontend: any Frontend =
       if arguments.has("json") {
-        JSONFront(topic: topic)
+        JSONFrontend(topic: topic)
       } else if isatty(STDIN_FILENO) == 1, isatty(STDOUT_FILENO) == 1 {
-        ChatFront(topic: topic)
+        ChatFrontend(topic: topic)
       } else {
-        LineFront(topic: topic)
+        LineFrontend(topic: topic)
       }
-    return await Conversation(front: front, company: company, stays: arguments.has("stay")).run {
+    return await PeerRunner(
+      frontend: frontend, awaitedPeers: awaitedPeers, stays: arguments.has("stay")
+    ).run {
       _ = try Topic(topic)
       try arguments["receive-dir"].map(FileSystem.createFolder)
       let (peer, options, path) = try (arguments.peer, arguments.joinOptions, arguments.operand)
@@ -70,12 +72,13 @@ extension Command {
       let session =
         try await isPrivate
         ? peer.startSession(in: path, options: options) : peer.join(path, options: options)
-      return Seat(
+      return JoinedPeer(
         peer: peer, session: session, info: try arguments.info ?? [:],
-        door: isPrivate
-          ? try await Door(of: peer, to: session, options: options, isOpen: arguments.has("accept"))
+        invitations: isPrivate
+          ? try await InvitationHandler(
+            of: peer, to: session, options: options, isOpen: arguments.has("accept"))
           : nil,
-        post: Post(folder: arguments["receive-dir"], largest: largest))
+        transfers: FileTransfers(folder: arguments["receive-dir"], largest: largest))
     }
   }
 }

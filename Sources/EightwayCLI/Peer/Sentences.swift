@@ -3,14 +3,14 @@ import EightwayWire
 
 extension Session.Event {
   /// A sentence for people, for all but messages. `name` says how to show a member.
-  func sentence(in seat: Seat, name: (Member) -> String) -> String? {
+  func sentence(in joined: JoinedPeer, name: (Member) -> String) -> String? {
     switch self {
     case .seated(let mesh):
-      "you are in \(seat.session.service)/\(seat.session.name), mesh \(mesh)"
+      "you are in \(joined.session.service)/\(joined.session.name), mesh \(mesh)"
     case .joined(let member):
-      "\(name(member)) is here\(member.details(for: seat))"
+      "\(name(member)) is here\(member.details(for: joined))"
     case .changed(let member):
-      "\(name(member)) is \(member.isAway ? "away" : "here")\(member.details(for: seat))"
+      "\(name(member)) is \(member.isAway ? "away" : "here")\(member.details(for: joined))"
     case .left(let member, let reason):
       "\(name(member)) left\(reason == .left ? "" : " (\(reason))")"
     case .gap(let member):
@@ -33,16 +33,16 @@ extension Session.Event {
 
 extension Member {
   /// Its info, and its session if a bridge brings it here.
-  func details(for seat: Seat) -> String {
-    let bridged = home == "\(seat.session.service)/\(seat.session.name)" ? [] : ["from \(home)"]
+  func details(for joined: JoinedPeer) -> String {
+    let bridged = home == "\(joined.session.service)/\(joined.session.name)" ? [] : ["from \(home)"]
     let parts = bridged + info.map { "\($0.key)=\($0.value)".printable }.sorted()
     return parts.isEmpty ? "" : " (\(parts.joined(separator: ", ")))"
   }
 }
 
-extension News {
+extension Notification {
   /// For people. `name` says how to show a member.
-  func sentence(in seat: Seat, name: (Member) -> String) -> String? {
+  func sentence(in joined: JoinedPeer, name: (Member) -> String) -> String? {
     switch self {
     case .hosting: "no relay was found, so this peer runs one until there is a better"
     case .found(let member):
@@ -57,7 +57,7 @@ extension News {
       "saved \(path.printable) (\(file.size.asSize)) from \(name(file.sender))"
     case .sent(let file, let member): "\(name(member)) has \(file.quoted)"
     case .fileFailed(let file, let error):
-      "\(file.name.quoted) \(file.direction) \(name(file.partner)) failed: \(Complaint(error).message)"
+      "\(file.name.quoted) \(file.direction) \(name(file.other)) failed: \(UserError(error).message)"
     }
   }
 }

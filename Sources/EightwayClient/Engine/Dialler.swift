@@ -35,12 +35,13 @@ final class Dialler {
   /// Nil if addresses were given.
   private let host: Host?
 
-  init(route: Route, signer: any Signer) {
+  init(settings: ConnectionSettings, signer: any Signer) {
     credentials = Credentials(
-      service: route.service, signer: signer, key: route.key, cryptography: platform.cryptography)
-    pins = route.pins
-    candidates = Candidates(route.addresses, mayHost: route.mayHost)
-    host = route.addresses.isEmpty ? Host(route: route, now: loop.now) : nil
+      service: settings.service, signer: signer, key: settings.key,
+      cryptography: platform.cryptography)
+    pins = settings.pins
+    candidates = Candidates(settings.addresses, mayHost: settings.mayHost)
+    host = settings.addresses.isEmpty ? Host(settings: settings, now: loop.now) : nil
     for address in host?.localAddresses ?? [] { candidates.guess(address, isHosted: true) }
   }
 

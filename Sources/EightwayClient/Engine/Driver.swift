@@ -14,7 +14,7 @@ package protocol CoreOwner: AnyObject {
 package final class Driver: @unchecked Sendable {
   private let owner: any CoreOwner
   private let core: PeerCore
-  private let route: Route
+  private let settings: ConnectionSettings
   private let loop = platform.loop
   private let name: DisplayName
   private let id: NodeID
@@ -26,21 +26,22 @@ package final class Driver: @unchecked Sendable {
   private var advertisedVersion: Int?
 
   package init(
-    for owner: any CoreOwner, core: PeerCore, route: Route, name: DisplayName, signer: any Signer
+    for owner: any CoreOwner, core: PeerCore, settings: ConnectionSettings, name: DisplayName,
+    signer: any Signer
   ) {
-    (self.owner, self.core, self.route, self.name) = (owner, core, route, name)
+    (self.owner, self.core, self.settings, self.name) = (owner, core, settings, name)
     id = platform.cryptography.id(ofPublicKey: signer.publicKey)
-    dialler = Dialler(route: route, signer: signer)
+    dialler = Dialler(settings: settings, signer: signer)
   }
 
   package func start() {
     alarm = loop.makeAlarm(endTurn)
     dialler.onChange = { [unowned self] in wake() }
     dialler.onWelcome = { [unowned self] in adopt($0, terms: $1, certificate: $2) }
-    if route.addresses.isEmpty || route.publishesInfo {
+    if settings.addresses.isEmpty || settings.publishesInfo {
       let request = BrowseRequest(type: RelayAdvert.type, wantsAddresses: true)
       discovery = loop.startDiscovery(
-        browsing: route.addresses.isEmpty ? request : nil, handler: dialler.handle)
+        browsing: settings.addresses.isEmpty ? request : nil, handler: dialler.handle)
     }
     wake()
   }
@@ -69,7 +70,7 @@ package final class Driver: @unchecked Sendable {
       (deadline, linked, wantsDatagrams) = (
         core.nextDeadline, core.linkedRelays, core.wantsDatagrams
       )
-      if route.publishesInfo { info = core.info }
+      if settings.publishesInfo { info = core.info }
     }
     if transport?.writeOut() == true { wake() }
     guard let wanted else { return stop() }
@@ -113,13 +114,13 @@ package final class Driver: @unchecked Sendable {
     guard advertisedVersion != info.version else { return }
     advertisedVersion = info.version
     var advert = PeerAdvert(
-      id: id, service: route.service, name: name.text,
+      id: id, service: settings.service, name: name.text,
       version: info.source == .nowhere ? nil : info.version, info: info.info)
-    if let key = route.key { advert = advert.tagged(with: key, using: platform.cryptography) }
+    if let key = settings.key { advert = advert.tagged(with: key, using: platform.cryptography) }
     // A peer listens on no port: its advert only carries the TXT record.
     discovery?.publish(
       Publication(
-        name: "\(route.service)-\(id)", type: PeerAdvert.type, port: 0, txt: advert.txt,
+        name: "\(settings.service)-\(id)", type: PeerAdvert.type, port: 0, txt: advert.txt,
         isLocalOnly: false))
   }
 

@@ -21,14 +21,14 @@ final class Host {
   /// Until when a daemon that advertises but has yet to answer is taken for busy, not dead.
   private(set) var patientUntil = Instant.zero
 
-  private let route: Route
+  private let settings: ConnectionSettings
 
   private var relay: (running: Relay, id: NodeID)?
   private var failures = 0
 
-  init(route: Route, now: Instant) {
-    self.route = route
-    tag = RelayAdvert.hosting(route.service, key: route.key, using: platform.cryptography)
+  init(settings: ConnectionSettings, now: Instant) {
+    self.settings = settings
+    tag = RelayAdvert.hosting(settings.service, key: settings.key, using: platform.cryptography)
     let digest = platform.cryptography.sha256(Array(tag.utf8))
     let first = 20_000 + (UInt16(digest[0]) << 8 | UInt16(digest[1])) % 10_000
     localAddresses = (0..<3).map { Address(host: "127.0.0.1", port: first + $0) }
@@ -56,16 +56,16 @@ final class Host {
 
   /// Returns where the new relay is, or nil if another app on this machine got there first.
   func start(now: Instant) -> (address: Address, id: NodeID)? {
-    var (settings, service) = (RelaySettings(), ServicePolicy())
-    service.keys = route.key.map { [$0] } ?? []
-    (settings.host, settings.policy.services) = (tag, [route.service: service])
+    var (relaySettings, service) = (RelaySettings(), ServicePolicy())
+    service.keys = settings.key.map { [$0] } ?? []
+    (relaySettings.host, relaySettings.policy.services) = (tag, [settings.service: service])
     // Hosts that start together must not spend seconds settling who keeps a name.
-    settings.name = DisplayName(
-      shortening: "\(route.service)-\(String(UInt32.random(in: 0 ... .max), radix: 16))")
-    settings.listen = Address(
+    relaySettings.name = DisplayName(
+      shortening: "\(settings.service)-\(String(UInt32.random(in: 0 ... .max), radix: 16))")
+    relaySettings.listen = Address(
       host: Address.anyHost, port: localAddresses.dropFirst(failures / 4).first?.port ?? 0)
     guard let certificate = try? platform.certificate(for: platform.makePrivateKey()),
-      let running = try? Relay(settings, certificate: certificate, on: platform, log: { _ in })
+      let running = try? Relay(relaySettings, certificate: certificate, on: platform, log: { _ in })
     else {
       failures += 1
       postpone(now: now)
@@ -80,7 +80,7 @@ final class Host {
   func stop() { relay.take()?.running.stopOnLoop() }
 
   private func schedule(_ milliseconds: Int, from now: Instant) {
-    guard route.mayHost, relay == nil else { return }
+    guard settings.mayHost, relay == nil else { return }
     deadline = now + .milliseconds(.random(in: milliseconds...2 * milliseconds))
   }
 }

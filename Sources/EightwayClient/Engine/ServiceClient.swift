@@ -8,13 +8,14 @@ final class ServiceClient: Sendable {
   struct State {
     let core: PeerCore
     var promises: [Ticket: Promise] = [:]
-    var readers: [(stay: Stay, promise: Promise)] = []
-    var joins: [(stay: Stay, deadline: Instant, timeout: Interval)] = []
+    var readers: [(sessionCore: SessionCore, promise: Promise)] = []
+    var joins: [(sessionCore: SessionCore, deadline: Instant, timeout: Interval)] = []
     var isTurnRequested = false
     var isClosed = false
     var isHosting = false
-    /// By session, for those whose app decides about newcomers.
-    var judges: [ObjectIdentifier: Entry.Judge] = [:]
+    /// For the sessions whose app decides about newcomers. These are the app's closures, so they are
+    /// neither called nor released under the lock: a `deinit` that they lead to may take it.
+    var trustHandlers: [(sessionCore: SessionCore, handler: JoinPlan.TrustHandler)] = []
     /// Set and called only on the loop.
     var requestTurn: (@Sendable () -> Void)?
 
@@ -26,26 +27,26 @@ final class ServiceClient: Sendable {
   }
 
   /// What a join needs.
-  struct Entry {
-    typealias Judge = @Sendable (Member) async -> Bool
+  struct JoinPlan {
+    typealias TrustHandler = @Sendable (Member) async -> Bool
 
     let path: JoinPath
     let timeout: Interval
     var life = UInt64.random(in: 0 ... .max)
-    var certificate: [UInt8] = []
-    var judge: Judge?
+    var options = LifeOptions()
+    var trustHandler: TrustHandler?
   }
 
-  /// A join under way. The stay is touched only under the client's lock.
+  /// A join under way. The session is touched only under the client's lock.
   struct Joining: @unchecked Sendable {
     let client: ServiceClient
-    let stay: Stay
+    let sessionCore: SessionCore
     let promise: Promise
 
     func seated() async throws {
       try await promise.value {
         promise.keep(CancellationError())
-        client.leaveNow(stay)
+        client.leaveNow(sessionCore)
       }
     }
   }
@@ -53,39 +54,40 @@ final class ServiceClient: Sendable {
   /// A send, a flush or an invitation that has to wait.
   struct Request: @unchecked Sendable {
     let client: ServiceClient
-    let stay: Stay
+    let sessionCore: SessionCore
     let ticket: Ticket
     let promise: Promise
 
     func finished() async throws {
       try await promise.value {
         client.update {
-          $0.core.cancel(ticket, in: stay) ? $0.promises.removeValue(forKey: ticket) : nil
+          $0.core.cancel(ticket, in: sessionCore) ? $0.promises.removeValue(forKey: ticket) : nil
         }?
         .keep(CancellationError())
       }
     }
   }
 
-  let route: Route
+  let settings: ConnectionSettings
   private let state: Locked<State>
 
-  private init(route: Route, core: PeerCore) {
-    self.route = route
+  private init(settings: ConnectionSettings, core: PeerCore) {
+    self.settings = settings
     state = Locked(State(core: core, isTurnRequested: true))
   }
 
   static func start(
-    _ route: Route, as name: DisplayName, info: PeerInfo?, signer: any Signer,
-    joining entry: Entry
+    _ settings: ConnectionSettings, as name: DisplayName, info: PeerInfo?, signer: any Signer,
+    joining plan: JoinPlan
   ) -> Joining {
     let client = ServiceClient(
-      route: route, core: PeerCore(name: name, run: .random(in: 0 ... .max)))
+      settings: settings, core: PeerCore(name: name, run: .random(in: 0 ... .max)))
     if let info { client.setInfo(info) }
-    let joining = client.update { client.join(entry, &$0) }
+    let joining = client.update { client.join(plan, &$0) }
     platform.loop.execute {
       client.update { state in
-        let driver = Driver(for: client, core: state.core, route: route, name: name, signer: signer)
+        let driver = Driver(
+          for: client, core: state.core, settings: settings, name: name, signer: signer)
         state.requestTurn = { driver.wake() }
         return driver
       }.start()
@@ -98,27 +100,34 @@ final class ServiceClient: Sendable {
 
   var isHosting: Bool { state.withLock { $0.isHosting } }
 
-  func join(_ entry: Entry) -> Joining? {
-    update { $0.isClosed ? nil : join(entry, &$0) }
+  func join(_ plan: JoinPlan) -> Joining? {
+    update { $0.isClosed ? nil : join(plan, &$0) }
   }
 
   func setInfo(_ info: PeerInfo) { update { $0.core.setInfo(info) } }
 
   func send(
-    _ bytes: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool, in stay: Stay
+    _ bytes: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool,
+    in sessionCore: SessionCore
   ) throws(Failure) -> Request? {
     try update { state throws(Failure) in
-      try state.core.send(bytes, topic: topic, to: scope, isReliable: isReliable, in: stay)
-        .map { Request(client: self, stay: stay, ticket: $0, promise: state.promise(for: $0)) }
+      try state.core.send(bytes, topic: topic, to: scope, isReliable: isReliable, in: sessionCore)
+        .map {
+          Request(
+            client: self, sessionCore: sessionCore, ticket: $0, promise: state.promise(for: $0))
+        }
     }
   }
 
-  func request(in stay: Stay, _ make: (PeerCore) throws(Failure) -> Ticket) throws -> Request {
+  func request(in sessionCore: SessionCore, _ make: (PeerCore) throws(Failure) -> Ticket) throws
+    -> Request
+  {
     try reportingErrors { () throws(Failure) in
       try update { state throws(Failure) in
         let ticket = try make(state.core)
         return Request(
-          client: self, stay: stay, ticket: ticket, promise: state.promise(for: ticket))
+          client: self, sessionCore: sessionCore, ticket: ticket,
+          promise: state.promise(for: ticket))
       }
     }
   }
@@ -126,42 +135,47 @@ final class ServiceClient: Sendable {
   /// Tries `step` whenever the transfer has changed, until it gives a result. If the task is
   /// cancelled, so is the transfer.
   func advance<Result>(
-    _ transfer: Transfer, in stay: Stay, _ step: (Transfers) throws(Failure) -> Result?
+    _ transfer: Transfer, in sessionCore: SessionCore,
+    _ step: (Transfers) throws(Failure) -> Result?
   ) async throws -> Result {
     while !Task.isCancelled {
       var waiting: Promise?
       let result = try reportingErrors { () throws(Failure) in
         try update { state throws(Failure) in
-          let result = try step(stay.transfers)
-          if result == nil { waiting = state.promise(for: stay.transfers.wait(for: transfer)) }
+          let result = try step(sessionCore.transfers)
+          if result == nil {
+            waiting = state.promise(for: sessionCore.transfers.wait(for: transfer))
+          }
           return result
         }
       }
       if let result { return result }
       if let waiting { try await waiting.value { waiting.keep() } }
     }
-    cancel(transfer, in: stay)
+    cancel(transfer, in: sessionCore)
     throw CancellationError()
   }
 
   func cancel(
-    _ transfer: Transfer, in stay: Stay,
+    _ transfer: Transfer, in sessionCore: SessionCore,
     _ failure: Failure = Failure(.cancelled, "the transfer was cancelled")
   ) {
-    update { _ in stay.transfers.cancel(transfer, failure) }
+    update { _ in sessionCore.transfers.cancel(transfer, failure) }
   }
 
   @discardableResult
-  func leaveNow(_ stay: Stay) -> Promise { update { $0.promise(for: $0.core.leave(stay)) } }
+  func leaveNow(_ sessionCore: SessionCore) -> Promise {
+    update { $0.promise(for: $0.core.leave(sessionCore)) }
+  }
 
-  func nextEvent(in stay: Stay) async throws -> Event? {
+  func nextEvent(in sessionCore: SessionCore) async throws -> Event? {
     while !Task.isCancelled {
       var waiting: Promise?
       let event = try update { state -> Event? in
-        if let event = state.core.nextEvent(in: stay) { return event }
-        if let ending = stay.ending, ending.reason != .left { throw EightwayError(ending) }
-        if stay.ending == nil { waiting = Promise() }
-        if let waiting { state.readers.append((stay, waiting)) }
+        if let event = state.core.nextEvent(in: sessionCore) { return event }
+        if let ending = sessionCore.ending, ending.reason != .left { throw EightwayError(ending) }
+        if sessionCore.ending == nil { waiting = Promise() }
+        if let waiting { state.readers.append((sessionCore, waiting)) }
         return nil
       }
       guard let promise = waiting else { return event }
@@ -198,20 +212,24 @@ final class ServiceClient: Sendable {
     }
   }
 
-  private func join(_ entry: Entry, _ state: inout State) -> Joining {
-    let (stay, ticket) = state.core.join(
-      entry.path, life: entry.life, certificate: entry.certificate, vets: entry.judge != nil)
-    state.judges[ObjectIdentifier(stay)] = entry.judge
-    state.joins.append((stay, platform.loop.now + entry.timeout, entry.timeout))
-    return Joining(client: self, stay: stay, promise: state.promise(for: ticket))
+  private func join(_ plan: JoinPlan, _ state: inout State) -> Joining {
+    var options = plan.options
+    options.checksTrust = plan.trustHandler != nil
+    let (sessionCore, ticket) = state.core.join(plan.path, life: plan.life, options: options)
+    if let handler = plan.trustHandler { state.trustHandlers.append((sessionCore, handler)) }
+    state.joins.append((sessionCore, platform.loop.now + plan.timeout, plan.timeout))
+    return Joining(client: self, sessionCore: sessionCore, promise: state.promise(for: ticket))
   }
 
-  private func vet(_ card: Card, in stay: Stay, by judge: @escaping Entry.Judge) {
+  private func askTrust(
+    _ snapshot: MemberSnapshot, in sessionCore: SessionCore,
+    by trustHandler: @escaping JoinPlan.TrustHandler
+  ) {
     Task {
-      let member = Member(card)
-      let isForged = !card.record.certificate.isEmpty && member.certificates.isEmpty
-      let isTrusted = isForged ? false : await judge(member)
-      update { _ in stay.decide(card.record.life, isTrusted: isTrusted) }
+      let member = Member(snapshot)
+      let isForged = !snapshot.record.certificate.isEmpty && member.certificates.isEmpty
+      let isTrusted = isForged ? false : await trustHandler(member)
+      update { _ in sessionCore.decide(snapshot.record.life, isTrusted: isTrusted) }
     }
   }
 
@@ -222,7 +240,7 @@ final class ServiceClient: Sendable {
     }
     guard !state.readers.isEmpty else { return }
     state.readers.removeAll { reader in
-      guard reader.stay.hasEvents || reader.stay.ending != nil else { return false }
+      guard reader.sessionCore.hasEvents || reader.sessionCore.ending != nil else { return false }
       kept.append((reader.promise, nil))
       return true
     }
@@ -239,21 +257,22 @@ extension ServiceClient: CoreOwner {
   }
 
   func takeTurn(of driver: Driver, at now: Instant, _ turn: () -> Void) -> Instant? {
-    update { state in
-      for join in state.joins where join.stay.mesh == nil && now >= join.deadline {
-        state.core.abandon(join.stay, driver.diagnosis(after: join.timeout))
+    var finished: [JoinPlan.TrustHandler] = []
+    defer { withExtendedLifetime(finished) {} }
+    return update { state in
+      for join in state.joins where join.sessionCore.mesh == nil && now >= join.deadline {
+        state.core.abandon(join.sessionCore, driver.diagnosis(after: join.timeout))
       }
-      state.joins.removeAll { $0.stay.mesh != nil || $0.stay.ending != nil }
-      for (stay, card) in state.core.takeVettings() {
-        state.judges[ObjectIdentifier(stay)].map { vet(card, in: stay, by: $0) }
-      }
-      if !state.judges.isEmpty {
-        let living = Set(state.core.stays.map(ObjectIdentifier.init))
-        state.judges = state.judges.filter { living.contains($0.key) }
+      state.joins.removeAll { $0.sessionCore.mesh != nil || $0.sessionCore.ending != nil }
+      for (sessionCore, snapshot) in state.core.takeTrustRequests() {
+        let entry = state.trustHandlers.first { $0.sessionCore === sessionCore }
+        if let entry { askTrust(snapshot, in: sessionCore, by: entry.handler) }
       }
       state.isHosting = driver.isHosting
       turn()
-      (state.isTurnRequested, state.isClosed) = (false, state.core.stays.isEmpty)
+      finished = state.trustHandlers.filter { $0.sessionCore.ending != nil }.map(\.handler)
+      state.trustHandlers.removeAll { $0.sessionCore.ending != nil }
+      (state.isTurnRequested, state.isClosed) = (false, state.core.sessions.isEmpty)
       guard state.isClosed else { return state.joins.reduce(.never) { min($0, $1.deadline) } }
       state.requestTurn = nil
       return nil

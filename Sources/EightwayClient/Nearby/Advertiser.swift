@@ -18,9 +18,9 @@ public final class Advertiser: Sendable {
 
       /// The next invitation, or `nil` once the advertiser has stopped or the task is cancelled.
       public func next() async throws -> Invitation? {
-        while let event = try await place.client.nextEvent(in: place.stay) {
+        while let event = try await place.client.nextEvent(in: place.sessionCore) {
           if case .invited(let raw) = event {
-            return Invitation(raw: raw, client: place.client, advertiser: place.stay)
+            return Invitation(raw: raw, client: place.client, advertiser: place.sessionCore)
           }
         }
         return nil
@@ -48,7 +48,7 @@ public final class Advertiser: Sendable {
 public struct Invitation: Sendable {
   let raw: EightwayPeerCore.Invitation
   let client: ServiceClient
-  let advertiser: Stay
+  let advertiser: SessionCore
 
   /// Who invites.
   public var sender: Member { Member(raw.sender) }
@@ -60,13 +60,13 @@ public struct Invitation: Sendable {
   /// - Parameter session: From ``Peer/startSession(in:options:)``. Those in it come along.
   /// - Throws: ``EightwayError`` with ``Reason/timeout``, ``Reason/full`` or ``Reason/refused``.
   public func accept(into session: Session) async throws {
-    try await session.client.request(in: session.stay) { core throws(Failure) in
-      guard session.stay.path.session.service == advertiser.path.session.service else {
+    try await session.client.request(in: session.sessionCore) { core throws(Failure) in
+      guard session.sessionCore.path.session.service == advertiser.path.session.service else {
         throw .otherRoute
       }
       // On another connection, a failure cannot be passed back, and the inviter times out.
       return try core.accept(
-        raw, from: session.client === client ? advertiser : nil, into: session.stay,
+        raw, from: session.client === client ? advertiser : nil, into: session.sessionCore,
         now: platform.loop.now)
     }.finished()
   }

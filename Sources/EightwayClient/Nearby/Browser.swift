@@ -29,7 +29,7 @@ public final class Browser: Sendable {
 
       /// The next event, or `nil` once the browser has stopped or the task is cancelled.
       public func next() async throws -> Event? {
-        while let event = try await browser.place.client.nextEvent(in: browser.place.stay) {
+        while let event = try await browser.place.client.nextEvent(in: browser.place.sessionCore) {
           if let change = browser.interpret(event) { return change }
         }
         return nil
@@ -66,10 +66,10 @@ public final class Browser: Sendable {
   public func invite(
     _ peer: PeerID, to session: Session, context: Data = Data(), timeout: Duration = .seconds(30)
   ) async throws {
-    try await place.client.request(in: session.stay) { core throws(Failure) in
+    try await place.client.request(in: session.sessionCore) { core throws(Failure) in
       guard session.client === place.client else { throw .otherRoute }
       return try core.invite(
-        peer.raw, foundBy: place.stay, to: session.stay, context: Array(context),
+        peer.raw, foundBy: place.sessionCore, to: session.sessionCore, context: Array(context),
         timeout: Interval(timeout), now: platform.loop.now)
     }.finished()
     withExtendedLifetime(self) {}
@@ -79,16 +79,17 @@ public final class Browser: Sendable {
   public func stop() async { await place.leave() }
 
   private func interpret(_ event: EightwayPeerCore.Event) -> Event? {
-    let (card, isHere): (Card, Bool)
+    let (snapshot, isHere): (MemberSnapshot, Bool)
     switch event {
-    case .joined(let known), .changed(let known): (card, isHere) = (known, !known.record.isAway)
-    case .left(let known, _): (card, isHere) = (known, false)
+    case .joined(let known), .changed(let known): (snapshot, isHere) = (known, !known.record.isAway)
+    case .left(let known, _): (snapshot, isHere) = (known, false)
     default: return nil
     }
-    let info = isHere ? card.record.info.info : nil
-    let before = shown.withLock { exchange(&$0[card.record.life], with: info) }
+    let info = isHere ? snapshot.record.info.info : nil
+    let before = shown.withLock { exchange(&$0[snapshot.record.life], with: info) }
     guard before != info else { return nil }
     return before == nil
-      ? .found(Member(card)) : info == nil ? .lost(Member(card)) : .changed(Member(card))
+      ? .found(Member(snapshot))
+      : info == nil ? .lost(Member(snapshot)) : .changed(Member(snapshot))
   }
 }

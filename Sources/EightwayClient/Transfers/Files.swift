@@ -57,16 +57,16 @@ extension Session {
     }
     do {
       while case let bytes = try await source.read(upTo: step), !bytes.isEmpty {
-        try await client.write(bytes[...], to: transfer, in: stay, progress: report)
+        try await client.write(bytes[...], to: transfer, in: sessionCore, progress: report)
       }
     } catch let failure as Failure {
-      client.cancel(transfer, in: stay, Failure(.file, "the sender cannot read the file"))
+      client.cancel(transfer, in: sessionCore, Failure(.file, "the sender cannot read the file"))
       throw EightwayError(failure)
     }
     var isDone = false
     while !isDone {
       let received: Int
-      (isDone, received) = try await client.advance(transfer, in: stay) {
+      (isDone, received) = try await client.advance(transfer, in: sessionCore) {
         transfers throws(Failure) in
         if !transfer.isDone { try transfers.end(transfer, digest: source.digest) }
         return transfer.isDone || transfer.received != reported
@@ -102,11 +102,11 @@ extension Session {
 public final class IncomingFile: Sendable {
   private let transfer: Incoming
   private let client: ServiceClient
-  private let stay: Stay
+  private let sessionCore: SessionCore
   private let isTaken = Locked(false)
 
   init(_ transfer: Incoming, in session: Session) {
-    (self.transfer, client, stay) = (transfer, session.client, session.stay)
+    (self.transfer, client, sessionCore) = (transfer, session.client, session.sessionCore)
   }
 
   deinit { decline() }
@@ -144,24 +144,25 @@ public final class IncomingFile: Sendable {
         throw Failure(.damaged, "the file that arrived is not the one that was sent")
       }
       let path = try await draft.publish(as: name)
-      client.update { _ in stay.transfers.stored(transfer) }
+      client.update { _ in sessionCore.transfers.stored(transfer) }
       return path
     } catch let failure as Failure {
       // The sender is told the cause, but not this machine's paths.
       let cause = failure.message.split(separator: ": ").last ?? ""
       client.cancel(
-        transfer, in: stay, Failure(failure.reason, "the receiver could not store it: \(cause)"))
+        transfer, in: sessionCore,
+        Failure(failure.reason, "the receiver could not store it: \(cause)"))
       throw EightwayError(failure)
     }
   }
 
   /// Turns it down, unless it has been saved.
   public func decline(because cause: String = "the file was declined") {
-    client.cancel(transfer, in: stay, Failure(.declined, cause))
+    client.cancel(transfer, in: sessionCore, Failure(.declined, cause))
   }
 
   private func read() async throws -> [ArraySlice<UInt8>] {
-    try await client.advance(transfer, in: stay) { transfers throws(Failure) in
+    try await client.advance(transfer, in: sessionCore) { transfers throws(Failure) in
       try transfers.read(transfer, upTo: step)
     }
   }

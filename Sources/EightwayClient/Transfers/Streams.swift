@@ -21,8 +21,8 @@ extension Session {
   func open(_ name: String, size: Int?, to peer: PeerID) throws -> Outgoing {
     try reportingErrors { () throws(Failure) in
       try client.update { _ throws(Failure) in
-        try stay.checkOpen()
-        return try stay.transfers.open(named: name, size: size, to: peer.raw)
+        try sessionCore.checkOpen()
+        return try sessionCore.transfers.open(named: name, size: size, to: peer.raw)
       }
     }
   }
@@ -31,12 +31,13 @@ extension Session {
 extension ServiceClient {
   /// `progress` is told how much has arrived so far.
   func write(
-    _ bytes: ArraySlice<UInt8>, to transfer: Outgoing, in stay: Stay,
+    _ bytes: ArraySlice<UInt8>, to transfer: Outgoing, in sessionCore: SessionCore,
     progress: (Int) -> Void = { _ in }
   ) async throws {
     var rest = bytes
     repeat {
-      let (count, received) = try await advance(transfer, in: stay) { transfers throws(Failure) in
+      let (count, received) = try await advance(transfer, in: sessionCore) {
+        transfers throws(Failure) in
         let count = try transfers.write(rest, to: transfer, now: platform.loop.now)
         return count > 0 || rest.isEmpty ? (count, transfer.received) : nil
       }
@@ -50,10 +51,10 @@ extension ServiceClient {
 public final class OutgoingStream: Sendable {
   private let transfer: Outgoing
   private let client: ServiceClient
-  private let stay: Stay
+  private let sessionCore: SessionCore
 
   init(_ transfer: Outgoing, in session: Session) {
-    (self.transfer, client, stay) = (transfer, session.client, session.stay)
+    (self.transfer, client, sessionCore) = (transfer, session.client, session.sessionCore)
   }
 
   deinit { cancel() }
@@ -62,18 +63,18 @@ public final class OutgoingStream: Sendable {
   ///
   /// - Throws: ``EightwayError`` if the reader has cancelled or left. Cancelling the task cancels the stream.
   public func write(_ data: Data) async throws {
-    try await client.write(ArraySlice(data), to: transfer, in: stay)
+    try await client.write(ArraySlice(data), to: transfer, in: sessionCore)
   }
 
   /// Ends the stream after all that was written. ``Session/flush()`` waits until that has arrived.
   public func close() throws {
     try reportingErrors { () throws(Failure) in
-      try client.update { _ throws(Failure) in try stay.transfers.end(transfer) }
+      try client.update { _ throws(Failure) in try sessionCore.transfers.end(transfer) }
     }
   }
 
   /// Ends the stream with an error at the reader, unless it has been closed.
-  public func cancel() { client.cancel(transfer, in: stay) }
+  public func cancel() { client.cancel(transfer, in: sessionCore) }
 }
 
 /// The reading end of a stream: its bytes, in pieces of any size. Releasing it unread cancels it.
@@ -87,7 +88,7 @@ public final class IncomingStream: AsyncSequence, Sendable {
     /// - Throws: ``EightwayError`` if it was cut short. Cancelling the task cancels the stream.
     public func next() async throws -> Data? {
       let transfer = stream.transfer
-      let chunks = try await stream.client.advance(transfer, in: stream.stay) {
+      let chunks = try await stream.client.advance(transfer, in: stream.sessionCore) {
         transfers throws(Failure) in
         try transfers.read(transfer, upTo: 1)
       }
@@ -97,10 +98,10 @@ public final class IncomingStream: AsyncSequence, Sendable {
 
   private let transfer: Incoming
   private let client: ServiceClient
-  private let stay: Stay
+  private let sessionCore: SessionCore
 
   init(_ transfer: Incoming, in session: Session) {
-    (self.transfer, client, stay) = (transfer, session.client, session.stay)
+    (self.transfer, client, sessionCore) = (transfer, session.client, session.sessionCore)
   }
 
   deinit { cancel() }
@@ -114,10 +115,10 @@ public final class IncomingStream: AsyncSequence, Sendable {
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(stream: self) }
 
   /// Stops the writer, unless the stream has ended.
-  public func cancel() { client.cancel(transfer, in: stay) }
+  public func cancel() { client.cancel(transfer, in: sessionCore) }
 
   /// Turns it down, unless it has ended. The writer gets ``Reason/declined``.
   public func decline(because cause: String = "the stream was declined") {
-    client.cancel(transfer, in: stay, EightwayWire.Failure(.declined, cause))
+    client.cancel(transfer, in: sessionCore, EightwayWire.Failure(.declined, cause))
   }
 }

@@ -15,7 +15,7 @@ class Activity: @unchecked Sendable {
   func stop() -> Bool { active.withLock { exchange(&$0, with: false) } }
 }
 
-final class Advert: Activity, @unchecked Sendable {
+final class AdvertiseActivity: Activity, @unchecked Sendable {
   let info: [String: String]
   private weak var owner: MCNearbyServiceAdvertiser?
 
@@ -27,20 +27,22 @@ final class Advert: Activity, @unchecked Sendable {
   }
 
   /// On the queue.
-  func invited(_ invitation: Invitation, in hub: Hub) {
+  func invited(_ invitation: Invitation, in serviceEngine: ServiceEngine) {
     guard isActive, let owner, let delegate = owner.delegate else { return invitation.decline() }
     let (inviter, isAnswered) = (MCPeerID.of(invitation.sender), Locked(false))
     let context = invitation.context.isEmpty ? nil : invitation.context
     delegate.advertiser(owner, didReceiveInvitationFromPeer: inviter, withContext: context) {
       accepts, session in
       guard !isAnswered.withLock({ exchange(&$0, with: true) }) else { return }
-      guard accepts, let link = session?.link else { return invitation.decline() }
-      link.connect(to: inviter, in: hub) { try await invitation.accept(into: $0) }
+      guard accepts, let sessionEngine = session?.sessionEngine else { return invitation.decline() }
+      sessionEngine.connect(to: inviter, in: serviceEngine) {
+        try await invitation.accept(into: $0)
+      }
     }
   }
 }
 
-final class Watch: Activity, @unchecked Sendable {
+final class BrowseActivity: Activity, @unchecked Sendable {
   private weak var owner: MCNearbyServiceBrowser?
   /// Touched only on the queue.
   private var shown: [PeerID: Member] = [:]
@@ -71,15 +73,15 @@ final class Watch: Activity, @unchecked Sendable {
 }
 
 /// The starting and stopping of an advertiser or a browser, which stops when it is released.
-final class Runner: Sendable {
+final class ActivityRunner: Sendable {
   let service: String
-  let hub: Hub
+  let serviceEngine: ServiceEngine
   private let local: LocalPeer
   private let current = Locked<Activity?>(nil)
 
   init(_ id: MCPeerID, service: String) {
     (self.service, local) = (service, .of(id))
-    hub = local.hub(for: service)
+    serviceEngine = local.serviceEngine(for: service)
   }
 
   deinit { stop() }
@@ -92,5 +94,5 @@ final class Runner: Sendable {
     }
   }
 
-  func stop() { if current.withLock({ $0?.stop() }) == true { hub.settle() } }
+  func stop() { if current.withLock({ $0?.stop() }) == true { serviceEngine.settle() } }
 }

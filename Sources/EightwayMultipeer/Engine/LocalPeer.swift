@@ -10,7 +10,7 @@ final class LocalPeer: Sendable {
   /// Every callback comes on this, so that all are in one order.
   let queue = DispatchQueue(label: "EightwayMultipeer")
   let identity: Identity
-  private let hubs = Locked<[String: Hub]>([:])
+  private let serviceEngines = Locked<[String: ServiceEngine]>([:])
 
   private init(_ id: MCPeerID) { (self.id, identity) = (id, id.localIdentity) }
 
@@ -24,13 +24,14 @@ final class LocalPeer: Sendable {
     }
   }
 
-  func hub(for service: String) -> Hub {
-    hubs.withLock { hubs in
-      let hub =
-        hubs[service.lowercased()]
-        ?? Hub(Peer(name: id.displayName, identity: identity), service: service, queue: queue)
-      hubs[service.lowercased()] = hub
-      return hub
+  func serviceEngine(for service: String) -> ServiceEngine {
+    serviceEngines.withLock { serviceEngines in
+      let serviceEngine =
+        serviceEngines[service.lowercased()]
+        ?? ServiceEngine(
+          Peer(name: id.displayName, identity: identity), service: service, queue: queue)
+      serviceEngines[service.lowercased()] = serviceEngine
+      return serviceEngine
     }
   }
 }
@@ -48,7 +49,7 @@ final class DelegateBox<Delegate>: Sendable {
 }
 
 /// An app's closure. Apple's API does not ask for them to be `Sendable`.
-struct Handed<Value>: @unchecked Sendable { let value: Value }
+struct UncheckedSendable<Value>: @unchecked Sendable { let value: Value }
 
 extension DispatchQueue {
   func run<Result: Sendable>(_ work: @escaping @Sendable () -> Result) async -> Result {

@@ -15,7 +15,7 @@ final class Messages: @unchecked Sendable {
   /// Touched only on the queue.
   private var partial: [PeerID: Data] = [:]
 
-  func send(_ data: Data, to peers: [Link.Connected], reliable: Bool) throws(MCError) {
+  func send(_ data: Data, to peers: [SessionEngine.Connected], reliable: Bool) throws(MCError) {
     guard data.count <= Self.limit else {
       throw MCError(
         .invalidParameter,

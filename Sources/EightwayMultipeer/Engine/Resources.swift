@@ -7,11 +7,11 @@ private let resourceFolder = FileManager.default.temporaryDirectory.appendingPat
   "eightway-\(UUID())"
 ).path
 
-extension Link {
+extension SessionEngine {
   func send(_ url: URL, named name: String, to id: MCPeerID, then done: (((any Error)?) -> Void)?)
     -> Progress?
   {
-    let done = Handed(value: done)
+    let done = UncheckedSendable(value: done)
     let work: @Sendable ((TransferProgress) -> Void) async throws -> Void
     do {
       guard url.isFileURL else { throw MCError(.unsupported, "only a file URL can be sent") }

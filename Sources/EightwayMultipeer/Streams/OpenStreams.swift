@@ -12,7 +12,7 @@ final class OpenStreams: Sendable {
 
   private let entries = Locked<[ObjectIdentifier: Entry]>([:])
 
-  func open(named name: String, to peer: Link.Connected) throws -> OutputStream {
+  func open(named name: String, to peer: SessionEngine.Connected) throws -> OutputStream {
     let (target, stream) = (
       try peer.session.openStream(named: name, to: peer.id.id), PeerOutputStream()
     )

@@ -67,7 +67,7 @@ final class StreamState: @unchecked Sendable {
 
   /// A far-off timer keeps the run loop running and the stream alive, as a real source would.
   func schedule(in loop: RunLoop?, forMode mode: RunLoop.Mode) {
-    let held = Handed(value: stream)
+    let held = UncheckedSendable(value: stream)
     let anchor = Timer(timeInterval: 1e8, repeats: true) { _ in withExtendedLifetime(held) {} }
     loop?.add(anchor, forMode: mode)
     change { values in

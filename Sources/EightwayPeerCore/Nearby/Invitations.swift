@@ -2,7 +2,7 @@ import EightwayWire
 
 /// An invitation that an advertiser has been sent.
 package struct Invitation: Sendable {
-  package let sender: Card
+  package let sender: MemberSnapshot
   package let context: [UInt8]
   let id: Int
   /// The inviter in its private session.
@@ -18,7 +18,7 @@ extension Invitation {
     var record = MemberRecord(
       life: life, name: name, session: session, mesh: .lobby, isAway: false, info: .unknown)
     record.isSeated = false
-    self.init(sender: Card(record), context: [], id: 0, life: life, deadline: deadline)
+    self.init(sender: MemberSnapshot(record), context: [], id: 0, life: life, deadline: deadline)
   }
 }
 
@@ -26,7 +26,7 @@ extension Invitation {
 final class Invitations {
   private struct Wait {
     let ticket: Ticket
-    let card: Card
+    let snapshot: MemberSnapshot
     let deadline: Instant
     /// For one that was accepted: whose session to merge with, and how to tell it of a failure.
     var life: Life?
@@ -38,19 +38,19 @@ final class Invitations {
 
   private let slot: Int
   private let uplink: Uplink
-  private let company: Company
+  private let rosterSync: RosterSync
   private let receiver: Receiver
   private var waits: [Wait] = []
   private var nextMerge = Instant.never
 
-  init(slot: Int, uplink: Uplink, company: Company, receiver: Receiver) {
-    (self.slot, self.uplink, self.company, self.receiver) = (slot, uplink, company, receiver)
+  init(slot: Int, uplink: Uplink, rosterSync: RosterSync, receiver: Receiver) {
+    (self.slot, self.uplink, self.rosterSync, self.receiver) = (slot, uplink, rosterSync, receiver)
   }
 
   var deadline: Instant { waits.reduce(nextMerge) { min($0, $1.deadline) } }
 
-  func expect(_ card: Card, until deadline: Instant) -> Ticket {
-    add(Wait(ticket: uplink.newTicket(), card: card, deadline: deadline))
+  func expect(_ snapshot: MemberSnapshot, until deadline: Instant) -> Ticket {
+    add(Wait(ticket: uplink.newTicket(), snapshot: snapshot, deadline: deadline))
   }
 
   func accept(_ invitation: Invitation, onFailure: @escaping (Failure) -> Void) -> Ticket {
@@ -59,7 +59,7 @@ final class Invitations {
     let deadline = max(invitation.deadline, uplink.now + .seconds(5))
     return add(
       Wait(
-        ticket: uplink.newTicket(), card: invitation.sender, deadline: deadline,
+        ticket: uplink.newTicket(), snapshot: invitation.sender, deadline: deadline,
         life: invitation.life, onFailure: onFailure))
   }
 
@@ -67,7 +67,9 @@ final class Invitations {
   func seated() { nextMerge = uplink.now }
 
   func declined(_ id: Int, by peer: NodeID, _ failure: Failure) {
-    end(failure) { $0.ticket.number == id && $0.life == nil && $0.card.record.life.peer == peer }
+    end(failure) {
+      $0.ticket.number == id && $0.life == nil && $0.snapshot.record.life.peer == peer
+    }
   }
 
   func unmerged(_ life: Life, _ failure: Failure) { end(failure) { $0.life == life } }
@@ -90,27 +92,28 @@ final class Invitations {
       }
     }
     guard uplink.now >= nextMerge else { return }
-    let lives = Array((waits.compactMap(\.life) + company.missing).prefix(Limits.peersPerSession))
+    let lives = Array(
+      (waits.compactMap(\.life) + rosterSync.missing).prefix(Limits.peersPerSession))
     nextMerge = lives.isEmpty ? .never : uplink.now + Self.retry
     if !lives.isEmpty { uplink.send(.merge(slot: slot, lives: lives)) }
   }
 
-  private func arrival(of wait: Wait) -> Contact? {
-    if let life = wait.life { return company.roster[life] }
+  private func arrival(of wait: Wait) -> RosterEntry? {
+    if let life = wait.life { return rosterSync.roster[life] }
     // One that is away may have started afresh, and then only its new life counts.
-    return company.roster.contacts(with: wait.card.record.life.peer).first {
-      !$0.card.record.isAway
+    return rosterSync.roster.members(with: wait.snapshot.record.life.peer).first {
+      !$0.snapshot.record.isAway
     }
   }
 
   private func isNews(_ wait: Wait) -> Bool {
-    let peer = wait.card.record.life.peer
-    return !waits.contains { $0.card.record.life.peer == peer }
-      && !company.roster.contacts(with: peer).contains { $0.trust == .trusted }
+    let peer = wait.snapshot.record.life.peer
+    return !waits.contains { $0.snapshot.record.life.peer == peer }
+      && !rosterSync.roster.members(with: peer).contains { $0.trust == .trusted }
   }
 
   private func add(_ wait: Wait) -> Ticket {
-    if isNews(wait) { receiver.report(.connecting(wait.card)) }
+    if isNews(wait) { receiver.report(.connecting(wait.snapshot)) }
     waits.append(wait)
     return wait.ticket
   }
@@ -121,7 +124,7 @@ final class Invitations {
       uplink.complete(wait.ticket, failure)
       guard let failure else { continue }
       wait.onFailure(failure)
-      if isNews(wait) { receiver.report(.notConnected(wait.card, failure)) }
+      if isNews(wait) { receiver.report(.notConnected(wait.snapshot, failure)) }
     }
   }
 }

@@ -8,15 +8,15 @@ struct Inbox {
   struct Item {
     var content: Arrival
     /// It cannot be read until the app has decided about this peer.
-    var gate: Contact?
+    var awaitingTrust: RosterEntry?
     /// What to acknowledge once this is accepted.
-    var mark: (contact: Contact, number: Int)?
+    var mark: (member: RosterEntry, number: Int)?
 
     var cost: Int {
       switch content {
       case .batch(let batch, _): 128 + batch.bytes.count
-      case .event(.joined(let card)), .event(.changed(let card)):
-        card.record.info.info.pairs.reduce(512 + card.record.certificate.count) {
+      case .event(.joined(let snapshot)), .event(.changed(let snapshot)):
+        snapshot.record.info.info.pairs.reduce(512 + snapshot.record.certificate.count) {
           $0 + 128 + $1.key.utf8.count + $1.value.utf8.count
         }
       case .event(.offered(let incoming)): 512 + incoming.name.utf8.count
@@ -33,15 +33,15 @@ struct Inbox {
   private var acceptedCost = 0
   private(set) var cost = 0
 
-  var isReadable: Bool { !items.isEmpty && items[0].gate?.trust != .undecided }
+  var isReadable: Bool { !items.isEmpty && items[0].awaitingTrust?.trust != .undecided }
   var isAllAccepted: Bool { acceptedCount == items.count }
 
   /// Blanks whatever is from or about that life.
   mutating func erase(_ life: Life) {
     for index in items.indices {
       switch items[index].content {
-      case .batch(_, let card) where card.record.life == life: break
-      case .event(let event) where event.card?.record.life == life: break
+      case .batch(_, let snapshot) where snapshot.record.life == life: break
+      case .event(let event) where event.snapshot?.record.life == life: break
       default: continue
       }
       let before = items[index].cost
@@ -72,10 +72,10 @@ struct Inbox {
       case .event(let event):
         removeFirst()
         return event
-      case .batch(let batch, let card):
+      case .batch(let batch, let snapshot):
         let message = batch.message(at: offset ?? batch.start)
         if message.endIndex < batch.bytes.count { offset = message.endIndex } else { removeFirst() }
-        return .message(from: card, topic: batch.topic, bytes: message)
+        return .message(from: snapshot, topic: batch.topic, bytes: message)
       case .nothing:
         removeFirst()
       }

@@ -8,11 +8,11 @@ final class Receiver {
   private let slot: Int
   private let uplink: Uplink
   /// Signals are acted on as they come, whether or not the app is reading.
-  var onSignal: (Signal, Contact) -> Void = { _, _ in }
-  var onGap: (Contact) -> Void = { _ in }
+  var onSignal: (Signal, RosterEntry) -> Void = { _, _ in }
+  var onGap: (RosterEntry) -> Void = { _ in }
   private var inbox = Inbox()
-  private var lanes: [Int: Contact] = [:]
-  private var owedAcks: [Contact] = []
+  private var lanes: [Int: RosterEntry] = [:]
+  private var owedAcks: [RosterEntry] = []
   private var unacknowledgedBytes = 0
   private(set) var ackDeadline = Instant.never
   /// The socket is always read, or an app that waits in `send` would never see its `confirm`.
@@ -29,13 +29,14 @@ final class Receiver {
 
   func report(_ event: Event) { enqueue(Inbox.Item(content: .event(event))) }
 
-  func report(_ event: Event, about contact: Contact) {
-    guard contact.trust != .refused else { return }
-    enqueue(Inbox.Item(content: .event(event), gate: contact.trust == .undecided ? contact : nil))
+  func report(_ event: Event, about member: RosterEntry) {
+    guard member.trust != .refused else { return }
+    enqueue(
+      Inbox.Item(content: .event(event), awaitingTrust: member.trust == .undecided ? member : nil))
   }
 
-  func erase(_ contact: Contact) {
-    inbox.erase(contact.life)
+  func erase(_ member: RosterEntry) {
+    inbox.erase(member.life)
     adjust()
   }
 
@@ -54,49 +55,49 @@ final class Receiver {
     return inbox.nextWhole()
   }
 
-  func open(lane: Int, from contact: Contact, floor: Int, isFirst: Bool) {
-    closeLane(of: contact)
-    lanes[lane] = contact
-    contact.lane = lane
-    let received = contact.received ?? (isFirst ? floor : 0)
-    contact.received = max(received, floor)
+  func open(lane: Int, from member: RosterEntry, floor: Int, isFirst: Bool) {
+    closeLane(of: member)
+    lanes[lane] = member
+    member.lane = lane
+    let received = member.received ?? (isFirst ? floor : 0)
+    member.received = max(received, floor)
     if floor > received {
-      onGap(contact)
-      let gap = contact.trust == .refused ? Arrival.nothing : .event(.gap(from: contact.card))
-      enqueue(Inbox.Item(content: gap, mark: (contact, floor)))
+      onGap(member)
+      let gap = member.trust == .refused ? Arrival.nothing : .event(.gap(from: member.snapshot))
+      enqueue(Inbox.Item(content: gap, mark: (member, floor)))
     }
     // The relay may never have seen an acknowledgement; this one spares it the replay.
-    if contact.accepted > 0 { oweAck(to: contact, isUrgent: true) }
+    if member.accepted > 0 { oweAck(to: member, isUrgent: true) }
   }
 
   /// Returns false if the lane is not one of this session's.
   func deliver(_ batch: Batch, number: Int, lane: Int) -> Bool {
-    guard let contact = lanes[lane] else { return false }
-    guard number == 0 || number > contact.received ?? 0 else {
-      oweAck(to: contact)
+    guard let member = lanes[lane] else { return false }
+    guard number == 0 || number > member.received ?? 0 else {
+      oweAck(to: member)
       return true
     }
-    if number > 0 { contact.received = number }
-    if batch.kind == .messages, contact.trust != .refused {
+    if number > 0 { member.received = number }
+    if batch.kind == .messages, member.trust != .refused {
       enqueue(
         Inbox.Item(
-          content: .batch(batch, from: contact.card), mark: number > 0 ? (contact, number) : nil))
+          content: .batch(batch, from: member.snapshot), mark: number > 0 ? (member, number) : nil))
     } else if number > 0 {
-      take(batch, number: number, from: contact)
+      take(batch, number: number, from: member)
     }
     return true
   }
 
   func hurry(lane: Int) {
-    if let contact = lanes[lane] { oweAck(to: contact, isUrgent: true) }
+    if let member = lanes[lane] { oweAck(to: member, isUrgent: true) }
   }
 
-  func closeLane(of contact: Contact) {
-    if let lane = contact.lane.take() { lanes[lane] = nil }
+  func closeLane(of member: RosterEntry) {
+    if let lane = member.lane.take() { lanes[lane] = nil }
   }
 
   func disconnected() {
-    for contact in lanes.values { contact.lane = nil }
+    for member in lanes.values { member.lane = nil }
     lanes = [:]
   }
 
@@ -108,9 +109,9 @@ final class Receiver {
 
   private func writeAcks() {
     guard !owedAcks.isEmpty else { return }
-    for contact in owedAcks {
-      contact.isOwedAck = false
-      if let lane = contact.lane { uplink.send(.ack(lane: lane, number: contact.accepted)) }
+    for member in owedAcks {
+      member.isOwedAck = false
+      if let lane = member.lane { uplink.send(.ack(lane: lane, number: member.accepted)) }
     }
     owedAcks.removeAll(keepingCapacity: true)
     unacknowledgedBytes = 0
@@ -125,17 +126,17 @@ final class Receiver {
   }
 
   /// For a batch that the app never sees.
-  private func take(_ batch: Batch, number: Int, from contact: Contact) {
+  private func take(_ batch: Batch, number: Int, from member: RosterEntry) {
     if inbox.isAllAccepted {
-      accept(number, from: contact, cost: batch.bytes.count)
+      accept(number, from: member, cost: batch.bytes.count)
     } else {
-      enqueue(Inbox.Item(content: .nothing, mark: (contact, number)))
+      enqueue(Inbox.Item(content: .nothing, mark: (member, number)))
     }
     var offset = batch.start
-    while batch.kind == .signals, contact.trust != .refused, offset < batch.bytes.count {
+    while batch.kind == .signals, member.trust != .refused, offset < batch.bytes.count {
       let message = batch.message(at: offset)
       offset = message.endIndex
-      if let signal = Signal(message) { onSignal(signal, contact) }
+      if let signal = Signal(message) { onSignal(signal, member) }
     }
     uplink.wantsTurn = true
   }
@@ -156,25 +157,25 @@ final class Receiver {
 
   private func accept(limit: Int) {
     while let item = inbox.accept(limit: limit) {
-      if let (contact, number) = item.mark { accept(number, from: contact, cost: item.cost) }
+      if let (member, number) = item.mark { accept(number, from: member, cost: item.cost) }
     }
   }
 
-  private func accept(_ number: Int, from contact: Contact, cost: Int) {
-    contact.accepted = number
+  private func accept(_ number: Int, from member: RosterEntry, cost: Int) {
+    member.accepted = number
     unacknowledgedBytes += cost
-    oweAck(to: contact, isUrgent: unacknowledgedBytes >= uplink.flow.congestion)
+    oweAck(to: member, isUrgent: unacknowledgedBytes >= uplink.flow.congestion)
   }
 
-  private func oweAck(to contact: Contact, isUrgent: Bool = false) {
+  private func oweAck(to member: RosterEntry, isUrgent: Bool = false) {
     if case let deadline = isUrgent ? uplink.now : uplink.now + FlowLimits.ackDelay,
       deadline < ackDeadline
     {
       ackDeadline = deadline
       uplink.wantsTurn = true
     }
-    guard !contact.isOwedAck else { return }
-    contact.isOwedAck = true
-    owedAcks.append(contact)
+    guard !member.isOwedAck else { return }
+    member.isOwedAck = true
+    owedAcks.append(member)
   }
 }

@@ -2,13 +2,13 @@ import EightwayWire
 
 /// Everyone that a life can hear or be heard by, and those that it lately could.
 struct Roster {
-  private var byRef: [Contact?] = []
+  private var byRef: [RosterEntry?] = []
   private var freeRefs: [Int] = []
-  private var byLife: [Life: Contact] = [:]
+  private var byLife: [Life: RosterEntry] = [:]
   /// A peer has several lives here if it is in several sessions that are bridged to this one.
-  private var byID: [NodeID: [Contact]] = [:]
-  private var seats: [Seat: [Contact]] = [:]
-  private var departed = BoundedMap<Life, Contact>(capacity: 4096)
+  private var byID: [NodeID: [RosterEntry]] = [:]
+  private var seats: [Seat: [RosterEntry]] = [:]
+  private var departed = BoundedMap<Life, RosterEntry>(capacity: 4096)
 
   private struct Seat: Hashable {
     let session: SessionID
@@ -20,54 +20,57 @@ struct Roster {
     }
   }
 
-  var contacts: [Contact] { byRef.compactMap { $0 } }
+  var members: [RosterEntry] { byRef.compactMap { $0 } }
 
-  subscript(life: Life) -> Contact? { byLife[life] }
+  subscript(life: Life) -> RosterEntry? { byLife[life] }
 
   func hasLeft(_ life: Life) -> Bool { departed[life]?.hasLeft == true }
 
-  func contacts(with id: NodeID) -> [Contact] { byID[id] ?? [] }
+  func members(with id: NodeID) -> [RosterEntry] { byID[id] ?? [] }
 
-  func contacts(in mesh: Label, of session: SessionID) -> [Contact] {
+  func members(in mesh: Label, of session: SessionID) -> [RosterEntry] {
     seats[Seat(session, mesh)] ?? []
   }
 
-  mutating func add(_ card: Card) throws(Failure) -> Contact {
+  mutating func add(_ snapshot: MemberSnapshot) throws(Failure) -> RosterEntry {
     guard byLife.count < Limits.rosterEntries else { throw .violation("the roster is too long") }
-    let contact = departed.remove(card.record.life) ?? Contact(card)
+    let member = departed.remove(snapshot.record.life) ?? RosterEntry(snapshot)
     let ref = freeRefs.popLast() ?? byRef.count
     if ref == byRef.count { byRef.append(nil) }
-    byRef[ref] = contact
-    contact.ref = ref
-    byLife[contact.life] = contact
-    byID[contact.life.peer, default: []].append(contact)
-    update(contact, to: card)
-    return contact
+    byRef[ref] = member
+    member.ref = ref
+    byLife[member.life] = member
+    byID[member.life.peer, default: []].append(member)
+    update(member, to: snapshot)
+    return member
   }
 
-  mutating func update(_ contact: Contact, to card: Card) {
-    vacate(contact)
-    contact.card = card
-    if let mesh = card.mesh { seats[Seat(card.record.session, mesh), default: []].append(contact) }
+  mutating func update(_ member: RosterEntry, to snapshot: MemberSnapshot) {
+    vacate(member)
+    member.snapshot = snapshot
+    if let mesh = snapshot.mesh {
+      seats[Seat(snapshot.record.session, mesh), default: []].append(member)
+    }
   }
 
   /// Its ref may be reused at once: the next holder's floor is above all that named this one.
-  mutating func remove(_ contact: Contact) {
-    guard let ref = contact.ref.take() else { return }
+  mutating func remove(_ member: RosterEntry) {
+    guard let ref = member.ref.take() else { return }
     byRef[ref] = nil
     freeRefs.append(ref)
-    byLife[contact.life] = nil
-    Self.remove(contact, from: &byID[contact.life.peer])
-    vacate(contact)
-    departed.insert(contact, for: contact.life)
+    byLife[member.life] = nil
+    Self.remove(member, from: &byID[member.life.peer])
+    vacate(member)
+    departed.insert(member, for: member.life)
   }
 
-  private mutating func vacate(_ contact: Contact) {
-    Self.remove(contact, from: &seats[Seat(contact.card.record.session, contact.card.record.mesh)])
+  private mutating func vacate(_ member: RosterEntry) {
+    Self.remove(
+      member, from: &seats[Seat(member.snapshot.record.session, member.snapshot.record.mesh)])
   }
 
-  private static func remove(_ contact: Contact, from group: inout [Contact]?) {
-    group?.removeAll { $0 === contact }
+  private static func remove(_ member: RosterEntry, from group: inout [RosterEntry]?) {
+    group?.removeAll { $0 === member }
     if group?.isEmpty == true { group = nil }
   }
 }

@@ -7,8 +7,8 @@ final class Sender {
   private let receiver: Receiver
   private(set) var window: SendWindow
   /// The contacts that this life can reach, in the order that they came.
-  private(set) var recipients: [Contact] = []
-  private(set) var stuck: [Contact] = []
+  private(set) var recipients: [RosterEntry] = []
+  private(set) var stuck: [RosterEntry] = []
   /// Whether the present relay has seated this life.
   private var isLive = false
   /// False until the first send, so that a listener costs the relay no tracking.
@@ -20,7 +20,7 @@ final class Sender {
   private var tracksSent = 0
   private var datagramsFrom = Instant.zero
   /// Told of a contact that will miss something.
-  var onGiveUp: (Contact) -> Void = { _ in }
+  var onGiveUp: (RosterEntry) -> Void = { _ in }
 
   /// Reliable messages given up, and unreliable ones not sent; each counts once for a recipient.
   private(set) var undelivered = 0
@@ -91,50 +91,50 @@ final class Sender {
   // MARK: Recipients
 
   /// A change of reach is a fresh start, so that nothing falls between the old and the new rules.
-  func setReach(_ reach: Reach, of contact: Contact) {
-    guard reach != contact.reach else { return }
-    if contact.isRecipient {
-      reportUnconfirmed(of: contact)
-      setStuck(false, contact)
-      recipients.removeAll { $0 === contact }
-      if isLive, isTracking, let ref = contact.ref { uplink.send(.untrack(slot: slot, ref: ref)) }
+  func setReach(_ reach: Reach, of member: RosterEntry) {
+    guard reach != member.reach else { return }
+    if member.isRecipient {
+      reportUnconfirmed(of: member)
+      setStuck(false, member)
+      recipients.removeAll { $0 === member }
+      if isLive, isTracking, let ref = member.ref { uplink.send(.untrack(slot: slot, ref: ref)) }
     }
-    contact.reach = reach
-    guard contact.isRecipient else { return }
-    recipients.append(contact)
-    contact.sentBefore = sent
-    setFloor(of: contact)
+    member.reach = reach
+    guard member.isRecipient else { return }
+    recipients.append(member)
+    member.sentBefore = sent
+    setFloor(of: member)
   }
 
-  func setStuck(_ isStuck: Bool, _ contact: Contact) {
-    if contact.stuckSince.take() != nil { stuck.removeAll { $0 === contact } }
-    guard isStuck, contact.isRecipient else { return }
-    contact.stuckSince = uplink.now
-    stuck.append(contact)
+  func setStuck(_ isStuck: Bool, _ member: RosterEntry) {
+    if member.stuckSince.take() != nil { stuck.removeAll { $0 === member } }
+    guard isStuck, member.isRecipient else { return }
+    member.stuckSince = uplink.now
+    stuck.append(member)
   }
 
-  /// Whether `contact` may be what keeps some batch up to `last` from being confirmed.
-  func isOwed(_ contact: Contact, through last: Int) -> Bool {
-    owed(to: contact, through: min(last, window.latest)).first != nil
+  /// Whether `member` may be what keeps some batch up to `last` from being confirmed.
+  func isOwed(_ member: RosterEntry, through last: Int) -> Bool {
+    owed(to: member, through: min(last, window.latest)).first != nil
   }
 
-  func giveUp(on contact: Contact) {
-    reportUnconfirmed(of: contact)
-    setFloor(of: contact)
-    onGiveUp(contact)
+  func giveUp(on member: RosterEntry) {
+    reportUnconfirmed(of: member)
+    setFloor(of: member)
+    onGiveUp(member)
   }
 
   /// It has acknowledged everything, and thrown it all away.
-  func refused(by contact: Contact) {
-    guard contact.trust == .trusted, sent > contact.sentBefore else { return }
-    undelivered += sent - contact.sentBefore
-    receiver.report(.undelivered(to: contact.card, count: sent - contact.sentBefore))
+  func refused(by member: RosterEntry) {
+    guard member.trust == .trusted, sent > member.sentBefore else { return }
+    undelivered += sent - member.sentBefore
+    receiver.report(.undelivered(to: member.snapshot, count: sent - member.sentBefore))
   }
 
   /// For a life that ends with batches unconfirmed.
   func abandon() {
     isLive = false
-    for contact in recipients { reportUnconfirmed(of: contact) }
+    for member in recipients { reportUnconfirmed(of: member) }
   }
 
   // MARK: Connections
@@ -150,7 +150,7 @@ final class Sender {
   func suspend() {
     isLive = false
     window.allowance = .max
-    for contact in stuck { contact.stuckSince = nil }
+    for member in stuck { member.stuckSince = nil }
     stuck = []
   }
 
@@ -160,40 +160,40 @@ final class Sender {
     recipients.forEach(track)
   }
 
-  private func setFloor(of contact: Contact) {
-    contact.floor = window.seal()
-    contact.floors += 1
-    track(contact)
+  private func setFloor(of member: RosterEntry) {
+    member.floor = window.seal()
+    member.floors += 1
+    track(member)
   }
 
-  private func track(_ contact: Contact) {
-    guard isLive, isTracking, let ref = contact.ref else { return }
+  private func track(_ member: RosterEntry) {
+    guard isLive, isTracking, let ref = member.ref else { return }
     (tracksSent, datagramsFrom) = (tracksSent + 1, uplink.now + Limits.datagramDelay)
     uplink.send(
       .track(
-        slot: slot, ref: ref, life: contact.life, floor: contact.floor, isFirst: contact.floors == 1
+        slot: slot, ref: ref, life: member.life, floor: member.floor, isFirst: member.floors == 1
       ))
   }
 
-  private func owed(to contact: Contact, through last: Int) -> some Collection<Int> {
-    let settled = min(last, max(window.confirmed, contact.floor, contact.acked))
+  private func owed(to member: RosterEntry, through last: Int) -> some Collection<Int> {
+    let settled = min(last, max(window.confirmed, member.floor, member.acked))
     return (settled + 1..<last + 1).lazy.filter { [self] number in
       let entry = window[number]
-      return contact.isAddressed(entry.batch.topic, entry.audience)
+      return member.isAddressed(entry.batch.topic, entry.audience)
     }
   }
 
-  private func reportUnconfirmed(of contact: Contact) {
-    let count = owed(to: contact, through: window.latest).reduce(0) {
+  private func reportUnconfirmed(of member: RosterEntry) {
+    let count = owed(to: member, through: window.latest).reduce(0) {
       $0 + (window[$1].batch.kind == .messages ? window[$1].batch.count : 0)
     }
     guard count > 0 else { return }
     undelivered += count
-    receiver.report(.undelivered(to: contact.card, count: count))
+    receiver.report(.undelivered(to: member.snapshot, count: count))
   }
 }
 
-extension Contact {
+extension RosterEntry {
   func isAddressed(_ topic: Topic, _ audience: Audience) -> Bool {
     reach.allows(topic) && ref.map(audience.includes) == true
   }

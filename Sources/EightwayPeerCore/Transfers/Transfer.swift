@@ -11,13 +11,13 @@ package class Transfer: @unchecked Sendable {
   package internal(set) var isEnded = false
 
   let id: Int
-  let partner: Partner
+  let peer: PeerTransfers
   /// How many bytes in all the writer may send.
   var limit: Int
   var waiters: [Ticket] = []
 
-  fileprivate init(id: Int, name: String, size: Int?, partner: Partner) {
-    (self.id, self.name, self.size, self.partner) = (id, name, size, partner)
+  fileprivate init(id: Int, name: String, size: Int?, peer: PeerTransfers) {
+    (self.id, self.name, self.size, self.peer) = (id, name, size, peer)
     // A file waits to be accepted. A stream may start at once.
     limit = size == nil ? Transfers.firstCredit : 0
   }
@@ -28,21 +28,21 @@ package final class Outgoing: Transfer, @unchecked Sendable {
   package internal(set) var isDone = false
   var sent = 0
 
-  override init(id: Int, name: String, size: Int?, partner: Partner) {
-    super.init(id: id, name: name, size: size, partner: partner)
+  override init(id: Int, name: String, size: Int?, peer: PeerTransfers) {
+    super.init(id: id, name: name, size: size, peer: peer)
   }
 }
 
 package final class Incoming: Transfer, @unchecked Sendable {
-  package let sender: Card
+  package let sender: MemberSnapshot
   package internal(set) var digest: [UInt8] = []
   var chunks = Queue<ArraySlice<UInt8>>()
   var consumed = 0
   var isCreditDue = false
 
-  override init(id: Int, name: String, size: Int?, partner: Partner) {
-    sender = partner.contact.card
-    super.init(id: id, name: name, size: size, partner: partner)
+  override init(id: Int, name: String, size: Int?, peer: PeerTransfers) {
+    sender = peer.member.snapshot
+    super.init(id: id, name: name, size: size, peer: peer)
   }
 
   /// A small piece is copied, or it would keep its whole batch alive.
@@ -55,11 +55,11 @@ package final class Incoming: Transfer, @unchecked Sendable {
 }
 
 /// The transfers that run between this life and one other.
-final class Partner {
-  let contact: Contact
+final class PeerTransfers {
+  let member: RosterEntry
   var outgoing: [Int: Outgoing] = [:]
   var incoming: [Int: Incoming] = [:]
-  var pace = Pace()
+  var congestion = CongestionWindow()
 
-  init(_ contact: Contact) { self.contact = contact }
+  init(_ member: RosterEntry) { self.member = member }
 }

@@ -3,6 +3,14 @@ import EightwayWire
 /// A life's streams and files. They travel as reliable signals, and so survive whatever messages
 /// do. Each has its own credit, so one that is not being read holds up nothing else.
 package final class Transfers {
+  /// What is left for the session to do about a signal.
+  enum Outcome {
+    case done
+    case offered(Incoming)
+    /// The peer makes mistakes faster than they can be answered, and has to be refused.
+    case overrun
+  }
+
   static let chunk = 64_000
   static let firstCredit = 65_536
   /// How far a writer may run ahead of a reader that has begun to read.
@@ -11,21 +19,21 @@ package final class Transfers {
   static let incomingLimit = 1024
 
   private let uplink: Uplink
-  private let requests: Requests
-  private var partners: [Life: Partner] = [:]
+  private let sendQueue: SendQueue
+  private var peers: [Life: PeerTransfers] = [:]
   private var lastID = 0
   /// Writers that have credit, and wait for room on the way.
   private var blocked: [Outgoing] = []
   private var creditsDue: [Incoming] = []
 
-  init(uplink: Uplink, requests: Requests) {
+  init(uplink: Uplink, sendQueue: SendQueue) {
     self.uplink = uplink
-    self.requests = requests
+    self.sendQueue = sendQueue
   }
 
   /// A partner and its open transfers hold each other.
   deinit {
-    for partner in partners.values { (partner.outgoing, partner.incoming) = ([:], [:]) }
+    for peer in peers.values { (peer.outgoing, peer.incoming) = ([:], [:]) }
   }
 
   // MARK: From the app
@@ -34,11 +42,15 @@ package final class Transfers {
     guard name.utf8.count <= Limits.labelBytes else {
       throw .tooLarge("the name", bytes: name.utf8.count, limit: Limits.labelBytes)
     }
+    let recipient = try sendQueue.recipient(id, topic: .none)
+    guard recipient.snapshot.record.features.contains(.transfers) else {
+      throw Failure(
+        .unsupported,
+        "the client of \(recipient.snapshot.record.name.text.quoted) takes no streams or files")
+    }
     lastID += 1
-    let transfer = Outgoing(
-      id: lastID, name: name, size: size, partner: partner(try requests.recipient(id, topic: .none))
-    )
-    transfer.partner.outgoing[lastID] = transfer
+    let transfer = Outgoing(id: lastID, name: name, size: size, peer: peer(recipient))
+    transfer.peer.outgoing[lastID] = transfer
     signal(.open(id: lastID, size: size, name: name), about: transfer)
     return transfer
   }
@@ -53,10 +65,11 @@ package final class Transfers {
     while !rest.isEmpty, transfer.sent < transfer.limit, hasRoom(for: transfer) {
       let piece = rest.prefix(
         min(
-          transfer.partner.pace.pieceBytes, uplink.flow.window / 4, transfer.limit - transfer.sent))
+          transfer.peer.congestion.pieceBytes, uplink.flow.window / 4,
+          transfer.limit - transfer.sent))
       signal(.data(id: transfer.id, piece), about: transfer)
       transfer.sent += piece.count
-      transfer.partner.pace.send(piece.count, at: now)
+      transfer.peer.congestion.send(piece.count, at: now)
       rest = rest.dropFirst(piece.count)
     }
     if rest.count == bytes.count, transfer.sent < transfer.limit { blocked.append(transfer) }
@@ -109,51 +122,51 @@ package final class Transfers {
 
   // MARK: From the session
 
-  /// Returns a transfer to offer the app, if the signal opens one.
-  func handle(_ signal: Signal, from contact: Contact) -> Incoming? {
-    let partner = partners[contact.life]
+  func handle(_ signal: Signal, from member: RosterEntry) -> Outcome {
+    let peer = peers[member.life]
     switch signal {
-    case .open(let id, let size, let name): return admit(id, size: size, name: name, from: contact)
-    case .data(let id, let bytes): partner?.incoming[id].map { take(bytes, for: $0) }
+    case .open(let id, let size, let name): return admit(id, size: size, name: name, from: member)
+    case .data(let id, let bytes): return peer?.incoming[id].map { take(bytes, for: $0) } ?? .done
     case .end(let id, let digest):
-      guard let transfer = partner?.incoming[id] else { break }
+      guard let transfer = peer?.incoming[id] else { break }
       (transfer.isEnded, transfer.digest) = (true, digest)
-      stir(transfer)
-    case .abort(let id, let failure): partner?.incoming[id].map { fail($0, failure) }
-    case .reject(let id, let failure): partner?.outgoing[id].map { fail($0, failure) }
+      wakeWaiters(transfer)
+    case .abort(let id, let failure): peer?.incoming[id].map { fail($0, failure) }
+    case .reject(let id, let failure): peer?.outgoing[id].map { fail($0, failure) }
     case .credit(let id, let received, let limit):
-      guard let transfer = partner?.outgoing[id],
+      guard let transfer = peer?.outgoing[id],
         (transfer.received...transfer.sent).contains(received)
       else { break }
       if received > transfer.received {
-        transfer.partner.pace.arrive(received - transfer.received, at: uplink.now)
+        transfer.peer.congestion.arrive(received - transfer.received, at: uplink.now)
       }
       (transfer.received, transfer.limit) = (received, max(transfer.limit, limit))
-      stir(transfer)
+      wakeWaiters(transfer)
     case .done(let id):
-      guard let transfer = partner?.outgoing[id], transfer.isEnded else { break }
+      guard let transfer = peer?.outgoing[id], transfer.isEnded else { break }
       forget(transfer)
       (transfer.isDone, transfer.received) = (true, transfer.sent)
     case .invite, .decline, .refuse: break
     }
-    return nil
+    return .done
   }
 
   /// Ends what has not wholly arrived, with one life or with all.
   func interrupt(with life: Life?, _ failure: Failure) {
-    for partner in life.map({ partners[$0].map { [$0] } ?? [] }) ?? Array(partners.values) {
-      let incoming: [Transfer] = partner.incoming.values.filter { !$0.isEnded }
-      for transfer in (incoming + partner.outgoing.values.map { $0 }).sorted(by: { $0.id < $1.id })
-      { cancel(transfer, failure) }
+    for peer in life.map({ peers[$0].map { [$0] } ?? [] }) ?? Array(peers.values) {
+      let incoming: [Transfer] = peer.incoming.values.filter { !$0.isEnded }
+      for transfer in (incoming + peer.outgoing.values.map { $0 }).sorted(by: { $0.id < $1.id }) {
+        cancel(transfer, failure)
+      }
     }
   }
 
   var isWaitingForWindow: Bool {
-    !requests.hasRoomForBulk && blocked.contains { $0.partner.contact.stuckSince == nil }
+    !sendQueue.hasRoomForBulk && blocked.contains { $0.peer.member.stuckSince == nil }
   }
 
   func advance() {
-    while !requests.isBackedUp, let transfer = creditsDue.popLast() {
+    while !sendQueue.isBackedUp, let transfer = creditsDue.popLast() {
       transfer.isCreditDue = false
       guard !transfer.isEnded, transfer.failure == nil else { continue }
       signal(
@@ -162,38 +175,46 @@ package final class Transfers {
     }
     guard !blocked.isEmpty else { return }
     blocked.removeAll { transfer in
-      if hasRoom(for: transfer) { stir(transfer) }
+      if hasRoom(for: transfer) { wakeWaiters(transfer) }
       return transfer.waiters.isEmpty
     }
   }
 
-  private func admit(_ id: Int, size: Int?, name: String, from contact: Contact) -> Incoming? {
+  private func admit(_ id: Int, size: Int?, name: String, from member: RosterEntry) -> Outcome {
     // Credit could not go back across a one-way bridge.
-    guard contact.reach.allows(.none), partners[contact.life]?.incoming[id] == nil else {
-      return nil
+    guard member.reach.allows(.none), peers[member.life]?.incoming[id] == nil else {
+      return .done
     }
-    let transfer = Incoming(id: id, name: name, size: size, partner: partner(contact))
-    transfer.partner.incoming[id] = transfer
-    guard transfer.partner.incoming.count > Self.incomingLimit else { return transfer }
-    cancel(
+    let transfer = Incoming(id: id, name: name, size: size, peer: peer(member))
+    transfer.peer.incoming[id] = transfer
+    guard transfer.peer.incoming.count > Self.incomingLimit else { return .offered(transfer) }
+    return reject(
       transfer,
       Failure(.busy, "the reader has \(Self.incomingLimit) streams and files of this peer open"))
-    return nil
   }
 
-  private func take(_ bytes: ArraySlice<UInt8>, for transfer: Incoming) {
+  private func take(_ bytes: ArraySlice<UInt8>, for transfer: Incoming) -> Outcome {
     guard !transfer.isEnded,
       transfer.received + bytes.count <= min(transfer.limit, transfer.size ?? .max)
     else {
-      return cancel(transfer, .violation("the writer sent more than it may"))
+      return reject(transfer, .violation("the writer sent more than it may"))
     }
     if !bytes.isEmpty { transfer.append(bytes) }
     oweCredit(transfer)
-    stir(transfer)
+    wakeWaiters(transfer)
+    return .done
+  }
+
+  private func reject(_ transfer: Incoming, _ failure: Failure) -> Outcome {
+    fail(transfer, failure)
+    guard sendQueue.hasRoomForProvoked else { return .overrun }
+    sendQueue.signal(
+      .reject(id: transfer.id, failure), to: transfer.peer.member.life, isProvoked: true)
+    return .done
   }
 
   private func hasRoom(for transfer: Outgoing) -> Bool {
-    transfer.partner.pace.hasRoom && requests.hasRoomForBulk
+    transfer.peer.congestion.hasRoom && sendQueue.hasRoomForBulk
   }
 
   private func oweCredit(_ transfer: Incoming) {
@@ -209,30 +230,30 @@ package final class Transfers {
   /// Returns whether it was still open.
   @discardableResult
   private func forget(_ transfer: Transfer) -> Bool {
-    let partner = transfer.partner
+    let peer = transfer.peer
     if let transfer = transfer as? Outgoing {
-      guard partner.outgoing.removeValue(forKey: transfer.id) != nil else { return false }
-      partner.pace.forget(transfer.sent - transfer.received)
+      guard peer.outgoing.removeValue(forKey: transfer.id) != nil else { return false }
+      peer.congestion.forget(transfer.sent - transfer.received)
     } else {
-      guard partner.incoming[transfer.id] === transfer else { return false }
-      partner.incoming[transfer.id] = nil
+      guard peer.incoming[transfer.id] === transfer else { return false }
+      peer.incoming[transfer.id] = nil
     }
-    if partner.outgoing.isEmpty, partner.incoming.isEmpty { partners[partner.contact.life] = nil }
-    stir(transfer)
+    if peer.outgoing.isEmpty, peer.incoming.isEmpty { peers[peer.member.life] = nil }
+    wakeWaiters(transfer)
     return true
   }
 
-  private func stir(_ transfer: Transfer) {
+  private func wakeWaiters(_ transfer: Transfer) {
     for ticket in exchange(&transfer.waiters, with: []) { uplink.complete(ticket) }
   }
 
   private func signal(_ signal: Signal, about transfer: Transfer) {
-    requests.signal(signal, to: transfer.partner.contact.life)
+    sendQueue.signal(signal, to: transfer.peer.member.life)
   }
 
-  private func partner(_ contact: Contact) -> Partner {
-    let partner = partners[contact.life] ?? Partner(contact)
-    partners[contact.life] = partner
-    return partner
+  private func peer(_ member: RosterEntry) -> PeerTransfers {
+    let peer = peers[member.life] ?? PeerTransfers(member)
+    peers[member.life] = peer
+    return peer
   }
 }

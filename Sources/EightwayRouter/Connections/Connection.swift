@@ -118,7 +118,7 @@ package final class Connection {
     frame.encode(to: &outbox)
     guard !isStraggling else { return }
     isStraggling = true
-    context.stragglers.add(self)
+    context.delayedFlushes.add(self)
   }
 
   /// Writes what has found no write to ride on since `start`.
@@ -127,7 +127,7 @@ package final class Connection {
     guard !outbox.isEmpty else { return }
     guard lastWritten > start else { return needsFlush() }
     isStraggling = true
-    context.stragglers.add(self)
+    context.delayedFlushes.add(self)
   }
 
   func send(link frame: LinkFrame) { write(frame) }

@@ -6,18 +6,20 @@ final class Connections {
   private let directory: Directory
   private let membership: Membership
   private let network: Network
-  private let gate: Gate
+  private let limiter: AdmissionLimiter
   private var open = BoundedMap<ObjectIdentifier, Connection>(capacity: .max)
   private var attachedCount = 0
-  private var vicinity = Vicinity([])
+  private var reachableRelays = ReachableRelays([])
 
-  init(context: Context, directory: Directory, membership: Membership, network: Network, gate: Gate)
-  {
+  init(
+    context: Context, directory: Directory, membership: Membership, network: Network,
+    limiter: AdmissionLimiter
+  ) {
     self.context = context
     self.directory = directory
     self.membership = membership
     self.network = network
-    self.gate = gate
+    self.limiter = limiter
   }
 
   var all: [Connection] { open.values }
@@ -33,10 +35,10 @@ final class Connections {
     keepAlive(connection)
     guard case .admitting = phase else { return connection }
     do {
-      if let displaced = try gate.enter(connection) { refuse(displaced, gate.crowded) }
+      if let displaced = try limiter.enter(connection) { refuse(displaced, limiter.crowded) }
     } catch {
       connection.phase = .admitting(.turnedAway(error))
-      if let oldest = gate.turnAway(connection) { refuse(oldest, error) }
+      if let oldest = limiter.turnAway(connection) { refuse(oldest, error) }
     }
     return connection
   }
@@ -50,13 +52,15 @@ final class Connections {
       break
     case (_, .hello(let hello)) where connection.isLeaf && hello.role != Hello.linkRole:
       throw .violation("only relays may come this way")
-    case (.admitted(let admitted), .attach(let run, let number, let name, let info)):
+    case (.admitted(let admitted), .attach(let run, let number, let name, let info, let features)):
       let statement = try info.asStatement()
       let terms = try context.policy.admit(to: admitted.service, with: admitted.key).terms
       let peer = directory.peer(admitted, run: run, name: name)
       defer { directory.forgetIfIdle(peer) }
       try attach(connection, to: peer, number: number)
       peer.credential = admitted.key
+      peer.features = features ?? .unstated
+      if features != nil { connection.send(.features(.relay)) }
       if terms != admitted.terms { connection.send(.terms(terms)) }
       directory.tell(peer, statement)
     default:
@@ -65,7 +69,7 @@ final class Connections {
       connection.phase = .admitting(admission)
       if case .link(let key) = admission { network.open(connection, key: key) }
     }
-    if connection.isEstablished { gate.established(connection) }
+    if connection.isEstablished { limiter.established(connection) }
   }
 
   /// Handles a frame from a relay that this one has dialled.
@@ -83,10 +87,10 @@ final class Connections {
   }
 
   /// Tells peers, and the operator, when the relays within reach have changed.
-  func announce(_ news: Vicinity) {
-    guard news != vicinity else { return }
-    if news.ids != vicinity.ids { context.notices.append(.reachable(count: news.ids.count)) }
-    vicinity = news
+  func announce(_ news: ReachableRelays) {
+    guard news != reachableRelays else { return }
+    if news.ids != reachableRelays.ids { context.notices.append(.reachable(count: news.ids.count)) }
+    reachableRelays = news
     for connection in open.values {
       if let peer = connection.peer { connection.send(.linked(news.ids(for: peer.service))) }
     }
@@ -142,7 +146,9 @@ final class Connections {
     connection.lastHeard = context.now
     attachedCount += 1
     if let older { close(older, because: .superseded) }
-    if !vicinity.ids.isEmpty { connection.send(.linked(vicinity.ids(for: peer.service))) }
+    if !reachableRelays.ids.isEmpty {
+      connection.send(.linked(reachableRelays.ids(for: peer.service)))
+    }
   }
 
   private func discard(_ connection: Connection, because failure: Failure, saysWhy: Bool) {
@@ -155,7 +161,7 @@ final class Connections {
     connection.phase = .closed
     _ = connection.reserveInput()
     connection.expectDatagrams(with: nil)
-    gate.leave(connection)
+    limiter.leave(connection)
     context.notices.append(.closed(address: connection.address, failure))
     connection.needsFlush()
     if let timer = connection.timer { context.timers.cancel(timer) }

@@ -7,7 +7,7 @@ struct PeerRequests {
   let directory: Directory
   let rosters: Rosters
   let membership: Membership
-  let gate: Gate
+  let limiter: AdmissionLimiter
 
   func handle(_ frame: PeerFrame, from peer: Peer, on connection: Connection) throws(Failure) {
     switch frame {
@@ -66,7 +66,7 @@ struct PeerRequests {
   {
     do {
       let isKnown = rosters.members[Life(peer: peer.id, number: request.life)] != nil
-      if !isKnown { try gate.countJoin(on: connection) }
+      if !isKnown { try limiter.countJoin(on: connection) }
     } catch {
       guard request.lastMesh == nil, !connection.slots.isEmpty else { throw error }
       return connection.refuse(slot: request.slot, error)

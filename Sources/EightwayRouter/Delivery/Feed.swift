@@ -5,7 +5,7 @@ import EightwayWire
 /// That relay keeps a *mirror*: an `Origin` like the sender's own, with only its members' tracks.
 /// It replays to them and judges whether they are stuck, and reports their acknowledgements back.
 final class Feed {
-  unowned let remote: Remote
+  unowned let remote: RemoteRelay
   private unowned let origin: Origin
   private var tracks: [Track] = []
   /// Nil while the mirror is yet to be opened.
@@ -17,7 +17,7 @@ final class Feed {
   /// Whether the next batch is past the other relay's allowance.
   private var isHeldBack = false
 
-  init(from origin: Origin, to remote: Remote) {
+  init(from origin: Origin, to remote: RemoteRelay) {
     self.origin = origin
     self.remote = remote
     remote.add(self)

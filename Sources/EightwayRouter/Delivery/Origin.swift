@@ -6,7 +6,7 @@ import EightwayWire
 /// For a sender on another relay this is a mirror, which takes its orders from a `Feed` there.
 final class Origin {
   struct Source {
-    unowned let remote: Remote
+    unowned let remote: RemoteRelay
     let feed: Int
   }
 
@@ -131,7 +131,7 @@ final class Origin {
 
   // MARK: From its tracks and feeds
 
-  func feed(to remote: Remote) -> Feed {
+  func feed(to remote: RemoteRelay) -> Feed {
     if let feed = feeds.first(where: { $0.remote === remote }) { return feed }
     feeds.append(Feed(from: self, to: remote))
     return feeds[feeds.count - 1]

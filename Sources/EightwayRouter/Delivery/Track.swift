@@ -99,7 +99,7 @@ final class Track {
     lane?.open()
   }
 
-  func bind(to remote: Remote, reach: Reach) {
+  func bind(to remote: RemoteRelay, reach: Reach) {
     guard remote !== feed?.remote || reach != self.reach else { return }
     rebind(reach)
     feed = origin.feed(to: remote)

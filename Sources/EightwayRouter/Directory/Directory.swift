@@ -58,7 +58,7 @@ final class Directory {
   /// Takes the info of an advert that has been checked, here or by another relay.
   func learn(
     _ info: VersionedInfo, of key: PendingInfo.Key, name: DisplayName? = nil,
-    from source: Node? = nil
+    from source: RelayRunID? = nil
   ) {
     if pending.learn(info, of: key, name: name, from: source, now: context.now) {
       context.drop(1, because: .advertEvicted)
@@ -68,7 +68,7 @@ final class Directory {
   }
 
   /// For a relay that has gone, perhaps before it had told all the others.
-  func passOn(advertsFrom source: Node) {
+  func passOn(advertsFrom source: RelayRunID) {
     for entry in pending.all where entry.source == source {
       context.broadcast(
         .advert(entry.key.service, entry.key.id, entry.info), about: entry.key.service)

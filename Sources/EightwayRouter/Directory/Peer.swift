@@ -9,6 +9,7 @@ final class Peer {
   /// The service key that it last proved.
   var credential: SharedKey?
   var info: VersionedInfo
+  var features = Features.unstated
   /// The number of its newest attachment.
   var attachment = -1
   var connection: Connection?

@@ -14,7 +14,7 @@ struct PendingInfo {
     /// Only for operators to read.
     let name: DisplayName?
     /// The relay that passed it on, if this one did not see it itself.
-    var source: Node?
+    var source: RelayRunID?
     let expiry: Instant
   }
 
@@ -41,7 +41,7 @@ struct PendingInfo {
 
   /// Returns whether the oldest entry was evicted to make room.
   mutating func learn(
-    _ info: VersionedInfo, of key: Key, name: DisplayName?, from source: Node?, now: Instant
+    _ info: VersionedInfo, of key: Key, name: DisplayName?, from source: RelayRunID?, now: Instant
   ) -> Bool {
     // An older version must not keep a newer one alive, or a peer that starts counting anew
     // would be stuck with the info of its last run.

@@ -4,6 +4,8 @@ import EightwayWire
 struct Agreement: Equatable {
   /// The other relay's bridges, which apply to what its members send.
   let bridges: [Bridge]
+  /// The features that this relay has and the other has not.
+  let lacks: Features
   /// Why a service is not shared, where that would surprise an operator.
   private var explanations: [ServiceType: String] = [:]
   private var verdicts: [ServiceType: Bool] = [:]
@@ -13,6 +15,7 @@ struct Agreement: Equatable {
     bridges = try theirs.bridges.map { rule throws(Failure) in
       try Bridge(from: Bridge.End(rule.from), to: Bridge.End(rule.to), reach: rule.reach)
     }
+    lacks = ours.features.subtracting(theirs.features)
     sharesUnlisted = ours.services == nil && theirs.services == nil
     let (here, there) = (Self.lookup(ours), Self.lookup(theirs))
     for type in ((ours.services ?? []) + (theirs.services ?? [])).map(\.type)

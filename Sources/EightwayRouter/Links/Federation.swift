@@ -9,8 +9,8 @@ final class Federation {
   private let directory: Directory
   private let membership: Membership
   private let guests: Guests
-  private var byNode: [Node: Remote] = [:]
-  private(set) var vicinity = Vicinity([])
+  private var byRunID: [RelayRunID: RemoteRelay] = [:]
+  private(set) var reachableRelays = ReachableRelays([])
 
   init(context: Context, directory: Directory, membership: Membership, guests: Guests) {
     self.context = context
@@ -21,27 +21,27 @@ final class Federation {
 
   func setReachable(_ states: [LinkState]) {
     for state in states {
-      if let known = byNode[state.node] {
+      if let known = byRunID[state.runID] {
         known.id = state.id
       } else {
-        add(Remote(state, context: context))
+        add(RemoteRelay(state, context: context))
       }
     }
-    let nodes = Set(states.map(\.node))
-    for remote in context.remotes where remote.isReachable != nodes.contains(remote.node) {
+    let runIDs = Set(states.map(\.runID))
+    for remote in context.remotes where remote.isReachable != runIDs.contains(remote.runID) {
       remote.lastHeard = remote.lastSignOfLife
       remote.isReachable.toggle()
       remote.isProbeDue = true
       remote.needsFlush()
       schedule(remote, in: remote.isReachable ? Channel.probeInterval : Routes.memory)
       guests.review(membersOf: remote)
-      if !remote.isReachable { directory.passOn(advertsFrom: remote.node) }
+      if !remote.isReachable { directory.passOn(advertsFrom: remote.runID) }
     }
     survey()
   }
 
   func receive(_ packet: Packet) {
-    guard let remote = byNode[packet.from], remote.isReachable else {
+    guard let remote = byRunID[packet.from], remote.isReachable else {
       return context.drop(1, because: .packetUnroutable)
     }
     remote.lastHeard = context.now
@@ -61,7 +61,7 @@ final class Federation {
     }
   }
 
-  func flush(_ remote: Remote, _ send: (Packet) -> Void) {
+  func flush(_ remote: RemoteRelay, _ send: (Packet) -> Void) {
     if remote.isOverloaded { reset(remote) }
     remote.flush(send)
     guard remote.isReachable, !remote.channel.isIdle, remote.timer?.isSet == false else { return }
@@ -69,7 +69,7 @@ final class Federation {
   }
 
   /// Starts the channel over at both ends, so that each tells the other everything again.
-  func reset(_ remote: Remote) {
+  func reset(_ remote: RemoteRelay) {
     (remote.channel, remote.isProbeDue) = (context.newChannel(), true)
     startOver(with: remote)
   }
@@ -78,25 +78,26 @@ final class Federation {
     for remote in context.remotes { forget(remote) }
   }
 
-  private func survey() { vicinity = Vicinity(context.remotes.filter(\.isReachable)) }
+  private func survey() { reachableRelays = ReachableRelays(context.remotes.filter(\.isReachable)) }
 
-  private func add(_ remote: Remote) {
+  private func add(_ remote: RemoteRelay) {
     // A relay that keeps restarting leaves a trail of dead runs, and the oldest make way.
-    if byNode.count >= Limits.nodes, let spare = context.remotes.first(where: { !$0.isReachable }) {
+    if byRunID.count >= Limits.relays, let spare = context.remotes.first(where: { !$0.isReachable })
+    {
       guests.expire(membersOf: spare)
       forget(spare)
     }
-    byNode[remote.node] = remote
+    byRunID[remote.runID] = remote
     context.remotes.append(remote)
     remote.timer = Timer { [unowned self, unowned remote] in wake(remote) }
     remote.send(.offer(context.offer))
   }
 
-  private func schedule(_ remote: Remote, in delay: Interval) {
+  private func schedule(_ remote: RemoteRelay, in delay: Interval) {
     if let timer = remote.timer { context.timers.set(timer, to: context.now + delay) }
   }
 
-  private func wake(_ remote: Remote) {
+  private func wake(_ remote: RemoteRelay) {
     if remote.isReachable {
       remote.isProbeDue = !remote.channel.isIdle
       remote.needsFlush()
@@ -107,28 +108,28 @@ final class Federation {
     }
   }
 
-  private func forget(_ remote: Remote) {
+  private func forget(_ remote: RemoteRelay) {
     remote.clear()
     remote.isReachable = false
     if let timer = remote.timer.take() { context.timers.cancel(timer) }
-    byNode[remote.node] = nil
+    byRunID[remote.runID] = nil
     context.remotes.removeAll { $0 === remote }
     if !remote.bridges.isEmpty { guests.rulesChanged() }
   }
 
-  private func startOver(with remote: Remote) {
+  private func startOver(with remote: RemoteRelay) {
     remote.clear()
     guests.doubt(membersOf: remote)
     remote.send(.offer(context.offer))
   }
 
-  private func read(_ packet: Packet, from remote: Remote) throws(Failure) -> [ChannelFrame] {
+  private func read(_ packet: Packet, from remote: RemoteRelay) throws(Failure) -> [ChannelFrame] {
     packet.isData
       ? try remote.channel.data.reader.all(ChannelFrame.self, in: packet.payload)
       : try remote.channel.control.reader.all(ChannelFrame.self, in: packet.payload)
   }
 
-  private func handle(_ frame: ChannelFrame, from remote: Remote) throws(Failure) {
+  private func handle(_ frame: ChannelFrame, from remote: RemoteRelay) throws(Failure) {
     switch frame {
     case .offer(let offer):
       try agree(to: offer, from: remote)
@@ -141,7 +142,7 @@ final class Federation {
       guests.gone(life, because: reason, shortfalls: shortfalls, says: remote)
     case .advert(let service, let id, let info):
       guard remote.shares(service), info.source == .advert else { return }
-      directory.learn(info, of: PendingInfo.Key(service: service, id: id), from: remote.node)
+      directory.learn(info, of: PendingInfo.Key(service: service, id: id), from: remote.runID)
     case .progress(let feed, let life, let acked, let isStuck):
       remote.feed(numbered: feed)?.progress(of: life, acked: acked, isStuck: isStuck)
     case .merge(let service, let first, let second):
@@ -169,11 +170,11 @@ final class Federation {
     }
   }
 
-  private func mirror(_ feed: Int, of remote: Remote) -> Origin? {
+  private func mirror(_ feed: Int, of remote: RemoteRelay) -> Origin? {
     remote.mirrors[feed].flatMap(guests.member)?.origin
   }
 
-  private func agree(to offer: Offer, from remote: Remote) throws(Failure) {
+  private func agree(to offer: Offer, from remote: RemoteRelay) throws(Failure) {
     guard !remote.hasOffered else { throw .violation("an offer came twice") }
     let agreement = try Agreement(ours: context.offer, theirs: offer)
     // Before the agreement is in force, so that the other relay never sees the old stamps.

@@ -5,7 +5,7 @@ import EightwayWire
 final class Link {
   unowned let connection: Connection
   /// Nil until the other end has said who it is.
-  var neighbour: (node: Node, name: DisplayName, port: UInt16)?
+  var neighbour: (runID: RelayRunID, name: DisplayName, port: UInt16)?
   /// What a leaf link's other end says of itself.
   var leafState: LinkState?
   /// The link key that was proved.
@@ -15,7 +15,7 @@ final class Link {
   private var data = Queue<Packet>()
   private var queuedBytes = 0
   /// The serial of each state that the neighbour has been given.
-  private var told: [Node: Int] = [:]
+  private var told: [RelayRunID: Int] = [:]
 
   init(on connection: Connection, key: SharedKey, context: Context) {
     self.key = key
@@ -44,21 +44,23 @@ final class Link {
   /// Gives the neighbour each state that it may lack. A relay that has been out of reach is told
   /// of again, since the neighbour may have forgotten it.
   func tell(_ routes: Routes) {
-    guard let neighbour = neighbour?.node else { return }
+    guard let neighbour = neighbour?.runID else { return }
     guard !connection.isLeaf else {
       var state = routes.own
       state.neighbours = []
-      if told.updateValue(state.serial, forKey: state.node) != state.serial {
+      if told.updateValue(state.serial, forKey: state.runID) != state.serial {
         connection.send(link: .state(state))
       }
       return
     }
-    var current: [Node: Int] = [:]
+    var current: [RelayRunID: Int] = [:]
     // A relay tells its own neighbours, which spares a well-linked network most of the flooding.
-    let far = routes.reachable.filter { $0.node != neighbour && !$0.neighbours.contains(neighbour) }
+    let far = routes.reachable.filter {
+      $0.runID != neighbour && !$0.neighbours.contains(neighbour)
+    }
     for state in [routes.own] + far {
-      if told[state.node] != state.serial { connection.send(link: .state(state)) }
-      current[state.node] = state.serial
+      if told[state.runID] != state.serial { connection.send(link: .state(state)) }
+      current[state.runID] = state.serial
     }
     told = current
   }

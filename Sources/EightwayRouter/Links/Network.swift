@@ -7,9 +7,9 @@ final class Network {
   private var links: [Link] = []
   private var routes: Routes
   /// Of two links to one neighbour, as when each dials the other, the older is used.
-  private var linkTo: [Node: Link] = [:]
+  private var linkTo: [RelayRunID: Link] = [:]
   /// Used only for relays that no route reaches.
-  private var leafTo: [Node: Link] = [:]
+  private var leafTo: [RelayRunID: Link] = [:]
   private var hasChanged = false
   /// Where this relay listens, for its neighbours to send their peers to.
   var port = Limits.defaultPort
@@ -28,8 +28,8 @@ final class Network {
   }
 
   private var reachable: [LinkState] {
-    let leaves = leafTo.values.compactMap(\.leafState).filter { routes.nextHop[$0.node] == nil }
-    return routes.reachable + leaves.sorted { $0.node < $1.node }
+    let leaves = leafTo.values.compactMap(\.leafState).filter { routes.nextHop[$0.runID] == nil }
+    return routes.reachable + leaves.sorted { $0.runID < $1.runID }
   }
 
   var hasDirectLinks: Bool { !linkTo.isEmpty }
@@ -39,7 +39,7 @@ final class Network {
   /// The neighbours that share `service`, as this relay reaches them.
   func addresses(serving service: ServiceType) -> [String] {
     context.remotes.filter { $0.shares(service) }.compactMap { remote in
-      guard let link = linkTo[remote.node], let port = link.neighbour?.port else { return nil }
+      guard let link = linkTo[remote.runID], let port = link.neighbour?.port else { return nil }
       return "\(link.connection.host):\(port)"
     }
   }
@@ -49,40 +49,40 @@ final class Network {
     let link = Link(on: connection, key: key, context: context)
     connection.becomeLink(link)
     links.append(link)
-    connection.send(link: .identify(node: routes.own.node, name: routes.own.name, port: port))
+    connection.send(link: .identify(runID: routes.own.runID, name: routes.own.name, port: port))
   }
 
   func closed(_ link: Link, because failure: Failure) {
     links.removeAll { $0 === link }
     guard let neighbour = link.neighbour else { return }
     relink()
-    if (link.connection.isLeaf ? leafTo : linkTo)[neighbour.node] == nil {
+    if (link.connection.isLeaf ? leafTo : linkTo)[neighbour.runID] == nil {
       context.notices.append(.unlinked(neighbour.name, failure))
     }
   }
 
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
     switch frame {
-    case .identify(let node, let name, let port) where link.neighbour == nil:
-      guard node != routes.own.node else { throw .ownRelay }
+    case .identify(let runID, let name, let port) where link.neighbour == nil:
+      guard runID != routes.own.runID else { throw .ownRelay }
       let (kin, most) = link.connection.isLeaf ? (leafTo, Limits.leafLinks) : (linkTo, Limits.links)
       guard links.count <= 2 * (Limits.links + Limits.leafLinks),
-        kin[node] != nil || kin.count < most
+        kin[runID] != nil || kin.count < most
       else {
         throw Failure(.busy, "the relay has reached its limit of \(most) links")
       }
-      if kin[node] == nil {
+      if kin[runID] == nil {
         context.notices.append(.linked(name, address: link.connection.address))
       }
-      link.neighbour = (node, name, port)
+      link.neighbour = (runID, name, port)
       relink()
-    case .state(let state) where link.connection.isLeaf && link.neighbour?.node == state.node:
+    case .state(let state) where link.connection.isLeaf && link.neighbour?.runID == state.runID:
       (link.leafState, hasChanged) = (state, true)
     case .state(let state) where link.neighbour != nil && !link.connection.isLeaf:
       routes.learn(state, now: context.now)
     case .packet(var packet) where link.neighbour != nil:
       updateRoutes()
-      guard packet.to != routes.own.node else { return federation.receive(packet) }
+      guard packet.to != routes.own.runID else { return federation.receive(packet) }
       guard packet.hopsLeft > 0, !link.connection.isLeaf else {
         return context.drop(1, because: .packetUnroutable)
       }
@@ -104,10 +104,10 @@ final class Network {
     federation.setReachable(reachable)
   }
 
-  func flush(_ remote: Remote) {
+  func flush(_ remote: RemoteRelay) {
     federation.flush(remote) { packet in
       var packet = packet
-      (packet.from, packet.to) = (routes.own.node, remote.node)
+      (packet.from, packet.to) = (routes.own.runID, remote.runID)
       route(packet)
     }
   }
@@ -124,8 +124,8 @@ final class Network {
   private func relink() {
     (linkTo, leafTo, hasChanged) = ([:], [:], true)
     for link in links.reversed() {
-      guard let node = link.neighbour?.node else { continue }
-      if link.connection.isLeaf { leafTo[node] = link } else { linkTo[node] = link }
+      guard let runID = link.neighbour?.runID else { continue }
+      if link.connection.isLeaf { leafTo[runID] = link } else { linkTo[runID] = link }
     }
     routes.setNeighbours(Set(linkTo.keys))
   }

@@ -6,18 +6,18 @@ struct Routes {
   static let memory = Interval.seconds(60)
 
   private(set) var own: LinkState
-  private var others: [Node: (state: LinkState, lastUseful: Instant)] = [:]
+  private var others: [RelayRunID: (state: LinkState, lastUseful: Instant)] = [:]
   /// The neighbour to go through, for each relay that can be reached.
-  private(set) var nextHop: [Node: Node] = [:]
+  private(set) var nextHop: [RelayRunID: RelayRunID] = [:]
   /// Those relays, nearest first.
   private(set) var reachable: [LinkState] = []
   private(set) var isStale = false
 
   init(own: LinkState) { self.own = own }
 
-  mutating func setNeighbours(_ nodes: Set<Node>) {
-    guard nodes.sorted() != own.neighbours else { return }
-    own.neighbours = nodes.sorted()
+  mutating func setNeighbours(_ runIDs: Set<RelayRunID>) {
+    guard runIDs.sorted() != own.neighbours else { return }
+    own.neighbours = runIDs.sorted()
     own.serial += 1
     isStale = true
   }
@@ -30,10 +30,10 @@ struct Routes {
   }
 
   mutating func learn(_ state: LinkState, now: Instant) {
-    guard state.node != own.node, state.serial > others[state.node]?.state.serial ?? -1 else {
+    guard state.runID != own.runID, state.serial > others[state.runID]?.state.serial ?? -1 else {
       return
     }
-    if others[state.node] == nil, others.count >= Limits.nodes {
+    if others[state.runID] == nil, others.count >= Limits.relays {
       let spare = others.filter { nextHop[$0.key] == nil }
       guard
         let oldest = spare.min(by: { ($0.value.lastUseful, $0.key) < ($1.value.lastUseful, $1.key) }
@@ -41,25 +41,25 @@ struct Routes {
       else { return }
       others[oldest.key] = nil
     }
-    others[state.node] = (state, now)
+    others[state.runID] = (state, now)
     isStale = true
   }
 
   /// A link counts only if both ends report it, so a dead relay's last word keeps nothing alive.
   mutating func recompute(now: Instant) {
     isStale = false
-    for node in nextHop.keys { others[node]?.lastUseful = now }
+    for runID in nextHop.keys { others[runID]?.lastUseful = now }
     nextHop = [:]
     var found = [own]
     var index = 0
     while index < found.count {
       let here = found[index]
       index += 1
-      for node in here.neighbours where nextHop[node] == nil {
-        guard let state = others[node]?.state, state.neighbours.contains(here.node) else {
+      for runID in here.neighbours where nextHop[runID] == nil {
+        guard let state = others[runID]?.state, state.neighbours.contains(here.runID) else {
           continue
         }
-        nextHop[node] = nextHop[here.node] ?? node
+        nextHop[runID] = nextHop[here.runID] ?? runID
         found.append(state)
       }
     }

@@ -3,7 +3,7 @@ import EightwayWire
 /// Times the members whose connection, or whose relay, has gone: first away, then out.
 final class Grace {
   /// Told of a relay whose member was given up while it was out of reach.
-  var onAbandoned: (Remote) -> Void = { _ in }
+  var onAbandoned: (RemoteRelay) -> Void = { _ in }
 
   private let context: Context
   private let rosters: Rosters

@@ -19,7 +19,7 @@ final class Guests {
   func rulesChanged() { rosters.rulesChanged() }
 
   /// An agreement changes when either relay reloads its config.
-  func apply(_ agreement: Agreement, to remote: Remote) {
+  func apply(_ agreement: Agreement, to remote: RemoteRelay) {
     guard remote.memberCount > 0 else {
       let hadBridges = !remote.bridges.isEmpty
       remote.agreement = agreement
@@ -29,7 +29,7 @@ final class Guests {
     rosters.changeRules { remote.agreement = agreement }
   }
 
-  func claim(_ claim: Claim, from remote: Remote) {
+  func claim(_ claim: Claim, from remote: RemoteRelay) {
     var claim = claim
     merges.reconcile(&claim, from: remote)
     let life = claim.record.life
@@ -43,8 +43,8 @@ final class Guests {
       _ = rosters.add(claim, home: home, policy: policy)
       return
     }
-    let holder = member.host?.node ?? context.node
-    guard (claim.attachment, remote.node) >= (member.attachment, holder),
+    let holder = member.host?.runID ?? context.runID
+    guard (claim.attachment, remote.runID) >= (member.attachment, holder),
       claim.record.session == member.session.id
     else { return }
     rosters.update(member) { member in
@@ -55,7 +55,8 @@ final class Guests {
   }
 
   /// Any relay may say that a life is over for good, but only its own that it timed out or moved.
-  func gone(_ life: Life, because reason: Reason, shortfalls: [Shortfall], says remote: Remote) {
+  func gone(_ life: Life, because reason: Reason, shortfalls: [Shortfall], says remote: RemoteRelay)
+  {
     guard let member = member(life), remote.shares(member.session.id.service) else { return }
     let isFinal = Rosters.Departure(session: member.session.id, reason: reason).isFinal
     guard isFinal || member.host === remote else { return }
@@ -78,7 +79,7 @@ final class Guests {
   }
 
   /// After that relay has come into reach or gone out of it.
-  func review(membersOf remote: Remote) {
+  func review(membersOf remote: RemoteRelay) {
     forEach(memberOf: remote) { member in
       guard remote.isReachable else { return grace.start(for: member, patiently: false) }
       guard case .there(_, isVouchedFor: true) = member.home else { return }
@@ -87,21 +88,21 @@ final class Guests {
   }
 
   /// After the channel has started over: those that it still has will be claimed again.
-  func doubt(membersOf remote: Remote) {
+  func doubt(membersOf remote: RemoteRelay) {
     forEach(memberOf: remote) { member in
       member.closeOrigin()
       doubt(member, of: remote)
     }
   }
 
-  func expire(membersOf remote: Remote) { forEach(memberOf: remote, grace.expire) }
+  func expire(membersOf remote: RemoteRelay) { forEach(memberOf: remote, grace.expire) }
 
-  private func doubt(_ member: Member, of remote: Remote) {
+  private func doubt(_ member: Member, of remote: RemoteRelay) {
     member.home = .there(remote, isVouchedFor: false)
     grace.start(for: member, patiently: true)
   }
 
-  private func forEach(memberOf remote: Remote, _ body: (Member) -> Void) {
+  private func forEach(memberOf remote: RemoteRelay, _ body: (Member) -> Void) {
     guard remote.memberCount > 0 else { return }
     rosters.members { $0.host === remote }.forEach(body)
   }

@@ -6,7 +6,7 @@ final class Member {
     /// `insistsOn` is the mesh that it named, from which it cannot be moved.
     case here(Peer, insistsOn: Label?)
     /// `isVouchedFor` is false while that relay may no longer have it.
-    case there(Remote, isVouchedFor: Bool)
+    case there(RemoteRelay, isVouchedFor: Bool)
   }
 
   let life: Life
@@ -46,7 +46,7 @@ final class Member {
     if case .here(let peer, _) = home { peer } else { nil }
   }
 
-  var host: Remote? {
+  var host: RemoteRelay? {
     if case .there(let remote, _) = home { remote } else { nil }
   }
 

@@ -127,6 +127,7 @@ final class Membership {
       member.home = .here(peer, insistsOn: request.mesh)
       member.claim.attachment = peer.attachment
       member.claim.record.isAway = false
+      (member.claim.record.features, member.claim.record.fields) = (peer.features, request.fields)
       member.claim.record.info = member.claim.record.info.merged(with: peer.info)
       grace.stop(for: member)
     }
@@ -165,6 +166,7 @@ final class Membership {
     var record = MemberRecord(
       life: life, name: peer.name, session: id, mesh: mesh, isAway: false, info: peer.info)
     record.certificate = request.certificate
+    (record.features, record.fields) = (peer.features, request.fields)
     context.notices.append(.joined(record))
     if !id.name.isNearby { context.totals.joins += 1 }
     return rosters.add(

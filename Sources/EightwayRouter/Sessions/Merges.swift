@@ -25,7 +25,7 @@ final class Merges {
     let stamp = String(context.clock.next(at: context.now) + 1 << 52, radix: 16)
     return SessionID(
       service: service,
-      name: Label(valid: "\(Label.unnamed)-\(stamp)-\(String(context.node, radix: 16))"))
+      name: Label(valid: "\(Label.unnamed)-\(stamp)-\(String(context.runID, radix: 16))"))
   }
 
   /// Lives that are not known are passed over: their relay may be out of reach, and the peer asks again.
@@ -58,7 +58,7 @@ final class Merges {
   }
 
   /// Brings a claim from another relay up to date, and that relay too.
-  func reconcile(_ claim: inout Claim, from remote: Remote) {
+  func reconcile(_ claim: inout Claim, from remote: RemoteRelay) {
     let named = claim.record.session
     guard named.name.isPrivate else { return }
     if let known = privateSession(of: claim.record.life, in: named.service) {

@@ -40,7 +40,7 @@ final class Rosters {
   func rulesChanged() {
     sessions.setRules(
       context.policy.bridges.map { (nil, $0) }
-        + context.remotes.flatMap { remote in remote.bridges.map { (remote.node, $0) } })
+        + context.remotes.flatMap { remote in remote.bridges.map { (remote.runID, $0) } })
   }
 
   /// For a `change` to who may hear whom among members that are here already.
@@ -163,7 +163,7 @@ final class Rosters {
     if member.host == nil, !member.session.isNearby { ownCount += 1 }
   }
 
-  private func delist(_ member: Member, peer: Peer?, host: Remote?) {
+  private func delist(_ member: Member, peer: Peer?, host: RemoteRelay?) {
     host?.memberCount -= 1
     guard let peer else { return }
     if !member.session.isNearby { ownCount -= 1 }

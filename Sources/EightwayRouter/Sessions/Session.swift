@@ -1,7 +1,7 @@
 import EightwayWire
 
 /// A bridge, with the relay whose members it applies to; nil is this one.
-typealias Rule = (relay: Node?, bridge: Bridge)
+typealias Rule = (relay: RelayRunID?, bridge: Bridge)
 
 /// A conversation: its members on every relay, their seats, and the sessions bridged to or from it.
 final class Session {
@@ -56,7 +56,7 @@ final class Session {
     return outbound.reduce(.nothing) { reach, rule in
       let bridge = rule.bridge
       let applies =
-        rule.relay == sender.host?.node && bridge.from.matches(mesh: sender.mesh)
+        rule.relay == sender.host?.runID && bridge.from.matches(mesh: sender.mesh)
         && bridge.to.matches(other.session.id) && bridge.to.matches(mesh: other.mesh)
       return applies ? reach.union(bridge.reach) : reach
     }

@@ -7,7 +7,7 @@
  * @typedef {{name: string, peers: Peer[]}} Mesh
  * @typedef {{name: string, mesh_size: number, meshes: Mesh[]}} Session
  * @typedef {{node: string, id: string, name: string, links: string[], peers: number,
- *   not_shared: Info}} Relay
+ *   not_shared: Info, lacks: string[]}} Relay
  * @typedef {Record<string, number>} Numbers
  * @typedef {{name: string, id: string, version: string, listen: string, uptime_seconds: number,
  *   draining: boolean, config_problem?: string, needs_restart: string[],
@@ -123,6 +123,7 @@ function drawSummary(status) {
     ...status.dials.map((dial) => (dial.linked ? "" : `No link to ${dial.address}: ${dial.problem || "dialling"}`)),
     ...status.relays.flatMap((relay) => Object.entries(relay.not_shared).map(
       ([service, cause]) => `${service} is not shared with ${relay.name}: ${cause}`)),
+    ...status.relays.flatMap((relay) => relay.lacks.map((feature) => `${relay.name} lacks ${feature}: upgrade it.`)),
   ];
   fill("problems", ...problems.filter(Boolean).map((text) => make("li", {}, text)));
   const tiles = [

@@ -1,7 +1,7 @@
 /// Asks for a seat, or for the same one back.
 ///
 /// `slot:uint life:u64 session:text mesh:text lastMesh:text paused:bool count:uint known:life*
-/// certificate:bytes`
+/// certificate:bytes fields`
 package struct JoinRequest: Hashable, Sendable {
   package var slot: Int
   package var life: UInt64
@@ -15,6 +15,8 @@ package struct JoinRequest: Hashable, Sendable {
   package var known: [Life] = []
   /// A `CertificateProof`, or nothing. Relays only pass it on.
   package var certificate: [UInt8] = []
+  /// For the peer's record.
+  package var fields = RecordFields()
 
   package init(slot: Int, life: UInt64, session: Label, mesh: Label?) {
     self.slot = slot
@@ -32,6 +34,7 @@ package struct JoinRequest: Hashable, Sendable {
     isPaused = try reader.flag()
     known = try reader.list(upTo: Limits.rosterEntries, Life.init(from:))
     certificate = try reader.data(upTo: Limits.certificateBytes)
+    fields = try RecordFields(from: &reader, isFromPeer: true)
   }
 
   func encode(to bytes: inout [UInt8]) {
@@ -44,5 +47,6 @@ package struct JoinRequest: Hashable, Sendable {
     bytes.append(integer: known.count)
     for life in known { life.encode(to: &bytes) }
     bytes.append(data: certificate)
+    if !fields.isEmpty { fields.encode(to: &bytes) }
   }
 }

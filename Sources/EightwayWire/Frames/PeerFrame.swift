@@ -9,7 +9,9 @@ package enum PeerFrame: Frame, Hashable {
   /// 0x02. `keyProof` is empty for an open service.
   case proof(signature: [UInt8], keyProof: [UInt8])
   /// 0x03. `run` is random for each run of a client; `number` rises with each connection.
-  case attach(run: UInt64, number: Int, name: DisplayName, info: VersionedInfo)
+  /// A client of 0.1 leaves `features` out.
+  case attach(
+    run: UInt64, number: Int, name: DisplayName, info: VersionedInfo, features: Features? = nil)
   /// 0x04
   case info(VersionedInfo)
   /// 0x05
@@ -45,7 +47,7 @@ package enum PeerFrame: Frame, Hashable {
     case 0x03:
       try .attach(
         run: r.fixed64(), number: r.integer(), name: DisplayName(r.text()),
-        info: VersionedInfo(from: &r))
+        info: VersionedInfo(from: &r), features: r.features())
     case 0x04: try .info(VersionedInfo(from: &r))
     case 0x05: .ping
     case 0x06: try .datagrams(token: r.nonce())
@@ -79,12 +81,13 @@ package enum PeerFrame: Frame, Hashable {
         $0.append(data: signature)
         $0.append(data: keyProof)
       }
-    case .attach(let run, let number, let name, let info):
+    case .attach(let run, let number, let name, let info, let features):
       outbox.frame(0x03) {
         $0.append(fixed64: run)
         $0.append(integer: number)
         $0.append(text: name.text)
         info.encode(to: &$0)
+        if let features { $0.append(integer: features.rawValue) }
       }
     case .info(let info):
       outbox.frame(0x04, info.encode)

@@ -14,6 +14,8 @@ package enum RelayFrame: Frame, Hashable {
   case terms(Terms)
   /// 0x48. Before a relay stops: where else the service is, each as `HOST:PORT`.
   case elsewhere([String])
+  /// 0x49. The answer to an `attach` that states features.
+  case features(Features)
   /// 0x50. `reach` says which of the recipient's messages get to that member.
   indirect case member(slot: Int, reach: Reach, record: MemberRecord)
   /// 0x51. `acked` is how far that member had acknowledged the recipient's batches, and `due` a batch
@@ -44,10 +46,14 @@ package enum RelayFrame: Frame, Hashable {
     case 0x42: try .welcome(keyProof: r.data(upTo: 32), terms: Terms(from: &r))
     case 0x43: try .close(r.failure(), mayRetry: r.flag())
     case 0x45: .ping
-    case 0x46: try .linked(r.list(upTo: Limits.nodes, NodeID.init(from:)))
+    case 0x46: try .linked(r.list(upTo: Limits.relays, NodeID.init(from:)))
     case 0x47: try .terms(Terms(from: &r))
     case 0x48: try .elsewhere(r.list(upTo: Limits.links) { r throws(Failure) in try r.text() })
-    case 0x50: try .member(slot: r.integer(), reach: Reach(from: &r), record: .init(from: &r))
+    case 0x49: try .features(Features(rawValue: r.integer()))
+    case 0x50:
+      try .member(
+        slot: r.integer(), reach: Reach(from: &r), record: MemberRecord(from: &r).extended(from: &r)
+      )
     case 0x51:
       try .left(
         slot: r.integer(), life: Life(from: &r), reason: r.reason(), acked: r.integer(),
@@ -101,11 +107,14 @@ package enum RelayFrame: Frame, Hashable {
         $0.append(integer: addresses.count)
         for address in addresses { $0.append(text: address) }
       }
+    case .features(let features):
+      outbox.frame(0x49) { $0.append(integer: features.rawValue) }
     case .member(let slot, let reach, let record):
       outbox.frame(0x50) {
         $0.append(integer: slot)
         reach.encode(to: &$0)
         record.encode(to: &$0)
+        record.encodeExtension(to: &$0)
       }
     case .left(let slot, let life, let reason, let acked, let due):
       outbox.frame(0x51) {

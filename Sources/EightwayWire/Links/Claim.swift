@@ -1,6 +1,6 @@
 /// What a relay says of one of its own members to the others that share the service.
 ///
-/// `record attachment:uint stamp:uint birth:uint`
+/// `record attachment:uint stamp:uint birth:uint`, and then the record's extension.
 package struct Claim: Hashable, Sendable {
   package var record: MemberRecord
   /// The connection on which it last joined. Of two relays, the one with the higher has it.
@@ -21,10 +21,12 @@ package struct Claim: Hashable, Sendable {
     try self.init(
       record: MemberRecord(from: &r), attachment: r.integer(), stamp: r.integer(upTo: Limits.stamp),
       birth: r.integer())
+    record = try record.extended(from: &r)
   }
 
   func encode(to bytes: inout [UInt8]) {
     record.encode(to: &bytes)
     for field in [attachment, stamp, birth] { bytes.append(integer: field) }
+    record.encodeExtension(to: &bytes)
   }
 }

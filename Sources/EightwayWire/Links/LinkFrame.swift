@@ -1,6 +1,6 @@
 /// One run of a relay, by a random number. A relay that restarts is a new node, so nothing that
 /// was said by or to its last run can be mistaken for the present one's.
-package typealias Node = UInt64
+package typealias RelayRunID = UInt64
 
 /// What linked relays send each other after the handshake, laid out as `PeerFrame` is.
 package enum LinkFrame: Frame, Hashable {
@@ -9,7 +9,7 @@ package enum LinkFrame: Frame, Hashable {
   /// 0x45, likewise.
   case ping
   /// 0x80. The first frame each way, with the port that the relay listens on.
-  case identify(node: Node, name: DisplayName, port: UInt16)
+  case identify(runID: RelayRunID, name: DisplayName, port: UInt16)
   /// 0x81
   case state(LinkState)
   /// 0x82
@@ -21,7 +21,7 @@ package enum LinkFrame: Frame, Hashable {
     case 0x45: .ping
     case 0x80:
       try .identify(
-        node: r.fixed64(), name: DisplayName(r.text()), port: UInt16(r.integer(upTo: 65_535)))
+        runID: r.fixed64(), name: DisplayName(r.text()), port: UInt16(r.integer(upTo: 65_535)))
     case 0x81: try .state(LinkState(from: &r))
     case 0x82: try .packet(Packet(from: &r))
     default: nil
@@ -32,9 +32,9 @@ package enum LinkFrame: Frame, Hashable {
     switch self {
     case .close(let failure): RelayFrame.close(failure, mayRetry: true).encode(to: &outbox)
     case .ping: RelayFrame.ping.encode(to: &outbox)
-    case .identify(let node, let name, let port):
+    case .identify(let runID, let name, let port):
       outbox.frame(0x80) {
-        $0.append(fixed64: node)
+        $0.append(fixed64: runID)
         $0.append(text: name.text)
         $0.append(integer: Int(port))
       }
@@ -46,23 +46,23 @@ package enum LinkFrame: Frame, Hashable {
 
 /// Whom one relay is linked to. Every relay gets every other's.
 ///
-/// `node:u64 serial:uint id name:text count:uint neighbour:u64*`
+/// `runID:u64 serial:uint id name:text count:uint neighbour:u64*`
 package struct LinkState: Hashable, Sendable {
-  package let node: Node
+  package let runID: RelayRunID
   package var serial = 0
   package var id: NodeID
   package let name: DisplayName
   /// Ascending.
-  package var neighbours: [Node] = []
+  package var neighbours: [RelayRunID] = []
 
-  package init(node: Node, id: NodeID, name: DisplayName) {
-    self.node = node
+  package init(runID: RelayRunID, id: NodeID, name: DisplayName) {
+    self.runID = runID
     self.id = id
     self.name = name
   }
 
   init(from reader: inout ByteReader) throws(Failure) {
-    node = try reader.fixed64()
+    runID = try reader.fixed64()
     serial = try reader.integer()
     id = try NodeID(from: &reader)
     name = try DisplayName(reader.text())
@@ -70,11 +70,11 @@ package struct LinkState: Hashable, Sendable {
   }
 
   func encode(to bytes: inout [UInt8]) {
-    bytes.append(fixed64: node)
+    bytes.append(fixed64: runID)
     bytes.append(integer: serial)
     id.encode(to: &bytes)
     bytes.append(text: name.text)
     bytes.append(integer: neighbours.count)
-    for node in neighbours { bytes.append(fixed64: node) }
+    for runID in neighbours { bytes.append(fixed64: runID) }
   }
 }

@@ -1,6 +1,6 @@
 /// What a relay serves, as it tells each other relay first.
 ///
-/// `clock:uint servesAny:bool count:uint service* count:uint bridge*`
+/// `clock:uint servesAny:bool count:uint service* count:uint bridge* features:uint`
 package struct Offer: Hashable, Sendable {
   /// `type:text meshSize:uint refuses:bool count:uint keyTag:bytes*`
   package struct Service: Hashable, Sendable {
@@ -36,6 +36,7 @@ package struct Offer: Hashable, Sendable {
   /// Nil for any service, open and with default settings.
   package let services: [Service]?
   package let bridges: [Rule]
+  package var features = Features.relay
 
   package init(clock: Int, services: [Service]?, bridges: [Rule]) {
     self.clock = clock
@@ -55,6 +56,7 @@ package struct Offer: Hashable, Sendable {
     bridges = try reader.list(upTo: 65_536) { r throws(Failure) in
       try Rule(from: r.text(), to: r.text(), reach: Reach(from: &r))
     }
+    features = try reader.features() ?? []
   }
 
   func encode(to bytes: inout [UInt8]) {
@@ -74,5 +76,6 @@ package struct Offer: Hashable, Sendable {
       bytes.append(text: rule.to)
       rule.reach.encode(to: &bytes)
     }
+    bytes.append(integer: features.rawValue)
   }
 }

@@ -14,8 +14,8 @@ package struct Packet: Hashable, Sendable {
     case nack
   }
 
-  package var to: Node = 0
-  package var from: Node = 0
+  package var to: RelayRunID = 0
+  package var from: RelayRunID = 0
   /// Ends a loop while routes disagree.
   package var hopsLeft = Limits.links
   /// An end takes a higher epoch when it starts the channel over. 0 is not known yet.

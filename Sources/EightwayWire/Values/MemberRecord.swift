@@ -1,6 +1,9 @@
 /// What a roster says about one peer.
 ///
 /// `life name:text service:text session:text mesh:text seated:bool away:bool info certificate:bytes`
+///
+/// Its *extension*, `features:uint fields`, goes at the end of whichever frame holds the record,
+/// where a reader of 0.1 skips it.
 package struct MemberRecord: Hashable, Sendable {
   package var life: Life
   package var name: DisplayName
@@ -11,6 +14,9 @@ package struct MemberRecord: Hashable, Sendable {
   package var isAway: Bool
   package var info: VersionedInfo
   package var certificate: [UInt8] = []
+  /// Those of its client, as far as the relays on the way have passed them on.
+  package var features = Features.unstated
+  package var fields = RecordFields()
 
   package init(
     life: Life, name: DisplayName, session: SessionID, mesh: Label, isAway: Bool,
@@ -48,5 +54,19 @@ package struct MemberRecord: Hashable, Sendable {
     bytes.append(flag: isAway)
     info.encode(to: &bytes)
     bytes.append(data: certificate)
+  }
+
+  func extended(from reader: inout ByteReader) throws(Failure) -> MemberRecord {
+    var record = self
+    record.features = try reader.features() ?? .unstated
+    record.fields = try RecordFields(from: &reader, isFromPeer: false)
+    return record
+  }
+
+  /// With nothing to say it is left out, so that peers of 0.1 see each other exactly as they did.
+  func encodeExtension(to bytes: inout [UInt8]) {
+    guard features != .unstated || !fields.isEmpty else { return }
+    bytes.append(integer: features.rawValue)
+    fields.encode(to: &bytes)
   }
 }

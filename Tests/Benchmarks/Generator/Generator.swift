@@ -30,7 +30,7 @@ enum Generator {
 
     let platform = LinuxPlatform()
     let routes = try addresses.map {
-      try Route(
+      try ConnectionSettings(
         service: ServiceType("bench"),
         options: JoinOptions(relays: [$0.description], publishesInfo: false))
     }

@@ -4,7 +4,7 @@ import Foundation
 
 /// An `MCSession` from its first use to `disconnect`. Apple's sessions name no service, so it has
 /// a private session in each service that it is used with.
-final class Link: @unchecked Sendable {
+final class SessionEngine: @unchecked Sendable {
   struct Connected {
     let id: MCPeerID
     let member: Member
@@ -38,32 +38,34 @@ final class Link: @unchecked Sendable {
   }
 
   /// Only from a step of that hub.
-  func session(in hub: Hub) async throws -> Session {
-    if let session = state.withLock({ $0.sessions[hub.service] }) { return session }
+  func session(in serviceEngine: ServiceEngine) async throws -> Session {
+    if let session = state.withLock({ $0.sessions[serviceEngine.service] }) { return session }
     var options = try EightwaySettings.options
     options.certificate = try PeerCertificate(securityIdentity: owner?.securityIdentity)
-    options.trust = { [weak self, weak hub] member in
-      guard let self, let hub else { return false }
-      return await judge(member, in: hub)
+    options.trust = { [weak self, weak serviceEngine] member in
+      guard let self, let serviceEngine else { return false }
+      return await judge(member, in: serviceEngine)
     }
-    let session = try await hub.peer.startSession(in: hub.service, options: options)
+    let session = try await serviceEngine.peer.startSession(
+      in: serviceEngine.service, options: options)
     try state.withLock { state in
       guard !state.isClosed else { throw MCError(.cancelled, "the session was disconnected") }
-      state.sessions[hub.service] = session
+      state.sessions[serviceEngine.service] = session
     }
-    Task { await read(session, in: hub) }
+    Task { await read(session, in: serviceEngine) }
     return session
   }
 
   /// `attempt` returns once that peer is in the session.
   @discardableResult
   func connect(
-    to id: MCPeerID, in hub: Hub, _ attempt: @escaping @Sendable (Session) async throws -> Void
+    to id: MCPeerID, in serviceEngine: ServiceEngine,
+    _ attempt: @escaping @Sendable (Session) async throws -> Void
   ) -> Task<Void, Never> {
     expect(id)
     queue.async { self.begin(id) }
     let (ready, continuation) = AsyncStream.makeStream(of: Session?.self)
-    hub.then { continuation.yield(try? await self.session(in: hub)) }
+    serviceEngine.then { continuation.yield(try? await self.session(in: serviceEngine)) }
     return Task {
       do {
         guard let session = await ready.first(where: { _ in true }) ?? nil else {
@@ -111,11 +113,11 @@ final class Link: @unchecked Sendable {
     if let owner, let delegate = owner.delegate { body(delegate, owner) }
   }
 
-  private func read(_ session: Session, in hub: Hub) async {
+  private func read(_ session: Session, in serviceEngine: ServiceEngine) async {
     var unseen = 0
     while let event = try? await session.events.makeAsyncIterator().next() {
       guard case .message(let message) = event else {
-        await hub.tell { self.handle(event, in: session) }
+        await serviceEngine.tell { self.handle(event, in: session) }
         continue
       }
       queue.async { self.handle(event, in: session) }
@@ -123,15 +125,17 @@ final class Link: @unchecked Sendable {
       unseen += 4096 + message.data.count
       if unseen > 256 << 10 { unseen = await queue.run { 0 } }
     }
-    state.withLock { if $0.sessions[hub.service] === session { $0.sessions[hub.service] = nil } }
+    state.withLock {
+      if $0.sessions[serviceEngine.service] === session { $0.sessions[serviceEngine.service] = nil }
+    }
     queue.async { for peer in self.connected where peer.session === session { self.end(peer.id) } }
   }
 
-  private func judge(_ member: Member, in hub: Hub) async -> Bool {
+  private func judge(_ member: Member, in serviceEngine: ServiceEngine) async -> Bool {
     let (answers, continuation) = AsyncStream.makeStream(of: Bool.self)
     let id = MCPeerID.of(member)
-    await hub.tell { [self] in
-      let answer = Answer(continuation)
+    await serviceEngine.tell { [self] in
+      let answer = TrustAnswer(continuation)
       guard state.withLock({ $0.expected.removeValue(forKey: id.id) }) != false else { return }
       begin(id)
       guard let owner, let delegate = owner.delegate else { return answer.give(true) }
@@ -142,7 +146,7 @@ final class Link: @unchecked Sendable {
     let isTrusted = await answers.first { _ in true } ?? false
     // One that has left meanwhile, or has refused this peer, is never heard of again.
     queue.asyncAfter(deadline: .now() + (isTrusted ? 1 : 0)) { [weak self] in
-      let isHere = self?.state.withLock { $0.sessions[hub.service] }?.roster.contains {
+      let isHere = self?.state.withLock { $0.sessions[serviceEngine.service] }?.roster.contains {
         $0.id == member.id
       }
       if isHere != true { self?.end(id, unlessConnected: true) }
@@ -217,7 +221,7 @@ final class Link: @unchecked Sendable {
 }
 
 /// A handler that is released uncalled counts as a no.
-private final class Answer: Sendable {
+private final class TrustAnswer: Sendable {
   private let continuation: AsyncStream<Bool>.Continuation
 
   init(_ continuation: AsyncStream<Bool>.Continuation) { self.continuation = continuation }

@@ -2,28 +2,29 @@ import EightwayClient
 import EightwayWire
 
 /// One way for `eightway peer` to face its user: a chat, plain lines, or JSON lines.
-protocol Front: Sendable {
+protocol Frontend: Sendable {
   /// Whether a person is typing, for whom the end of the input and a signal both mean goodbye.
   var isInteractive: Bool { get }
   /// Called before joining, which may take a while.
   func begin()
   /// Sends what the user gives until that ends. Returns whether all of it could be sent.
-  func pumpInput(to seat: Seat, tell: @escaping @Sendable (News) -> Void) async throws -> Bool
-  func show(_ news: News, in seat: Seat)
-  func show(_ event: Session.Event, in seat: Seat)
-  func show(_ complaint: Complaint, in seat: Seat?)
+  func pumpInput(to joined: JoinedPeer, tell: @escaping @Sendable (Notification) -> Void)
+    async throws -> Bool
+  func show(_ notification: Notification, in joined: JoinedPeer)
+  func show(_ event: Session.Event, in joined: JoinedPeer)
+  func show(_ userError: UserError, in joined: JoinedPeer?)
   /// Called last.
   func end()
 }
 
-extension Front {
+extension Frontend {
   var isInteractive: Bool { false }
   func begin() {}
   func end() {}
 
   /// Passes each line of the input to `send`. A line that fails is reported, and the rest still go.
   func pumpLines(
-    limit: Int, to seat: Seat, _ send: (ArraySlice<UInt8>) async throws -> Void
+    limit: Int, to joined: JoinedPeer, _ send: (ArraySlice<UInt8>) async throws -> Void
   ) async throws -> Bool {
     var splitter = LineSplitter(limit: limit)
     var isClean = true
@@ -36,9 +37,9 @@ extension Front {
           }
           try await send(line.bytes)
         } catch let error where error.isAboutOneMessage {
-          var complaint = Complaint(error)
-          complaint.message = "line \(line.number): \(complaint.message)"
-          show(complaint, in: seat)
+          var userError = UserError(error)
+          userError.message = "line \(line.number): \(userError.message)"
+          show(userError, in: joined)
           isClean = false
         }
       }

@@ -2,14 +2,14 @@ import EightwayClient
 import EightwayWire
 
 /// A peer in its session.
-struct Seat: Sendable {
+struct JoinedPeer: Sendable {
   let peer: Peer
   let session: Session
   /// The info that it started with.
   let info: [String: String]
   /// Nil unless the session is private.
-  var door: Door?
-  let post: Post
+  var invitations: InvitationHandler?
+  let transfers: FileTransfers
 
   func members(in scope: Session.Scope) throws -> [Member] {
     let members = session.members(in: scope)
@@ -21,10 +21,10 @@ struct Seat: Sendable {
     return members
   }
 
-  var requiredDoor: Door {
+  var requiredInvitations: InvitationHandler {
     get throws {
-      guard let door else { throw Failure(.invalid, "invitations need --private") }
-      return door
+      guard let invitations else { throw Failure(.invalid, "invitations need --private") }
+      return invitations
     }
   }
 }

@@ -2,27 +2,31 @@ import EightwayWire
 
 /// The app's sends and flushes: those that must wait do so here, and this decides when waiting
 /// for a stuck recipient has gone on long enough.
-final class Requests {
+final class SendQueue {
   private struct Send {
     /// Nil for a signal.
     let ticket: Ticket?
     let message: [UInt8]
     let topic: Topic
     let scope: Scope
+    var isProvoked = false
   }
+
+  private static let provokedLimit = 65_536
 
   private let uplink: Uplink
   private let sender: Sender
-  private let company: Company
+  private let rosterSync: RosterSync
   private var sends = Queue<Send>()
   private var flushes: [(ticket: Ticket, last: Int)] = []
+  private var provokedCount = 0
   /// How much of `sender.undelivered` a flush has already thrown for.
   private var reported = 0
 
-  init(uplink: Uplink, sender: Sender, company: Company) {
+  init(uplink: Uplink, sender: Sender, rosterSync: RosterSync) {
     self.uplink = uplink
     self.sender = sender
-    self.company = company
+    self.rosterSync = rosterSync
   }
 
   /// Returns a ticket if the message must wait for room in the window.
@@ -45,12 +49,18 @@ final class Requests {
     return ticket
   }
 
-  /// Signals keep their order, and wait like messages. Those that a peer provokes without end are
-  /// dropped. One to a life that has left still takes a number, so that it sees a gap if it returns.
-  func signal(_ signal: Signal, to life: Life) {
-    let send = Send(ticket: nil, message: signal.bytes, topic: .none, scope: .lives([life]))
-    if !sends.isEmpty || !admit(send), sends.count < 65_536 { sends.append(send) }
+  /// Signals keep their order, wait like messages, and are never dropped. One to a life that has
+  /// left still takes a number, so that it sees a gap if it returns.
+  func signal(_ signal: Signal, to life: Life, isProvoked: Bool = false) {
+    let send = Send(
+      ticket: nil, message: signal.bytes, topic: .none, scope: .lives([life]),
+      isProvoked: isProvoked)
+    if isProvoked { provokedCount += 1 }
+    if !sends.isEmpty || !admit(send) { sends.append(send) }
   }
+
+  /// A signal is *provoked* if it answers a peer's mistake, so the app has no say in how many wait.
+  var hasRoomForProvoked: Bool { provokedCount < Self.provokedLimit }
 
   var isBackedUp: Bool { !sends.isEmpty }
 
@@ -109,6 +119,7 @@ final class Requests {
   }
 
   private func complete(_ send: Send, _ failure: Failure?) {
+    if send.isProvoked { provokedCount -= 1 }
     if let ticket = send.ticket { uplink.complete(ticket, failure) }
   }
 
@@ -142,8 +153,8 @@ final class Requests {
     guard uplink.isOnline else {
       return failFlushes(Failure(.unreachable, "no relay could be reached for \(grace)"))
     }
-    for contact in sender.stuck where sender.isOwed(contact, through: last) {
-      if let since = contact.stuckSince, uplink.now >= since + grace { sender.giveUp(on: contact) }
+    for member in sender.stuck where sender.isOwed(member, through: last) {
+      if let since = member.stuckSince, uplink.now >= since + grace { sender.giveUp(on: member) }
     }
   }
 
@@ -154,14 +165,15 @@ final class Requests {
 
   private func audience(for scope: Scope, topic: Topic) throws(Failure) -> Audience {
     switch scope {
-    case .session where company.untrusted.isEmpty:
+    case .session where rosterSync.untrusted.isEmpty:
       return .everyone
     case .session:
-      return .listed(company.roster.contacts.filter { $0.trust == .trusted }.compactMap(\.ref))
+      return .listed(rosterSync.roster.members.filter { $0.trust == .trusted }.compactMap(\.ref))
     case .lives(let lives):
-      return .listed(Set(lives.compactMap { company.roster[$0]?.ref }).sorted())
+      return .listed(Set(lives.compactMap { rosterSync.roster[$0]?.ref }).sorted())
     case .mesh:
-      let mates = company.mesh.map { company.roster.contacts(in: $0, of: company.session) } ?? []
+      let mates =
+        rosterSync.mesh.map { rosterSync.roster.members(in: $0, of: rosterSync.sessionID) } ?? []
       return .listed(mates.filter { $0.trust == .trusted }.compactMap(\.ref).sorted())
     case .peers(let ids):
       var refs: Set<Int> = []
@@ -172,18 +184,18 @@ final class Requests {
   }
 
   /// One life of that peer, so that it gets one copy: the one in this session, if it has one.
-  func recipient(_ id: NodeID, topic: Topic) throws(Failure) -> Contact {
-    let lives = company.roster.contacts(with: id).filter { $0.trust == .trusted }
+  func recipient(_ id: NodeID, topic: Topic) throws(Failure) -> RosterEntry {
+    let lives = rosterSync.roster.members(with: id).filter { $0.trust == .trusted }
     let reached = lives.filter { $0.reach.allows(topic) }
-    if let contact = reached.first(where: { $0.card.record.session == company.session })
+    if let member = reached.first(where: { $0.snapshot.record.session == rosterSync.sessionID })
       ?? reached.first
     {
-      return contact
+      return member
     }
     throw Failure(
       .unknownPeer,
       lives.isEmpty
-        ? "\(id) is not in the roster of \(company.session)"
+        ? "\(id) is not in the roster of \(rosterSync.sessionID)"
         : "no bridge carries the topic \(topic.text.quoted) to \(id)")
   }
 }

@@ -3,7 +3,7 @@ import EightwayRouter
 import EightwayWire
 
 /// A relay's part in DNS-SD: its own advert, peers' adverts, and the relays that it may link to.
-final class Presence {
+final class RelayDiscovery {
   /// All that it depends on. A reload that changes none of this leaves the advert alone.
   struct Settings: Equatable {
     let id: NodeID

@@ -4,22 +4,24 @@ import FoundationEssentials
 import Glibc
 
 /// For pipes: a line is a message, byte for byte. Everything else goes to standard error.
-struct LineFront: Front {
+struct LineFrontend: Frontend {
   let topic: String
   private let bar = ProgressLine()
   private let isShown = isatty(STDOUT_FILENO) == 1
 
   init(topic: String) { self.topic = topic }
 
-  func pumpInput(to seat: Seat, tell: @escaping @Sendable (News) -> Void) async throws -> Bool {
-    try await pumpLines(limit: Limits.messageBytes, to: seat) { line in
-      try await seat.session.send(line.withUnsafeBufferPointer { Data(buffer: $0) }, topic: topic)
+  func pumpInput(to joined: JoinedPeer, tell: @escaping @Sendable (Notification) -> Void)
+    async throws -> Bool
+  {
+    try await pumpLines(limit: Limits.messageBytes, to: joined) { line in
+      try await joined.session.send(line.withUnsafeBufferPointer { Data(buffer: $0) }, topic: topic)
     }
   }
 
-  func show(_ event: Session.Event, in seat: Seat) {
+  func show(_ event: Session.Event, in joined: JoinedPeer) {
     guard case .message(let message) = event else {
-      event.sentence(in: seat, name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }
+      event.sentence(in: joined, name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }
       return
     }
     guard !isShown else { return Output.standard.print(message.shownText) }
@@ -37,16 +39,18 @@ struct LineFront: Front {
     }
   }
 
-  func show(_ news: News, in seat: Seat) {
-    if case .progress(let file, let progress) = news {
+  func show(_ notification: Notification, in joined: JoinedPeer) {
+    if case .progress(let file, let progress) = notification {
       return bar.show(file.name.quoted, fraction: progress.fraction, note: "  " + progress.text)
     }
     bar.clear()
-    news.sentence(in: seat, name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }
+    notification.sentence(in: joined, name: \.name.quoted).map {
+      Output.errors.print("eightway: \($0)")
+    }
   }
 
-  func show(_ complaint: Complaint, in seat: Seat?) {
-    Output.errors.print("eightway: \(complaint.message) (\(complaint.reason))")
+  func show(_ userError: UserError, in joined: JoinedPeer?) {
+    Output.errors.print("eightway: \(userError.message) (\(userError.reason))")
   }
 }
 

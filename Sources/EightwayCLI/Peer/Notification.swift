@@ -1,22 +1,22 @@
 import EightwayClient
 
 /// A file on its way to or from another peer.
-struct Parcel: Sendable {
+struct FileTransfer: Sendable {
   let name: String
-  let partner: Member
-  let isOurs: Bool
+  let other: Member
+  let isOutgoing: Bool
 
-  var direction: String { isOurs ? "to" : "from" }
+  var direction: String { isOutgoing ? "to" : "from" }
 }
 
 /// What a front is told besides the session's own events.
-enum News: Sendable {
+enum Notification: Sendable {
   case hosting
   case found(Member)
   case lost(Member)
   case invited(Int, Invitation)
-  case progress(Parcel, TransferProgress)
+  case progress(FileTransfer, TransferProgress)
   case received(IncomingFile, path: String)
   case sent(String, to: Member)
-  case fileFailed(Parcel, any Error)
+  case fileFailed(FileTransfer, any Error)
 }

@@ -2,7 +2,7 @@ import EightwayPlatform
 import EightwayWire
 
 /// Checked join options. Sessions with the same route share one connection.
-package struct Route: Equatable, Sendable {
+package struct ConnectionSettings: Equatable, Sendable {
   let service: ServiceType
   let addresses: [Address]
   let key: SharedKey?

@@ -1,14 +1,14 @@
 import EightwayWire
 
 /// Another relay, near or far: the channel to it, and the feeds that run each way in that.
-final class Remote {
+final class RemoteRelay {
   /// Control frames pile up while a relay is out of reach. Past this the channel starts over.
   private static let backlogLimit = 64 << 20
 
   /// While more than this waits on the control stream, changes of info wait too, and are merged.
   private static let busyControl = 16 << 10
 
-  let node: Node
+  let runID: RelayRunID
   /// It changes with the relay's certificate.
   var id: NodeID
   let name: DisplayName
@@ -38,7 +38,7 @@ final class Remote {
   private var stale = BoundedMap<Life, Member>(capacity: .max)
 
   init(_ state: LinkState, context: Context) {
-    node = state.node
+    runID = state.runID
     id = state.id
     name = state.name
     allowanceGiven = context.flow.window

@@ -4,7 +4,7 @@ import EightwayWire
 
 /// Gives the router what comes over DTLS. A session counts for nothing until a probe has tied it
 /// to a connection, and only so many may be waiting for that.
-final class DatagramDoor {
+final class DatagramAcceptor {
   private let router: Router
   private let loop: any EventLoop
   private let onEvent: () -> Void

@@ -1,8 +1,8 @@
 import EightwayWire
 
-/// One life of this client: its stay in one session, across any number of connections.
+/// One life of this client: its time in one session, across any number of connections.
 /// Touch it only as its `PeerCore` may be touched.
-package final class Stay: @unchecked Sendable {
+package final class SessionCore: @unchecked Sendable {
   private enum Phase {
     case joining(Ticket)
     case seated
@@ -14,22 +14,22 @@ package final class Stay: @unchecked Sendable {
   let slot: Int
   let receiver: Receiver
   let sender: Sender
-  let requests: Requests
+  let sendQueue: SendQueue
   package let transfers: Transfers
   let invitations: Invitations
   package let life: UInt64
-  private let certificate: [UInt8]
+  private let options: LifeOptions
   private let uplink: Uplink
-  private let company: Company
+  private let rosterSync: RosterSync
   private var phase: Phase
   /// Whether the app has been told `disconnected` and not yet `reconnected`.
   private var isReportedOffline = false
 
   init(
-    _ path: JoinPath, life: UInt64, slot: Int, ticket: Ticket, certificate: [UInt8], vets: Bool,
+    _ path: JoinPath, life: UInt64, slot: Int, ticket: Ticket, options: LifeOptions,
     uplink: Uplink
   ) {
-    self.certificate = certificate
+    self.options = options
     self.path = path
     self.life = life
     self.slot = slot
@@ -37,21 +37,25 @@ package final class Stay: @unchecked Sendable {
     phase = .joining(ticket)
     receiver = Receiver(slot: slot, uplink: uplink)
     sender = Sender(slot: slot, uplink: uplink, receiver: receiver)
-    company = Company(session: path.session, uplink: uplink, receiver: receiver, sender: sender)
-    requests = Requests(uplink: uplink, sender: sender, company: company)
-    transfers = Transfers(uplink: uplink, requests: requests)
-    invitations = Invitations(slot: slot, uplink: uplink, company: company, receiver: receiver)
-    company.vets = vets
+    rosterSync = RosterSync(
+      sessionID: path.session, uplink: uplink, receiver: receiver, sender: sender)
+    sendQueue = SendQueue(uplink: uplink, sender: sender, rosterSync: rosterSync)
+    transfers = Transfers(uplink: uplink, sendQueue: sendQueue)
+    invitations = Invitations(
+      slot: slot, uplink: uplink, rosterSync: rosterSync, receiver: receiver)
+    rosterSync.checksTrust = options.checksTrust
     receiver.onSignal = { [unowned self] in handle($0, from: $1) }
     receiver.onGap = { [unowned self] in interrupted($0) }
     sender.onGiveUp = { [unowned self] in interrupted($0) }
-    company.onLeft = { [unowned self] in
+    rosterSync.onLeft = { [unowned self] in
       transfers.interrupt(with: $0.life, Failure($1, "the other peer is gone"))
     }
   }
 
-  package var mesh: Label? { company.mesh }
-  package var roster: [Card] { company.roster.contacts.filter { $0.trust == .trusted }.map(\.card) }
+  package var mesh: Label? { rosterSync.mesh }
+  package var roster: [MemberSnapshot] {
+    rosterSync.roster.members.filter { $0.trust == .trusted }.map(\.snapshot)
+  }
   package var hasEvents: Bool { receiver.hasEvents }
   package var shedCount: Int { sender.shed }
 
@@ -61,7 +65,7 @@ package final class Stay: @unchecked Sendable {
   }
 
   var deadline: Instant {
-    min(receiver.ackDeadline, company.deadline, requests.deadline, invitations.deadline)
+    min(receiver.ackDeadline, rosterSync.deadline, sendQueue.deadline, invitations.deadline)
   }
 
   private var hasLeft: Failure { Failure(.left, "this peer has left \(path.session)") }
@@ -73,10 +77,10 @@ package final class Stay: @unchecked Sendable {
 
   func connected() {
     var request = JoinRequest(slot: slot, life: life, session: path.session.name, mesh: path.mesh)
-    request.lastMesh = company.mesh
+    request.lastMesh = rosterSync.mesh
     request.isPaused = receiver.isPaused
-    request.certificate = certificate
-    request.known = company.roster.contacts.map(\.life)
+    (request.certificate, request.fields) = (options.certificate, options.fields)
+    request.known = rosterSync.roster.members.map(\.life)
     uplink.send(.join(request))
   }
 
@@ -92,9 +96,9 @@ package final class Stay: @unchecked Sendable {
   func handle(_ frame: RelayFrame) throws(Failure) {
     switch frame {
     case .member(_, let reach, let record):
-      try company.member(record, reach: reach)
+      try rosterSync.listed(record, reach: reach)
     case .left(_, let life, let reason, let acked, let due):
-      company.left(life, reason: reason, acked: acked, due: due)
+      rosterSync.left(life, reason: reason, acked: acked, due: due)
     case .joined(_, let mesh):
       try joined(mesh)
     case .ended(_, let failure) where failure.reason == .moved:
@@ -104,9 +108,9 @@ package final class Stay: @unchecked Sendable {
     case .ended(_, let failure):
       end(failure.reason == .left ? hasLeft : failure)
     case .open(let lane, _, let life, let floor, let isFirst):
-      guard let contact = company.roster[life] else { return }
+      guard let member = rosterSync.roster[life] else { return }
       if case .leaving = phase { return }
-      receiver.open(lane: lane, from: contact, floor: floor, isFirst: isFirst)
+      receiver.open(lane: lane, from: member, floor: floor, isFirst: isFirst)
     case .unmerged(_, let life, let failure):
       invitations.unmerged(life, failure)
     case .confirm(_, let number):
@@ -114,17 +118,17 @@ package final class Stay: @unchecked Sendable {
     case .allow(_, let bytes):
       sender.allow(bytes)
     case .stuck(_, let life, let isStuck, let acked):
-      guard let contact = company.roster[life] else { return }
-      contact.acked = max(contact.acked, acked)
-      sender.setStuck(isStuck, contact)
+      guard let member = rosterSync.roster[life] else { return }
+      member.acked = max(member.acked, acked)
+      sender.setStuck(isStuck, member)
     default:
       break
     }
   }
 
   func advance() {
-    company.tick()
-    requests.advance { transfers.isWaitingForWindow }
+    rosterSync.tick()
+    sendQueue.advance { transfers.isWaitingForWindow }
     transfers.advance()
     invitations.advance()
     guard receiver.isOverflowing else { return }
@@ -169,64 +173,66 @@ package final class Stay: @unchecked Sendable {
 
   /// The app's answer about a newcomer, or a change of mind about one that it accepted.
   package func decide(_ life: Life, isTrusted: Bool) {
-    guard let contact = company.roster[life], contact.trust != .refused else { return }
+    guard let member = rosterSync.roster[life], member.trust != .refused else { return }
     uplink.wantsTurn = true
-    guard !isTrusted else { return company.trust(contact) }
-    company.shun(contact)
-    requests.signal(.refuse, to: life)
+    guard !isTrusted else { return rosterSync.trust(member) }
+    rosterSync.reject(member)
+    sendQueue.signal(.refuse, to: life)
   }
 
   /// For an advertiser.
   package func decline(_ invitation: Invitation, _ failure: Failure) {
     guard case .seated = phase else { return }
-    requests.signal(.decline(id: invitation.id, failure), to: invitation.sender.record.life)
+    sendQueue.signal(.decline(id: invitation.id, failure), to: invitation.sender.record.life)
   }
 
-  private func handle(_ signal: Signal, from contact: Contact) {
+  private func handle(_ signal: Signal, from member: RosterEntry) {
     switch signal {
     case .invite(let id, let life, let timeout, let context) where path.session.name == .advertising:
-      let inviter = Life(peer: contact.life.peer, number: life)
+      let inviter = Life(peer: member.life.peer, number: life)
       receiver.report(
         .invited(
           Invitation(
-            sender: contact.card, context: context, id: id, life: inviter,
+            sender: member.snapshot, context: context, id: id, life: inviter,
             deadline: uplink.now + timeout)))
-    case .decline(let id, let failure): uplink.declines.append((id, contact.life.peer, failure))
+    case .decline(let id, let failure): uplink.declines.append((id, member.life.peer, failure))
     case .refuse:
-      sender.refused(by: contact)
-      company.shun(contact)
+      sender.refused(by: member)
+      rosterSync.reject(member)
     case _ where path.session.name.isNearby: break
     default:
-      if let transfer = transfers.handle(signal, from: contact) {
-        receiver.report(.offered(transfer))
+      switch transfers.handle(signal, from: member) {
+      case .done: break
+      case .offered(let transfer): receiver.report(.offered(transfer))
+      case .overrun: decide(member.life, isTrusted: false)
       }
     }
   }
 
-  private func interrupted(_ contact: Contact) {
+  private func interrupted(_ member: RosterEntry) {
     transfers.interrupt(
-      with: contact.life, Failure(.undelivered, "part of it was lost while one end was stuck"))
+      with: member.life, Failure(.undelivered, "part of it was lost while one end was stuck"))
   }
 
   private func failAll(_ failure: Failure) {
     transfers.interrupt(with: nil, failure)
     invitations.failAll(failure)
-    requests.failAll(failure)
-    for contact in company.roster.contacts where contact.trust == .undecided {
-      company.shun(contact)
+    sendQueue.failAll(failure)
+    for member in rosterSync.roster.members where member.trust == .undecided {
+      rosterSync.reject(member)
     }
   }
 
   private func suspend() {
     sender.suspend()
     receiver.disconnected()
-    company.disconnected()
+    rosterSync.disconnected()
   }
 
   private func joined(_ mesh: Label) throws(Failure) {
     if isReportedOffline { receiver.report(.reconnected) }
     isReportedOffline = false
-    try company.joined(mesh)
+    try rosterSync.joined(mesh)
     sender.resume()
     if path.session.name.isPrivate { invitations.seated() }
     guard case .joining(let ticket) = phase else { return }

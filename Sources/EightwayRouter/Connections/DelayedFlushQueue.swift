@@ -1,7 +1,7 @@
 import EightwayWire
 
 /// The connections with output that is in no hurry. All wait equally long, so one timer serves.
-final class Stragglers {
+final class DelayedFlushQueue {
   private static let wait = Interval.milliseconds(50)
 
   private struct Entry {

@@ -1,7 +1,7 @@
 import EightwayWire
 
 /// The limits on those who dial in: handshakes, connections from one address, and joins.
-final class Gate {
+final class AdmissionLimiter {
   private let context: Context
   private var handshaking: [String: BoundedMap<ObjectIdentifier, Connection>] = [:]
   private(set) var handshakeCount = 0

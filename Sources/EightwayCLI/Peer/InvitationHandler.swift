@@ -3,7 +3,7 @@ import EightwayPlatform
 import EightwayWire
 
 /// The way into a private session: who is nearby, and the invitations that wait for an answer.
-final class Door: Sendable {
+final class InvitationHandler: Sendable {
   private let session: Session
   private let advertiser: Advertiser
   private let browser: Browser
@@ -21,7 +21,7 @@ final class Door: Sendable {
 
   var isAsked: Bool { waiting.withLock { $0.invitations.count > 0 } }
 
-  func watch(_ tell: @escaping @Sendable (News) -> Void) async throws {
+  func watch(_ tell: @escaping @Sendable (Notification) -> Void) async throws {
     async let found: Void = {
       for try await event in browser.events {
         switch event {

@@ -4,15 +4,15 @@ import Foundation
 
 /// One local peer in one service. Apple's calls return at once, so each becomes a step, and the
 /// steps run in the order of the calls. Everything mutable here is touched only by steps.
-final class Hub: @unchecked Sendable {
+final class ServiceEngine: @unchecked Sendable {
   let peer: Peer
   let service: String
   let queue: DispatchQueue
 
   private let steps: AsyncStream<@Sendable () async -> Void>.Continuation
-  private var adverts: [Advert] = []
-  private var advertising: (advert: Advert, advertiser: Advertiser)?
-  private var watches: [Watch] = []
+  private var adverts: [AdvertiseActivity] = []
+  private var advertising: (advert: AdvertiseActivity, advertiser: Advertiser)?
+  private var browses: [BrowseActivity] = []
   private var invitationsOut = 0
   private var browser: Browser?
 
@@ -40,16 +40,16 @@ final class Hub: @unchecked Sendable {
     }
   }
 
-  func start(_ advert: Advert) {
+  func start(_ advert: AdvertiseActivity) {
     then { [self] in
       adverts.append(advert)
       await settleAdvertising()
     }
   }
 
-  func start(_ watch: Watch) {
+  func start(_ browse: BrowseActivity) {
     then { [self] in
-      watches.append(watch)
+      browses.append(browse)
       await settleBrowsing()
     }
   }
@@ -63,18 +63,18 @@ final class Hub: @unchecked Sendable {
   }
 
   /// Browsing goes on until the invitation has ended, since apps stop as soon as they have invited.
-  func invite(_ id: MCPeerID, to link: Link, context: Data, timeout: Duration) {
+  func invite(_ id: MCPeerID, to sessionEngine: SessionEngine, context: Data, timeout: Duration) {
     then { [self] in
       invitationsOut += 1
       await settleBrowsing()
-      let (session, browser) = (try? await link.session(in: self), browser)
+      let (session, browser) = (try? await sessionEngine.session(in: self), browser)
       Task {
         let isConnected =
           if let session {
             (try? await browser?.invite(id.id, to: session, context: context, timeout: timeout))
               != nil
           } else { false }
-        if !isConnected { await tell { link.invitationEnded(id) } }
+        if !isConnected { await tell { sessionEngine.invitationEnded(id) } }
         then { [self] in
           invitationsOut -= 1
           await settleBrowsing()
@@ -104,9 +104,9 @@ final class Hub: @unchecked Sendable {
   }
 
   private func settleBrowsing() async {
-    watches.removeAll { !$0.isActive }
+    browses.removeAll { !$0.isActive }
     defer { refresh() }
-    guard !watches.isEmpty || invitationsOut > 0 else { return await browser.take()?.stop() ?? () }
+    guard !browses.isEmpty || invitationsOut > 0 else { return await browser.take()?.stop() ?? () }
     guard browser == nil else { return }
     do {
       let started = try await peer.browse(in: service, options: EightwaySettings.options)
@@ -117,16 +117,16 @@ final class Hub: @unchecked Sendable {
         } catch {
           then { [self] in
             if browser === started { browser = nil }
-            fail(watches, error)
+            fail(browses, error)
           }
         }
       }
-    } catch { fail(watches, error) }
+    } catch { fail(browses, error) }
   }
 
   private func refresh() {
     guard let nearby = browser?.nearby else { return }
-    for watch in watches { queue.async { watch.show(nearby) } }
+    for browse in browses { queue.async { browse.show(nearby) } }
   }
 
   private func fail(_ activities: [Activity], _ error: any Error) {

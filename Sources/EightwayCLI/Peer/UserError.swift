@@ -2,7 +2,7 @@ import EightwayClient
 import EightwayWire
 
 /// An error as the user is told of it.
-struct Complaint {
+struct UserError {
   var reason: String
   var message: String
 

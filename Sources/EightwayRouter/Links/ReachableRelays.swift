@@ -1,12 +1,12 @@
 import EightwayWire
 
 /// The other relays that are in reach.
-struct Vicinity: Equatable {
+struct ReachableRelays: Equatable {
   /// Sorted.
   let ids: [NodeID]
   private var disputing: [ServiceType: Set<NodeID>] = [:]
 
-  init(_ remotes: [Remote]) {
+  init(_ remotes: [RemoteRelay]) {
     ids = remotes.map(\.id).sorted()
     for remote in remotes {
       for service in remote.agreement?.disputed ?? [] {

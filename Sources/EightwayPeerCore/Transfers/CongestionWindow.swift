@@ -2,7 +2,7 @@ import EightwayWire
 
 /// How much bulk may be on its way to one peer. It grows while the way is clear and shrinks once
 /// a queue builds, since every message to that peer has to wait in the same queue.
-struct Pace {
+struct CongestionWindow {
   private static let range = 16_000...(2 << 20)
   private static let tolerance = Interval.milliseconds(20)
 

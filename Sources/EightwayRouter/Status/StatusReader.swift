@@ -1,7 +1,7 @@
 import EightwayWire
 
-/// Reads a `Census` off the parts of a router.
-struct CensusTaker {
+/// Reads a `StatusSnapshot` off the parts of a router.
+struct StatusReader {
   private typealias Debts = [Life: (bytes: Int, isStuck: Bool)]
 
   /// Each is listed from the start, so that its first occurrence shows as a rise.
@@ -15,20 +15,20 @@ struct CensusTaker {
   let rosters: Rosters
   let network: Network
   let connections: Connections
-  let gate: Gate
+  let limiter: AdmissionLimiter
 
   /// Lists stop once they have `limit` peers. Counts are always whole.
-  func take(listing limit: Int) -> Census {
+  func take(listing limit: Int) -> StatusSnapshot {
     let (debts, pending) = (debts(), pending())
-    var census = Census(totals: context.totals, relays: network.states.map(describe))
-    census.counts = counts(debts)
-    census.counts.pending = pending.count
-    for reason in DropReason.allCases { census.drops[reason.rawValue] = context.drops[reason] ?? 0 }
+    var status = StatusSnapshot(totals: context.totals, relays: network.states.map(describe))
+    status.counts = counts(debts)
+    status.counts.pending = pending.count
+    for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
     for reason in Self.refusals {
-      census.refusals[reason.description] = context.refusals[reason] ?? 0
+      status.refusals[reason.description] = context.refusals[reason] ?? 0
     }
-    census.pending = pending.suffix(limit).reversed().map {
-      Census.Pending(
+    status.pending = pending.suffix(limit).reversed().map {
+      StatusSnapshot.Pending(
         id: $0.key.id.description, service: $0.key.service.description, name: $0.name?.text,
         info: $0.info.info.pairs)
     }
@@ -38,19 +38,19 @@ struct CensusTaker {
         defer { room -= seats.count }
         return room > 0
       }
-      census.sessions.append(
-        Census.Session(
+      status.sessions.append(
+        StatusSnapshot.Session(
           name: session.id.description, meshSize: session.policy.terms.meshSize,
           meshes: meshes.map { seats in
-            Census.Mesh(
+            StatusSnapshot.Mesh(
               name: seats.first?.mesh.description ?? "", peers: seats.map { describe($0, debts) })
           }))
     }
-    return census
+    return status
   }
 
-  private func counts(_ debts: Debts) -> Census.Counts {
-    var counts = Census.Counts()
+  private func counts(_ debts: Debts) -> StatusSnapshot.Counts {
+    var counts = StatusSnapshot.Counts()
     for member in rosters.members.values where !member.session.isNearby {
       guard member.host == nil else {
         counts.remotePeers += 1
@@ -61,7 +61,7 @@ struct CensusTaker {
     }
     counts.peers = rosters.ownCount
     (counts.sessions, counts.meshes) = rosters.sessions.counts
-    (counts.connections, counts.handshakes) = (connections.count, gate.handshakeCount)
+    (counts.connections, counts.handshakes) = (connections.count, limiter.handshakeCount)
     counts.links = network.states[0].neighbours.count
     let memory = context.memory
     (counts.replayBytes, counts.inputBytes, counts.outputBytes) = (
@@ -89,24 +89,25 @@ struct CensusTaker {
     return (directory.pending.all + advertisers).filter { seen.insert($0.key).inserted }
   }
 
-  private func describe(_ state: LinkState) -> Census.Relay {
-    let remote = context.remotes.first { $0.node == state.node }
+  private func describe(_ state: LinkState) -> StatusSnapshot.Relay {
+    let remote = context.remotes.first { $0.runID == state.runID }
     let causes = (remote?.agreement?.causes ?? []).map { ($0.service.description, $0.cause) }
-    return Census.Relay(
-      node: state.node.text, id: state.id.description, name: state.name.text,
+    return StatusSnapshot.Relay(
+      node: state.runID.text, id: state.id.description, name: state.name.text,
       links: state.neighbours.map(\.text), peers: remote?.memberCount ?? rosters.ownCount,
-      notShared: Dictionary(uniqueKeysWithValues: causes))
+      notShared: Dictionary(uniqueKeysWithValues: causes),
+      lacks: remote?.agreement?.lacks.names ?? [])
   }
 
-  private func describe(_ member: Member, _ debts: Debts) -> Census.Peer {
+  private func describe(_ member: Member, _ debts: Debts) -> StatusSnapshot.Peer {
     let (record, debt) = (member.record, debts[member.life])
-    return Census.Peer(
+    return StatusSnapshot.Peer(
       id: record.life.peer.description, name: record.name.text, info: record.info.info.pairs,
-      node: (member.host?.node ?? context.node).text, address: member.slot?.connection.address,
+      node: (member.host?.runID ?? context.runID).text, address: member.slot?.connection.address,
       away: record.isAway, stuck: debt?.isStuck ?? false, backlogBytes: debt?.bytes ?? 0)
   }
 }
 
-extension Node {
+extension RelayRunID {
   fileprivate var text: String { String(self, radix: 16) }
 }

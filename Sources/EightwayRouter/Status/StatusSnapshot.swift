@@ -1,5 +1,5 @@
 /// What a router holds at one moment, for operators. The names are those of `/status.json`.
-package struct Census: Sendable {
+package struct StatusSnapshot: Sendable {
   package struct Counts: Codable, Sendable {
     /// Seats on this relay, and of those the ones that are away or stuck.
     package var peers = 0
@@ -26,6 +26,8 @@ package struct Census: Sendable {
     package let peers: Int
     /// The cause, by service.
     package let notShared: [String: String]
+    /// The features that this relay has and that one has not. Nil only from a relay of 0.1.
+    package let lacks: [String]?
   }
 
   package struct Session: Codable, Sendable {

@@ -1,16 +1,16 @@
 import EightwayWire
 
 /// What one life knows of another. It is remembered after `left`, in case the other returns.
-final class Contact {
+final class RosterEntry {
   enum Trust { case undecided, trusted, refused }
 
-  var card: Card
+  var snapshot: MemberSnapshot
   /// Only signals go to one that is not trusted, and the app hears nothing of it.
   var trust = Trust.trusted
   /// Its number in `track` frames and audiences; nil while it is not in the roster.
   var ref: Int?
-  /// Whether the present relay has told of it. After a restart, those not yet back are missing.
-  var isVouchedFor = true
+  /// The present relay has not listed it, as is so of all who are not yet back after a restart.
+  var isMissing = false
   /// It chose to leave, so a relay that still tells of it is behind the times.
   var hasLeft = false
 
@@ -34,8 +34,8 @@ final class Contact {
   var lane: Int?
   var isOwedAck = false
 
-  init(_ card: Card) { self.card = card }
+  init(_ snapshot: MemberSnapshot) { self.snapshot = snapshot }
 
-  var life: Life { card.record.life }
+  var life: Life { snapshot.record.life }
   var isRecipient: Bool { reach != .nothing }
 }

@@ -3,7 +3,7 @@ import EightwayPlatform
 import EightwayWire
 
 /// For people: messages scroll above a line that stays put while it is typed.
-final class ChatFront: Front {
+final class ChatFrontend: Frontend {
   private static let help = table([
     ("/who", "list who is here, by mesh"),
     ("/mesh TEXT", "say something to your own mesh only"),
@@ -29,124 +29,133 @@ final class ChatFront: Front {
 
   func end() { screen.close() }
 
-  func pumpInput(to seat: Seat, tell: @escaping @Sendable (News) -> Void) async throws -> Bool {
+  func pumpInput(to joined: JoinedPeer, tell: @escaping @Sendable (Notification) -> Void)
+    async throws -> Bool
+  {
     screen.print(dim("Type to talk. /help lists the commands."))
     screen.open(prompt: "> ")
     defer {
       screen.close()
-      let away = seat.session.roster.filter(\.isAway).map { name(of: $0, in: seat) }
+      let away = joined.session.roster.filter(\.isAway).map { name(of: $0, in: joined) }
       if !away.isEmpty {
         screen.print(
           dim("Anything unsent waits for \(away.joined(separator: ", ")); Ctrl-C leaves now."))
       }
     }
-    var (info, isPicking) = (seat.info, false)
+    var (info, isPicking) = (joined.info, false)
     while let lines = screen.type(try await Input.read()) {
       for line in lines where !line.isEmpty {
         if line == "/quit" { return true }
         do {
-          try await perform(line, in: seat, info: &info, isPicking: &isPicking, tell: tell)
+          try await perform(line, in: joined, info: &info, isPicking: &isPicking, tell: tell)
         } catch let error where error.isAboutOneMessage {
-          show(Complaint(error), in: seat)
+          show(UserError(error), in: joined)
         }
       }
     }
     return true
   }
 
-  func show(_ event: Session.Event, in seat: Seat) {
+  func show(_ event: Session.Event, in joined: JoinedPeer) {
     if case .message(let message) = event {
       let label = message.topic == topic ? "" : dim(" [\(message.topic.printable)]")
       let sender = message.sender
       screen.print(
-        "\(coloured(name(of: sender, in: seat), sender.id))\(label): \(message.shownText)")
-    } else if let sentence = event.sentence(in: seat, name: { name(of: $0, in: seat) }) {
+        "\(coloured(name(of: sender, in: joined), sender.id))\(label): \(message.shownText)")
+    } else if let sentence = event.sentence(in: joined, name: { name(of: $0, in: joined) }) {
       screen.print(dim("· \(sentence)"))
     }
   }
 
-  func show(_ news: News, in seat: Seat) {
-    if case .progress(_, let progress) = news {
+  func show(_ notification: Notification, in joined: JoinedPeer) {
+    if case .progress(_, let progress) = notification {
       return screen.setPrompt(
         progress.fraction < 1 ? "\(ProgressLine.bar(progress.fraction, width: 10)) > " : "> ")
     }
-    if case .fileFailed = news { screen.setPrompt("> ") }
-    guard let sentence = news.sentence(in: seat, name: { name(of: $0, in: seat) }) else { return }
-    guard case .invited(let number, _) = news else { return screen.print(dim("· \(sentence)")) }
+    if case .fileFailed = notification { screen.setPrompt("> ") }
+    guard let sentence = notification.sentence(in: joined, name: { name(of: $0, in: joined) })
+    else { return }
+    guard case .invited(let number, _) = notification else {
+      return screen.print(dim("· \(sentence)"))
+    }
     screen.print(screen.styled("\(sentence). Accept? y or n (or later, /accept \(number))", "1"))
   }
 
-  func show(_ complaint: Complaint, in seat: Seat?) {
-    screen.print(screen.styled("\(complaint.message) (\(complaint.reason))", "31"))
+  func show(_ userError: UserError, in joined: JoinedPeer?) {
+    screen.print(screen.styled("\(userError.message) (\(userError.reason))", "31"))
   }
 
   private func perform(
-    _ line: String, in seat: Seat, info: inout [String: String], isPicking: inout Bool,
-    tell: @escaping @Sendable (News) -> Void
+    _ line: String, in joined: JoinedPeer, info: inout [String: String], isPicking: inout Bool,
+    tell: @escaping @Sendable (Notification) -> Void
   ) async throws {
     var line = line
     // Straight after a question, the bare answer will do.
     if exchange(&isPicking, with: false), Int(line) != nil { line = "/invite " + line }
-    if seat.door?.isAsked == true { line = ["y": "/accept", "n": "/decline"][line] ?? line }
+    if joined.invitations?.isAsked == true {
+      line = ["y": "/accept", "n": "/decline"][line] ?? line
+    }
     let command = line.prefix { $0 != " " }
     let rest = String(line.dropFirst(command.count + 1))
     switch command {
     case "/help":
       screen.print(Self.help)
     case "/who":
-      screen.print(who(in: seat))
+      screen.print(who(in: joined))
     case "/mesh" where !rest.isEmpty:
-      try await say(rest, to: .mesh, label: " to the mesh", in: seat)
+      try await say(rest, to: .mesh, label: " to the mesh", in: joined)
     case "/to":
-      let (member, text) = try addressee(in: rest, of: seat)
+      let (member, text) = try addressee(in: rest, of: joined)
       try await say(
-        text, to: .peers([member.id]), label: " to \(name(of: member, in: seat))", in: seat)
+        text, to: .peers([member.id]), label: " to \(name(of: member, in: joined))", in: joined)
     case "/send" where !rest.isEmpty:
-      seat.post.send(
-        rest, named: nil, to: try seat.members(in: .session), in: seat.session, tell: tell)
+      joined.transfers.send(
+        rest, named: nil, to: try joined.members(in: .session), in: joined.session, tell: tell)
     case "/cancel":
-      seat.post.cancel()
+      joined.transfers.cancel()
     case "/nearby", "/invite":
-      try pick(rest, at: seat.requiredDoor, in: seat)
+      try pick(rest, at: joined.requiredInvitations, in: joined)
       isPicking = rest.isEmpty
     case "/accept", "/decline":
-      try seat.requiredDoor.answer(
+      try joined.requiredInvitations.answer(
         rest.isEmpty ? nil : Int(rest) ?? 0, accepting: command == "/accept"
-      ) { self.show(Complaint($0), in: seat) }
+      ) { self.show(UserError($0), in: joined) }
     case "/info":
       guard let (key, value) = rest.keyAndValue else {
         throw Failure(.invalid, "use /info KEY=VALUE")
       }
       var changed = info
       changed[key] = value.isEmpty ? nil : value
-      try seat.peer.setInfo(changed)
+      try joined.peer.setInfo(changed)
       info = changed
       screen.print(dim("· your info is updated"))
     case _ where command.hasPrefix("/") && !command.hasPrefix("//"):
       throw Failure(.invalid, "see /help for the commands; start with // to send a slash")
     default:
       try await say(
-        line.hasPrefix("//") ? String(line.dropFirst()) : line, to: .session, label: "", in: seat)
+        line.hasPrefix("//") ? String(line.dropFirst()) : line, to: .session, label: "", in: joined)
     }
   }
 
-  private func say(_ text: String, to scope: Session.Scope, label: String, in seat: Seat)
+  private func say(_ text: String, to scope: Session.Scope, label: String, in joined: JoinedPeer)
     async throws
   {
-    try await seat.session.send(text, topic: topic, to: scope)
+    try await joined.session.send(text, topic: topic, to: scope)
     screen.print("\(screen.styled("you", "1"))\(dim(label)): \(text.printable)")
   }
 
   /// Invites the one that is meant, or else lists them all.
-  private func pick(_ choice: String, at door: Door, in seat: Seat) throws {
-    let named = door.nearby.filter { $0.name == choice }
+  private func pick(_ choice: String, at invitations: InvitationHandler, in joined: JoinedPeer)
+    throws
+  {
+    let named = invitations.nearby.filter { $0.name == choice }
     let numbered = listed.withLock {
       $0.enumerated().first { "\($0.offset + 1)" == choice }?.element
     }
     if let member = numbered ?? (named.count == 1 ? named[0] : nil) {
-      return try door.invite(member.id, context: "")
+      return try invitations.invite(member.id, context: "")
     }
-    let (nearby, inside) = (door.nearby, Set(seat.session.roster.map(\.id)))
+    let (nearby, inside) = (invitations.nearby, Set(joined.session.roster.map(\.id)))
     listed.withLock { $0 = nearby }
     let rows = nearby.enumerated().map { index, member in
       [
@@ -160,10 +169,10 @@ final class ChatFront: Front {
   }
 
   /// Names may have spaces, so the longest that the line starts with is taken.
-  private func addressee(in line: String, of seat: Seat) throws -> (Member, text: String) {
+  private func addressee(in line: String, of joined: JoinedPeer) throws -> (Member, text: String) {
     let word = line.prefix { $0 != " " }
-    let matches = seat.session.roster.compactMap { member -> (member: Member, length: Int)? in
-      let shown = name(of: member, in: seat)
+    let matches = joined.session.roster.compactMap { member -> (member: Member, length: Int)? in
+      let shown = name(of: member, in: joined)
       if line.hasPrefix(shown + " ") { return (member, shown.count) }
       return word.count >= 4 && member.id.description.hasPrefix(word) ? (member, word.count) : nil
     }
@@ -173,23 +182,23 @@ final class ChatFront: Front {
     return (best.member, String(line.dropFirst(best.length + 1)))
   }
 
-  private func who(in seat: Seat) -> String {
-    let home = "\(seat.session.service)/\(seat.session.name)"
-    var meshes = ["\(home)/\(seat.session.mesh)": ["you"]]
-    for member in seat.session.roster {
+  private func who(in joined: JoinedPeer) -> String {
+    let home = "\(joined.session.service)/\(joined.session.name)"
+    var meshes = ["\(home)/\(joined.session.mesh)": ["you"]]
+    for member in joined.session.roster {
       meshes["\(member.home)/\(member.mesh ?? "(no seat)")", default: []].append(
-        coloured(name(of: member, in: seat), member.id) + (member.isAway ? " (away)" : "")
-          + member.details(for: seat))
+        coloured(name(of: member, in: joined), member.id) + (member.isAway ? " (away)" : "")
+          + member.details(for: joined))
     }
     return meshes.sorted { $0.key < $1.key }
       .map { "\(dim($0.key))\n  \($0.value.joined(separator: "\n  "))" }.joined(separator: "\n")
   }
 
   /// Adds the start of the ID where the name alone would not tell who it is.
-  private func name(of member: Member, in seat: Seat) -> String {
+  private func name(of member: Member, in joined: JoinedPeer) -> String {
     let isShared =
       member.name == "you"
-      || seat.session.roster.contains { $0.name == member.name && $0.id != member.id }
+      || joined.session.roster.contains { $0.name == member.name && $0.id != member.id }
     return member.name.printable + (isShared ? "#\(member.id.description.prefix(4))" : "")
   }
 

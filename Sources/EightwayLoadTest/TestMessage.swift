@@ -2,7 +2,7 @@ import EightwayWire
 import Glibc
 
 /// A test message: `sender:u32 number:u32 due:u64`, then bytes that depend on the number.
-struct Letter {
+struct TestMessage {
   static let headerBytes = 16
 
   let sender: Int
@@ -12,15 +12,15 @@ struct Letter {
 }
 
 /// Writes and checks the letters of one size.
-final class Stationery {
+final class TestMessageCodec {
   private let pattern: UnsafeMutableRawPointer
-  private let sheet: UnsafeMutableRawPointer
+  private let buffer: UnsafeMutableRawPointer
   private let size: Int
 
   init(size: Int) {
     self.size = size
     pattern = .allocate(byteCount: size + 256, alignment: 16)
-    sheet = .allocate(byteCount: size, alignment: 16)
+    buffer = .allocate(byteCount: size, alignment: 16)
     var random = SystemRandomNumberGenerator()
     let noise = random.bytes(251)
     for index in 0..<size + 256 {
@@ -30,28 +30,31 @@ final class Stationery {
 
   deinit {
     pattern.deallocate()
-    sheet.deallocate()
+    buffer.deallocate()
   }
 
   /// The bytes last until the next call.
-  func write(_ letter: Letter) -> UnsafeRawBufferPointer {
+  func write(_ testMessage: TestMessage) -> UnsafeRawBufferPointer {
     let header = (
-      UInt32(letter.sender), UInt32(truncatingIfNeeded: letter.number), Int64(letter.due)
+      UInt32(testMessage.sender), UInt32(truncatingIfNeeded: testMessage.number),
+      Int64(testMessage.due)
     )
-    sheet.storeBytes(of: header, as: (UInt32, UInt32, Int64).self)
-    (sheet + Letter.headerBytes).copyMemory(
-      from: pattern + (letter.number & 255), byteCount: size - Letter.headerBytes)
-    return UnsafeRawBufferPointer(start: sheet, count: size)
+    buffer.storeBytes(of: header, as: (UInt32, UInt32, Int64).self)
+    (buffer + TestMessage.headerBytes).copyMemory(
+      from: pattern + (testMessage.number & 255), byteCount: size - TestMessage.headerBytes)
+    return UnsafeRawBufferPointer(start: buffer, count: size)
   }
 
   /// Nil if it is damaged. Its number has only the lowest 32 bits.
-  func read(_ bytes: UnsafeRawBufferPointer) -> Letter? {
+  func read(_ bytes: UnsafeRawBufferPointer) -> TestMessage? {
     guard bytes.count == size, let start = bytes.baseAddress else { return nil }
     let (sender, number, due) = start.loadUnaligned(as: (UInt32, UInt32, Int64).self)
     guard due >= 0,
-      memcmp(start + Letter.headerBytes, pattern + Int(number & 255), size - Letter.headerBytes)
+      memcmp(
+        start + TestMessage.headerBytes, pattern + Int(number & 255), size - TestMessage.headerBytes
+      )
         == 0
     else { return nil }
-    return Letter(sender: Int(sender), number: Int(number), due: Int(due))
+    return TestMessage(sender: Int(sender), number: Int(number), due: Int(due))
   }
 }

@@ -3,7 +3,7 @@ import EightwayTestKit
 import EightwayWire
 import Testing
 
-@Suite struct CensusTests {
+@Suite struct StatusTests {
   @Test func itShowsRelaysMeshesBacklogsAndWhoIsPending() throws {
     try network(chain(of: 3)) { world in
       let seats = (0..<10).map { world.seat("p\($0)", at: [$0 == 9 ? 2 : 0]) }
@@ -14,22 +14,22 @@ import Testing
       seats[0].send("owed", padding: 5000)
       world.run(for: .seconds(3))
 
-      let census = try #require(world.router?.census(listing: .max))
-      #expect(census.relays.map { [$0.peers, $0.links.count] } == [[9, 1], [0, 2], [1, 1]])
-      #expect(census.sessions.flatMap(\.meshes).map(\.peers.count) == [8, 1, 1])
-      let behind = census.sessions[0].meshes.flatMap(\.peers).filter { $0.backlogBytes > 5000 }
+      let status = try #require(world.router?.status(listing: .max))
+      #expect(status.relays.map { [$0.peers, $0.links.count] } == [[9, 1], [0, 2], [1, 1]])
+      #expect(status.sessions.flatMap(\.meshes).map(\.peers.count) == [8, 1, 1])
+      let behind = status.sessions[0].meshes.flatMap(\.peers).filter { $0.backlogBytes > 5000 }
       #expect(behind.map(\.name) == ["p1"] && behind[0].away && behind[0].stuck)
-      #expect(census.pending.map(\.info) == [["seated": "no"]])
-      #expect(census.totals.messages == 1 && census.totals.deliveries == 7)
+      #expect(status.pending.map(\.info) == [["seated": "no"]])
+      #expect(status.totals.messages == 1 && status.totals.deliveries == 7)
     }
   }
 
   @Test func aLimitShortensTheListsButNotTheCounts() throws {
     try scenario { world in
       for number in 0..<20 { world.seat("p", in: "chat/s\(number / 10)") }
-      let census = try #require(world.router?.census(listing: 8))
-      #expect(census.sessions.flatMap(\.meshes).map(\.peers.count) == [8])
-      #expect([census.counts.peers, census.counts.sessions, census.counts.meshes] == [20, 2, 4])
+      let status = try #require(world.router?.status(listing: 8))
+      #expect(status.sessions.flatMap(\.meshes).map(\.peers.count) == [8])
+      #expect([status.counts.peers, status.counts.sessions, status.counts.meshes] == [20, 2, 4])
     }
   }
 }

@@ -1,0 +1,132 @@
+import EightwayClient
+import EightwayPlatform
+import EightwayWire
+import Glibc
+
+/// Runs one peer from joining to leaving: its input, its events, and the signals that stop it.
+final class PeerRunner: Sendable {
+  private let frontend: any Frontend
+  /// How many others must be present before any input is read.
+  private let awaitedPeers: Int
+  private let stays: Bool
+  private let hasFailed = Locked(false)
+  private let hasInputEnded = Locked(false)
+
+  init(frontend: any Frontend, awaitedPeers: Int, stays: Bool) {
+    self.frontend = frontend
+    self.awaitedPeers = awaitedPeers
+    self.stays = stays
+  }
+
+  /// Returns the exit status.
+  func run(join: @escaping @Sendable () async throws -> JoinedPeer) async -> Int32 {
+    frontend.begin()
+    defer { frontend.end() }
+    let joined: JoinedPeer
+    do {
+      joined = try await join()
+    } catch {
+      frontend.show(UserError(error), in: nil)
+      return 1
+    }
+
+    let (gate, opener) = AsyncStream.makeStream(of: Void.self)
+    let stops = signals([SIGINT, SIGTERM] + (heedsHangUp ? [SIGHUP] : []))
+    if joined.session.isHosting { tell(.hosting, in: joined) }
+    Task { try await joined.invitations?.watch { self.tell($0, in: joined) } }
+    // Neither is awaited: a read of the input cannot be interrupted, and ends with the process.
+    Task {
+      for await _ in gate {}
+      await pumpInput(to: joined)
+    }
+    Task { await leave(joined, on: stops) }
+    await showEvents(of: joined, opening: opener)
+    await joined.transfers.finish()
+    await joined.invitations?.close()
+    return hasFailed.withLock { $0 ? 1 : 0 }
+  }
+
+  private func pumpInput(to joined: JoinedPeer) async {
+    do {
+      if try await !frontend.pumpInput(to: joined, tell: { self.tell($0, in: joined) }) { fail() }
+      hasInputEnded.withLock { $0 = true }
+      if stays, !frontend.isInteractive { return }
+      await joined.transfers.finish()
+      try await joined.session.flush()
+    } catch {
+      // The loss of the seat and each undelivered message are told as events.
+      let reason = (error as? EightwayError)?.reason
+      if reason == nil || reason == .unreachable { frontend.show(UserError(error), in: joined) }
+      fail()
+    }
+    await joined.session.leave()
+  }
+
+  /// A signal allows a moment for what is under way to arrive. A second one does not.
+  private func leave(_ joined: JoinedPeer, on stops: AsyncStream<Int32>) async {
+    var isFirst = true
+    for await _ in stops {
+      guard isFirst else {
+        frontend.end()
+        _exit(1)
+      }
+      isFirst = false
+      // Piped input that was cut off did not all arrive.
+      if !stays, !frontend.isInteractive, !hasInputEnded.withLock({ $0 }) { fail() }
+      if frontend.isInteractive { frontend.end() }
+      exitSoonInAnyCase()
+      if joined.transfers.cancel().contains(where: \.isOutgoing) { fail() }
+      let leaving = Task {
+        await joined.transfers.finish()
+        await joined.session.leave()
+      }
+      Task {
+        try await Task.sleep(for: .seconds(1))
+        leaving.cancel()
+      }
+    }
+  }
+
+  private func showEvents(of joined: JoinedPeer, opening gate: AsyncStream<Void>.Continuation) async
+  {
+    var isSeated = false
+    var isWaiting = true
+    do {
+      for try await event in joined.session.events {
+        frontend.show(event, in: joined)
+        if case .file(let file) = event {
+          joined.transfers.receive(file) { self.tell($0, in: joined) }
+        }
+        if case .left(_, .refused) = event, awaitedPeers > 0 { fail() }
+        if case .reconnected = event, joined.session.isHosting { tell(.hosting, in: joined) }
+        if case .undelivered = event { fail() }
+        if case .seated = event { isSeated = true }
+        if isWaiting, isSeated, joined.session.roster.count(where: { !$0.isAway }) >= awaitedPeers {
+          isWaiting = false
+          gate.finish()
+        }
+        // While this waits, events go unread, which slows the senders down.
+        if Output.standard.isFull { await Output.standard.waitForRoom() }
+        if Output.errors.isFull { await Output.errors.waitForRoom() }
+        if Output.standard.isBroken { throw Failure(.file, "cannot write the output") }
+      }
+    } catch {
+      frontend.show(UserError(error), in: joined)
+      fail()
+      let leaving = Task { await joined.session.leave() }
+      leaving.cancel()
+      await leaving.value
+    }
+  }
+
+  private func tell(_ notification: Notification, in joined: JoinedPeer) {
+    if case .fileFailed(let file, let error) = notification, file.isOutgoing,
+      !(error is CancellationError)
+    {
+      fail()
+    }
+    frontend.show(notification, in: joined)
+  }
+
+  private func fail() { hasFailed.withLock { $0 = true } }
+}

@@ -1,0 +1,30 @@
+/// What a client or a relay can do beyond version 1's least. Each states its own after the
+/// handshake. Bits that this version does not know are kept, so that a relay passes them on.
+package struct Features: OptionSet, Hashable, Sendable {
+  package let rawValue: Int
+
+  package init(rawValue: Int) { self.rawValue = rawValue }
+
+  /// A client that answers the signals of streams and files.
+  package static let transfers = Features(rawValue: 1 << 0)
+  /// A relay that passes on each member's features and fields.
+  package static let fields = Features(rawValue: 1 << 1)
+
+  /// Those of this version.
+  package static let client: Features = [.transfers]
+  package static let relay: Features = [.fields]
+  /// Those of a client that states none, as 0.1 did. Such a relay has none.
+  package static let unstated: Features = [.transfers]
+
+  private static let known: [(Features, String)] = [(.transfers, "transfers"), (.fields, "fields")]
+
+  /// Those that this version knows, as operators read them.
+  package var names: [String] { Self.known.filter { contains($0.0) }.map(\.1) }
+}
+
+extension ByteReader {
+  /// A trailing field, which an earlier version does not write.
+  mutating func features() throws(Failure) -> Features? {
+    remaining > 0 ? Features(rawValue: try integer()) : nil
+  }
+}
