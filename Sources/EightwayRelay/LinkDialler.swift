@@ -11,6 +11,8 @@ final class LinkDialler {
     var nextTry = Instant.zero
     var socket: (any Socket)?
     var connection: Connection?
+    /// Where that was dialled, and when.
+    var dialled: (address: Address, at: Instant)?
     var lastProblem: Failure?
     /// When a discovered relay whose adverts have all gone is given up.
     var expiry = Instant.never
@@ -63,7 +65,6 @@ final class LinkDialler {
         target.socket.take()?.close()
         continue
       }
-      connection.onClose = nil
       router.closed(
         connection, because: Failure(.shutdown, "it is no longer listed"), now: loop.now)
     }
@@ -97,6 +98,10 @@ final class LinkDialler {
   func advance(now: Instant) -> Instant {
     var next = Instant.never
     if configured.isEmpty, discovered.isEmpty { return next }
+    for target in [configured, Array(discovered.values)].joined() {
+      guard let failure = target.connection?.ending, let dialled = target.dialled else { continue }
+      ended(target, at: dialled.address, failure, since: dialled.at)
+    }
     for (id, target) in discovered where target.socket == nil && now >= target.expiry {
       discovered[id] = nil
     }
@@ -138,8 +143,7 @@ final class LinkDialler {
     let connection = try router.link(
       over: socket, to: address.description, nonce: random.bytes(Hello.nonceBytes),
       binding: certificate.binding, isLeaf: leafDial != nil, now: start)
-    target.connection = connection
-    connection.onClose = { [self] in ended(target, at: address, $0, since: start) }
+    (target.connection, target.dialled) = (connection, (address, start))
     router.serve(connection, on: socket, loop: loop, onEvent: onChange)
   }
 

@@ -3,79 +3,41 @@ import EightwayWire
 /// All of a relay's logic, with no socket, clock or random source of its own.
 ///
 /// Give it what happens, call `endTurn` after each round of events, and again at `nextDeadline`.
+///
+/// Calls go only down from here. A part that wants membership changed returns an input, which
+/// waits in `work` until `drainWork` gives it to the table and hands out the changes.
 package final class Router {
-  private let context: Context
-  private let directory: Directory
-  private let rosters: Rosters
-  private let federation: Federation
-  private let network: Network
-  private let connections: Connections
-  private let requests: PeerRequests
-  private let limiter: AdmissionLimiter
+  let context: Context
+  let connections: Connections
+  let directory: Directory
+  let delivery: Delivery
+  let federation: Federation
+  let network: Network
+  private(set) var table: MemberTable
+
+  /// What this relay's peers were last told of the others.
+  var announcedRelays = ReachableRelays([])
+  var datagramTokens: [[UInt8]: Connection] = [:]
+  private var work = Queue<MembershipInput>()
 
   /// `runID` is random, and differs each time that the relay starts.
   package init(
     id: NodeID, name: DisplayName, runID: RelayRunID, policy: Policy,
-    cryptography: any Cryptography,
-    flow: FlowLimits = FlowLimits()
+    cryptography: any Cryptography, flow: FlowLimits = FlowLimits()
   ) {
     context = Context(runID: runID, policy: policy, flow: flow, cryptography: cryptography)
+    connections = Connections(context: context)
     directory = Directory(context: context)
-    rosters = Rosters(context: context, directory: directory, run: runID)
-    let grace = Grace(context: context, rosters: rosters)
-    let merges = Merges(context: context, rosters: rosters)
-    let membership = Membership(context: context, rosters: rosters, grace: grace, merges: merges)
-    federation = Federation(
-      context: context, directory: directory, membership: membership,
-      guests: Guests(context: context, rosters: rosters, grace: grace, merges: merges))
-    network = Network(
-      own: LinkState(runID: runID, id: id, name: name), context: context, federation: federation)
-    limiter = AdmissionLimiter(context: context)
-    connections = Connections(
-      context: context, directory: directory, membership: membership, network: network,
-      limiter: limiter)
-    requests = PeerRequests(
-      context: context, directory: directory, rosters: rosters, membership: membership,
-      limiter: limiter)
-
-    directory.onChange = { [unowned membership] in membership.infoChanged(of: $0) }
-    rosters.onDisplaced = { [unowned membership] in membership.displace($0) }
-    grace.onAbandoned = { [unowned federation] in federation.reset($0) }
+    delivery = Delivery(context: context)
+    federation = Federation(directory: directory, delivery: delivery, context: context)
+    network = Network(own: LinkState(runID: runID, id: id, name: name), context: context)
+    table = MemberTable(runID: runID, policy: policy)
   }
 
-  deinit {
-    discardAll(saying: nil)
-    context.unflushed = Queue()
-  }
+  /// A connection and its role hold each other until it is closed.
+  deinit { closeAll(because: .stopping, saysWhy: false) }
 
-  /// `nonce` is fresh randomness, and `binding` the hash of the certificate that was presented.
-  package func accept(
-    _ transport: any Transport, from address: String, nonce: [UInt8], binding: [UInt8],
-    isLeaf: Bool = false, now: Instant
-  ) -> Connection {
-    context.now = now
-    return connections.open(
-      transport, address: address,
-      phase: .admitting(.awaitingHello(nonce: nonce, binding: binding)), isLeaf: isLeaf)
-  }
-
-  /// Starts a link on a connection that this relay has made to another, whose certificate has the
-  /// hash `binding`. A *leaf* link carries no transit and is not flooded, so a fleet of any size
-  /// can have them. Both ends must agree on that.
-  package func link(
-    over transport: any Transport, to address: String, nonce: [UInt8], binding: [UInt8],
-    isLeaf: Bool = false, now: Instant
-  ) throws(Failure) -> Connection {
-    context.now = now
-    guard let key = context.policy.linkKeys.first else {
-      throw Failure(.badKey, "there is no link key")
-    }
-    let greeting = try LinkGreeting(key: key, nonce: nonce, binding: binding)
-    let connection = connections.open(
-      transport, address: address, phase: .greeting(greeting), isLeaf: isLeaf)
-    connection.send(asDialler: .hello(greeting.hello))
-    return connection
-  }
+  // MARK: Events
 
   package func receive(_ bytes: UnsafeRawBufferPointer, on connection: Connection, now: Instant) {
     context.now = now
@@ -84,36 +46,16 @@ package final class Router {
     context.totals.receivedBytes += bytes.count
     var input = ByteReader(bytes, pool: context.pool)
     do {
-      while try handleNext(from: &input, on: connection) {}
+      while try handleNext(from: &input, on: connection) { drainWork() }
     } catch {
-      connections.refuse(connection, error)
+      refuse(connection, error)
     }
     if connection.reserveInput(), context.memory.isInputOver,
       connection.reserved > context.flow.congestion
     {
-      connections.makeRoom(forFrameOn: connection)
+      makeRoom(forFrameOn: connection)
     }
-  }
-
-  /// Takes one datagram from a path that belongs to `connection`, or to none yet. Returns whose it is.
-  package func receive(
-    datagram: UnsafeRawBufferPointer, over path: any Transport, on connection: Connection?,
-    now: Instant
-  ) -> Connection? {
-    context.now = now
-    context.totals.receivedBytes += datagram.count
-    var (input, reader, connection) = (
-      ByteReader(datagram, pool: context.pool), FrameReader(), connection
-    )
-    while let frame = try? reader.next(PeerFrame.self, from: &input, limit: Limits.datagramBytes) {
-      if case .probe(let token, _) = frame, connection == nil {
-        connection = context.datagramTokens[token]
-      }
-      if let connection, connection.peer != nil {
-        requests.handle(datagram: frame, over: path, on: connection)
-      }
-    }
-    return connection
+    drainWork()
   }
 
   /// The transport's backlog has shrunk.
@@ -121,132 +63,108 @@ package final class Router {
 
   package func closed(_ connection: Connection, because failure: Failure, now: Instant) {
     context.now = now
-    connections.close(connection, because: failure, saysWhy: false)
-  }
-
-  /// Takes the TXT record of a peer's advert.
-  package func discovered(_ advert: TXTRecord, now: Instant) {
-    context.now = now
-    directory.discovered(advert)
+    close(connection, because: failure, saysWhy: false)
+    drainWork()
   }
 
   /// Acts on deadlines, then writes: once to each connection, for all that the turn brought it.
   package func endTurn(now: Instant) {
     context.now = now
-    context.timers.fire(through: now)
+    while nextDeadline <= now { handleDeadlines() }
     while true {
-      network.updateRoutes()
-      connections.announce(federation.reachableRelays)
-      while let remote = context.unflushedRemotes.dequeue() { network.flush(remote) }
-      guard !context.unflushed.isEmpty else { return }
-      while let connection = context.unflushed.dequeue() {
-        connection.flush()
-        guard connection.isOverloaded else { continue }
-        connections.refuse(connection, Failure(.slow, "the other end is not reading"))
-      }
+      updateRoutes()
+      announceReachableRelays()
+      while let remote = federation.unflushed.next() { flush(remote) }
+      guard !connections.unflushed.isEmpty else { return }
+      while let connection = connections.unflushed.next() { flush(connection) }
     }
   }
 
-  /// Returns the services whose new `mesh_size` or `when_full` could not be applied.
-  package func reload(_ policy: Policy, now: Instant) -> [ServiceType] {
-    context.now = now
-    return Reload(
-      context: context, rosters: rosters, connections: connections, federation: federation
-    )
-    .apply(policy)
+  package var nextDeadline: Instant {
+    min(
+      min(connections.nextDeadline, table.nextDeadline), directory.nextDeadline,
+      min(delivery.nextDeadline, federation.nextDeadline))
   }
-
-  /// What other relays are told of this one.
-  package func present(id: NodeID, port: UInt16) {
-    network.setID(id)
-    network.port = port
-  }
-
-  /// Sends every peer away, naming the neighbours that have its service. Links stay up, so that
-  /// the peers keep their seats as they arrive there.
-  package func drain(now: Instant) {
-    context.now = now
-    for connection in connections.all where connection.link == nil {
-      if let peer = connection.peer {
-        connection.send(.elsewhere(network.addresses(serving: peer.service)))
-      }
-      connections.close(connection, because: .stopping)
-    }
-  }
-
-  /// Whether any member is yet to turn up at another relay, and could.
-  package var hasPeersToHandOver: Bool { rosters.ownCount > 0 && network.hasDirectLinks }
-
-  /// Tells every client to come back later. Nobody is reported as having left.
-  package func shutDown(now: Instant) {
-    discardAll(saying: .stopping)
-    context.now = now
-    while let connection = context.unflushed.dequeue() { connection.flush() }
-  }
-
-  package var nextDeadline: Instant { context.timers.next }
 
   package func takeNotices() -> [Notice] { exchange(&context.notices, with: []) }
 
-  /// Its lists stop once they have `limit` peers.
-  package func status(listing limit: Int) -> StatusSnapshot {
-    StatusReader(
-      context: context, directory: directory, rosters: rosters, network: network,
-      connections: connections, limiter: limiter
-    ).take(listing: limit)
-  }
+  // MARK: The queue of work
 
-  package var drops: [DropReason: Int] { context.drops }
+  func submit(_ input: MembershipInput) { work.append(input) }
+  func submit(_ inputs: [MembershipInput]) { for input in inputs { work.append(input) } }
 
-  // For the simulation to check.
-  package var heldBytes: Int { context.memory.replay + context.memory.input }
-  package var pendingCount: Int { directory.pending.count }
-  /// Those of other relays too.
-  package var members: [MemberRecord] {
-    rosters.members.values.filter { !$0.isShadowed }.map { member in
-      var record = member.record
-      record.session = member.session.id
-      return record
+  /// Runs after each frame, since the next frame may depend on this one.
+  func drainWork() {
+    while let input = work.dequeue() {
+      for change in table.apply(input, now: context.now) { handOut(change) }
     }
   }
-  package var reachableRelays: [NodeID] { federation.reachableRelays.ids }
+
+  private func handOut(_ change: MembershipChange) {
+    switch change {
+    case .admitted(let join, let seat):
+      guard let connection = directory[join.peer]?.connection else { return }
+      delivery.admit(join.request, to: seat, on: connection)
+    case .refused(let join, let failure, let closesConnection):
+      guard let peer = directory[join.peer]?.connection else { return }
+      guard !closesConnection else { return refuse(peer.connection, failure) }
+      peer.refuse(slot: join.request.slot, failure)
+    case .roster(let change):
+      delivery.apply(change)
+    case .federation(let change):
+      submit(federation.apply(change, of: table))
+    case .peerIdle(let run):
+      if let peer = directory[run] { forgetIfIdle(peer) }
+    case .notice(let notice):
+      if case .joined(let record) = notice, !record.session.name.isNearby {
+        context.totals.joins += 1
+      }
+      context.notices.append(notice)
+    }
+  }
 
   /// Returns false once there is no whole frame left.
   private func handleNext(from input: inout ByteReader, on connection: Connection) throws(Failure)
     -> Bool
   {
-    switch connection.phase {
-    case .attached(let peer):
+    switch connection.role {
+    case .peer(let peer):
       guard let frame = try connection.read(PeerFrame.self, from: &input) else { return false }
-      try requests.handle(frame, from: peer, on: connection)
-    case .linked(let link):
+      try handle(frame, from: peer)
+    case .link(let link):
       guard let frame = try connection.read(LinkFrame.self, from: &input) else { return false }
-      try network.handle(frame, on: link)
-      if case .close(let failure) = frame {
-        connections.close(connection, because: failure, saysWhy: false)
-      }
+      try handle(frame, on: link)
     case .admitting(let admission):
       guard let frame = try connection.read(PeerFrame.self, from: &input) else { return false }
-      try connections.admit(connection, at: admission, with: frame)
+      try admit(connection, at: admission, with: frame)
     case .greeting(let greeting):
       guard let frame = try connection.read(RelayFrame.self, from: &input) else { return false }
-      connections.greet(connection, at: greeting, with: frame)
+      greet(connection, at: greeting, with: frame)
     case .closed:
       return false
     }
     return true
   }
 
-  private func discardAll(saying failure: Failure?) {
-    connections.discardAll(saying: failure)
-    network.discardAll()
-    rosters.discardAll()
-    federation.discardAll()
-    context.unflushedRemotes = Queue()
-    context.delayedFlushes.discardAll()
+  private func handleDeadlines() {
+    while let (connection, failure, isRefusal) = connections.nextOverdue() {
+      if isRefusal { refuse(connection, failure) } else { close(connection, because: failure) }
+    }
+    submit(directory.handleDeadlines())
+    submit(federation.handleDeadlines(table))
+    if table.nextDeadline <= context.now { submit(.deadline) }
+    drainWork()
+    delivery.handleDeadlines()
   }
-}
 
-extension Failure {
-  fileprivate static let stopping = Failure(.shutdown, "the relay is stopping")
+  private func flush(_ connection: Connection) {
+    switch connection.role {
+    case .peer(let peer): peer.flush()
+    case .link(let link): link.flush()
+    case .admitting, .greeting, .closed: connection.flush()
+    }
+    guard connection.isOverloaded else { return }
+    refuse(connection, Failure(.slow, "the other end is not reading"))
+    drainWork()
+  }
 }

@@ -108,17 +108,18 @@ package final class SimLink: Endpoint {
     connection = try! router.link(
       over: wire.up, to: to.name, nonce: world.random.bytes(Hello.nonceBytes),
       binding: world.binding, isLeaf: isLeaf, now: world.now)
-    connection?.onClose = { [weak self] failure in
-      self?.endings.append(failure)
-      if failure.reason == .protocolError {
-        self?.world.audit.fail("protocol violation on a link: \(failure)")
-      }
-      self?.forget()
+  }
+
+  func noteEnding() {
+    guard let failure = connection?.ending else { return }
+    endings.append(failure)
+    if failure.reason == .protocolError {
+      world.audit.fail("protocol violation on a link: \(failure)")
     }
+    forget()
   }
 
   func diallerDied() {
-    connection?.onClose = nil
     wire?.up.close()
     forget()
   }

@@ -115,6 +115,7 @@ package final class World {
   package func endRelayTurn() {
     for link in links { link.dialIfDue() }
     for relay in relays { relay.endTurn() }
+    for link in links { link.noteEnding() }
   }
 
   /// Lets everything happen that can without time passing.

@@ -1,39 +1,45 @@
 import EightwayWire
 
-/// A connection to a client or to another relay: its output, its liveness, and what it carries.
-package final class Connection {
-  enum Phase {
+/// A stream of frames each way, and whether the other end is alive. What the frames mean is up to
+/// its role: see `PeerConnection` and `Link`.
+package final class Connection: IdentityHashable {
+  enum Role {
     case admitting(Admission)
     case greeting(LinkGreeting)
-    case attached(Peer)
-    case linked(Link)
-    case closed
+    case peer(PeerConnection)
+    case link(Link)
+    case closed(Failure)
+  }
+
+  /// How often an established connection is written to, and how long it may be silent.
+  struct Liveness {
+    static let peer = Liveness(heartbeat: Limits.heartbeat, timeout: .seconds(10))
+    static let link = Liveness(heartbeat: .seconds(1), timeout: .seconds(4))
+
+    let heartbeat: Interval
+    let timeout: Interval
   }
 
   /// Messages wait for room, but roster changes cannot. An end that lets this much pile up goes.
   static let backlogLimit = 32 << 20
-  private static let linkHeartbeat = Interval.seconds(1)
-
-  /// Told why, when it ends for any reason. It must not call the router.
-  package var onClose: ((Failure) -> Void)?
 
   let address: String
   /// A link on it carries only what is between its two ends, and no other relay is told of it.
-  var isLeaf = false
-  var phase: Phase
-  var slots: [Slot] = []
-  private(set) var datagrams: DatagramPath?
-  /// Whether some lane may be waiting for its turn.
-  var hasWaiting = false
-  var lastHeard: Instant
-  var timer: Timer?
-
+  let isLeaf: Bool
   let context: Context
+  /// The role holds the connection in turn, until it is closed.
+  var role: Role
+  /// Nil during the handshake.
+  var liveness: Liveness?
+  var lastHeard: Instant
+  var outbox = Outbox()
+
+  private let flushQueue: FlushQueue<Connection>
+  private let delayedFlushes: DelayedFlushQueue
   private var transport: (any Transport)?
   private var reader = FrameReader()
-  private var outbox = Outbox()
   private var isUnflushed = false
-  private var isStraggling = false
+  private var isDelayed = false
   private var backlog = 0 { didSet { context.memory.output += backlog - oldValue } }
   /// When the other end last took anything, or had nothing to take.
   private var lastDrained: Instant
@@ -41,58 +47,41 @@ package final class Connection {
   private(set) var reserved = 0 { didSet { context.memory.input += reserved - oldValue } }
   private(set) var frameStart = Instant.zero
   private var lastWritten: Instant
-  private var lastLane = 0
 
-  init(over transport: any Transport, address: String, phase: Phase, context: Context) {
-    self.transport = transport
-    self.address = address
-    self.phase = phase
-    self.context = context
-    lastHeard = context.now
-    lastWritten = context.now
-    lastDrained = context.now
+  init(
+    over transport: any Transport, address: String, isLeaf: Bool, role: Role, context: Context,
+    flushQueue: FlushQueue<Connection>, delayedFlushes: DelayedFlushQueue
+  ) {
+    (self.transport, self.address, self.isLeaf, self.role) = (transport, address, isLeaf, role)
+    (self.context, self.flushQueue, self.delayedFlushes) = (context, flushQueue, delayedFlushes)
+    (lastHeard, lastWritten, lastDrained) = (context.now, context.now, context.now)
   }
 
   var host: String { address.lastIndex(of: ":").map { String(address[..<$0]) } ?? address }
 
-  var peer: Peer? {
-    if case .attached(let peer) = phase { peer } else { nil }
+  var peer: PeerConnection? {
+    if case .peer(let peer) = role { peer } else { nil }
   }
 
-  var link: Link? {
-    if case .linked(let link) = phase { link } else { nil }
+  /// Why it was closed, once it has been.
+  package var ending: Failure? {
+    if case .closed(let failure) = role { failure } else { nil }
   }
 
   var isClosed: Bool {
-    if case .closed = phase { true } else { false }
+    if case .closed = role { true } else { false }
   }
 
-  package var isEstablished: Bool { peer != nil || link != nil }
+  package var isEstablished: Bool { liveness != nil }
   /// How long the other end may be silent, or take over its handshake.
-  var timeout: Interval {
-    guard isEstablished else { return context.policy.limits.handshakeTimeout }
-    return link == nil ? .seconds(10) : .seconds(4)
-  }
+  var timeout: Interval { liveness?.timeout ?? context.policy.limits.handshakeTimeout }
 
   var waitingBytes: Int { backlog + outbox.count }
   var hasRoom: Bool { waitingBytes < context.flow.congestion }
   var isOverloaded: Bool { backlog > Self.backlogLimit }
   var isUnread: Bool { backlog > 0 && context.now >= lastDrained + Limits.heartbeat }
 
-  func slot(numbered number: Int) -> Slot? { slots.first { $0.number == number } }
-
-  /// Lanes are never reused, so a late acknowledgement cannot count for another sender.
-  func newLane() -> Int {
-    lastLane += 1
-    return lastLane
-  }
-
-  func becomeLink(_ link: Link) {
-    phase = .linked(link)
-    lastHeard = context.now
-    transport?.keepQueueShort()
-    if let timer { context.timers.set(timer, to: context.now + Self.linkHeartbeat) }
-  }
+  func keepQueueShort() { transport?.keepQueueShort() }
 
   func read<Kind: Frame>(_ kind: Kind.Type, from input: inout ByteReader) throws(Failure) -> Kind? {
     try reader.next(
@@ -107,73 +96,35 @@ package final class Connection {
     return isNew && size > 0
   }
 
-  func refuse(slot: Int, _ failure: Failure) {
-    context.refused(self, failure)
-    send(.ended(slot: slot, failure))
+  func send(_ frame: some Frame) {
+    frame.encode(to: &outbox)
+    needsFlush()
   }
 
-  func send(_ frame: RelayFrame) { write(frame) }
   /// It goes with the next write, or on its own a little later.
-  func sendLazily(_ frame: RelayFrame) {
+  func sendLazily(_ frame: some Frame) {
     frame.encode(to: &outbox)
-    guard !isStraggling else { return }
-    isStraggling = true
-    context.delayedFlushes.add(self)
+    if !exchange(&isDelayed, with: true) { delayedFlushes.add(self, now: context.now) }
   }
 
   /// Writes what has found no write to ride on since `start`.
-  func endStraggling(since start: Instant) {
-    isStraggling = false
-    guard !outbox.isEmpty else { return }
-    guard lastWritten > start else { return needsFlush() }
-    isStraggling = true
-    context.delayedFlushes.add(self)
-  }
-
-  func send(link frame: LinkFrame) { write(frame) }
-  func send(asDialler frame: PeerFrame) { write(frame) }
-
-  func deliver(_ batch: Batch, number: Int, lane: Int) {
-    RelayFrame.encodeDeliver(lane: lane, number: number, batch: batch, to: &outbox)
-    context.totals.deliveries += batch.count
-    needsFlush()
-  }
-
-  /// Returns false if it has to go on the connection instead.
-  func deliverAsDatagram(_ batch: Batch, lane: Int) -> Bool {
-    guard let datagrams, datagrams.isUsable(at: context.now),
-      datagrams.output.append(
-        size: batch.bytes.count,
-        { RelayFrame.encodeDeliver(lane: lane, number: 0, batch: batch, to: &$0) })
-    else { return false }
-    context.totals.deliveries += batch.count
-    context.totals.datagramDeliveries += batch.count
-    context.totals.sentBytes += batch.bytes.count
-    needsFlush()
-    return true
-  }
-
-  func expectDatagrams(with token: [UInt8]?) {
-    if let old = datagrams.take() {
-      context.datagramTokens[old.token] = nil
-      old.close()
+  func endDelay(since start: Instant) {
+    isDelayed = !outbox.isEmpty && lastWritten > start
+    if isDelayed {
+      delayedFlushes.add(self, now: context.now)
+    } else if !outbox.isEmpty {
+      needsFlush()
     }
-    guard let token, context.datagramTokens[token] == nil else { return }
-    (datagrams, context.datagramTokens[token]) = (DatagramPath(token: token), self)
   }
 
   func needsFlush() {
-    guard !isUnflushed else { return }
-    isUnflushed = true
-    context.unflushed.append(self)
+    if !exchange(&isUnflushed, with: true) { flushQueue.add(self) }
   }
 
-  /// Makes this turn's one write, then refills the outbox with what was waiting for room.
+  /// Makes this turn's one write.
   func flush() {
     guard let transport else { return }
-    link?.serve()
     isUnflushed = false
-    datagrams?.flush()
     if backlog == 0 || transport.backlog < backlog { lastDrained = context.now }
     if !outbox.isEmpty {
       context.totals.sentBytes += outbox.count
@@ -181,34 +132,22 @@ package final class Connection {
       lastWritten = context.now
     }
     if case let left = isClosed ? 0 : transport.backlog, left != backlog { backlog = left }
-    guard !isClosed else {
-      transport.close()
-      (self.transport, reader, reserved) = (nil, FrameReader(), 0)
-      return
-    }
-    link?.serve()
-    while hasWaiting, hasRoom {
-      hasWaiting = false
-      for slot in slots where slot.serveNext() { hasWaiting = true }
-      if !hasRoom { hasWaiting = true }
-    }
+    guard isClosed else { return }
+    transport.close()
+    (self.transport, reader, reserved) = (nil, FrameReader(), 0)
   }
 
   /// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
   func keepAlive() -> Instant? {
     let deadline = lastHeard + timeout
     guard context.now < deadline else { return nil }
-    guard isEstablished else { return min(deadline, context.now + Limits.heartbeat) }
-    let heartbeat = link == nil ? Limits.heartbeat : Self.linkHeartbeat
+    guard let heartbeat = liveness?.heartbeat else {
+      return min(deadline, context.now + Limits.heartbeat)
+    }
     if context.now >= lastWritten + heartbeat {
-      send(.ping)
+      send(RelayFrame.ping)
       lastWritten = context.now
     }
     return min(deadline, lastWritten + heartbeat)
-  }
-
-  private func write(_ frame: some Frame) {
-    frame.encode(to: &outbox)
-    needsFlush()
   }
 }

@@ -1,38 +1,26 @@
 import EightwayWire
 
-/// The connections with output that is in no hurry. All wait equally long, so one timer serves.
+/// The connections with output that is in no hurry. All wait equally long, so a queue is enough.
 final class DelayedFlushQueue {
   private static let wait = Interval.milliseconds(50)
 
-  private struct Entry {
-    let connection: Connection
-    let since: Instant
+  private var queue = Queue<(connection: Connection, since: Instant)>()
+  private(set) var deadline = Instant.never
+
+  func add(_ connection: Connection, now: Instant) {
+    if queue.isEmpty { deadline = now + Self.wait }
+    queue.append((connection, now))
   }
 
-  private unowned let context: Context
-  private var queue = Queue<Entry>()
-  private lazy var timer = Timer { [unowned self] in release() }
-
-  init(context: Context) { self.context = context }
-
-  func add(_ connection: Connection) {
-    if queue.isEmpty { context.timers.set(timer, to: context.now + Self.wait) }
-    queue.append(Entry(connection: connection, since: context.now))
-  }
-
-  func discardAll() {
-    queue = Queue()
-    context.timers.cancel(timer)
-  }
-
-  private func release() {
-    while let entry = queue.first, entry.since + Self.wait <= context.now {
+  func release(at now: Instant) {
+    guard now >= deadline else { return }
+    while let entry = queue.first, entry.since + Self.wait <= now {
       queue.dequeue()
-      entry.connection.endStraggling(since: entry.since)
+      entry.connection.endDelay(since: entry.since)
     }
     // In steps, so that a busy relay does not wake for each.
-    if let next = queue.first {
-      context.timers.set(timer, to: next.since + Self.wait + .milliseconds(10))
-    }
+    deadline = queue.first.map { $0.since + Self.wait + .milliseconds(10) } ?? .never
   }
+
+  func removeAll() { (queue, deadline) = (Queue(), .never) }
 }

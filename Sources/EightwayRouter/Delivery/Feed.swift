@@ -1,12 +1,10 @@
 import EightwayWire
 
 /// Carries one sender's batches to another relay, once each however many recipients are there.
-///
-/// That relay keeps a *mirror*: an `Origin` like the sender's own, with only its members' tracks.
-/// It replays to them and judges whether they are stuck, and reports their acknowledgements back.
+/// It ends there in a `MirrorOrigin`.
 final class Feed {
-  unowned let remote: RemoteRelay
-  private unowned let origin: Origin
+  unowned let relay: RelayFeeds
+  private unowned let origin: LocalOrigin
   private var tracks: [Track] = []
   /// Nil while the mirror is yet to be opened.
   private var number: Int?
@@ -17,11 +15,13 @@ final class Feed {
   /// Whether the next batch is past the other relay's allowance.
   private var isHeldBack = false
 
-  init(from origin: Origin, to remote: RemoteRelay) {
+  init(from origin: LocalOrigin, to relay: RelayFeeds) {
     self.origin = origin
-    self.remote = remote
-    remote.add(self)
+    self.relay = relay
+    relay.add(self)
   }
+
+  private var remote: RemoteRelay { relay.remote }
 
   /// A recipient that comes over from another relay may be owed what has gone by, and then the
   /// feed starts again.
@@ -41,13 +41,13 @@ final class Feed {
     if let number { remote.send(.untrack(feed: number, ref: track.ref)) }
     guard tracks.isEmpty else { return }
     closeMirror()
-    remote.remove(self)
+    relay.remove(self)
     origin.remove(self)
   }
 
   /// The channel has started over. The tracks are bound again as their members are claimed again.
   func drop() {
-    if let number = number.take() { remote.retire(feed: number) }
+    if let number = number.take() { relay.retire(feed: number) }
     for track in exchange(&tracks, with: []) { track.unbind() }
   }
 
@@ -60,7 +60,7 @@ final class Feed {
   func wake() {
     guard !isWaiting else { return }
     isWaiting = true
-    remote.wait(self)
+    relay.wait(self)
   }
 
   func allowanceChanged() {
@@ -85,7 +85,7 @@ final class Feed {
     guard remote.hasRoom, let number else {
       return origin.context.drop(batch.count * recipients, because: .shed)
     }
-    remote.catchUp(on: origin.sender)
+    remote.sendHeldClaim(of: origin.sender)
     remote.send(.send(feed: number, number: 0, audience: audience, batch: batch))
   }
 
@@ -100,11 +100,11 @@ final class Feed {
       return true
     }
     let entry = origin.log.first(after: cursor) { entry in tracks.contains { $0.isOwed(entry) } }
-    isHeldBack = entry.map { !origin.log.fits($0, in: remote.allowance) } ?? false
+    isHeldBack = entry.map { !origin.log.fits($0, in: relay.allowance) } ?? false
     guard !isHeldBack else { return false }
     cursor = entry?.number ?? origin.log.last
     if let entry {
-      remote.catchUp(on: origin.sender)
+      remote.sendHeldClaim(of: origin.sender)
       remote.send(.send(feed: number, number: cursor, audience: entry.audience, batch: entry.batch))
     } else if exchange(&needsFlush, with: false) {
       remote.send(.flush(feed: number))
@@ -113,17 +113,16 @@ final class Feed {
   }
 
   private func openMirror() {
-    let number = remote.number(self)
+    let number = relay.number(self)
     self.number = number
-    let sender = origin.sender
-    remote.send(.open(feed: number, sender: sender.life, attachment: sender.attachment))
+    remote.send(.open(feed: number, sender: origin.sender, attachment: origin.attachment))
     tracks.forEach(restate)
   }
 
   private func closeMirror() {
     cursor = 0
     guard let number = number.take() else { return }
-    remote.retire(feed: number)
+    relay.retire(feed: number)
     remote.send(.close(feed: number))
   }
 }

@@ -4,7 +4,7 @@ import EightwayWire
 final class Lane {
   unowned let track: Track
   let slot: Slot
-  private let connection: Connection
+  private let connection: PeerConnection
   private let number: Int
   /// The newest batch written.
   private var sent = 0
@@ -41,7 +41,7 @@ final class Lane {
 
   /// Returns whether there was room for it.
   func offerUnreliable(_ batch: Batch) -> Bool {
-    if !slot.isPaused, connection.context.now >= datagramsFrom,
+    if !slot.isPaused, track.origin.context.now >= datagramsFrom,
       connection.deliverAsDatagram(batch, lane: number)
     {
       return true
@@ -78,8 +78,8 @@ final class Lane {
 
   private func writeNext() -> Bool {
     if exchange(&needsOpen, with: false) {
-      datagramsFrom = min(datagramsFrom, connection.context.now + Limits.datagramDelay)
-      let sender = track.origin.sender.life
+      datagramsFrom = min(datagramsFrom, track.origin.context.now + Limits.datagramDelay)
+      let sender = track.origin.sender
       slot.send {
         .open(lane: number, slot: $0, sender: sender, floor: track.floor, isFirst: track.isFirst)
       }

@@ -1,202 +1,128 @@
 import EightwayWire
 
-/// The relay's duty to one sender: to get each batch to the peers that it tracks, and to tell it
-/// what is confirmed and who is stuck. Only the sender changes whom it tracks.
+/// One sender's unconfirmed batches, and a track for each recipient that it owes them to.
 ///
-/// For a sender on another relay this is a mirror, which takes its orders from a `Feed` there.
-final class Origin {
-  struct Source {
-    unowned let remote: RemoteRelay
-    let feed: Int
-  }
-
+/// This is the part that `LocalOrigin`, for a sender connected here, shares with `MirrorOrigin`,
+/// for one on another relay. They differ in whom they answer to.
+class Origin: IdentityHashable {
   /// What a track counts against the relay's memory limit.
   private static let trackCost = 256
 
-  unowned let sender: Member
+  let sender: Life
+  let service: ServiceType
   let context: Context
-  var log = ReplayLog()
-  /// Nil unless this is a mirror.
-  private let source: Source?
-  private var tracks: [Track?] = []
-  private var refs: [Life: Int] = [:]
-  private var feeds: [Feed] = []
-  private var counted = (batches: 0, tracks: 0)
-  /// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
-  private var isHurried = false
-  private var unannounced = 0
-  private lazy var patienceTimer = Timer { [unowned self] in reportStuck() }
+  final var log = ReplayLog()
 
-  init(sender: Member, mirroring source: Source? = nil, context: Context) {
-    self.sender = sender
-    self.source = source
-    self.context = context
-    if let source { source.remote.mirrors[source.feed] = sender.life }
+  private let patience: PatienceDeadlines
+  private var isTimingPatience = false
+  private(set) final var tracks: [Track?] = []
+  private var refs: [Life: Int] = [:]
+  private var counted = (batches: 0, tracks: 0)
+
+  init(of sender: Life, in service: ServiceType, patience: PatienceDeadlines, context: Context) {
+    (self.sender, self.service, self.patience, self.context) = (sender, service, patience, context)
   }
 
   // MARK: From the sender
 
-  /// `recipient` is nil for a life that this relay does not know, which may yet come.
-  func track(
-    _ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int = 0, recipient: Member?
-  ) throws(Failure) {
-    guard source != nil || floor >= log.last else {
-      throw .violation("a floor is below the latest batch")
-    }
+  /// Returns the track if it is new, and so has yet to be routed.
+  func track(_ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int) throws(Failure)
+    -> Track?
+  {
     if ref >= tracks.count { tracks += repeatElement(nil, count: ref + 1 - tracks.count) }
     if let track = tracks[ref], track.life == life {
       track.giveUp(floor: floor, isFirst: isFirst)
-    } else {
-      guard tracks[ref] == nil, refs[life] == nil else {
-        throw .violation("a peer or a ref is tracked twice")
-      }
-      tracks[ref] = Track(
-        life, ref: ref, floor: floor, isFirst: isFirst, acked: acked, origin: self)
-      refs[life] = ref
-      if let recipient { found(recipient) }
+      return nil
     }
-    settle()
+    guard tracks[ref] == nil, refs[life] == nil else {
+      throw .violation("a peer or a ref is tracked twice")
+    }
+    tracks[ref] = Track(life, ref: ref, floor: floor, isFirst: isFirst, acked: acked, origin: self)
+    refs[life] = ref
+    return tracks[ref]
   }
 
-  func untrack(_ ref: Int) {
+  final func untrack(_ ref: Int) {
     guard ref < tracks.count, let track = tracks[ref].take() else { return }
     refs[track.life] = nil
     track.end()
     settle()
   }
 
-  /// The first batch may have any number, since the sender resumes where it was confirmed. A
-  /// mirror gets only the batches that concern it, and may trail the sender's window a little.
-  func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
-    guard number > 0 else {
-      for feed in feeds { feed.offerUnreliable(batch, to: audience) }
-      forEachTrack(in: audience) { $0.offerUnreliable(batch) }
-      return context.pool.give(batch.bytes)
-    }
-    guard source == nil ? log.last == 0 || number == log.last + 1 : number > log.last else {
-      throw .violation("batch \(number) does not follow \(log.last)")
-    }
+  final func sendUnreliably(toLanes batch: Batch, audience: Audience) {
+    forEachTrack(in: audience) { $0.offerUnreliable(batch) }
+    context.pool.give(batch.bytes)
+  }
+
+  final func store(_ batch: Batch, number: Int, to audience: Audience, window: Int) throws(Failure)
+  {
     try log.append(
-      ReplayLog.Entry(number: number, batch: batch, audience: audience),
-      window: source == nil ? context.flow.window : 2 * context.flow.window)
+      ReplayLog.Entry(number: number, batch: batch, audience: audience), window: window)
     forEachTrack(in: audience) { $0.offer(batch, number: number) }
     settle()
   }
 
-  func flush() {
-    isHurried = log.cost > 0
-    sender.slot?.connection.needsFlush()
-    forEachTrack(in: .everyone) { $0.hurry() }
-  }
+  func flush() { forEachTrack(in: .everyone) { $0.hurry() } }
 
-  // MARK: From the rest of the relay
+  // MARK: From `Delivery`
 
-  func track(of life: Life) -> Track? { refs[life].flatMap { tracks[$0] } }
+  final func track(of life: Life) -> Track? { refs[life].flatMap { tracks[$0] } }
 
-  /// Points the track of `recipient`, if there is one, at wherever that is now. One that the
-  /// sender may not reach stays unknown, so that tracking it reveals nothing.
-  func found(_ recipient: Member) {
-    guard let track = track(of: recipient.life) else { return }
-    let reach = sender.reach(to: recipient)
-    guard reach != .nothing else { return track.unbind() }
-    if let remote = recipient.host, source == nil, remote.shares(sender.session.id.service) {
-      track.bind(to: remote, reach: reach)
-    } else {
-      track.bind(to: recipient.slot, reach: reach)
+  final var allTracks: some Sequence<Track> { tracks.lazy.compactMap { $0 } }
+
+  /// Marks the recipients that have run out of patience as stuck.
+  final func checkPatience() {
+    let patience = patienceInterval
+    var next = Instant.never
+    for track in allTracks {
+      guard let due = track.waitingSince.map({ $0 + patience }) else { continue }
+      if due <= context.now { track.markStuck() } else { next = min(next, due) }
     }
-    settle()
+    isTimingPatience = next != .never
+    if isTimingPatience { self.patience.deadlines.set(self, to: next) }
   }
-
-  /// Whether the relay is past its memory limit, and this is to blame.
-  var isExcessive: Bool {
-    // It cannot help having a track for each peer of its session.
-    context.memory.isReplayOver && tracks.count > 2 * Limits.peersPerSession
-      || context.memory.areBatchesOver && log.cost > 2 * context.allowance
-  }
-
-  /// For a sender that leaves: who may lack something, and the last batch that it should have.
-  var shortfalls: [Shortfall] { allTracks.compactMap(\.shortfall) }
-
-  var allTracks: some Sequence<Track> { tracks.lazy.compactMap { $0 } }
-
-  /// Counts what will now never be acknowledged.
-  func dropAll() { forEachTrack(in: .everyone) { drop(owedTo: $0, because: .senderLeft) } }
 
   func close() {
-    forEachTrack(in: .everyone) { $0.unbind() }
-    context.timers.cancel(patienceTimer)
-    if let source { source.remote.mirrors[source.feed] = nil }
+    for track in allTracks { track.unbind() }
+    patience.deadlines.cancel(self)
     count(batches: 0, tracks: 0)
   }
 
-  // MARK: From its tracks and feeds
-
-  func feed(to remote: RemoteRelay) -> Feed {
-    if let feed = feeds.first(where: { $0.remote === remote }) { return feed }
-    feeds.append(Feed(from: self, to: remote))
-    return feeds[feeds.count - 1]
-  }
-
-  func remove(_ feed: Feed) { feeds.removeAll { $0 === feed } }
+  // MARK: From its tracks
 
   /// Confirms what can be confirmed, after anything that may have released a hold.
-  func settle() {
-    if log.hasConfirmable { confirm() }
-    count(batches: log.cost, tracks: refs.count * Self.trackCost + tracks.count * 8)
-    source?.remote.updateAllowance()
-    sender.slot?.allow(feeds.reduce(context.allowance) { min($0, $1.remote.allowance) })
-  }
-
-  /// A sender hears only of changes in who is stuck. Its relay hears of every acknowledgement.
-  func report(_ track: Track, isStuckChanged: Bool) {
-    guard isStuckChanged || source != nil else { return }
-    let (life, acked, isStuck) = (track.life, track.acked, track.isStuck)
-    if let source {
-      source.remote.send(.progress(feed: source.feed, life: life, acked: acked, isStuck: isStuck))
-    } else {
-      sender.slot?.send { .stuck(slot: $0, life: life, isStuck: isStuck, acked: acked) }
+  final func settle() {
+    if log.hasConfirmable, case let before = log.cost,
+      let number = log.confirm(recycling: context.pool)
+    {
+      confirmed(through: number, cost: before - log.cost)
     }
-  }
-
-  /// Only the sender's own relay counts these, so that each is counted once.
-  func drop(owedTo track: Track, because reason: DropReason) {
-    if source == nil { context.drop(track.owedMessages, because: reason) }
+    count(batches: log.cost, tracks: refs.count * Self.trackCost + tracks.count * 8)
+    updateAllowance()
   }
 
   /// Called when a recipient starts to owe an acknowledgement.
-  func expectProgress() {
-    guard !patienceTimer.isSet else { return }
-    context.timers.set(patienceTimer, to: context.now + sender.session.policy.patience)
+  final func expectProgress() {
+    guard !exchange(&isTimingPatience, with: true) else { return }
+    patience.deadlines.set(self, to: context.now + patienceInterval)
   }
 
-  /// A confirmation that nobody waits for rides on the next write, and so costs no system call.
-  private func confirm() {
-    let before = log.cost
-    guard let number = log.confirm(recycling: context.pool) else { return }
-    for feed in feeds { feed.confirmed() }
-    guard let slot = sender.slot else { return }
-    slot.connection.sendLazily(.confirm(slot: slot.number, number: number))
-    unannounced += before - log.cost
-    guard isHurried || unannounced >= context.flow.congestion / 4 else { return }
-    slot.connection.needsFlush()
-    (isHurried, unannounced) = (isHurried && log.cost > 0, 0)
+  // MARK: What the sender, or its relay, is told
+
+  func confirmed(through number: Int, cost: Int) {}
+  func progressed(_ track: Track, isStuckChanged: Bool) {}
+  /// The track is about to give up all that it is owed.
+  func dropping(_ track: Track, because reason: DropReason) {}
+  func updateAllowance() {}
+
+  private var patienceInterval: Interval {
+    (context.policy.service(service) ?? ServicePolicy()).patience
   }
 
   private func count(batches: Int, tracks: Int) {
     context.memory.batches += batches - counted.batches
     context.memory.addReplay(batches + tracks - counted.batches - counted.tracks, now: context.now)
     counted = (batches, tracks)
-  }
-
-  private func reportStuck() {
-    var next = Instant.never
-    forEachTrack(in: .everyone) { track in
-      guard let due = track.waitingSince.map({ $0 + sender.session.policy.patience }) else {
-        return
-      }
-      if due <= context.now { track.markStuck() } else { next = min(next, due) }
-    }
-    if next != .never { context.timers.set(patienceTimer, to: next) }
   }
 
   @inline(__always)
@@ -208,4 +134,9 @@ final class Origin {
       for ref in listed where ref < tracks.count { tracks[ref].map(body) }
     }
   }
+}
+
+/// When each origin is next to look for stuck recipients.
+final class PatienceDeadlines {
+  var deadlines = Deadlines<Origin>()
 }

@@ -4,12 +4,15 @@ import EightwayWire
 /// something for it take turns here, a batch each, so that none starves.
 final class Slot {
   let number: Int
-  let member: Member
-  let connection: Connection
+  /// As it was when the member joined.
+  let record: MemberRecord
+  let connection: PeerConnection
+  /// Made when it first sends, so a listener costs nothing.
+  var origin: LocalOrigin?
   var isPaused: Bool {
     didSet {
       connection.hasWaiting = true
-      connection.needsFlush()
+      connection.connection.needsFlush()
     }
   }
   /// When it last acknowledged anything new, from any sender.
@@ -20,18 +23,17 @@ final class Slot {
   var lanes: [Int: Lane] = [:]
   var waiting = Queue<Lane>()
 
-  init(_ number: Int, of member: Member, on connection: Connection, isPaused: Bool) {
-    self.number = number
-    self.member = member
-    self.connection = connection
-    self.isPaused = isPaused
-    allowance = connection.context.flow.window
-    member.slot = self
+  init(_ request: JoinRequest, of record: MemberRecord, on connection: PeerConnection) {
+    (number, isPaused) = (request.slot, request.isPaused)
+    (self.record, self.connection) = (record, connection)
+    allowance = connection.connection.context.flow.window
     connection.slots.append(self)
   }
 
+  var life: Life { record.life }
+
   /// Whether a batch may be written now without jumping the queue.
-  var isReady: Bool { !isPaused && waiting.isEmpty && connection.hasRoom }
+  var isReady: Bool { !isPaused && waiting.isEmpty && connection.connection.hasRoom }
 
   /// Sends the frame that `frame` makes from this slot's number.
   func send(_ frame: (Int) -> RelayFrame) { connection.send(frame(number)) }
@@ -42,21 +44,15 @@ final class Slot {
 
   /// Gives the next sender its turn, and returns whether there was one and room for it.
   func serveNext() -> Bool {
-    guard !waiting.isEmpty, !isPaused, connection.hasRoom else { return false }
+    guard !waiting.isEmpty, !isPaused, connection.connection.hasRoom else { return false }
     waiting.dequeue()?.takeTurn()
     return true
-  }
-
-  /// Has the peer join again, and so learn where it sits now, or that there is no seat for it.
-  func evict() {
-    send { .ended(slot: $0, Failure(.moved, "the seat went to an earlier claim")) }
-    close()
   }
 
   func close() {
     waiting = Queue()
     for lane in lanes.values { lane.track.unbind() }
-    member.slot = nil
+    origin.take()?.slot = nil
     connection.slots.removeAll { $0 === self }
   }
 }

@@ -9,7 +9,7 @@ final class Track {
   private(set) var floor: Int
   private(set) var isFirst: Bool
   /// Until the recipient is known, it must be assumed that every topic gets there.
-  private var reach = Reach.everything
+  private(set) var reach = Reach.everything
 
   /// May be ahead of the log: after a restart the recipient has what is still being resent.
   private(set) var acked: Int
@@ -59,7 +59,7 @@ final class Track {
 
   /// A stuck recipient stays stuck, so the sender waits for it only once.
   func giveUp(floor: Int, isFirst: Bool) {
-    origin.drop(owedTo: self, because: .recipientStuck)
+    origin.dropping(self, because: .recipientStuck)
     self.floor = floor
     self.isFirst = isFirst
     hold(nil)
@@ -68,10 +68,10 @@ final class Track {
   }
 
   func end() {
-    origin.drop(owedTo: self, because: .recipientLeft)
+    origin.dropping(self, because: .recipientLeft)
     hold(nil)
     // The sender may have tracked this life anew by the time it reads an earlier `stuck`.
-    if exchange(&isStuck, with: false) { origin.report(self, isStuckChanged: true) }
+    if exchange(&isStuck, with: false) { origin.progressed(self, isStuckChanged: true) }
     unbind()
   }
 
@@ -80,13 +80,13 @@ final class Track {
   /// there for as long as that relay answers.
   var waitingSince: Instant? {
     guard held != nil, !isStuck else { return nil }
-    return max(lastProgress, lane?.slot.lastProgress ?? feed?.remote.lastSignOfLife ?? .zero)
+    return max(lastProgress, lane?.slot.lastProgress ?? feed?.relay.remote.lastSignOfLife ?? .zero)
   }
 
   func markStuck() {
     guard !exchange(&isStuck, with: true) else { return }
-    origin.report(self, isStuckChanged: true)
-    if let lane { origin.context.notices.append(.stuck(lane.slot.member.record)) }
+    origin.progressed(self, isStuckChanged: true)
+    if let lane { origin.context.notices.append(.stuck(lane.slot.record)) }
   }
 
   // MARK: The recipient's side
@@ -94,16 +94,22 @@ final class Track {
   /// On a new slot it starts over: `open`, and then all that is unacknowledged.
   func bind(to slot: Slot?, reach: Reach) {
     guard slot == nil || slot !== lane?.slot || reach != self.reach else { return }
-    rebind(reach)
+    reset(reach: reach)
     lane = slot.map { Lane(for: self, on: $0) }
     lane?.open()
   }
 
-  func bind(to remote: RemoteRelay, reach: Reach) {
-    guard remote !== feed?.remote || reach != self.reach else { return }
-    rebind(reach)
-    feed = origin.feed(to: remote)
-    feed?.add(self)
+  /// For a track that has been `reset`.
+  func bind(to feed: Feed) {
+    self.feed = feed
+    feed.add(self)
+  }
+
+  /// Unbinds it, and gives up the batches that no longer reach the recipient.
+  func reset(reach: Reach) {
+    unbind()
+    self.reach = reach
+    hold(nextOwed(after: 0)?.number)
   }
 
   func unbind() {
@@ -116,7 +122,7 @@ final class Track {
     let origin = origin
     acked = number
     lane?.slot.lastProgress = origin.context.now
-    origin.report(self, isStuckChanged: exchange(&isStuck, with: false))
+    origin.progressed(self, isStuckChanged: exchange(&isStuck, with: false))
     if let held, held <= number { hold(number >= newest ? nil : nextOwed(after: number)?.number) }
     if held != nil { restartPatience() }
     if origin.log.hasConfirmable { origin.settle() }
@@ -156,12 +162,6 @@ final class Track {
     return sequence(first: first) { self.nextOwed(after: $0.number) }.reduce(0) {
       $0 + $1.batch.count
     }
-  }
-
-  private func rebind(_ reach: Reach) {
-    unbind()
-    self.reach = reach
-    hold(nextOwed(after: 0)?.number)
   }
 
   private func hold(_ number: Int?) {

@@ -1,30 +1,25 @@
 import EightwayWire
 
-/// One run of a client in one service. It is known while it has a connection or a seat.
-final class Peer {
-  let id: NodeID
-  let service: ServiceType
-  let run: UInt64
+/// One run of a client in one service. It is known while it has a connection or a life here.
+final class Peer: IdentityHashable {
+  let run: PeerRun
   let name: DisplayName
   /// The service key that it last proved.
   var credential: SharedKey?
   var info: VersionedInfo
   var features = Features.unstated
-  /// The number of its newest attachment.
+  /// The number of its newest attachment, and the connection of that while it is open.
   var attachment = -1
-  var connection: Connection?
-  var members: [Member] = []
+  weak var connection: PeerConnection?
   var infoRate = RateLimit()
-  /// Set while news of its info waits for the rate to allow it.
-  var infoTimer: Timer?
 
-  init(_ admitted: Admission.Admitted, run: UInt64, name: DisplayName, info: VersionedInfo) {
-    id = admitted.id
-    service = admitted.service
-    self.run = run
-    self.name = name
-    self.info = info
+  init(_ run: PeerRun, name: DisplayName, info: VersionedInfo) {
+    (self.run, self.name, self.info) = (run, name, info)
   }
 
-  var key: PendingInfo.Key { PendingInfo.Key(service: service, id: id) }
+  var service: ServiceType { run.service }
+}
+
+extension PendingInfo.Key {
+  init(_ run: PeerRun) { self.init(service: run.service, id: run.id) }
 }

@@ -48,6 +48,13 @@ struct Channel {
     return (packet.isData ? data.receive(packet) : control.receive(packet)) ? .segment : .nothing
   }
 
+  /// For a packet that `receive` has taken as a segment.
+  mutating func frames(completedBy packet: Packet) throws(Failure) -> [ChannelFrame] {
+    packet.isData
+      ? try data.reader.all(ChannelFrame.self, in: packet.payload)
+      : try control.reader.all(ChannelFrame.self, in: packet.payload)
+  }
+
   /// Everything that is to be sent now.
   mutating func transmit(isProbing: Bool, _ send: (Packet) -> Void) {
     let epochs = (epoch, theirEpoch)

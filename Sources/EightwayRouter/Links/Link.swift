@@ -3,7 +3,7 @@ import EightwayWire
 /// A connection to another relay. Control frames are written at once; data waits here, where
 /// they can pass it.
 final class Link {
-  unowned let connection: Connection
+  let connection: Connection
   /// Nil until the other end has said who it is.
   var neighbour: (runID: RelayRunID, name: DisplayName, port: UInt16)?
   /// What a leaf link's other end says of itself.
@@ -24,7 +24,7 @@ final class Link {
   }
 
   func send(_ packet: Packet) {
-    guard packet.isQueued else { return connection.send(link: .packet(packet)) }
+    guard packet.isQueued else { return write(.packet(packet)) }
     guard queuedBytes < context.flow.transit else {
       return context.drop(1, because: .packetOverflow)
     }
@@ -33,11 +33,19 @@ final class Link {
     connection.needsFlush()
   }
 
+  func write(_ frame: LinkFrame) { connection.send(frame) }
+
+  func flush() {
+    serve()
+    connection.flush()
+    serve()
+  }
+
   /// Moves waiting data to the connection while there is room.
-  func serve() {
+  private func serve() {
     while connection.waitingBytes < context.flow.linkQueue, let packet = data.dequeue() {
       queuedBytes -= Self.cost(packet)
-      connection.send(link: .packet(packet))
+      write(.packet(packet))
     }
   }
 
@@ -49,7 +57,7 @@ final class Link {
       var state = routes.own
       state.neighbours = []
       if told.updateValue(state.serial, forKey: state.runID) != state.serial {
-        connection.send(link: .state(state))
+        write(.state(state))
       }
       return
     }
@@ -59,7 +67,7 @@ final class Link {
       $0.runID != neighbour && !$0.neighbours.contains(neighbour)
     }
     for state in [routes.own] + far {
-      if told[state.runID] != state.serial { connection.send(link: .state(state)) }
+      if told[state.runID] != state.serial { write(.state(state)) }
       current[state.runID] = state.serial
     }
     told = current

@@ -3,7 +3,6 @@ import EightwayWire
 /// This relay's links, the routes over them, and the forwarding of packets.
 final class Network {
   private let context: Context
-  private let federation: Federation
   private var links: [Link] = []
   private var routes: Routes
   /// Of two links to one neighbour, as when each dials the other, the older is used.
@@ -14,9 +13,8 @@ final class Network {
   /// Where this relay listens, for its neighbours to send their peers to.
   var port = Limits.defaultPort
 
-  init(own: LinkState, context: Context, federation: Federation) {
+  init(own: LinkState, context: Context) {
     self.context = context
-    self.federation = federation
     routes = Routes(own: own)
   }
 
@@ -36,20 +34,19 @@ final class Network {
 
   func setID(_ id: NodeID) { routes.setID(id) }
 
-  /// The neighbours that share `service`, as this relay reaches them.
-  func addresses(serving service: ServiceType) -> [String] {
-    context.remotes.filter { $0.shares(service) }.compactMap { remote in
-      guard let link = linkTo[remote.runID], let port = link.neighbour?.port else { return nil }
-      return "\(link.connection.host):\(port)"
-    }
+  /// Where a neighbour listens, as this relay reaches it.
+  func address(of runID: RelayRunID) -> String? {
+    guard let link = linkTo[runID], let port = link.neighbour?.port else { return nil }
+    return "\(link.connection.host):\(port)"
   }
 
   /// For a connection on which both ends have proved the link key.
-  func open(_ connection: Connection, key: SharedKey) {
+  func open(_ connection: Connection, key: SharedKey) -> Link {
     let link = Link(on: connection, key: key, context: context)
-    connection.becomeLink(link)
+    connection.keepQueueShort()
     links.append(link)
-    connection.send(link: .identify(runID: routes.own.runID, name: routes.own.name, port: port))
+    link.write(.identify(runID: routes.own.runID, name: routes.own.name, port: port))
+    return link
   }
 
   func closed(_ link: Link, because failure: Failure) {
@@ -61,6 +58,7 @@ final class Network {
     }
   }
 
+  /// Takes the frames that are about links themselves.
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
     switch frame {
     case .identify(let runID, let name, let port) where link.neighbour == nil:
@@ -80,39 +78,37 @@ final class Network {
       (link.leafState, hasChanged) = (state, true)
     case .state(let state) where link.neighbour != nil && !link.connection.isLeaf:
       routes.learn(state, now: context.now)
-    case .packet(var packet) where link.neighbour != nil:
-      updateRoutes()
-      guard packet.to != routes.own.runID else { return federation.receive(packet) }
-      guard packet.hopsLeft > 0, !link.connection.isLeaf else {
-        return context.drop(1, because: .packetUnroutable)
-      }
-      packet.hopsLeft -= 1
-      route(packet)
-    case .ping, .close:
+    case .ping:
       break
     default:
       throw .violation("a frame is out of place on a link")
     }
   }
 
-  /// Acts on all the turn's changes of state at once.
-  func updateRoutes() {
-    guard routes.isStale || hasChanged else { return }
+  /// Returns the relays that are in reach, if any link or state has changed.
+  func updateRoutes() -> [LinkState]? {
+    guard routes.isStale || hasChanged else { return nil }
     hasChanged = false
     routes.recompute(now: context.now)
     for link in links { link.tell(routes) }
-    federation.setReachable(reachable)
+    return reachable
   }
 
-  func flush(_ remote: RemoteRelay) {
-    federation.flush(remote) { packet in
-      var packet = packet
-      (packet.from, packet.to) = (routes.own.runID, remote.runID)
-      route(packet)
+  func send(_ packet: Packet, to runID: RelayRunID) {
+    var packet = packet
+    (packet.from, packet.to) = (routes.own.runID, runID)
+    route(packet)
+  }
+
+  /// For a packet between two other relays.
+  func forward(_ packet: Packet, from link: Link) {
+    guard packet.hopsLeft > 0, !link.connection.isLeaf else {
+      return context.drop(1, because: .packetUnroutable)
     }
+    var packet = packet
+    packet.hopsLeft -= 1
+    route(packet)
   }
-
-  func discardAll() { (links, linkTo, leafTo) = ([], [:], [:]) }
 
   private func route(_ packet: Packet) {
     guard let link = routes.nextHop[packet.to].flatMap({ linkTo[$0] }) ?? leafTo[packet.to] else {

@@ -17,6 +17,8 @@ package struct RelayLimits: Equatable, Sendable {
   package var infoUpdatesPerSecond = 10
 
   package init() {}
+
+  var peersFailure: Failure { .limit(peers, "peers", "peers") }
 }
 
 extension Failure {

@@ -2,7 +2,7 @@ import EightwayWire
 
 /// Reads a `StatusSnapshot` off the parts of a router.
 struct StatusReader {
-  private typealias Debts = [Life: (bytes: Int, isStuck: Bool)]
+  private typealias Backlogs = [Life: (bytes: Int, isStuck: Bool)]
 
   /// Each is listed from the start, so that its first occurrence shows as a rise.
   private static let refusals: [Reason] = [
@@ -10,18 +10,16 @@ struct StatusReader {
     .badKey, .badIdentity, .protocolError, .invalid,
   ]
 
-  let context: Context
-  let directory: Directory
-  let rosters: Rosters
-  let network: Network
-  let connections: Connections
-  let limiter: AdmissionLimiter
+  let router: Router
+
+  private var context: Context { router.context }
+  private var table: MemberTable { router.table }
 
   /// Lists stop once they have `limit` peers. Counts are always whole.
-  func take(listing limit: Int) -> StatusSnapshot {
-    let (debts, pending) = (debts(), pending())
-    var status = StatusSnapshot(totals: context.totals, relays: network.states.map(describe))
-    status.counts = counts(debts)
+  func read(listing limit: Int) -> StatusSnapshot {
+    let (backlogs, pending) = (backlogs(), pending())
+    var status = StatusSnapshot(totals: context.totals, relays: router.network.states.map(describe))
+    status.counts = counts(backlogs)
     status.counts.pending = pending.count
     for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
     for reason in Self.refusals {
@@ -33,36 +31,43 @@ struct StatusReader {
         info: $0.info.info.pairs)
     }
     var room = limit
-    for session in limit > 0 ? rosters.sessions.sorted : [] where room > 0 && !session.isNearby {
-      let meshes = session.seating.meshes.prefix { seats in
+    for id in limit > 0 ? table.sessionIDs : [] where room > 0 && !id.name.isNearby {
+      guard let seating = table.sessions[id]?.seating else { continue }
+      let meshes = seating.meshes.prefix { seats in
         defer { room -= seats.count }
         return room > 0
       }
       status.sessions.append(
         StatusSnapshot.Session(
-          name: session.id.description, meshSize: session.policy.terms.meshSize,
-          meshes: meshes.map { seats in
-            StatusSnapshot.Mesh(
-              name: seats.first?.mesh.description ?? "", peers: seats.map { describe($0, debts) })
+          name: id.description, meshSize: seating.meshSize,
+          meshes: meshes.map { lives in
+            let members = lives.compactMap { table.members[$0] }
+            return StatusSnapshot.Mesh(
+              name: members.first?.mesh.description ?? "",
+              peers: members.map { describe($0, backlogs) })
           }))
     }
     return status
   }
 
-  private func counts(_ debts: Debts) -> StatusSnapshot.Counts {
+  private func counts(_ backlogs: Backlogs) -> StatusSnapshot.Counts {
     var counts = StatusSnapshot.Counts()
-    for member in rosters.members.values where !member.session.isNearby {
-      guard member.host == nil else {
+    for member in table.members.values where !member.session.name.isNearby {
+      guard member.isLocal else {
         counts.remotePeers += 1
         continue
       }
-      if member.isLost { counts.away += 1 }
-      if debts[member.life]?.isStuck == true { counts.stuck += 1 }
+      if member.isInGrace { counts.away += 1 }
+      if backlogs[member.life]?.isStuck == true { counts.stuck += 1 }
     }
-    counts.peers = rosters.ownCount
-    (counts.sessions, counts.meshes) = rosters.sessions.counts
-    (counts.connections, counts.handshakes) = (connections.count, limiter.handshakeCount)
-    counts.links = network.states[0].neighbours.count
+    counts.peers = table.seatCount
+    for (id, session) in table.sessions where !id.name.isNearby {
+      counts.sessions += 1
+      counts.meshes += session.seating.meshCount
+    }
+    counts.connections = router.connections.count
+    counts.handshakes = router.connections.limiter.handshakeCount
+    counts.links = router.network.states[0].neighbours.count
     let memory = context.memory
     (counts.replayBytes, counts.inputBytes, counts.outputBytes) = (
       memory.replay, memory.input, memory.output
@@ -70,41 +75,47 @@ struct StatusReader {
     return counts
   }
 
-  private func debts() -> Debts {
-    var debts = Debts()
-    for case let origin? in rosters.members.values.lazy.map(\.origin) where origin.log.cost > 0 {
+  private func backlogs() -> Backlogs {
+    var backlogs = Backlogs()
+    for origin in router.delivery.origins where origin.log.cost > 0 {
       for track in origin.allTracks where track.held != nil {
-        let debt = debts[track.life] ?? (0, false)
-        debts[track.life] = (debt.bytes + track.owedBytes, debt.isStuck || track.isStuck)
+        let backlog = backlogs[track.life] ?? (0, false)
+        backlogs[track.life] = (backlog.bytes + track.owedBytes, backlog.isStuck || track.isStuck)
       }
     }
-    return debts
+    return backlogs
   }
 
   private func pending() -> [PendingInfo.Entry] {
-    var seen = Set(rosters.members.values.lazy.filter { !$0.session.isNearby }.map(\.key))
-    let advertisers = rosters.members { $0.session.id.name == .advertising }.map {
-      PendingInfo.Entry(key: $0.key, info: $0.record.info, name: $0.record.name, expiry: .never)
+    func key(of member: Member) -> PendingInfo.Key {
+      PendingInfo.Key(service: member.session.service, id: member.life.peer)
     }
-    return (directory.pending.all + advertisers).filter { seen.insert($0.key).inserted }
+    var seen = Set(table.members.values.lazy.filter { !$0.session.name.isNearby }.map(key))
+    let advertisers = table.members { $0.session.name == .advertising }.map {
+      PendingInfo.Entry(
+        key: key(of: $0), info: $0.record.info, name: $0.record.name, expiry: .never)
+    }
+    return (router.directory.pending.all + advertisers).filter { seen.insert($0.key).inserted }
   }
 
   private func describe(_ state: LinkState) -> StatusSnapshot.Relay {
-    let remote = context.remotes.first { $0.runID == state.runID }
-    let causes = (remote?.agreement?.causes ?? []).map { ($0.service.description, $0.cause) }
+    let agreement = router.federation[state.runID]?.agreement
+    let causes = (agreement?.causes ?? []).map { ($0.service.description, $0.cause) }
+    let peers =
+      state.runID == context.runID ? table.seatCount : table.relays[state.runID]?.memberCount ?? 0
     return StatusSnapshot.Relay(
       node: state.runID.text, id: state.id.description, name: state.name.text,
-      links: state.neighbours.map(\.text), peers: remote?.memberCount ?? rosters.ownCount,
-      notShared: Dictionary(uniqueKeysWithValues: causes),
-      lacks: remote?.agreement?.lacks.names ?? [])
+      links: state.neighbours.map(\.text), peers: peers,
+      notShared: Dictionary(uniqueKeysWithValues: causes), lacks: agreement?.lacks.names ?? [])
   }
 
-  private func describe(_ member: Member, _ debts: Debts) -> StatusSnapshot.Peer {
-    let (record, debt) = (member.record, debts[member.life])
+  private func describe(_ member: Member, _ backlogs: Backlogs) -> StatusSnapshot.Peer {
+    let (record, backlog) = (member.record, backlogs[member.life])
     return StatusSnapshot.Peer(
       id: record.life.peer.description, name: record.name.text, info: record.info.info.pairs,
-      node: (member.host?.runID ?? context.runID).text, address: member.slot?.connection.address,
-      away: record.isAway, stuck: debt?.isStuck ?? false, backlogBytes: debt?.bytes ?? 0)
+      node: (member.host ?? context.runID).text,
+      address: router.delivery.slot(of: member.life)?.connection.connection.address,
+      away: record.isAway, stuck: backlog?.isStuck ?? false, backlogBytes: backlog?.bytes ?? 0)
   }
 }
 

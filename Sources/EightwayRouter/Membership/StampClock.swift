@@ -3,12 +3,14 @@ import EightwayWire
 /// The logical clock of seat stamps: it counts milliseconds, and jumps ahead to agree with any
 /// relay that is further on. So of two claims made apart, the one made first usually wins.
 struct StampClock {
+  /// Nil until it is first used, which is when it starts from zero.
   private var offset: Int64?
   private var last = 0
 
-  mutating func reading(at now: Instant) -> Int {
-    if offset == nil { offset = -now.milliseconds }
-    return min(Limits.stamp, max(last, Int(now.milliseconds + (offset ?? 0))))
+  mutating func start(at now: Instant) { offset = offset ?? -now.milliseconds }
+
+  func reading(at now: Instant) -> Int {
+    min(Limits.stamp, max(last, offset.map { Int(now.milliseconds + $0) } ?? 0))
   }
 
   /// A stamp later than any that has been given or seen here.

@@ -75,16 +75,16 @@ extension ServicePolicy {
   }
 }
 
-extension Context {
-  var offer: Offer {
-    let services = policy.services?.sorted { $0.key.description < $1.key.description }
-    return Offer(
-      clock: clock.reading(at: now),
-      services: services?.map { type, service in
+extension Policy {
+  /// `clock` is the reading of the relay's `StampClock`.
+  func offer(clock: Int, using cryptography: any Cryptography) -> Offer {
+    Offer(
+      clock: clock,
+      services: services?.sorted { $0.key.description < $1.key.description }.map { type, service in
         service.offered(
           as: type, tags: service.keys.map { $0.tag(for: type.description, using: cryptography) })
       },
-      bridges: policy.bridges.map {
+      bridges: bridges.map {
         Offer.Rule(from: $0.from.description, to: $0.to.description, reach: $0.reach)
       })
   }

@@ -1,0 +1,37 @@
+import EightwayWire
+
+/// The copy of a sender's origin at the relay of some of its recipients. It takes its orders from
+/// a `Feed`, replays to those recipients, judges whether they are stuck, and reports back.
+final class MirrorOrigin: Origin {
+  private unowned let relay: RelayFeeds
+  private let feed: Int
+
+  init(
+    of sender: Life, in service: ServiceType, feed: Int, from relay: RelayFeeds,
+    patience: PatienceDeadlines, context: Context
+  ) {
+    (self.relay, self.feed) = (relay, feed)
+    super.init(of: sender, in: service, patience: patience, context: context)
+    relay.mirrors[feed] = self
+  }
+
+  /// It gets only the batches that concern it, and may trail the sender's window a little.
+  func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
+    guard number > 0 else { return sendUnreliably(toLanes: batch, audience: audience) }
+    guard number > log.last else { throw .violation("batch \(number) does not follow \(log.last)") }
+    try store(batch, number: number, to: audience, window: 2 * context.flow.window)
+  }
+
+  override func close() {
+    relay.mirrors[feed] = nil
+    super.close()
+  }
+
+  /// The sender's relay hears of every acknowledgement, since only it can confirm.
+  override func progressed(_ track: Track, isStuckChanged: Bool) {
+    relay.remote.send(
+      .progress(feed: feed, life: track.life, acked: track.acked, isStuck: track.isStuck))
+  }
+
+  override func updateAllowance() { relay.allow(context.allowance) }
+}

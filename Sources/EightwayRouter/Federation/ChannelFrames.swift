@@ -1,0 +1,76 @@
+import EightwayWire
+
+/// What each frame from another relay means. Those about members become inputs of the member
+/// table, and those about feeds go straight to `Delivery`.
+extension Federation {
+  /// More than any relay may be set to hold.
+  private static let memberLimit = 32_768
+
+  func handle(_ frame: ChannelFrame, from remote: RemoteRelay, _ table: MemberTable)
+    throws(Failure) -> [MembershipInput]
+  {
+    let (runID, feeds) = (remote.runID, delivery.feeds(of: remote.runID))
+    switch frame {
+    case .offer(let offer):
+      return [.offer(from: runID, try agreement(to: offer, from: remote), clock: offer.clock)]
+    case .claim(let claim) where remote.shares(claim.record.session.service):
+      guard table.relays[runID]?.memberCount ?? 0 < Self.memberLimit else {
+        throw .violation("too many members")
+      }
+      return [.claim(claim, from: runID)]
+    case .gone(let life, let reason, let shortfalls) where remote.isInSync:
+      return [.gone(life, reason, shortfalls: shortfalls, from: runID)]
+    case .merge(let service, let first, let second) where remote.shares(service):
+      return [
+        .sessionsMerged(
+          SessionID(service: service, name: first), SessionID(service: service, name: second))
+      ]
+    case .advert(let service, let id, let info)
+    where remote.shares(service) && info.source == .advert:
+      return directory.learn(info, of: PendingInfo.Key(service: service, id: id), from: runID)
+    case .claim, .gone, .merge, .advert:
+      break
+
+    case .progress(let feed, let life, let acked, let isStuck):
+      feeds?.feed(numbered: feed)?.progress(of: life, acked: acked, isStuck: isStuck)
+    case .allow(let bytes):
+      feeds?.allowed(bytes)
+    case .open(let feed, let life, let attachment):
+      // A feed of an older attachment, or of a member that has gone, is left to run into nothing.
+      guard let feeds, let sender = table.members[life], sender.host == runID,
+        sender.claim.attachment == attachment
+      else { break }
+      delivery.openMirror(of: life, feed: feed, from: feeds)
+    case .close(let feed):
+      if let mirror = feeds?.mirrors[feed] { delivery.closeOrigin(of: mirror.sender) }
+    case .track(let feed, let ref, let life, let floor, let isFirst, let acked):
+      guard let mirror = feeds?.mirrors[feed] else { break }
+      try delivery.track(
+        life, as: ref, floor: floor, isFirst: isFirst, acked: acked,
+        reach: table.reach(from: mirror.sender, to: life), from: mirror)
+    case .untrack(let feed, let ref):
+      feeds?.mirrors[feed]?.untrack(ref)
+    case .send(let feed, let number, let audience, let batch):
+      if let mirror = feeds?.mirrors[feed] {
+        try mirror.send(batch, number: number, to: audience)
+      } else if number == 0 {
+        context.drop(batch.count, because: .shed)
+      }
+    case .flush(let feed):
+      feeds?.mirrors[feed]?.flush()
+    }
+    return []
+  }
+
+  private func agreement(to offer: Offer, from remote: RemoteRelay) throws(Failure) -> Agreement {
+    guard !remote.isInSync else { throw .violation("an offer came twice") }
+    let agreement = try Agreement(
+      ours: context.policy.offer(clock: 0, using: context.cryptography), theirs: offer)
+    guard exchange(&remote.agreement, with: agreement) != agreement else { return agreement }
+    for (service, cause) in agreement.causes {
+      context.notices.append(.notShared(service, with: remote.name, cause: cause))
+    }
+    survey()
+    return agreement
+  }
+}

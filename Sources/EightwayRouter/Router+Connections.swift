@@ -1,0 +1,152 @@
+import EightwayWire
+
+/// The course of a connection: opened, admitted, attached to a peer or made a link, and closed.
+extension Router {
+  /// `nonce` is fresh randomness, and `binding` the hash of the certificate that was presented.
+  package func accept(
+    _ transport: any Transport, from address: String, nonce: [UInt8], binding: [UInt8],
+    isLeaf: Bool = false, now: Instant
+  ) -> Connection {
+    context.now = now
+    let connection = connections.open(
+      transport, address: address, isLeaf: isLeaf,
+      as: .admitting(.awaitingHello(nonce: nonce, binding: binding)))
+    let limiter = connections.limiter
+    do {
+      if let displaced = try limiter.enter(connection) { refuse(displaced, limiter.crowded) }
+    } catch {
+      connection.role = .admitting(.turnedAway(error))
+      if let oldest = limiter.turnAway(connection) { refuse(oldest, error) }
+    }
+    return connection
+  }
+
+  /// Starts a link on a connection that this relay has made to another, whose certificate has the
+  /// hash `binding`. A *leaf* link carries no transit and is not flooded, so a fleet of any size
+  /// can have them. Both ends must agree on that.
+  package func link(
+    over transport: any Transport, to address: String, nonce: [UInt8], binding: [UInt8],
+    isLeaf: Bool = false, now: Instant
+  ) throws(Failure) -> Connection {
+    context.now = now
+    guard let key = context.policy.linkKeys.first else {
+      throw Failure(.badKey, "there is no link key")
+    }
+    let greeting = try LinkGreeting(key: key, nonce: nonce, binding: binding)
+    let connection = connections.open(
+      transport, address: address, isLeaf: isLeaf, as: .greeting(greeting))
+    connection.send(PeerFrame.hello(greeting.hello))
+    return connection
+  }
+
+  /// Handles a frame from a connection that has come in and is not established yet.
+  func admit(_ connection: Connection, at admission: Admission, with frame: PeerFrame)
+    throws(Failure)
+  {
+    switch (admission, frame) {
+    case (_, .ping):
+      break
+    case (_, .hello(let hello)) where connection.isLeaf && hello.role != Hello.linkRole:
+      throw .violation("only relays may come this way")
+    case (.admitted(let admitted), .attach(let run, let number, let name, let info, let features)):
+      let statement = try info.asStatement()
+      let terms = try context.policy.admit(to: admitted.service, with: admitted.key).terms
+      let run = PeerRun(service: admitted.service, id: admitted.id, run: run)
+      let attached = try attach(connection, to: run, named: name, number: number)
+      (attached.peer.credential, attached.peer.features) = (admitted.key, features ?? .unstated)
+      if features != nil { attached.send(.features(.relay)) }
+      if !announcedRelays.ids.isEmpty {
+        attached.send(.linked(announcedRelays.ids(for: run.service)))
+      }
+      if terms != admitted.terms { attached.send(.terms(terms)) }
+      submit(directory.tell(attached.peer, statement))
+    default:
+      var admission = admission
+      connection.send(try admission.handle(frame, in: context))
+      connection.role = .admitting(admission)
+      if case .link(let key) = admission { openLink(on: connection, key: key) }
+    }
+  }
+
+  /// Handles a frame from a relay that this one has dialled.
+  func greet(_ connection: Connection, at greeting: LinkGreeting, with frame: RelayFrame) {
+    var greeting = greeting
+    do {
+      guard let answer = try greeting.handle(frame, using: context.cryptography) else {
+        return openLink(on: connection, key: greeting.key)
+      }
+      connection.role = .greeting(greeting)
+      connection.send(answer)
+    } catch {
+      close(connection, because: error, saysWhy: false)
+    }
+  }
+
+  func refuse(_ connection: Connection, _ failure: Failure) {
+    guard !connection.isClosed else { return }
+    context.refused(connection.address, failure)
+    close(connection, because: failure)
+  }
+
+  func close(_ connection: Connection, because failure: Failure, saysWhy: Bool = true) {
+    switch connections.close(connection, because: failure, saysWhy: saysWhy) {
+    case .peer(let attached): detach(attached, because: failure)
+    case .link(let link): network.closed(link, because: failure)
+    case .admitting, .greeting, .closed: break
+    }
+  }
+
+  /// Nobody is told of the members that this leaves: to their peers the relay has merely stopped.
+  func closeAll(because failure: Failure, saysWhy: Bool) {
+    for connection in connections.all {
+      guard
+        case .peer(let attached) = connections.close(connection, because: failure, saysWhy: saysWhy)
+      else { continue }
+      for slot in attached.slots { delivery.closeSlot(of: slot.life) }
+      expectDatagrams(on: attached, with: nil)
+    }
+  }
+
+  /// A frame has begun to arrive that there is no memory for. Those who have taken too long over
+  /// theirs make way, and failing that the newcomer is closed with `busy`, so that some always finish.
+  func makeRoom(forFrameOn newcomer: Connection) {
+    for other in connections.stalledUploads { refuse(other, context.memory.failure) }
+    if context.memory.isInputOver { refuse(newcomer, context.memory.failure) }
+  }
+
+  func forgetIfIdle(_ peer: Peer) {
+    if peer.connection == nil, table.livesByPeer[peer.run] == nil { directory.remove(peer) }
+  }
+
+  private func attach(
+    _ connection: Connection, to run: PeerRun, named name: DisplayName, number: Int
+  ) throws(Failure) -> PeerConnection {
+    let known = directory[run]
+    guard number > known?.attachment ?? -1 else { throw .superseded }
+    guard known != nil || connections.peerCount < context.policy.limits.peers else {
+      throw context.policy.limits.peersFailure
+    }
+    let attached = PeerConnection(of: known ?? directory.add(run, named: name), on: connection)
+    let older = exchange(&attached.peer.connection, with: attached)
+    attached.peer.attachment = number
+    connections.establish(connection, as: .peer(attached), liveness: .peer)
+    if let older { close(older.connection, because: .superseded) }
+    return attached
+  }
+
+  private func detach(_ attached: PeerConnection, because failure: Failure) {
+    let isNewest = attached.peer.connection === attached
+    if isNewest { attached.peer.connection = nil }
+    expectDatagrams(on: attached, with: nil)
+    for slot in attached.slots {
+      delivery.closeSlot(of: slot.life)
+      submit(.connectionLost(slot.life, isReconnecting: !isNewest || failure.reason == .shutdown))
+    }
+    forgetIfIdle(attached.peer)
+  }
+
+  private func openLink(on connection: Connection, key: SharedKey) {
+    connections.establish(
+      connection, as: .link(network.open(connection, key: key)), liveness: .link)
+  }
+}
