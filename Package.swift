@@ -78,6 +78,9 @@ let package = Package(
     .target(
       name: "EightwayTestKit", dependencies: ["EightwayRouter", "EightwayPeerCore"],
       path: "Tests/TestKit"),
+    .executableTarget(
+      name: "EightwaySimulator", dependencies: ["EightwayTestKit", "EightwayPlatform"],
+      path: "Tests/Simulator"),
     .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayBackbone"]),
     .testTarget(name: "UnitTests", dependencies: ["EightwayTestKit", "EightwayCLI"]),
     .testTarget(name: "ClientTests", dependencies: ["MultipeerConnectivity", "EightwayRelay"]),

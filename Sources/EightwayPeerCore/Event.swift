@@ -4,7 +4,7 @@ import EightwayWire
 package final class MemberSnapshot: Sendable {
   package let record: MemberRecord
 
-  init(_ record: MemberRecord) { self.record = record }
+  package init(_ record: MemberRecord) { self.record = record }
 
   package var mesh: Label? { record.seat }
 }

@@ -46,7 +46,11 @@ package final class SessionCore: @unchecked Sendable {
     rosterSync.checksTrust = options.checksTrust
     receiver.onSignal = { [unowned self] in handle($0, from: $1) }
     receiver.onGap = { [unowned self] in interrupted($0) }
-    sender.onGiveUp = { [unowned self] in interrupted($0) }
+    sender.onGiveUp = { [unowned self] in
+      interrupted($0)
+      repeatRefusal(of: $0)
+    }
+    rosterSync.onRefusedReturned = { [unowned self] in repeatRefusal(of: $0) }
     rosterSync.onLeft = { [unowned self] in
       transfers.interrupt(with: $0.life, Failure($1, "the other peer is gone"))
     }
@@ -56,6 +60,8 @@ package final class SessionCore: @unchecked Sendable {
   package var roster: [MemberSnapshot] {
     rosterSync.roster.members.filter { $0.trust == .trusted }.map(\.snapshot)
   }
+  /// Whether that life is in the roster, trusted or not.
+  package func knows(_ life: Life) -> Bool { rosterSync.roster[life] != nil }
   package var hasEvents: Bool { receiver.hasEvents }
   package var shedCount: Int { sender.shed }
 
@@ -212,6 +218,11 @@ package final class SessionCore: @unchecked Sendable {
   private func interrupted(_ member: RosterEntry) {
     transfers.interrupt(
       with: member.life, Failure(.undelivered, "part of it was lost while one end was stuck"))
+  }
+
+  /// The first `refuse` may have been lost, and that peer would go on sending for nothing.
+  private func repeatRefusal(of member: RosterEntry) {
+    if member.trust == .refused { sendQueue.signal(.refuse, to: member.life) }
   }
 
   private func failAll(_ failure: Failure) {

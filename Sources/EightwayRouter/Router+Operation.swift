@@ -65,6 +65,7 @@ extension Router {
 
   // For the simulation to check.
   package var heldBytes: Int { context.memory.replay + context.memory.input }
+  package var memberCount: Int { table.members.count }
   package var pendingCount: Int { directory.pending.count }
   package var reachableRelays: [NodeID] { federation.reachableRelays.ids }
 

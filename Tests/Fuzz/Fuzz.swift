@@ -115,7 +115,7 @@ private func fuzzSignals(_ script: ArraySlice<UInt8>) {
   hostile.join()
   hostile.send(.track(slot: 1, ref: 0, life: seat.life, floor: 0, isFirst: true))
   seat.isReading = false
-  seat.stream(100, to: hostile.signer.id)?.isPaused = script.popFirst() == 0
+  (try? seat.transfer(100, to: hostile.signer.id))?.isPaused = script.popFirst() == 0
   for number in 1...64 where !script.isEmpty {
     var batch = Batch(topic: .none, kind: .signals)
     script.piece().withUnsafeBytes { batch.append($0) }

@@ -119,7 +119,7 @@ extension World {
       a.invite(b)
       a.invite(b)
       world.settle()
-      b.advertiser.core.decline(b.advertiser.invitations.removeFirst(), Failure(.declined, ""))
+      b.advertiser.decline(b.advertiser.invitations.removeFirst())
       world.run(for: .seconds(31))
       b.acceptAll()
       world.settle()
@@ -139,8 +139,8 @@ extension World {
       world.settle()
       #expect(wary.session.names == [] && wary.session.texts == [] && other.session.texts == [])
 
-      for (core, snapshot) in wary.session.peer.core.takeTrustRequests() {
-        core.decide(snapshot.record.life, isTrusted: isTrusted)
+      for (_, snapshot) in wary.session.peer.core.takeTrustRequests() {
+        wary.session.decide(snapshot.record.life, isTrusted: isTrusted)
       }
       wary.session.send("out")
       world.settle()

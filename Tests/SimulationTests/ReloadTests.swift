@@ -55,7 +55,7 @@ import Testing
   @Test(arguments: [0, 1])
   func aBridgeComesAndGoesUnderPeersWhoAreAlreadySeated(pupilsRelay: Int) {
     network(chain(of: 2)) { world in
-      world.audit.isBridged = { _, _, _ in true }
+      world.audit.messages.bridging = { _, _, _ in .yes }
       let (teacher, pupil) = (
         world.seat("teacher", in: "chat/staff"), world.seat("pupil", at: [pupilsRelay])
       )

@@ -9,7 +9,7 @@ func scenario(
   sourceLocation: SourceLocation = #_sourceLocation, _ story: (World) throws -> Void
 ) rethrows {
   let world = World(policy: policy, flow: flow)
-  world.audit.isBridged = { _, _, _ in !policy.bridges.isEmpty }
+  world.audit.messages.bridging = { _, _, _ in policy.bridges.isEmpty ? .no : .yes }
   try story(world)
   #expect(world.audit.failures == [], sourceLocation: sourceLocation)
 }
@@ -97,7 +97,7 @@ func network(
 ) rethrows {
   try scenario(policies[0].linked, flow: flow, sourceLocation: sourceLocation) { world in
     if policies.contains(where: { !$0.bridges.isEmpty }) {
-      world.audit.isBridged = { _, _, _ in true }
+      world.audit.messages.bridging = { _, _, _ in .yes }
     }
     for number in 1...wiring.map(max).max()! {
       world.addRelay(policies[min(number, policies.count - 1)].linked)

@@ -8,12 +8,12 @@ import Testing
     network(chain(of: 2), flow: .small) { world in
       let (writer, reader) = (world.seat("writer", at: [0, 1]), world.seat("reader", at: [1]))
       world.links[0].wire?.up.budget = 20_000
-      writer.stream(100_000, to: reader.id)
+      _ = try? writer.transfer(100_000, to: reader.id)
       world.settle()
-      #expect((1..<100_000).contains(reader.streams[0].position))
+      #expect((1..<100_000).contains(reader.transfers[0].position))
       world.killRelay()
       world.run(for: .seconds(5))
-      #expect(reader.streams[0].isWhole)
+      #expect(reader.transfers[0].isWhole)
     }
   }
 
@@ -21,13 +21,13 @@ import Testing
     scenario { world in
       let (writer, reader) = (world.seat("writer"), world.seat("reader"))
       reader.isReading = false
-      let stream = writer.stream(200_000, to: reader.id)
+      let stream = try? writer.transfer(200_000, to: reader.id)
       writer.send("chat")
       world.run(for: .seconds(10))
       #expect(stream?.position == 65_536)
       reader.isReading = true
       world.settle()
-      #expect(reader.story == ["chat"] && reader.streams[0].isWhole)
+      #expect(reader.story == ["chat"] && reader.transfers[0].isWhole)
     }
   }
 
@@ -36,29 +36,29 @@ import Testing
       let (writer, reader, other) = (
         world.seat("writer"), world.seat("reader"), world.seat("other")
       )
-      let stream = writer.stream(100_000, to: reader.id)
+      let stream = try? writer.transfer(100_000, to: reader.id)
       stream?.isPaused = true
       world.settle()
       reader.peer.goAway()
       stream?.isPaused = false
-      writer.stream(100_000, to: other.id)
+      _ = try? writer.transfer(100_000, to: other.id)
       world.run(for: .seconds(5))
       reader.peer.comeBack()
       world.run(for: .seconds(1))
-      #expect(other.streams[0].isWhole)
+      #expect(other.transfers[0].isWhole)
       #expect(
-        stream?.transfer.failure?.reason == .undelivered
-          && reader.streams[0].transfer.failure?.reason == .undelivered)
+        stream?.failure?.reason == .undelivered
+          && reader.transfers[0].failure?.reason == .undelivered)
     }
   }
 
   @Test func onePeerCannotKeepMoreThanSoManyStreamsOpen() {
     scenario { world in
       let (writer, reader) = (world.seat("writer"), world.seat("reader"))
-      let streams = (0..<1025).compactMap { _ in writer.stream(1, to: reader.id) }
+      let streams = (0..<1025).compactMap { _ in try? writer.transfer(1, to: reader.id) }
       for stream in streams { stream.isPaused = true }
       world.settle()
-      #expect(streams.compactMap(\.transfer.failure?.reason) == [.busy])
+      #expect(streams.compactMap(\.failure?.reason) == [.busy])
     }
   }
 
@@ -66,15 +66,15 @@ import Testing
     scenario(.chat { $0.terms.grace = .seconds(5) }) { world in
       let (writer, reader) = (world.seat("writer"), world.seat("reader"))
       reader.isReading = false
-      let stream = writer.stream(200_000, to: reader.id)
+      let stream = try? writer.transfer(200_000, to: reader.id)
       world.run(for: .seconds(1))
       reader.peer.goAway()
       world.run(for: .seconds(10))
-      #expect(stream?.transfer.failure?.reason == .timeout)
+      #expect(stream?.failure?.reason == .timeout)
       reader.peer.comeBack()
       reader.isReading = true
       world.run(for: .seconds(2))
-      #expect(reader.streams.first?.transfer.failure?.reason == .undelivered)
+      #expect(reader.transfers.first?.failure?.reason == .undelivered)
     }
   }
 }

@@ -14,6 +14,9 @@ final class RosterEntry {
   /// It chose to leave, so a relay that still tells of it is behind the times.
   var hasLeft = false
 
+  /// It left before the app had decided about it, and what it had sent was thrown away.
+  var wasErased = false
+
   // As a recipient.
   var reach = Reach.nothing
   /// It is owed only batches above this.

@@ -11,6 +11,7 @@ final class RosterSync {
   /// Whether the app decides about each newcomer.
   var checksTrust = false
   var onLeft: (RosterEntry, Reason) -> Void = { _, _ in }
+  var onRefusedReturned: (RosterEntry) -> Void = { _ in }
   /// Those whom the app has not accepted, or has yet to.
   private(set) var untrusted: Set<Life> = []
   /// A relay's whole roster is gathered first and applied as one.
@@ -128,9 +129,13 @@ final class RosterSync {
       }
       if member.trust != .trusted { untrusted.insert(member.life) }
       receiver.report(.joined(member.snapshot), about: member)
+      if exchange(&member.wasErased, with: false) {
+        receiver.report(.gap(from: member.snapshot), about: member)
+      }
     }
     member.isMissing = false
     sender.setReach(reach, of: member)
+    if known == nil, member.trust == .refused { onRefusedReturned(member) }
   }
 
   /// A relay that is out of touch may still show a life that ended on another. The peer's own count
@@ -172,7 +177,7 @@ final class RosterSync {
     onLeft(member, reason)
     if member.trust == .undecided {
       // The app never heard of it. If it returns it is asked about again.
-      member.trust = .trusted
+      (member.trust, member.wasErased) = (.trusted, member.received != nil)
       return receiver.erase(member)
     }
     receiver.report(.left(member.snapshot, reason), about: member)

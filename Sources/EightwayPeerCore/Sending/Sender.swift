@@ -184,6 +184,8 @@ final class Sender {
   }
 
   private func reportUnconfirmed(of member: RosterEntry) {
+    // The app has been told that it left.
+    guard member.trust != .refused else { return }
     let count = owed(to: member, through: window.latest).reduce(0) {
       $0 + (window[$1].batch.kind == .messages ? window[$1].batch.count : 0)
     }

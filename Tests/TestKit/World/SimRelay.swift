@@ -8,6 +8,10 @@ package final class SimRelay {
   package private(set) var router: Router?
   package private(set) var notices: [Notice] = []
   package private(set) var runID: RelayRunID = 0
+  /// Whether anything has happened to it since its last turn, and when the next is due otherwise.
+  var needsTurn = true { didSet { if needsTurn { hasChanged = true } } }
+  private(set) var nextDeadline = Instant.never
+  private var hasChanged = false
   private var isDraining = false
   private let id: NodeID
   private unowned let world: World
@@ -45,18 +49,38 @@ package final class SimRelay {
 
   /// As `kill -9` does. What it had written may still arrive; what it had not read is lost.
   package func kill() {
+    world.trace("\(name) is killed")
     for wire in world.wires where wire.relay === self {
       wire.connection = nil
       wire.up.discard()
       wire.down.close()
     }
     for link in world.links where link.from === self { link.diallerDied() }
-    (router, isDraining) = (nil, false)
+    (router, isDraining, nextDeadline) = (nil, false, .never)
   }
 
   package func endTurn() {
     router?.endTurn(now: world.now)
-    notices += router?.takeNotices() ?? []
+    for notice in router?.takeNotices() ?? [] {
+      notices.append(notice)
+      world.trace("\(name): \(notice.summary)")
+    }
+    (needsTurn, hasChanged, nextDeadline) = (false, true, router?.nextDeadline ?? .never)
+  }
+
+  /// Whether anything has happened to it since this was last asked.
+  func takeHasChanged() -> Bool { exchange(&hasChanged, with: false) }
+}
+
+extension Notice {
+  /// For a trace.
+  fileprivate var summary: String {
+    switch self {
+    case .joined(let member), .away(let member), .returned(let member), .stuck(let member):
+      "\(member.life.short) \("\(self)".prefix { $0 != "(" }) in \(member.session.name)"
+    case .left(let member, let reason): "\(member.life.short) went: \(reason)"
+    default: "\(self)"
+    }
   }
 }
 
@@ -105,6 +129,7 @@ package final class SimLink: Endpoint {
     retry = world.now + .milliseconds(world.random.int(50...500))
     guard let wire = world.dial(to, from: self) else { return }
     self.wire = wire
+    from.needsTurn = true
     connection = try! router.link(
       over: wire.up, to: to.name, nonce: world.random.bytes(Hello.nonceBytes),
       binding: world.binding, isLeaf: isLeaf, now: world.now)
@@ -125,16 +150,19 @@ package final class SimLink: Endpoint {
   }
 
   package func receive(_ bytes: UnsafeRawBufferPointer, on wire: Wire) {
+    from.needsTurn = true
     if let connection { from.router?.receive(bytes, on: connection, now: world.now) }
   }
 
   package func closed(_ wire: Wire) {
+    from.needsTurn = true
     if let connection {
       from.router?.closed(connection, because: Failure(.unreachable, "closed"), now: world.now)
     }
   }
 
   package func drained() {
+    from.needsTurn = true
     if let connection { from.router?.drained(connection) }
   }
 

@@ -8,9 +8,15 @@ package final class World {
   package private(set) var relays: [SimRelay] = []
   package private(set) var links: [SimLink] = []
   package private(set) var peers: [SimPeer] = []
+  /// With those that have crashed.
+  private(set) var everyPeer: [SimPeer] = []
   package private(set) var wires: [Wire] = []
   package let flow: FlowLimits
   package let audit = Audit()
+  /// The hash of a test file of some length. Only a client in another language checks it.
+  package var digest: (_ length: Int) -> [UInt8] = { _ in [] }
+  /// Given a line for each thing that an app does or sees, and for each fault.
+  package var tracer: ((String) -> Void)?
   private var isWedged = false
   let binding: [UInt8] = [1, 2, 3]
 
@@ -30,6 +36,7 @@ package final class World {
   package func killRelay() { relays[0].kill() }
   package func advertise(_ txt: TXTRecord, at relay: Int = 0) {
     relays[relay].router?.discovered(txt, now: now)
+    relays[relay].needsTurn = true
   }
 
   package func addRelay(_ policy: Policy) {
@@ -47,10 +54,20 @@ package final class World {
     _ name: String = "peer", service: String = "chat", signer: ToySigner? = nil,
     key: SharedKey? = nil, at relays: [Int] = [0]
   ) -> SimPeer {
+    addPeer(
+      SwiftCore(try! DisplayName(name), in: self), service: service, signer: signer, key: key,
+      at: relays)
+  }
+
+  package func addPeer(
+    _ client: any ClientCore, service: String = "chat", signer: ToySigner? = nil,
+    key: SharedKey? = nil, at relays: [Int] = [0]
+  ) -> SimPeer {
     let peer = SimPeer(
-      name, service: service, signer: signer ?? ToySigner(using: &random), key: key, in: self)
+      client, service: service, signer: signer ?? ToySigner(using: &random), key: key, in: self)
     peer.relays = relays
     peers.append(peer)
+    everyPeer.append(peer)
     return peer
   }
 
@@ -78,10 +95,13 @@ package final class World {
       nonce: random.bytes(Hello.nonceBytes), binding: binding,
       isLeaf: (client as? SimLink)?.isLeaf ?? false, now: now)
     wires.append(wire)
+    relay.needsTurn = true
     return wire
   }
 
   // MARK: Running
+
+  func trace(_ line: @autoclosure () -> String) { tracer?("\(now.milliseconds) \(line())") }
 
   /// Moves some bytes towards the relay that was dialled, and returns whether anything happened.
   @discardableResult
@@ -89,12 +109,14 @@ package final class World {
     guard wire.up.canMove, let connection = wire.connection, let router = wire.relay.router else {
       return false
     }
+    wire.relay.needsTurn = true
     if wire.up.isEmpty {
       wire.connection = nil
       router.closed(connection, because: Failure(.unreachable, "closed"), now: now)
     } else {
+      let wasBacklogged = wire.up.backlog > 0
       wire.up.take(atMost: count).withUnsafeBytes { router.receive($0, on: connection, now: now) }
-      wire.client?.drained()
+      if wasBacklogged { wire.client?.drained() }
     }
     return true
   }
@@ -106,33 +128,26 @@ package final class World {
       wire.client = nil
       client.closed(wire)
     } else {
+      let wasBacklogged = wire.down.backlog > 0
       wire.down.take(atMost: count).withUnsafeBytes { client.receive($0, on: wire) }
-      if let connection = wire.connection { wire.relay.router?.drained(connection) }
+      if wasBacklogged, let connection = wire.connection {
+        wire.relay.router?.drained(connection)
+        wire.relay.needsTurn = true
+      }
     }
     return true
   }
 
   package func endRelayTurn() {
-    for link in links { link.dialIfDue() }
-    for relay in relays { relay.endTurn() }
-    for link in links { link.noteEnding() }
+    for relay in relays { relay.needsTurn = true }
+    endDueRelayTurns()
   }
 
   /// Lets everything happen that can without time passing.
   package func settle() {
-    for _ in 0..<100_000 {
-      var isBusy = false
-      for peer in peers where peer.endTurn() { isBusy = true }
-      for wire in wires where carryUp(wire) { isBusy = true }
-      endRelayTurn()
-      for wire in wires where carryDown(wire) { isBusy = true }
-      guard !isBusy, !wires.contains(where: { $0.up.canMove && $0.connection != nil }) else {
-        continue
-      }
-      return wires.removeAll { $0.client == nil && $0.connection == nil }
-    }
-    isWedged = true
-    audit.fail("traffic goes on with no time passing")
+    for peer in peers { peer.needsTurn = true }
+    for relay in relays { relay.needsTurn = true }
+    settleWhatIsDue()
   }
 
   /// Jumps from deadline to deadline, until the time is up or `isDone`.
@@ -140,18 +155,52 @@ package final class World {
     let end = now + interval
     settle()
     while now < end, !isDone(), !isWedged {
-      let deadlines =
-        peers.map(\.nextDeadline) + links.map(\.nextDeadline)
-        + relays.compactMap(\.router?.nextDeadline)
-      let next = deadlines.reduce(end, min)
+      var next = end
+      for peer in peers { next = min(next, peer.nextDeadline) }
+      for link in links { next = min(next, link.nextDeadline) }
+      for relay in relays { next = min(next, relay.nextDeadline) }
       guard next > now else {
         return audit.fail("a deadline that has passed would spin the real loop")
       }
       now = next
-      settle()
+      settleWhatIsDue()
     }
   }
 
   /// Lets time pass with nothing else happening.
   package func skip(_ interval: Interval) { now = now + interval }
+
+  /// As in a real loop, a turn goes only to those that something has happened to, or whose deadline
+  /// has come. So one that forgets to ask for a turn hangs here too.
+  private func settleWhatIsDue() {
+    for peer in peers where peer.nextDeadline <= now { peer.needsTurn = true }
+    for relay in relays where relay.nextDeadline <= now { relay.needsTurn = true }
+    for _ in 0..<100_000 {
+      var isBusy = false
+      for peer in peers {
+        if peer.needsTurn { peer.endTurn() }
+        if peer.datagrams?.carry(in: self) == true { peer.needsTurn = true }
+        if peer.needsTurn { isBusy = true }
+      }
+      for wire in wires where carryUp(wire) { isBusy = true }
+      if endDueRelayTurns() { isBusy = true }
+      for wire in wires where carryDown(wire) { isBusy = true }
+      guard isBusy else { return wires.removeAll { $0.client == nil && $0.connection == nil } }
+    }
+    isWedged = true
+    audit.fail("traffic goes on with no time passing")
+  }
+
+  /// Returns whether there were any.
+  @discardableResult
+  private func endDueRelayTurns() -> Bool {
+    for link in links { link.dialIfDue() }
+    var isBusy = false
+    for relay in relays where relay.needsTurn {
+      relay.endTurn()
+      isBusy = true
+    }
+    if isBusy { for link in links { link.noteEnding() } }
+    return isBusy
+  }
 }

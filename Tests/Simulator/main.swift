@@ -1,0 +1,52 @@
+import EightwayPlatform
+import EightwayTestKit
+import Foundation
+
+// Runs seeds of the simulation on every core, and exits with 1 if any breaks a promise.
+//   SEEDS=300 FIRST_SEED=1 SHAPE=linked STOP=1 EightwaySimulator
+// With STOP it ends at the first failure, and with TRACE it prints what happens.
+
+/// A run that never reaches one of these has stopped testing something.
+let wanted = [
+  "message", "gap", "undelivered", "moved", "unseated", "left timeout", "left replaced",
+  "left refused", "left moved", "reload", "crowd", "datagram", "refused bad_key",
+  "invitation accepted", "invitation declined", "invitation timeout", "invitation full",
+  "stream as planned", "stream failed", "file as planned", "file failed", "unwanted as planned",
+  "transfer unsupported",
+]
+
+func setting(_ name: String, default value: UInt64) -> UInt64 {
+  guard let text = System.environment(name) else { return value }
+  guard let number = UInt64(text) else { fatalError("\(name) is \(text), which is not a number") }
+  return number
+}
+
+let (first, count) = (setting("FIRST_SEED", default: 1), setting("SEEDS", default: 300))
+let shapes = Simulation.Shape.allCases.filter { System.environment("SHAPE") ?? "\($0)" == "\($0)" }
+let isTraced = System.environment("TRACE") != nil
+let totals = Locked((failed: 0, tally: [String: Int]()))
+
+for shape in shapes {
+  let start = ContinuousClock.now
+  DispatchQueue.concurrentPerform(iterations: Int(count)) { [first, totals, isTraced] offset in
+    let seed = first + UInt64(offset)
+    // So that the report of a trap names it.
+    Thread.current.name = "seed \(seed)"
+    let outcome = Simulation.run(seed: seed, shape: shape, tracer: isTraced ? { print($0) } : nil)
+    totals.withLock { totals in
+      totals.tally.merge(outcome.tally, uniquingKeysWith: +)
+      guard !outcome.failures.isEmpty else { return }
+      totals.failed += 1
+      print("FIRST_SEED=\(seed) SHAPE=\(shape) failed: \(outcome.failures.prefix(3))")
+      if System.environment("STOP") != nil { exit(1) }
+    }
+  }
+  print("\(shape): \(count) seeds in \((ContinuousClock.now - start).components.seconds) s")
+}
+
+let (failed, tally) = totals.withLock { $0 }
+print(tally.sorted { $0.key < $1.key }.map { "\($0.value) \($0.key)" }.joined(separator: ", "))
+let unreached = count >= 300 ? wanted.filter { tally[$0] == nil } : []
+if !unreached.isEmpty { print("No run reached: \(unreached)") }
+print("\(Int(count) * shapes.count - failed) passed, \(failed) failed")
+exit(failed == 0 && unreached.isEmpty && !shapes.isEmpty ? 0 : 1)

@@ -1,0 +1,70 @@
+import EightwayPeerCore
+import EightwayWire
+
+/// One end of a stream or a file in a `SwiftCore`, moved as an app's task would move it.
+final class SwiftTransfer: SimTransfer {
+  let plan: TransferPlan
+  var isPaused = false
+  private(set) var position = 0
+  private(set) var isWhole = false
+  private let transfer: Transfer
+  private let transfers: Transfers
+  private unowned let client: SwiftCore
+  private var isWaiting = false
+
+  init(_ transfer: Transfer, in transfers: Transfers, of client: SwiftCore) {
+    (self.transfer, self.transfers, self.client) = (transfer, transfers, client)
+    plan = TransferPlan(name: transfer.name)
+  }
+
+  var failure: Failure? { transfer.failure }
+
+  /// It moves only when it has been woken, so a missed wake-up shows as a transfer that never ends.
+  func advance() {
+    while !isOver, !isPaused, !isWaiting {
+      guard (try? step()) != true, !isOver else { continue }
+      isWaiting = true
+      client.request(then: { [weak self] _ in self?.isWaiting = false }) {
+        transfers.wait(for: transfer)
+      }
+    }
+  }
+
+  /// Returns whether it got any further.
+  private func step() throws -> Bool {
+    if let transfer = transfer as? Outgoing { return try write(transfer) }
+    return try (transfer as? Incoming).map(read) ?? false
+  }
+
+  private func write(_ transfer: Outgoing) throws -> Bool {
+    guard !transfer.isEnded else {
+      isWhole = transfer.isDone
+      return false
+    }
+    let bytes = (position..<min(plan.length, position + 64_000)).map { UInt8($0 % 251) }
+    let count = try transfers.write(bytes[...], to: transfer, now: client.world.now)
+    position += count
+    guard position == plan.length else { return count > 0 }
+    try transfers.end(
+      transfer, digest: plan.kind == .stream ? [] : client.world.digest(plan.length))
+    isWhole = plan.kind == .stream
+    return true
+  }
+
+  private func read(_ transfer: Incoming) throws -> Bool {
+    guard plan.kind != .unwanted else {
+      transfers.cancel(transfer, Failure(.declined, ""))
+      return false
+    }
+    guard let chunks = try transfers.read(transfer, upTo: .max) else { return false }
+    let audit = client.world.audit
+    for byte in chunks.joined() {
+      if byte != position % 251 { audit.fail("a transfer was altered") }
+      position += 1
+    }
+    isWhole = chunks.isEmpty
+    if isWhole, position != plan.length { audit.fail("a transfer that was cut short looked whole") }
+    if isWhole, plan.kind == .file { transfers.stored(transfer) }
+    return true
+  }
+}

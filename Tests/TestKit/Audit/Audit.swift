@@ -1,0 +1,90 @@
+import EightwayPeerCore
+import EightwayWire
+
+/// Checks the promises against what the simulated apps send and see. It works out who should get
+/// what by its own rules, and shares no code with the router.
+package final class Audit {
+  package private(set) var failures: [String] = []
+  /// How often each kind of event was seen, to show that a run exercised it.
+  package private(set) var tally: [String: Int] = [:]
+  package var meshSize = 8
+
+  package private(set) lazy var messages = MessageAudit(self)
+  private(set) lazy var invitations = InvitationAudit(self)
+  private(set) lazy var transfers = TransferAudit(self)
+  /// Those of which the first was told that something to or from the second may have been missed.
+  private(set) var warned: Set<Pair> = []
+
+  package func fail(_ message: String) { failures.append(message) }
+
+  func count(_ kind: String) { tally[kind, default: 0] += 1 }
+
+  /// Promise 3: nothing from a peer comes before its introduction.
+  func note(_ kind: String, about member: MemberSnapshot, at seat: SimSeat) {
+    count(kind)
+    if seat.view[member.record.life] == nil { fail("\(kind) came before its peer was introduced") }
+  }
+
+  func willSee(_ event: Event, at seat: SimSeat) {
+    switch event {
+    case .joined(let member):
+      count("joined")
+      let life = member.record.life
+      if seat.view[life] != nil { fail("joined came twice") }
+      if seat.checksTrust, seat.verdicts[life] == nil { fail("a peer was let in unasked") }
+      if seat.session.name.isPrivate { invitations.checkMayMeet(seat.life, life) }
+    case .changed(let member):
+      note(member.record.isSeated ? "changed" : "unseated", about: member, at: seat)
+      if let old = seat.view[member.record.life]?.record.info,
+        old.merged(with: member.record.info) != member.record.info
+      {
+        fail("info went back to an older version")
+      }
+    case .gap(let member):
+      warn("gap", about: member, at: seat)
+    case .left(let member, let reason):
+      warn("left \(reason)", about: member, at: seat)
+    case .undelivered(let member, let count):
+      note("undelivered", about: member, at: seat)
+      warned.insert(Pair(from: seat.life, to: member.record.life))
+      messages.undelivered(count, between: Pair(from: seat.life, to: member.record.life))
+    case .message(let member, let topic, let bytes):
+      note("message", about: member, at: seat)
+      guard let number = Int(String(decoding: bytes.prefix { $0 != 32 }, as: UTF8.self)) else {
+        return
+      }
+      messages.read(number, topic: topic, between: Pair(from: member.record.life, to: seat.life))
+    case .seated where seat.mesh != nil:
+      count("moved")
+    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .offered, .invited:
+      break
+    }
+  }
+
+  /// Promise 1.
+  func check(_ count: Int, in place: Place) {
+    if count > meshSize { fail("\(count) peers are seen in \(place.session)/\(place.mesh)") }
+  }
+
+  func checkMeshes(at relay: SimRelay) {
+    guard let members = relay.router?.members, members.count > meshSize else { return }
+    var occupancy = Occupancy()
+    for case let place? in members.lazy.map(Place.init(of:)) {
+      occupancy.move(from: nil, to: place)
+      check(occupancy[place], in: place)
+    }
+  }
+
+  private func warn(_ kind: String, about member: MemberSnapshot, at seat: SimSeat) {
+    note(kind, about: member, at: seat)
+    warned.insert(Pair(from: seat.life, to: member.record.life))
+    messages.warn(Pair(from: member.record.life, to: seat.life))
+  }
+}
+
+extension SimSeat {
+  /// Whether either app has turned the other down.
+  func isAtOdds(with other: SimSeat) -> Bool {
+    verdicts[other.life] == false || other.verdicts[life] == false
+  }
+}
