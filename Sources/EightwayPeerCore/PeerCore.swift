@@ -113,8 +113,8 @@ package final class PeerCore {
 
   package func takeTrustRequests() -> [(session: SessionCore, snapshot: MemberSnapshot)] {
     guard !uplink.trustRequests.isEmpty else { return [] }
-    return exchange(&uplink.trustRequests, with: []).compactMap { receiver, snapshot in
-      sessions.first { $0.receiver === receiver }.map { ($0, snapshot) }
+    return exchange(&uplink.trustRequests, with: []).compactMap { slot, snapshot in
+      sessions.first { $0.slot == slot }.map { ($0, snapshot) }
     }
   }
 

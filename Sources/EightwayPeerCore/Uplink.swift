@@ -10,8 +10,8 @@ final class Uplink {
   /// Since when there has been no relay, or nil while there is one.
   private(set) var offlineSince: Instant? = .zero
   var completions: [Completion] = []
-  /// Newcomers that the app is to decide about, each with the session's receiver.
-  var trustRequests: [(receiver: Receiver, snapshot: MemberSnapshot)] = []
+  /// Newcomers that the app is to decide about, each with its session's slot.
+  var trustRequests: [(slot: Int, snapshot: MemberSnapshot)] = []
   /// They come to the browser, and concern whichever session invited.
   var declines: [(id: Int, peer: NodeID, failure: Failure)] = []
   var datagrams = DatagramUplink()

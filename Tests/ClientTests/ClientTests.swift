@@ -3,6 +3,7 @@ import EightwayRouter
 import Foundation
 import Testing
 
+import class EightwayPlatform.Locked
 import struct EightwayWire.ServiceType
 import struct EightwayWire.SharedKey
 
@@ -42,7 +43,7 @@ import struct EightwayWire.SharedKey
   }
 
   @Test func manyWindowsOfMessagesSurviveARestartOfTheRelay() async throws {
-    try await TestRelay.run { relay in
+    try await TestRelay.run(policy: TestRelay.patient) { relay in
       let (reader, sender) = try await (relay.join("reader"), relay.join("sender"))
       async let sending: Void = {
         for number in 0..<3000 { try await sender.send(Data(count: 10_000), topic: "\(number)") }
@@ -107,7 +108,7 @@ import struct EightwayWire.SharedKey
   }
 
   @Test func aSendThatWaitsCanBeCancelledAndIsThenNotSent() async throws {
-    try await TestRelay.run { relay in
+    try await TestRelay.run(policy: TestRelay.patient) { relay in
       let (reader, sender) = try await (relay.join("reader"), relay.join("sender"))
       let flood = Task {
         withUnsafeCurrentTask { $0?.cancel() }
@@ -134,6 +135,37 @@ import struct EightwayWire.SharedKey
       #expect((try? await idle.value) == nil)
       try await sender.send("kept")
       #expect(try await reader.nextMessage().text == "kept")
+    }
+  }
+
+  @Test func aTrustHandlerMayHoldTheLastReferenceToItsSession() async throws {
+    final class Owner: Sendable {
+      let session = Locked<Session?>(nil)
+      let (released, continuation) = AsyncStream<Void>.makeStream()
+
+      deinit {
+        session.withLock { $0 = nil }
+        continuation.finish()
+      }
+    }
+    @Sendable func join(_ peer: Peer, _ options: JoinOptions) async throws -> AsyncStream<Void> {
+      let owner = Owner()
+      var options = options
+      options.trust = { _ in owner.session.withLock { $0 != nil } }
+      let session = try await peer.join("chat", options: options)
+      owner.session.withLock { $0 = session }
+      return owner.released
+    }
+    try await TestRelay.run { relay in
+      let identity = Identity()
+      let peer = Peer(name: "peer", identity: identity)
+      let browser = try await peer.browse(in: "chat", options: relay.options)
+      let released = try await join(peer, relay.options)
+
+      let twin = try await Peer(name: "twin", identity: identity).join(
+        "chat", options: relay.options)
+      for await _ in released {}
+      #expect(browser.nearby.isEmpty && twin.roster.isEmpty)
     }
   }
 

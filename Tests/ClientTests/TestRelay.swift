@@ -5,6 +5,8 @@ import EightwayRelay
 import EightwayRouter
 import Testing
 
+import struct EightwayWire.ServiceType
+
 /// A real relay in this process, on a loopback port.
 final class TestRelay: Sendable {
   private let settings: RelaySettings
@@ -15,6 +17,14 @@ final class TestRelay: Sendable {
     self.settings = settings
     self.certificate = certificate
     self.relay = Locked(relay)
+  }
+
+  /// On a slow machine no reader is then taken for stuck, and no seat is lost.
+  static var patient: Policy {
+    var (policy, service) = (Policy(), ServicePolicy())
+    (service.patience, service.terms.grace) = (.seconds(600), .seconds(600))
+    policy.services = [try! ServiceType("chat"): service]
+    return policy
   }
 
   static func run(

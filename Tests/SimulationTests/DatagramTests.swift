@@ -51,6 +51,7 @@ private final class Path {
         for path in paths { path.carry(in: world) }
         world.run(for: .milliseconds(100))
       }
+      world.settle()
       story(world, sender, reader, paths)
     }
   }
@@ -82,7 +83,8 @@ private final class Path {
       world.settle()
       let newcomer = world.seat("newcomer")
       paths[0].carry(in: world)
-      #expect(newcomer.texts == [] && world.router?.drops[.shed] == 1)
+      #expect(newcomer.texts == [])
+      #expect(world.router?.drops[.shed] == 1)
     }
   }
 }

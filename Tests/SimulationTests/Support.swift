@@ -10,6 +10,7 @@ func scenario(
 ) rethrows {
   let world = World(policy: policy, flow: flow)
   world.audit.messages.bridging = { _, _, _ in policy.bridges.isEmpty ? .no : .yes }
+  world.audit.isCapped = policy.services?.values.contains { $0.whenFull == .refuse } ?? false
   try story(world)
   #expect(world.audit.failures == [], sourceLocation: sourceLocation)
 }

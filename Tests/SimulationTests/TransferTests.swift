@@ -62,6 +62,50 @@ import Testing
     }
   }
 
+  @Test func aFileEndsThoughAVeryLongQueueOfSendsIsAheadOfItsLastSignal() throws {
+    try scenario(flow: .small) { world in
+      let (writer, reader) = (world.seat("writer"), world.seat("reader"))
+      let file = try writer.transfer(100, as: .file, to: reader.id)
+      file.isPaused = true
+      world.settle()
+      reader.transfers[0].isPaused = true
+      file.isPaused = false
+      world.settle()
+
+      reader.peer.goAway()
+      reader.core.send(
+        [UInt8](repeating: 0, count: 12_000), topic: .none, to: .mesh, isReliable: true
+      ) { _ in }
+      for _ in 0..<65_536 {
+        reader.core.send([], topic: .none, to: .lives([]), isReliable: true) { _ in }
+      }
+      reader.transfers[0].isPaused = false
+      reader.peer.comeBack()
+      world.run(for: .seconds(20)) { file.isOver }
+      #expect(file.isWhole)
+    }
+  }
+
+  @Test func aPeerThatProvokesRejectionsWithoutEndIsRefused() {
+    scenario(.chat { $0.patience = .seconds(600) }, flow: .small) { world in
+      let (seat, raw) = (world.seat("seat"), RawPeer.attached(to: world))
+      raw.join()
+      raw.send(.track(slot: 1, ref: 0, life: seat.life, floor: 0, isFirst: true))
+      seat.send("fills the window", padding: 12_000)
+      for number in 1...140 {
+        var batch = Batch(topic: .none, kind: .signals)
+        for _ in 0..<500 {
+          // A file has no credit until it is accepted.
+          for signal in [Signal.open(id: 1, size: 1, name: ""), .data(id: 1, [0])] {
+            signal.bytes.withUnsafeBytes { batch.append($0) }
+          }
+        }
+        raw.send(.send(slot: 1, number: number, audience: .everyone, batch: batch), .flush(slot: 1))
+        #expect(seat.story == (number * 500 > 65_536 ? ["raw refused"] : []))
+      }
+    }
+  }
+
   @Test func aStreamEndsAtBothEndsThoughOnlyOneSawTheOtherLeave() {
     scenario(.chat { $0.terms.grace = .seconds(5) }) { world in
       let (writer, reader) = (world.seat("writer"), world.seat("reader"))

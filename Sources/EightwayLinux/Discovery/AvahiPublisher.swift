@@ -78,10 +78,14 @@ final class AvahiPublisher {
     try AvahiError.check(avahi_entry_group_commit(group))
   }
 
+  /// Hosts that lose a name together would all try the same next one, again and again. So after the
+  /// first alternative each skips ahead by chance.
   private func rename() {
-    guard let next = avahi_alternative_service_name(name) else { return }
-    name = String(cString: next)
-    avahi_free(next)
+    for _ in 0..<(name == current?.name ? 1 : .random(in: 1...30)) {
+      guard let next = avahi_alternative_service_name(name) else { return }
+      name = String(cString: next)
+      avahi_free(next)
+    }
   }
 
   private func interface(for publication: Publication) -> AvahiIfIndex {

@@ -36,9 +36,13 @@ struct Inbox {
   var isReadable: Bool { !items.isEmpty && items[0].awaitingTrust?.trust != .undecided }
   var isAllAccepted: Bool { acceptedCount == items.count }
 
-  /// Blanks whatever is from or about that life.
+  /// Blanks whatever is from or about that life since it last joined. The app may have accepted it
+  /// before that, and not yet have read what it sent then.
   mutating func erase(_ life: Life) {
-    for index in items.indices {
+    let start = items.lastIndex {
+      if case .event(.joined(let member)) = $0.content { member.record.life == life } else { false }
+    }
+    for index in (start ?? items.count)..<items.count {
       switch items[index].content {
       case .batch(_, let snapshot) where snapshot.record.life == life: break
       case .event(let event) where event.snapshot?.record.life == life: break

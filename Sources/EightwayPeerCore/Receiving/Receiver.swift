@@ -5,7 +5,7 @@ final class Receiver {
   /// A pause stops messages but not roster changes. An app that never reads ends here.
   static let overflow = 256 << 20
 
-  private let slot: Int
+  let slot: Int
   private let uplink: Uplink
   /// Signals are acted on as they come, whether or not the app is reading.
   var onSignal: (Signal, RosterEntry) -> Void = { _, _ in }

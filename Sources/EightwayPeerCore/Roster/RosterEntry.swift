@@ -25,7 +25,7 @@ final class RosterEntry {
   var floors = 0
   /// How far it had acknowledged when the relay last said.
   var acked = 0
-  /// How many messages this life had sent when it learned of it.
+  /// How many messages this life had sent when it first learned of it.
   var sentBefore = 0
   var stuckSince: Instant?
 

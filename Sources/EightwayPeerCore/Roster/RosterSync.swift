@@ -125,7 +125,7 @@ final class RosterSync {
       member = try roster.add(MemberSnapshot(record))
       if checksTrust, member.trust != .refused {
         member.trust = .undecided
-        uplink.trustRequests.append((receiver, member.snapshot))
+        uplink.trustRequests.append((receiver.slot, member.snapshot))
       }
       if member.trust != .trusted { untrusted.insert(member.life) }
       receiver.report(.joined(member.snapshot), about: member)

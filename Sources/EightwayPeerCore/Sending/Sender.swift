@@ -102,7 +102,7 @@ final class Sender {
     member.reach = reach
     guard member.isRecipient else { return }
     recipients.append(member)
-    member.sentBefore = sent
+    if member.floors == 0 { member.sentBefore = sent }
     setFloor(of: member)
   }
 

@@ -13,7 +13,7 @@ final class Directory {
 
   subscript(run: PeerRun) -> Peer? { peers[PendingInfo.Key(run)]?.first { $0.run == run } }
 
-  var nextDeadline: Instant { min(heldInfo.next, pending.nextExpiry ?? .never) }
+  var nextDeadline: Instant { min(heldInfo.next, pending.nextExpiry) }
 
   /// One that starts with its pending info.
   func add(_ run: PeerRun, named name: DisplayName) -> Peer {

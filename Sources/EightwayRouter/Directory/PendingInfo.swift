@@ -24,8 +24,10 @@ struct PendingInfo {
 
   private var entries = BoundedMap<Key, Entry>(capacity: capacity)
 
+  /// It is asked for in every turn, and so is kept at hand.
+  private(set) var nextExpiry = Instant.never
+
   var count: Int { entries.count }
-  var nextExpiry: Instant? { entries.oldest?.value.expiry }
 
   subscript(key: Key) -> VersionedInfo? { entries[key]?.info }
 
@@ -49,11 +51,14 @@ struct PendingInfo {
     let entry = Entry(
       key: key, info: info, name: name ?? entries[key]?.name, source: source,
       expiry: now + Self.lifetime)
+    defer { nextExpiry = entries.oldest?.value.expiry ?? .never }
     return entries.insert(entry, for: key) != nil
   }
 
   /// Returns how many entries ran out.
   mutating func expire(through now: Instant) -> Int {
+    guard nextExpiry <= now else { return 0 }
+    defer { nextExpiry = entries.oldest?.value.expiry ?? .never }
     let before = count
     while let oldest = entries.oldest, oldest.value.expiry <= now { entries.remove(oldest.key) }
     return before - count

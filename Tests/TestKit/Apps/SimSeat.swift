@@ -51,7 +51,7 @@ package final class SimSeat {
   ) -> Failure? {
     let topic = try! Topic(topic)
     let number = audit.messages.write(from: self, topic: topic, scope: scope, isReliable: reliable)
-    let bytes = Array("\(number) \(text)\n".utf8) + repeatElement(0, count: padding)
+    let bytes = Array("\(number) \(text)\n".utf8) + [UInt8](repeating: 0, count: padding)
     var refusal: Failure?
     waitingSends += 1
     core.send(bytes, topic: topic, to: scope, isReliable: reliable) { [unowned self] failure in

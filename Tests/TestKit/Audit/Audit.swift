@@ -8,6 +8,8 @@ package final class Audit {
   /// How often each kind of event was seen, to show that a run exercised it.
   package private(set) var tally: [String: Int] = [:]
   package var meshSize = 8
+  /// Whether a merge can be refused for its size.
+  package var isCapped = false
 
   package private(set) lazy var messages = MessageAudit(self)
   private(set) lazy var invitations = InvitationAudit(self)

@@ -19,9 +19,6 @@ final class InvitationAudit {
     var isOpen = true
   }
 
-  /// Whether a merge can be refused for its size.
-  var isCapped = false
-
   private unowned let audit: Audit
   private var invitations: [Invitation] = []
   private var acceptances: [Acceptance] = []
@@ -99,7 +96,7 @@ final class InvitationAudit {
       case nil: seat.core.roster.contains { $0.record.life.peer == id }
       case let reason? where !seat.isStaying || isExpected(reason): true
       case .timeout?: seat.peer.world.now >= invitation.deadline
-      case .full?: isCapped
+      case .full?: audit.isCapped
       case .refused?: seat.peer.world.hasRefusal(between: invitation.inviter.id, invitation.invitee)
       default: seat.peer.refusal != nil
       }

@@ -54,7 +54,7 @@ package final class Simulation {
     self.site = site
     world = World(seed: random.next(), policy: site.policy(site.first), flow: site.flow)
     world.audit.meshSize = site.first.meshSize
-    world.audit.invitations.isCapped = site.whenFull == .refuse
+    world.audit.isCapped = site.whenFull == .refuse
     world.audit.messages.bridging = {
       site.bridging(from: $0, to: $1, topic: $2, under: site.reloadsBridges ? nil : site.first)
     }

@@ -19,7 +19,7 @@ package final class Pipe: Transport {
   package var isEmpty: Bool { bytes.isEmpty }
 
   package func write(_ outbox: inout Outbox) {
-    outbox.drain { if !isClosed { bytes += $0 } }
+    outbox.drain { if !isClosed { bytes += $0.assumingMemoryBound(to: UInt8.self) } }
   }
 
   package func write(_ raw: [UInt8]) { bytes += raw }

@@ -19,13 +19,16 @@ package final class RawPeer: Endpoint {
 
   /// Through the handshake of an open service, and attached.
   package static func attached(
-    to world: World, signer: ToySigner? = nil, run: UInt64 = 1, number: Int = 1
+    to world: World, signer: ToySigner? = nil, run: UInt64 = 1, number: Int = 1,
+    features: Features? = nil
   ) -> RawPeer {
     let peer = RawPeer(in: world, signer: signer)
     let transcript = peer.greet()
     peer.send(
       .proof(signature: peer.signer.sign(transcript!.message(for: .identity)), keyProof: []),
-      .attach(run: run, number: number, name: try! DisplayName("raw"), info: .unknown))
+      .attach(
+        run: run, number: number, name: try! DisplayName("raw"), info: .unknown, features: features)
+    )
     return peer
   }
 
