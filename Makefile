@@ -13,8 +13,10 @@ CONFIG = config/relay.yaml
 PREFIX = /usr/local
 # The tests, which are debug builds, keep the checks of exclusive access.
 RELEASE = swift build -c release --static-swift-stdlib -Xswiftc -enforce-exclusivity=unchecked
+SWIFT_TEST = swift test -Xswiftc -warnings-as-errors
 RUNS = 5
-SEEDS = 20000
+SEEDS = 5000
+GUEST_SEEDS = 500
 SECONDS = 600
 SWIFT_SOURCES = Package.swift Sources Tests Examples
 PYTHON_SOURCES = Tests deploy clients/python
@@ -22,7 +24,7 @@ PAGE = Sources/EightwayWeb/Page
 # A Node.js that is not Debian's does not look where Debian puts modules.
 NODE = NODE_PATH=/usr/share/nodejs node
 
-.PHONY: build run install deb test lint api format simulate soak endure fuzz sanitize test-packages \
+.PHONY: build run install deb test quick lint api format simulator simulate mutants soak endure fuzz sanitize test-packages \
 	compat bench bench-scale bench-nearby generator
 
 build:
@@ -47,12 +49,18 @@ test-packages:
 	@scripts/unpack-program promtool promtool prometheus
 
 test: test-packages build
-	swift test -Xswiftc -warnings-as-errors
+	$(SWIFT_TEST)
+	$(MAKE) simulate SEEDS=300 GUEST_SEEDS=30
 	Tests/EndToEnd/run
 
 compat: test-packages build
 	program=$$(scripts/released program) && \
 		Tests/EndToEnd/run -q -s --released="$$program" test_released_clients.py compat.py
+
+# For everyday work: the Swift tests but for the few that move a lot of data.
+quick:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(SWIFT_TEST) --skip LargeScaleTests
 
 lint: .build/lint/bin/ruff
 	@scripts/install-packages shellcheck eslint node-typescript mypy python3-zeroconf python3-cryptography
@@ -80,8 +88,18 @@ api:
 	@scripts/install-packages $(BUILD_PACKAGES) python3-zeroconf python3-cryptography
 	scripts/check-api
 
-simulate: test-packages
-	SEEDS=$(SEEDS) swift test -c release --scratch-path .build/simulate --filter RandomRunTests
+simulator:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(RELEASE) --product EightwaySimulator
+
+simulate: test-packages simulator
+	SEEDS=$(SEEDS) .build/release/EightwaySimulator
+	SEEDS=$(GUEST_SEEDS) CLIENT=python .build/release/EightwaySimulator
+	SEEDS=$(GUEST_SEEDS) CLIENT=javascript .build/release/EightwaySimulator
+
+mutants:
+	@scripts/install-packages $(BUILD_PACKAGES) python3
+	/usr/bin/python3 -B Tests/Mutants/run.py $(RELEASE)
 
 soak: test-packages build
 	SOAK_PEERS=100 SOAK_SECONDS=300 Tests/EndToEnd/run -s test_links.py
@@ -110,5 +128,5 @@ fuzz:
 
 # XCTest's own leaks would fail the run, and no test here uses it.
 sanitize: test-packages
-	SEEDS=20 swift test --sanitize address --disable-xctest --scratch-path .build/asan
+	swift test --sanitize address --disable-xctest --scratch-path .build/asan
 	EIGHTWAY=$(CURDIR)/.build/asan/debug/eightway Tests/EndToEnd/run -m 'not release'

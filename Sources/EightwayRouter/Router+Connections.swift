@@ -52,14 +52,14 @@ extension Router {
       let statement = try info.asStatement()
       let terms = try context.policy.admit(to: admitted.service, with: admitted.key).terms
       let run = PeerRun(service: admitted.service, id: admitted.id, run: run)
-      let attached = try attach(connection, to: run, named: name, number: number)
-      (attached.peer.credential, attached.peer.features) = (admitted.key, features ?? .unstated)
-      if features != nil { attached.send(.features(.relay)) }
+      let client = try attach(connection, to: run, named: name, number: number)
+      (client.peer.credential, client.peer.features) = (admitted.key, features ?? .unstated)
+      if features != nil { client.send(.features(.relay)) }
       if !announcedRelays.ids.isEmpty {
-        attached.send(.linked(announcedRelays.ids(for: run.service)))
+        client.send(.linked(announcedRelays.ids(for: run.service)))
       }
-      if terms != admitted.terms { attached.send(.terms(terms)) }
-      submit(directory.tell(attached.peer, statement))
+      if terms != admitted.terms { client.send(.terms(terms)) }
+      submit(directory.tell(client.peer, statement))
     default:
       var admission = admission
       connection.send(try admission.handle(frame, in: context))
@@ -90,7 +90,7 @@ extension Router {
 
   func close(_ connection: Connection, because failure: Failure, saysWhy: Bool = true) {
     switch connections.close(connection, because: failure, saysWhy: saysWhy) {
-    case .peer(let attached): detach(attached, because: failure)
+    case .peer(let client): detach(client, because: failure)
     case .link(let link): network.closed(link, because: failure)
     case .admitting, .greeting, .closed: break
     }
@@ -100,10 +100,10 @@ extension Router {
   func closeAll(because failure: Failure, saysWhy: Bool) {
     for connection in connections.all {
       guard
-        case .peer(let attached) = connections.close(connection, because: failure, saysWhy: saysWhy)
+        case .peer(let client) = connections.close(connection, because: failure, saysWhy: saysWhy)
       else { continue }
-      for slot in attached.slots { delivery.closeSlot(of: slot.life) }
-      expectDatagrams(on: attached, with: nil)
+      for slot in client.slots { delivery.closeSlot(of: slot.life) }
+      expectDatagrams(on: client, with: nil)
     }
   }
 
@@ -126,23 +126,23 @@ extension Router {
     guard known != nil || connections.peerCount < context.policy.limits.peers else {
       throw context.policy.limits.peersFailure
     }
-    let attached = PeerConnection(of: known ?? directory.add(run, named: name), on: connection)
-    let older = exchange(&attached.peer.connection, with: attached)
-    attached.peer.attachment = number
-    connections.establish(connection, as: .peer(attached), liveness: .peer)
+    let client = PeerConnection(of: known ?? directory.add(run, named: name), on: connection)
+    let older = exchange(&client.peer.connection, with: client)
+    client.peer.attachment = number
+    connections.establish(connection, as: .peer(client), liveness: .peer)
     if let older { close(older.connection, because: .superseded) }
-    return attached
+    return client
   }
 
-  private func detach(_ attached: PeerConnection, because failure: Failure) {
-    let isNewest = attached.peer.connection === attached
-    if isNewest { attached.peer.connection = nil }
-    expectDatagrams(on: attached, with: nil)
-    for slot in attached.slots {
+  private func detach(_ client: PeerConnection, because failure: Failure) {
+    let isNewest = client.peer.connection === client
+    if isNewest { client.peer.connection = nil }
+    expectDatagrams(on: client, with: nil)
+    for slot in client.slots {
       delivery.closeSlot(of: slot.life)
       submit(.connectionLost(slot.life, isReconnecting: !isNewest || failure.reason == .shutdown))
     }
-    forgetIfIdle(attached.peer)
+    forgetIfIdle(client.peer)
   }
 
   private func openLink(on connection: Connection, key: SharedKey) {

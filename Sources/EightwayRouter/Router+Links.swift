@@ -39,8 +39,8 @@ extension Router {
       context.notices.append(.reachable(count: relays.ids.count))
     }
     announcedRelays = relays
-    for attached in connections.all.compactMap(\.peer) {
-      attached.send(.linked(relays.ids(for: attached.peer.service)))
+    for client in connections.all.compactMap(\.peer) {
+      client.send(.linked(relays.ids(for: client.peer.service)))
     }
   }
 

@@ -13,10 +13,10 @@ extension Router {
     shutOutThoseNoLongerAdmitted()
     submit(.policy(policy))
     drainWork()
-    for attached in connections.all.compactMap(\.peer) {
-      let service = attached.peer.service
+    for client in connections.all.compactMap(\.peer) {
+      let service = client.peer.service
       if let terms = policy.service(service)?.terms, terms != old.service(service)?.terms {
-        attached.send(.terms(terms))
+        client.send(.terms(terms))
       }
     }
     // Starting over loses nothing, and has both ends agree afresh.
@@ -37,9 +37,9 @@ extension Router {
     context.now = now
     for connection in connections.all {
       if case .link = connection.role { continue }
-      if let attached = connection.peer {
-        let others = federation.remotes.filter { $0.shares(attached.peer.service) }
-        attached.send(.elsewhere(others.compactMap { network.address(of: $0.runID) }))
+      if let client = connection.peer {
+        let others = federation.remotes.filter { $0.shares(client.peer.service) }
+        client.send(.elsewhere(others.compactMap { network.address(of: $0.runID) }))
       }
       close(connection, because: .stopping)
     }

@@ -4,28 +4,28 @@ import EightwayWire
 /// table, and those about messages go straight to `Delivery`. A frame for a slot or a lane that is
 /// gone was in flight at the same time as the news of that, and is ignored.
 extension Router {
-  func handle(_ frame: PeerFrame, from attached: PeerConnection) throws(Failure) {
+  func handle(_ frame: PeerFrame, from client: PeerConnection) throws(Failure) {
     switch frame {
     case .join(let request):
-      try join(request, from: attached)
+      try join(request, from: client)
     case .leave(let number):
-      guard let slot = attached.slot(numbered: number) else { return }
+      guard let slot = client.slot(numbered: number) else { return }
       // Those who lack some of its messages are told so, or a stream cut short would look whole.
       submit(.leave(slot.life, shortfalls: slot.origin?.shortfalls ?? []))
     case .merge(let number, let lives):
-      if let slot = attached.slot(numbered: number) { submit(.merge(slot.life, with: lives)) }
+      if let slot = client.slot(numbered: number) { submit(.merge(slot.life, with: lives)) }
     case .info(let info):
-      submit(directory.tell(attached.peer, try info.asStatement()))
+      submit(directory.tell(client.peer, try info.asStatement()))
 
     case .send(let slot, let number, let audience, let batch):
       context.totals.messages += batch.count
-      guard let origin = attached.slot(numbered: slot).map(delivery.origin) else { return }
+      guard let origin = client.slot(numbered: slot).map(delivery.origin) else { return }
       try origin.send(batch, number: number, to: audience)
       if number > 0 { try checkMemory(of: origin) }
     case .ack(let lane, let number):
-      for slot in attached.slots { slot.lanes[lane]?.track.acknowledge(number) }
+      for slot in client.slots { slot.lanes[lane]?.track.acknowledge(number) }
     case .track(let number, let ref, let life, let floor, let isFirst):
-      guard let slot = attached.slot(numbered: number) else { return }
+      guard let slot = client.slot(numbered: number) else { return }
       slot.tracksHeard += 1
       let origin = delivery.origin(on: slot)
       try delivery.track(
@@ -33,14 +33,14 @@ extension Router {
         reach: table.reach(from: slot.life, to: life), from: origin)
       try checkMemory(of: origin)
     case .untrack(let slot, let ref):
-      attached.slot(numbered: slot)?.origin?.untrack(ref)
+      client.slot(numbered: slot)?.origin?.untrack(ref)
     case .flush(let slot):
-      attached.slot(numbered: slot)?.origin?.flush()
+      client.slot(numbered: slot)?.origin?.flush()
     case .pause(let slot, let isPaused):
-      attached.slot(numbered: slot)?.isPaused = isPaused
+      client.slot(numbered: slot)?.isPaused = isPaused
 
     case .datagrams(let token):
-      expectDatagrams(on: attached, with: token)
+      expectDatagrams(on: client, with: token)
     case .ping, .probe:
       break
     case .hello, .proof, .attach:
@@ -60,7 +60,7 @@ extension Router {
     )
     while let frame = try? reader.next(PeerFrame.self, from: &input, limit: Limits.datagramBytes) {
       if case .probe(let token, _) = frame, connection == nil { connection = datagramTokens[token] }
-      if let attached = connection?.peer { handle(datagram: frame, over: path, from: attached) }
+      if let client = connection?.peer { handle(datagram: frame, over: path, from: client) }
     }
     return connection
   }
@@ -80,45 +80,45 @@ extension Router {
     drainWork()
   }
 
-  func expectDatagrams(on attached: PeerConnection, with token: [UInt8]?) {
-    if let old = attached.datagrams.take() {
+  func expectDatagrams(on client: PeerConnection, with token: [UInt8]?) {
+    if let old = client.datagrams.take() {
       datagramTokens[old.token] = nil
       old.close()
     }
     guard let token, datagramTokens[token] == nil else { return }
-    (attached.datagrams, datagramTokens[token]) = (DatagramPath(token: token), attached.connection)
+    (client.datagrams, datagramTokens[token]) = (DatagramPath(token: token), client.connection)
   }
 
-  private func join(_ request: JoinRequest, from attached: PeerConnection) throws(Failure) {
-    let peer = attached.peer
+  private func join(_ request: JoinRequest, from client: PeerConnection) throws(Failure) {
+    let peer = client.peer
     let join = Join(
       request: request, peer: peer.run, attachment: peer.attachment, name: peer.name,
       info: peer.info, features: peer.features)
     do {
       if table.members[join.life] == nil {
-        try connections.limiter.countJoin(on: attached.connection)
+        try connections.limiter.countJoin(on: client.connection)
       }
     } catch {
       // Closing makes it try again later, but would disturb the sessions that it is in already.
-      guard !join.isReturning, !attached.slots.isEmpty else { throw error }
-      return attached.refuse(slot: request.slot, error)
+      guard !join.isReturning, !client.slots.isEmpty else { throw error }
+      return client.refuse(slot: request.slot, error)
     }
-    guard attached.slot(numbered: request.slot) == nil else {
+    guard client.slot(numbered: request.slot) == nil else {
       throw .violation("slot \(request.slot) is in use")
     }
     submit(.join(join))
   }
 
   private func handle(
-    datagram frame: PeerFrame, over path: any Transport, from attached: PeerConnection
+    datagram frame: PeerFrame, over path: any Transport, from client: PeerConnection
   ) {
-    if case .probe(let token, let hears) = frame, token == attached.datagrams?.token {
-      attached.datagrams?.probed(over: path, hears: hears, now: context.now)
-      attached.connection.needsFlush()
+    if case .probe(let token, let hears) = frame, token == client.datagrams?.token {
+      client.datagrams?.probed(over: path, hears: hears, now: context.now)
+      client.connection.needsFlush()
     }
     guard case .send(let number, let tracks, let audience, let batch) = frame else { return }
     context.totals.messages += batch.count
-    guard let slot = attached.slot(numbered: number), slot.tracksHeard == tracks else {
+    guard let slot = client.slot(numbered: number), slot.tracksHeard == tracks else {
       return context.drop(batch.count, because: .shed)
     }
     try? slot.origin?.send(batch, number: 0, to: audience)

@@ -61,9 +61,14 @@ private func fuzzRouter(_ script: ArraySlice<UInt8>) {
     case 5: peer.wire.down.isStalled.toggle()
     case 6:
       hostile[index] = RawPeer.attached(
-        to: world, signer: peer.signer, run: UInt64(small & 1), number: step)
+        to: world, signer: peer.signer, run: UInt64(small & 1), number: step,
+        features: small > 3 ? Features(rawValue: small) : nil)
     case 7: hostile[index] = RawPeer(in: world, signer: peer.signer)
-    case 8: peer.join(small > 3 ? "a" : "lobby", life: UInt64(small & 3))
+    case 8:
+      let generation = Array(script.piece())
+      peer.join(small > 3 ? "a" : "lobby", life: UInt64(small & 3)) {
+        $0.fields[RecordFields.firstPeerTag] = generation
+      }
     case 10:
       peer.join(life: UInt64(small & 3)) {
         ($0.slot, $0.session, $0.known) = (2 + small & 1, small > 5 ? .browsing : .unnamed, lives)
@@ -158,11 +163,13 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
     let life =
       small == 0
       ? seat.life
-      : Life(peer: small == 1 ? seat.id : NodeID(high: 1, low: UInt64(small)), number: 1)
-    let record = MemberRecord(
-      life: life, name: name, session: seat.session, mesh: seat.mesh!, isAway: false, info: .unknown
-    )
+      : Life(peer: small == 1 ? seat.id : NodeID(high: 1, low: UInt64(small & 7)), number: UInt64(small >> 3))
     let number = Int(script.first ?? 0)
+    var record = MemberRecord(
+      life: life, name: name, session: seat.session, mesh: seat.mesh!, isAway: number & 8 > 0,
+      info: .unknown)
+    record.features = Features(rawValue: number)
+    if number & 4 > 0 { record.fields.generation = Generation(lineage: 1, number: number >> 5) }
     switch action & 15 {
     case 0: link.send(bytes: script.frame())
     case 1: world.run(for: .milliseconds(small * 250))

@@ -73,6 +73,24 @@ import Testing
     ])
   }
 
+  @Test func featuresAndFieldsAreAsDocumented() throws {
+    var request = JoinRequest(slot: 1, life: 7, session: .lobby, mesh: red)
+    request.fields.generation = Generation(lineage: 5, number: 3)
+    var record = try MemberRecord(
+      life: life, name: mina, session: SessionID(service: chat, name: .lobby), mesh: red,
+      isAway: false, info: egg)
+    record.fields = request.fields
+    try check([
+      "attach-more": PeerFrame.attach(
+        run: 9, number: 1, name: mina, info: egg, features: .transfers),
+      "join-more": .join(request),
+    ])
+    try check([
+      "features": RelayFrame.features(.fields),
+      "member-more": .member(slot: 1, reach: .everything, record: record),
+    ])
+  }
+
   @Test func aRelaysFramesAreAsDocumented() throws {
     let record = try MemberRecord(
       life: life, name: mina, session: SessionID(service: chat, name: .lobby), mesh: red,

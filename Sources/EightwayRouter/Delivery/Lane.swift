@@ -4,7 +4,7 @@ import EightwayWire
 final class Lane {
   unowned let track: Track
   let slot: Slot
-  private let connection: PeerConnection
+  private let client: PeerConnection
   private let number: Int
   /// The newest batch written.
   private var sent = 0
@@ -16,8 +16,8 @@ final class Lane {
   init(for track: Track, on slot: Slot) {
     self.track = track
     self.slot = slot
-    connection = slot.connection
-    number = slot.connection.newLane()
+    client = slot.client
+    number = slot.client.newLane()
     slot.lanes[number] = self
   }
 
@@ -35,19 +35,19 @@ final class Lane {
   func offer(_ batch: Batch, number: Int) {
     guard !isWaitingForRoom else { return }
     guard slot.isReady else { return waitForRoom() }
-    connection.deliver(batch, number: number, lane: self.number)
+    client.deliver(batch, number: number, lane: self.number)
     sent = number
   }
 
   /// Returns whether there was room for it.
   func offerUnreliable(_ batch: Batch) -> Bool {
     if !slot.isPaused, track.origin.context.now >= datagramsFrom,
-      connection.deliverAsDatagram(batch, lane: number)
+      client.deliverAsDatagram(batch, lane: number)
     {
       return true
     }
     guard slot.isReady else { return false }
-    connection.deliver(batch, number: 0, lane: number)
+    client.deliver(batch, number: 0, lane: number)
     return true
   }
 
@@ -73,7 +73,7 @@ final class Lane {
   private func waitForRoom() {
     isWaitingForRoom = true
     slot.waiting.append(self)
-    connection.hasWaiting = true
+    client.hasWaiting = true
   }
 
   private func writeNext() -> Bool {
@@ -84,10 +84,10 @@ final class Lane {
         .open(lane: number, slot: $0, sender: sender, floor: track.floor, isFirst: track.isFirst)
       }
     } else if let entry = track.nextOwed(after: sent) {
-      connection.deliver(entry.batch, number: entry.number, lane: number)
+      client.deliver(entry.batch, number: entry.number, lane: number)
       sent = entry.number
     } else if exchange(&needsHurry, with: false) {
-      connection.send(.hurry(lane: number))
+      client.send(.hurry(lane: number))
     } else {
       return false
     }

@@ -13,7 +13,7 @@ final class LocalOrigin: Origin {
   private var unannounced = 0
 
   init(on slot: Slot, patience: PatienceDeadlines, context: Context) {
-    (self.slot, attachment) = (slot, slot.connection.peer.attachment)
+    (self.slot, attachment) = (slot, slot.client.peer.attachment)
     super.init(
       of: slot.life, in: slot.record.session.service, patience: patience, context: context)
   }
@@ -39,7 +39,7 @@ final class LocalOrigin: Origin {
 
   override func flush() {
     isHurried = log.cost > 0
-    slot?.connection.connection.needsFlush()
+    slot?.client.connection.needsFlush()
     super.flush()
   }
 
@@ -67,7 +67,7 @@ final class LocalOrigin: Origin {
   override func confirmed(through number: Int, cost: Int) {
     for feed in feeds { feed.confirmed() }
     guard let slot else { return }
-    let connection = slot.connection.connection
+    let connection = slot.client.connection
     connection.sendLazily(RelayFrame.confirm(slot: slot.number, number: number))
     unannounced += cost
     guard isHurried || unannounced >= context.flow.congestion / 4 else { return }

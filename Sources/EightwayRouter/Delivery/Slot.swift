@@ -6,13 +6,13 @@ final class Slot {
   let number: Int
   /// As it was when the member joined.
   let record: MemberRecord
-  let connection: PeerConnection
+  let client: PeerConnection
   /// Made when it first sends, so a listener costs nothing.
   var origin: LocalOrigin?
   var isPaused: Bool {
     didSet {
-      connection.hasWaiting = true
-      connection.connection.needsFlush()
+      client.hasWaiting = true
+      client.connection.needsFlush()
     }
   }
   /// When it last acknowledged anything new, from any sender.
@@ -23,20 +23,20 @@ final class Slot {
   var lanes: [Int: Lane] = [:]
   var waiting = Queue<Lane>()
 
-  init(_ request: JoinRequest, of record: MemberRecord, on connection: PeerConnection) {
+  init(_ request: JoinRequest, of record: MemberRecord, on client: PeerConnection) {
     (number, isPaused) = (request.slot, request.isPaused)
-    (self.record, self.connection) = (record, connection)
-    allowance = connection.connection.context.flow.window
-    connection.slots.append(self)
+    (self.record, self.client) = (record, client)
+    allowance = client.connection.context.flow.window
+    client.slots.append(self)
   }
 
   var life: Life { record.life }
 
   /// Whether a batch may be written now without jumping the queue.
-  var isReady: Bool { !isPaused && waiting.isEmpty && connection.connection.hasRoom }
+  var isReady: Bool { !isPaused && waiting.isEmpty && client.connection.hasRoom }
 
   /// Sends the frame that `frame` makes from this slot's number.
-  func send(_ frame: (Int) -> RelayFrame) { connection.send(frame(number)) }
+  func send(_ frame: (Int) -> RelayFrame) { client.send(frame(number)) }
 
   func allow(_ bytes: Int) {
     if exchange(&allowance, with: bytes) != bytes { send { .allow(slot: $0, bytes: bytes) } }
@@ -44,7 +44,7 @@ final class Slot {
 
   /// Gives the next sender its turn, and returns whether there was one and room for it.
   func serveNext() -> Bool {
-    guard !waiting.isEmpty, !isPaused, connection.connection.hasRoom else { return false }
+    guard !waiting.isEmpty, !isPaused, client.connection.hasRoom else { return false }
     waiting.dequeue()?.takeTurn()
     return true
   }
@@ -53,6 +53,6 @@ final class Slot {
     waiting = Queue()
     for lane in lanes.values { lane.track.unbind() }
     origin.take()?.slot = nil
-    connection.slots.removeAll { $0 === self }
+    client.slots.removeAll { $0 === self }
   }
 }

@@ -114,7 +114,7 @@ struct StatusReader {
     return StatusSnapshot.Peer(
       id: record.life.peer.description, name: record.name.text, info: record.info.info.pairs,
       node: (member.host ?? context.runID).text,
-      address: router.delivery.slot(of: member.life)?.connection.connection.address,
+      address: router.delivery.slot(of: member.life)?.client.connection.address,
       away: record.isAway, stuck: backlog?.isStuck ?? false, backlogBytes: backlog?.bytes ?? 0)
   }
 }

@@ -27,11 +27,14 @@ extension Simulation {
     case 4..<6: world.random.pick(world.peers).map(join)
     case 6..<8:
       guard let seat = world.random.pick(seated) else { return }
-      if site.isMild || world.random.chance(50) {
-        seat.flush { [unowned seat] in seat.leave() }
-      } else {
+      // Half of them come straight back, as a new life.
+      let returns = world.random.chance(50) && !seat.session.name.isPrivate
+      let leave = { [unowned seat] in
+        guard seat.isStaying else { return }
         seat.leave()
+        if returns { seat.peer.join(seat.session.description) }
       }
+      if site.isMild || world.random.chance(50) { seat.flush(then: leave) } else { leave() }
     case 8 where !site.isMild:
       world.random.pick(world.peers).map { world.crash($0, silently: world.random.chance(50)) }
     case 9 where !site.isMild && hasRoom:
