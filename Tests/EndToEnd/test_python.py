@@ -23,8 +23,9 @@ sys.path.insert(0, str(PACKAGE / "src"))
 
 import eightway as ew  # noqa: E402
 from eightway._core import handshake, names, peer_frames, relay_frames, signals, wire  # noqa: E402
+from eightway._core.flow import FLOW  # noqa: E402
 from eightway._core.peer_core import PeerCore  # noqa: E402
-from eightway._core.send_window import MESSAGES, WINDOW, SendWindow  # noqa: E402
+from eightway._core.send_window import MESSAGES, SendWindow  # noqa: E402
 from eightway._core.sender import QueuedSend  # noqa: E402
 from eightway._core.session_core import SessionCore  # noqa: E402
 
@@ -108,7 +109,7 @@ def test_handshake_matches_the_vectors():
 def test_frames_match_the_vectors():
     window = SendWindow()
     for text in ("hi", "한"):
-        window.add(0, "chat", frozenset([2, 0]), text.encode(), WINDOW)
+        window.add(0, "chat", frozenset([2, 0]), text.encode(), FLOW.window)
     [batch] = window
     assert peer_frames.attach(9, 1, "Mina", EGG)[4:] == VECTORS["attach"][4:] + b"\x01"
     join = peer_frames.join(1, 7, "lobby", "red", "", False, [], wire.Generation(5, 300))
@@ -254,7 +255,7 @@ def core_with_a_full_window():
     for _ in range(2):
         core.send_queue.messages.append(QueuedSend(MESSAGES, "", None, bytes(4 * MIB - 134)))
     core.poll()
-    assert core.sender.window.cost == WINDOW
+    assert core.sender.window.cost == FLOW.window
     return core
 
 

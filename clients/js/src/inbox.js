@@ -1,4 +1,3 @@
-import {ACKNOWLEDGED_AHEAD} from "./limits.js";
 import {Queue} from "./queue.js";
 
 /**
@@ -16,8 +15,9 @@ import {Queue} from "./queue.js";
  * the pace that it reads, instead of in bursts between which it would look stuck.
  */
 export class Inbox {
-  /** @param {(mark: Mark) => void} onAccept */
-  constructor(onAccept) {
+  /** @param {number} ahead How much to accept unread. @param {(mark: Mark) => void} onAccept */
+  constructor(ahead, onAccept) {
+    this.ahead = ahead;
     this.onAccept = onAccept;
     /** @type {Queue<Item>} */
     this.items = new Queue();
@@ -34,7 +34,7 @@ export class Inbox {
   append(item) {
     this.items.push(item);
     this.cost += item.cost;
-    this.accept(ACKNOWLEDGED_AHEAD);
+    this.accept(this.ahead);
   }
 
   /** @param {number} limit How much may be accepted and unread. */
@@ -55,7 +55,7 @@ export class Inbox {
       this.cost -= cost;
       this.acceptedCost -= cost;
       this.acceptedCount--;
-      this.accept(ACKNOWLEDGED_AHEAD);
+      this.accept(this.ahead);
     }
     return null;
   }

@@ -2,7 +2,6 @@
 export const HANDSHAKE_FRAME = 2048;
 export const FRAME = 4456448;
 export const MESSAGE = 4 << 20;
-export const WINDOW = 8 << 20;
 export const LABEL = 16384;
 export const REASON = 63;
 export const EXPLANATION = 1024;
@@ -25,13 +24,7 @@ export const FIELD_VALUE = 256;
 // These are tuning.
 /** Under the relay's 2 s, so that its pings alone keep ours going when timers are throttled. */
 export const HEARTBEAT = 1500;
-export const BATCH = 64 << 10;
 export const SOCKET_MESSAGE = 64 << 10;
-/** Batches are handed to the socket only while less than this waits on it. */
-export const CONGESTION = 256 << 10;
-export const ACKNOWLEDGED_AHEAD = 1 << 20;
-/** With this much unread, a receiver asks for a pause. */
-export const UNREAD = 4 << 20;
 /** A pause stops messages but not roster changes. An app that never reads ends here. */
 export const OVERFLOW = 256 << 20;
 export const CREDIT = 4 << 20;
@@ -40,3 +33,17 @@ export const BULK_IN_FLIGHT = 256 << 10;
 /** With this many provoked `reject`s waiting, a peer that provokes another is refused. */
 export const PROVOKED_REJECTS = 65536;
 export const LARGEST_BLOB = 1 << 30;
+
+/** @typedef {typeof FLOW} FlowLimits */
+
+/** Only the simulation uses others, so that a short run reaches each. */
+export const FLOW = {
+  /** How much a sender may have unconfirmed in one session. Part of the protocol. */
+  window: 8 << 20,
+  batch: 64 << 10,
+  /** Batches are handed to the socket only while less than this waits on it. */
+  congestion: 256 << 10,
+  acknowledgedAhead: 1 << 20,
+  /** With this much unread, a receiver asks for a pause. */
+  unread: 4 << 20,
+};

@@ -1,6 +1,6 @@
 import {EightwayError, violation} from "./error.js";
 import {OWN_FEATURES} from "./features.js";
-import {HEARTBEAT, RELAY_SILENCE} from "./limits.js";
+import {FLOW, HEARTBEAT, RELAY_SILENCE} from "./limits.js";
 import {SessionCore} from "./session-core.js";
 import {Uplink} from "./uplink.js";
 
@@ -21,11 +21,11 @@ export class PeerCore {
    * @param {string} name @param {VersionedInfo} info @param {string} run
    * @param {() => number} now @param {() => void} wantTurn
    */
-  constructor(name, info, run, now, wantTurn) {
+  constructor(name, info, run, now, wantTurn, flow = FLOW) {
     this.name = name;
     this.info = info;
     this.run = run;
-    this.uplink = new Uplink(now, wantTurn);
+    this.uplink = new Uplink(now, wantTurn, flow);
     /** @type {Map<number, SessionCore>} */
     this.sessions = new Map();
     this.lastSlot = 0;

@@ -1,7 +1,6 @@
 import {Condition} from "./condition.js";
 import {MESSAGES, SIGNALS} from "./frames.js";
 import {Inbox} from "./inbox.js";
-import {UNREAD} from "./limits.js";
 import {messageEvents, parseSignal, unpack} from "./unpack.js";
 
 /**
@@ -26,7 +25,8 @@ export class Receiver {
     this.uplink = uplink;
     this.onSignal = onSignal;
     this.onGap = onGap;
-    this.inbox = new Inbox(({member, number}) => this.accept(member, number));
+    this.inbox =
+      new Inbox(uplink.flow.acknowledgedAhead, ({member, number}) => this.accept(member, number));
     this.arrival = new Condition();
     /** @type {Map<number, RosterEntry>} */
     this.lanes = new Map();
@@ -135,7 +135,7 @@ export class Receiver {
   }
 
   adjustPause() {
-    const paused = this.inbox.cost > (this.isPaused ? UNREAD / 2 : UNREAD);
+    const paused = this.inbox.cost > this.uplink.flow.unread / (this.isPaused ? 2 : 1);
     if (paused === this.isPaused) return;
     this.isPaused = paused;
     this.uplink.send({type: "pause", slot: this.slot, paused});

@@ -1,6 +1,5 @@
 import {EightwayError, asError} from "./error.js";
 import {MESSAGES, SIGNALS, signals} from "./frames.js";
-import {WINDOW} from "./limits.js";
 import {Queue} from "./queue.js";
 import {Ticket} from "./ticket.js";
 
@@ -44,7 +43,7 @@ export class SendQueue {
 
   /** Streams and files take only half of the window, which leaves the rest for messages. */
   get hasRoomForBulk() {
-    return this.sends.length === 0 && this.sender.window.cost < WINDOW / 2;
+    return this.sends.length === 0 && this.sender.window.cost < this.uplink.flow.window / 2;
   }
 
   /** A flush does not wait for ever: not on a relay, and not on a peer that stays stuck. */

@@ -1,6 +1,5 @@
 import {Writer} from "./bytes.js";
 import {violation} from "./error.js";
-import {BATCH, WINDOW} from "./limits.js";
 import {Queue} from "./queue.js";
 
 /** @typedef {{kind: number, topic: string, audience: import("./fields.js").Audience}} Envelope */
@@ -20,9 +19,9 @@ export class Batch {
     return 128 + this.writer.length + 8 * (this.audience ? this.audience.length : 0);
   }
 
-  /** @param {Envelope} envelope @param {number} size */
-  takes({kind, topic, audience}, size) {
-    return this.writer.length + size <= BATCH && kind === this.kind && topic === this.topic &&
+  /** @param {Envelope} envelope @param {number} size @param {number} limit */
+  takes({kind, topic, audience}, size, limit) {
+    return this.writer.length + size <= limit && kind === this.kind && topic === this.topic &&
       String(audience) === String(this.audience);
   }
 
@@ -36,7 +35,9 @@ export class Batch {
 
 /** A life's numbered batches, each kept until it is confirmed. */
 export class SendWindow {
-  constructor() {
+  /** @param {import("./limits.js").FlowLimits} flow */
+  constructor(flow) {
+    this.flow = flow;
     /** @type {Queue<Batch>} */
     this.batches = new Queue();
     this.cost = 0;
@@ -69,17 +70,17 @@ export class SendWindow {
   }
 
   /**
-   * Returns false if the window is full.
+   * Returns false if the window is full. An empty one takes anything.
    * @param {Envelope} envelope
    * @param {Uint8Array} message
    */
   append(envelope, message) {
-    const isShared =
-      this.sealed < this.latest && this.at(this.latest).takes(envelope, message.length);
+    const isShared = this.sealed < this.latest &&
+      this.at(this.latest).takes(envelope, message.length, this.flow.batch);
     const batch = isShared ? this.at(this.latest) : new Batch(envelope);
     const others = this.cost - (isShared ? batch.cost : 0);
     // A message's length takes up to 4 bytes.
-    if (others + batch.cost + 4 + message.length > WINDOW) return false;
+    if (this.cost > 0 && others + batch.cost + 4 + message.length > this.flow.window) return false;
     if (!isShared) this.batches.push(batch);
     this.cost = others + batch.append(message).cost;
     return true;

@@ -19,7 +19,7 @@ export class Sender {
     this.uplink = uplink;
     this.receiver = receiver;
     this.onGiveUp = onGiveUp;
-    this.window = new SendWindow();
+    this.window = new SendWindow(uplink.flow);
     /** @type {Set<RosterEntry>} */
     this.recipients = new Set();
     /** @type {Map<RosterEntry, number>} Who is stuck, and since when. */

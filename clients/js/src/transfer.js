@@ -91,7 +91,8 @@ export class Outgoing extends Transfer {
       if (this.failure) throw this.failure;
       if (this.isEnded) throw invalid("the stream has been closed");
       while (bytes.length > 0 && this.sent < this.limit && this.peer.hasRoom) {
-        const piece = bytes.subarray(0, Math.min(PIECE, this.limit - this.sent));
+        const {window} = this.peer.sendQueue.uplink.flow;
+        const piece = bytes.subarray(0, Math.min(PIECE, window >> 2, this.limit - this.sent));
         this.signal({type: "data", bytes: piece});
         this.sent += piece.length;
         this.peer.inFlight += piece.length;

@@ -1,13 +1,17 @@
 import {Writer} from "./bytes.js";
 import {fromPeer} from "./frames.js";
-import {CONGESTION, LARGEST_MESH} from "./limits.js";
+import {LARGEST_MESH} from "./limits.js";
 
 /** @typedef {{write(bytes: Uint8Array): void, close(): void, backlog: number}} Transport */
 
 /** What the sessions of one connection share: the way to the relay, and the time. */
 export class Uplink {
-  /** @param {() => number} now @param {() => void} wantTurn */
-  constructor(now, wantTurn) {
+  /**
+   * @param {() => number} now @param {() => void} wantTurn
+   * @param {import("./limits.js").FlowLimits} flow
+   */
+  constructor(now, wantTurn, flow) {
+    this.flow = flow;
     this.now = now;
     this.wantTurn = wantTurn;
     /** @type {import("./handshake.js").Terms} Those of the latest relay. */
@@ -22,7 +26,8 @@ export class Uplink {
   }
 
   get hasRoom() {
-    return this.transport !== null && this.transport.backlog + this.outbox.length < CONGESTION;
+    const {transport, outbox, flow} = this;
+    return transport !== null && transport.backlog + outbox.length < flow.congestion;
   }
 
   disconnect() {

@@ -9,28 +9,33 @@ from ._connection import Connection, ConnectionSettings, closed
 from ._core import peer_frames
 from ._core import relay_frames as frames
 from ._core.errors import EightwayError
+from ._core.flow import FLOW, FlowLimits
 from ._core.names import JoinPath
 from ._core.peer_core import PeerCore
-from ._core.send_window import WINDOW
 from ._core.session_core import SessionCore
 from ._core.wire import Generation, Info
 from ._dialler import RETRY, Dialler
 from ._keys import Identity
 
 TICK, PING = 0.25, 1.5
-CONGESTED = 1 << 20
 
 
 class Uplink:
     def __init__(
-        self, settings: ConnectionSettings, identity: Identity, name: str, info: Callable[[], Info]
+        self,
+        settings: ConnectionSettings,
+        identity: Identity,
+        name: str,
+        info: Callable[[], Info],
+        flow: FlowLimits = FLOW,
     ) -> None:
         self.loop = asyncio.get_running_loop()
         self.dialler = Dialler(settings, identity)
         self.closed = False
-        self._core, self._info = PeerCore(name, secrets.randbits(64)), info
+        self._core, self._info = PeerCore(name, secrets.randbits(64), flow), info
         self._connection: Connection | None = None
-        self._waiters: set[asyncio.Future[None]] = set()
+        # Not a set, so that tasks wake in the order that they began to wait.
+        self._waiters: dict[asyncio.Future[None], None] = {}
         self._poll_due = False
         self._last_write = 0.0
         self._tasks = [asyncio.create_task(self._stay_connected())]
@@ -40,7 +45,7 @@ class Uplink:
 
     @property
     def congested(self) -> bool:
-        return self._connection is None or self._connection.unsent > CONGESTED
+        return self._connection is None or self._connection.unsent > self._core.flow.congestion
 
     def add(self, path: JoinPath, generation: Generation) -> SessionCore:
         session = self._core.join(path, secrets.randbits(64), generation)
@@ -75,11 +80,11 @@ class Uplink:
         """Looks again after every change, and every tick."""
         while not condition():
             waiter = self.loop.create_future()
-            self._waiters.add(waiter)
+            self._waiters[waiter] = None
             try:
                 await waiter
             finally:
-                self._waiters.discard(waiter)
+                del self._waiters[waiter]
 
     def changed(self) -> None:
         """Polls once the loop is free, so that a burst of calls shares batches and a write."""
@@ -107,7 +112,7 @@ class Uplink:
             self._last_write = time.monotonic()
             self._connection.write(data)
             # More than the windows can explain: the relay talks, but does not read.
-            if self._connection.unsent > WINDOW * (len(self._core.sessions) + 4):
+            if self._connection.unsent > FLOW.window * (len(self._core.sessions) + 4):
                 self._connection.close()
 
     def _tick(self) -> None:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 
 from .events import Event
 
-ACK_AHEAD = 1 << 20
-PAUSE_AT = 2 << 20
 # `pause` stops messages but not changes of roster, so there has to be an end.
 LIMIT = 128 << 20
 # About what an event with a member's info takes in memory.

@@ -5,6 +5,7 @@ from itertools import count
 from . import peer_frames
 from . import relay_frames as frames
 from .errors import EightwayError
+from .flow import FLOW, FlowLimits
 from .names import JoinPath
 from .session_core import SessionCore
 from .wire import Generation, Info
@@ -15,7 +16,8 @@ MAX_SESSIONS = 64
 class PeerCore:
     """Holds the sessions that share a connection, and gives each the frames that are for it."""
 
-    def __init__(self, name: str, run: int) -> None:
+    def __init__(self, name: str, run: int, flow: FlowLimits = FLOW) -> None:
+        self.flow = flow
         self.sessions: dict[int, SessionCore] = {}
         # Slots that have sent `leave`, and wait for `ended`.
         self.leaving: set[int] = set()
@@ -29,7 +31,7 @@ class PeerCore:
     def join(self, path: JoinPath, life: int, generation: Generation) -> SessionCore:
         if len(self.sessions) >= MAX_SESSIONS:
             raise EightwayError("busy", f"A peer may be in at most {MAX_SESSIONS} sessions.")
-        session = SessionCore(next(self._slots), life, path, generation)
+        session = SessionCore(next(self._slots), life, path, generation, self.flow)
         self.sessions[session.slot] = session
         if self._terms:
             session.terms = self._terms

@@ -27,7 +27,7 @@ class Receiver:
         self._departed: OrderedDict[Life, int] = OrderedDict()
         # Numbers to acknowledge once the app has read near to a position in its inbox.
         self._held: OrderedDict[tuple[int, Life], int] = OrderedDict()
-        self._due: set[ReceiveState] = set()
+        self._due: dict[ReceiveState, None] = {}
 
     def open(self, frame: Open, position: int) -> bool:
         """Returns whether there is a gap."""
@@ -56,7 +56,7 @@ class Receiver:
         return True
 
     def hurry(self, state: ReceiveState) -> None:
-        self._due.add(state)
+        self._due[state] = None
 
     def highest(self, life: Life) -> int:
         state = self._states.get(life)
@@ -74,8 +74,8 @@ class Receiver:
             (_, life), number = self._held.popitem(last=False)
             if state := self._states.get(life):
                 state.ackable = max(state.ackable, number)
-                self._due.add(state)
-        due, self._due = self._due, set()
+                self._due[state] = None
+        due, self._due = self._due, {}
         for state in due:
             if state.lane is not None:
                 yield peer_frames.ack(state.lane, state.ackable)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from . import signals
-from .send_window import SIGNALS, WINDOW
+from .send_window import SIGNALS
 from .sender import QueuedSend, Sender
 from .signals import Signal
 from .wire import Life
@@ -41,10 +41,11 @@ class SendQueue:
             credit.admitted = True  # So that a flush does not wait for it.
 
     def admit(self) -> None:
-        while self.signals and self._sender.send(next(iter(self.signals.values())), WINDOW):
+        window = self._sender.window.flow.window
+        while self.signals and self._sender.send(next(iter(self.signals.values())), window):
             self.provoked -= self.signals.popitem(last=False)[1].provoked
-        while self.messages and self._sender.send(self.messages[0], WINDOW):
+        while self.messages and self._sender.send(self.messages[0], window):
             self.messages.popleft()
         # Data must not overtake the `open` of its transfer.
-        while self.bulk and not self.signals and self._sender.send(self.bulk[0], WINDOW // 2):
+        while self.bulk and not self.signals and self._sender.send(self.bulk[0], window // 2):
             self.bulk.popleft()

@@ -4,12 +4,10 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .flow import FLOW, FlowLimits
 from .wire import blob, text, uint
 
-WINDOW = 8 << 20
 MESSAGES, SIGNALS = 0, 1
-# A slow reader has to get through a whole batch within the patience.
-BATCH_TARGET = 65_536
 
 
 @dataclass
@@ -31,9 +29,10 @@ class Batch:
 
 
 class SendWindow:
-    def __init__(self) -> None:
+    def __init__(self, flow: FlowLimits = FLOW) -> None:
+        self.flow = flow
         self.latest = self.confirmed = self.cost = 0
-        self.allowance = WINDOW
+        self.allowance = flow.window
         self._written: deque[Batch] = deque()
         self._unwritten: deque[Batch] = deque()
         self._written_cost = 0
@@ -55,12 +54,12 @@ class SendWindow:
     def add(
         self, kind: int, topic: str, refs: frozenset[int] | None, message: bytes, room: int
     ) -> bool:
-        """False if it would take the cost past `room`."""
-        if self.cost + len(message) > room:
+        """False if it would take the cost past `room`. An empty window takes anything."""
+        if self.cost and self.cost + len(message) > room:
             return False
         last = self._open
         alike = last and (last.kind, last.topic, last.refs) == (kind, topic, refs)
-        if last and alike and len(last.body) + len(message) + 3 <= BATCH_TARGET:
+        if last and alike and len(last.body) + len(message) + 3 <= self.flow.batch:
             field = blob(message)
             if self.cost + len(field) > room:
                 return False
@@ -69,7 +68,7 @@ class SendWindow:
             self.cost += len(field)
             return True
         batch = Batch.of(kind, topic, refs, message)
-        if self.cost + batch.cost > room:
+        if self.cost and self.cost + batch.cost > room:
             return False
         self.latest = batch.number = self.latest + 1
         self.cost += batch.cost
@@ -111,4 +110,4 @@ class SendWindow:
     def rewind(self) -> None:
         self._unwritten.extendleft(reversed(self._written))
         self._written.clear()
-        self._written_cost, self.allowance = 0, WINDOW
+        self._written_cost, self.allowance = 0, self.flow.window

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from . import peer_frames
+from .flow import FlowLimits
 from .relay_frames import Reach, Stuck
 from .send_window import MESSAGES, Batch, SendWindow
 from .wire import Life
@@ -44,8 +45,8 @@ class QueuedSend:
 
 
 class Sender:
-    def __init__(self, slot: int, write: Callable[[bytes], None]) -> None:
-        self.window = SendWindow()
+    def __init__(self, slot: int, write: Callable[[bytes], None], flow: FlowLimits) -> None:
+        self.window = SendWindow(flow)
         self.tracks: dict[Life, Track] = {}
         self.online = False
         self._slot, self._write = slot, write

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from . import events, peer_frames, signals
 from . import relay_frames as frames
 from .errors import EightwayError
-from .inbox import ACK_AHEAD, EVENT_COST, LIMIT, PAUSE_AT, Inbox
+from .flow import FLOW, FlowLimits
+from .inbox import EVENT_COST, LIMIT, Inbox
 from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
 from .receiver import Receiver
 from .roster import Roster, RosterEntry
@@ -31,7 +32,10 @@ def _messages(reader: Reader) -> Iterator[bytes]:
 class SessionCore:
     """Inputs are `handle`, `tick` and the app's calls; `poll` gives the frames to write."""
 
-    def __init__(self, slot: int, life: int, path: JoinPath, generation: Generation) -> None:
+    def __init__(
+        self, slot: int, life: int, path: JoinPath, generation: Generation, flow: FlowLimits = FLOW
+    ) -> None:
+        self.flow = flow
         self.slot, self.life, self.path, self.generation = slot, life, path, generation
         self.terms = frames.Terms(8, 30)
         self.mesh: str | None = None
@@ -46,9 +50,9 @@ class SessionCore:
         self._frames: list[bytes] = []
         self.inbox, self.receiver = Inbox(), Receiver()
         self.roster = Roster(self.emit)
-        self.sender = Sender(slot, self._frames.append)
+        self.sender = Sender(slot, self._frames.append, flow)
         self.send_queue = SendQueue(self.sender)
-        self.transfers = Transfers(self.send_queue)
+        self.transfers = Transfers(self.send_queue, flow)
         self._has_events = path.session not in (ADVERTISING, BROWSING)
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
@@ -161,9 +165,9 @@ class SessionCore:
         if not self.error:
             self.write_batches()
             # Two peers that are leaving and no longer read must not wait for each other.
-            ahead = LIMIT if self.leaving else ACK_AHEAD
+            ahead = LIMIT if self.leaving else self.flow.acknowledged_ahead
             self._frames += self.receiver.take_acks(self.inbox.read + ahead)
-            behind = self.inbox.size > (ACK_AHEAD if self._paused else PAUSE_AT)
+            behind = self.inbox.size > self.flow.unread // (2 if self._paused else 1)
             if self.sender.online and self._paused != (behind and not self.leaving):
                 self._paused = not self._paused
                 self._frames.append(peer_frames.pause(self.slot, self._paused))
@@ -253,7 +257,7 @@ class SessionCore:
         if frame.number:
             if not self.receiver.advance(state, frame.number, self.inbox.queued):
                 return
-        elif self.inbox.size > PAUSE_AT:
+        elif self.inbox.size > self.flow.unread:
             return
         try:
             kind, topic = reader.uint(), reader.text(255)

@@ -6,6 +6,7 @@ from itertools import count
 from . import signals
 from .errors import EightwayError, malformed
 from .events import Event, Member
+from .flow import FlowLimits
 from .send_queue import SendQueue
 from .signals import Signal
 from .wire import Life
@@ -46,7 +47,8 @@ class Incoming(Event):
 
 
 class Transfers:
-    def __init__(self, send_queue: SendQueue) -> None:
+    def __init__(self, send_queue: SendQueue, flow: FlowLimits) -> None:
+        self._piece = min(PIECE, flow.window // 4)
         self._send_queue, self._send = send_queue, send_queue.signal
         self._ids = count(1)
         self._outgoing: dict[Life, dict[int, Outgoing]] = {}
@@ -64,7 +66,7 @@ class Transfers:
     def room(self, out: Outgoing) -> int:
         """How much it may write now."""
         in_flight = sum(o.sent - o.received for o in self._outgoing.get(out.life, {}).values())
-        return min(PIECE, out.limit - out.sent) if in_flight < IN_FLIGHT else 0
+        return min(self._piece, out.limit - out.sent) if in_flight < IN_FLIGHT else 0
 
     def end(self, out: Outgoing, digest: bytes) -> None:
         self._send(out.life, Signal(signals.END, out.id, data=digest))
