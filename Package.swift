@@ -79,8 +79,8 @@ let package = Package(
       name: "EightwayTestKit", dependencies: ["EightwayRouter", "EightwayPeerCore"],
       path: "Tests/TestKit"),
     .executableTarget(
-      name: "EightwaySimulator", dependencies: ["EightwayTestKit", "EightwayPlatform"],
-      path: "Tests/Simulator"),
+      name: "EightwaySimulator", dependencies: ["EightwayTestKit", "EightwayPlatform", "CEightwaySSL"],
+      path: "Tests/Simulator", exclude: ["javascript", "python"]),
     .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayBackbone"]),
     .testTarget(name: "UnitTests", dependencies: ["EightwayTestKit", "EightwayCLI"]),
     .testTarget(name: "ClientTests", dependencies: ["MultipeerConnectivity", "EightwayRelay"]),

@@ -5,6 +5,7 @@ import Foundation
 // Runs seeds of the simulation on every core, and exits with 1 if any breaks a promise.
 //   SEEDS=300 FIRST_SEED=1 SHAPE=linked STOP=1 EightwaySimulator
 // With STOP it ends at the first failure, and with TRACE it prints what happens.
+// With CLIENT=python or CLIENT=javascript, about half of the peers run that client.
 
 /// A run that never reaches one of these has stopped testing something.
 let wanted = [
@@ -24,15 +25,26 @@ func setting(_ name: String, default value: UInt64) -> UInt64 {
 let (first, count) = (setting("FIRST_SEED", default: 1), setting("SEEDS", default: 300))
 let shapes = Simulation.Shape.allCases.filter { System.environment("SHAPE") ?? "\($0)" == "\($0)" }
 let isTraced = System.environment("TRACE") != nil
+let drivers = System.environment("CLIENT").map { name in
+  guard let language = Language(rawValue: name) else {
+    fatalError("CLIENT is \(name), which is neither python nor javascript")
+  }
+  return DriverPool(language)
+}
 let totals = Locked((failed: 0, tally: [String: Int]()))
 
 for shape in shapes {
   let start = ContinuousClock.now
-  DispatchQueue.concurrentPerform(iterations: Int(count)) { [first, totals, isTraced] offset in
+  DispatchQueue.concurrentPerform(iterations: Int(count)) {
+    [first, totals, isTraced, drivers] offset in
     let seed = first + UInt64(offset)
     // So that the report of a trap names it.
     Thread.current.name = "seed \(seed)"
-    let outcome = Simulation.run(seed: seed, shape: shape, tracer: isTraced ? { print($0) } : nil)
+    let driver = drivers?.take()
+    let outcome = Simulation.run(
+      seed: seed, shape: shape, guest: driver.map(GuestCore.factory),
+      tracer: isTraced ? { print($0) } : nil)
+    if let driver { drivers?.giveBack(driver) }
     totals.withLock { totals in
       totals.tally.merge(outcome.tally, uniquingKeysWith: +)
       guard !outcome.failures.isEmpty else { return }
