@@ -79,7 +79,8 @@ let package = Package(
       name: "EightwayTestKit", dependencies: ["EightwayRouter", "EightwayPeerCore"],
       path: "Tests/TestKit"),
     .executableTarget(
-      name: "EightwaySimulator", dependencies: ["EightwayTestKit", "EightwayPlatform", "CEightwaySSL"],
+      name: "EightwaySimulator",
+      dependencies: ["EightwayTestKit", "EightwayPlatform", "CEightwaySSL"],
       path: "Tests/Simulator", exclude: ["javascript", "python"]),
     .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayBackbone"]),
     .testTarget(name: "UnitTests", dependencies: ["EightwayTestKit", "EightwayCLI"]),

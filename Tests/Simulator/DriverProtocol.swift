@@ -63,7 +63,7 @@ struct Report: Decodable {
     case write, lost, deadline
     /// Gives a member, as it is at one moment, the number by which later reports name it.
     case member
-    /// The mesh, ending and roster of a session, which come before any `done` that follows a change.
+    /// A session's mesh, ending and roster. A change is reported before any later `done`.
     case state
     case event
     /// A request has ended, or a transfer, with `number` bytes moved.

@@ -44,7 +44,8 @@ final class GuestSession: ClientSession {
     case .joined: .event(.joined(member))
     case .changed: .event(.changed(member))
     case .left: .event(.left(member, Reason(report.reason!)))
-    case .message: .event(.message(from: member, topic: try! Topic(report.topic!), bytes: bytes[...]))
+    case .message:
+      .event(.message(from: member, topic: try! Topic(report.topic!), bytes: bytes[...]))
     case .gap: .event(.gap(from: member))
     case .undelivered: .event(.undelivered(to: member, count: report.number!))
     case .disconnected: .event(.disconnected(report.failure!))
@@ -89,7 +90,8 @@ final class GuestSession: ClientSession {
   func accept(
     _ invitation: SimInvitation, from advertiser: any ClientSession, then: @escaping RequestEnd
   ) {
-    client.queue(Call(kind: .accept, session: number, handle: invitation.handle as? Int), then: then)
+    client.queue(
+      Call(kind: .accept, session: number, handle: invitation.handle as? Int), then: then)
   }
 
   func decline(_ invitation: SimInvitation) {

@@ -1,6 +1,7 @@
 import {setImmediate as promisesSettled} from "node:timers/promises";
 import {Condition} from "../../../clients/js/src/condition.js";
 import {EightwayError} from "../../../clients/js/src/error.js";
+import {FLOW} from "../../../clients/js/src/limits.js";
 import {ADVERTISING, BROWSING, parseInfo} from "../../../clients/js/src/names.js";
 import {makeAdvertiser, makeBrowser} from "../../../clients/js/src/nearby.js";
 import {PeerCore} from "../../../clients/js/src/peer-core.js";
@@ -33,7 +34,8 @@ export class Guest {
     this.wantsTurn = false;
     this.observer = new Observer();
     const info = {source: 0, version: 0, pairs: []};
-    this.core = new PeerCore(name, info, run, () => this.now, () => (this.wantsTurn = true), flow);
+    const wantTurn = () => (this.wantsTurn = true);
+    this.core = new PeerCore(name, info, run, () => this.now, wantTurn, {...FLOW, ...flow});
     this.socket = null;
     /** Each has a `core`, its `api`, and how many events the app is `allowed` to read in all. */
     this.seats = [];

@@ -77,8 +77,8 @@ export class Observer {
     const key = `${mesh} ${phase} ${roster}`;
     if (this.states.get(session) === key) return;
     this.states.set(session, key);
-    this.report(
-      "state", {session, mesh: mesh || null, roster, ...failure(phase === "ended" ? ending : null)});
+    const ended = failure(phase === "ended" ? ending : null);
+    this.report("state", {session, mesh: mesh || null, roster, ...ended});
   }
 
   /** @param {number} session @param {object} event @param {object} fields */

@@ -50,8 +50,9 @@ class SimulatedDialler:
     def welcome(self, number: int, terms: Terms) -> None:
         if self._welcomed:
             self._welcomed.close()
-        self.socket = Socket(number, self._observer)
-        self._welcomed = Connection(Address("relay", number), self.socket.reader, self.socket)
+        socket: Any = Socket(number, self._observer)
+        self.socket = socket
+        self._welcomed = Connection(Address("relay", number), socket.reader, socket)
         self._welcomed.terms = terms
         self._change.set()
 
