@@ -213,8 +213,8 @@ def test_generations_decide_whether_a_life_replaces_its_missing_twin(generation,
     core.handle(mina(7, (5, 2)), 0)
     fail_over(core, mina(8, generation, away))
     core.handle(relay_frames.Open(5, 1, MINA._replace(number=8), 9, False), 0)
-    told = [type(event) for event in iter(core.inbox.pop, None)]
-    assert told == ([ew.Left, ew.Joined, ew.Gap] if is_replaced else [ew.Changed])
+    kinds = [type(event) for event in told(core)]
+    assert kinds == ([ew.Left, ew.Joined, ew.Gap] if is_replaced else [ew.Changed])
     assert [life.number for life in core.roster.members] == [8 if is_replaced else 7]
 
 
@@ -248,6 +248,71 @@ def test_a_peer_that_refuses_has_left_but_is_still_acknowledged():
     [left] = iter(core.inbox.pop, None)
     assert (left.member.name, left.reason, core.roster.visible()) == ("Mina", "refused", {})
     assert core.poll().endswith(peer_frames.ack(4, 301))
+
+
+def told(core):
+    return list(iter(core.inbox.pop, None))
+
+
+def send(core, choose=None):
+    core.send_queue.messages.append(QueuedSend(MESSAGES, "", None, b"hi", choose=choose))
+    core.poll()
+
+
+def other(number, **changes):
+    life = wire.Life(f"{number:032x}", number)
+    return dataclasses.replace(decoded("member"), **{"life": life} | changes)
+
+
+def test_all_that_was_sent_to_a_peer_that_refuses_is_undelivered():
+    core = seated_core()
+    send(core)
+    core.handle(relay_frames.Confirm(1, 1), 0)
+    from_mina(core, signals.Signal(signals.REFUSE))
+    undelivered, left = told(core)
+    assert (undelivered.count, left.reason) == (1, "refused")
+
+
+def test_a_peer_that_has_refused_stays_out_when_it_goes_and_returns():
+    core = seated_core()
+    from_mina(core, signals.Signal(signals.REFUSE))
+    for name in ("left", "member"):
+        core.handle(decoded(name), 0)
+    assert ([type(event) for event in told(core)], core.roster.visible()) == ([ew.Left], {})
+
+
+def test_what_is_unconfirmed_when_a_session_ends_is_undelivered():
+    core = seated_core()
+    send(core)
+    core.handle(relay_frames.Ended(1, "replaced", ""), 0)
+    assert [(type(event), event.count) for event in told(core)] == [(ew.Undelivered, 1)]
+
+
+def test_a_missing_member_is_unseated_before_another_is_shown_in_its_seat():
+    core = seated_core()
+    core.terms = relay_frames.Terms(2, 30)
+    fail_over(core, other(1))
+    assert [(type(event), event.member.mesh) for event in told(core)] == [
+        (ew.Changed, None),
+        (ew.Joined, "red"),
+    ]
+    assert core.mesh_members() == {other(1).life}
+
+
+def test_a_peer_with_lives_in_two_bridged_sessions_is_addressed_once_and_in_this_one():
+    core, own = seated_core(), wire.Life(other(1).life.id, 2)
+    for record in (other(1, session="staff"), other(1, life=own)):
+        core.handle(record, 0)
+    assert core.recipients([own.id], "") == {own}
+
+
+def test_a_message_that_waits_goes_to_the_mesh_as_it_is_when_there_is_room():
+    core = core_with_a_full_window()
+    send(core, core.mesh_members)
+    for frame in (other(1), relay_frames.Confirm(1, 2)):
+        core.handle(frame, 0)
+    core.poll()
+    assert [batch.refs for batch in core.sender.window] == [{0, 1}]
 
 
 def core_with_a_full_window():
@@ -410,18 +475,17 @@ def test_a_file_that_is_dropped_or_cancelled_leaves_nothing(here):
 
 
 def test_a_peer_that_does_not_read_is_given_up_and_both_are_told(here):
-    relay = here.relay("discovery: no\nservices: {chat: {open: true, patience: 500ms}}")
+    relay = here.relay("discovery: no\nservices: {chat: {open: true, patience: 3s}}")
+    texts = [f"{number}".ljust(100_000) for number in range(200)]
 
     async def story():
-        async with gathering(relay, 3) as (mina, joon, idle):
-
-            async def read():
-                return [(await next_event(joon, ew.Message)).data[0] for _ in range(200)]
-
-            reading = asyncio.create_task(read())
-            for number in range(200):
-                await mina.send(bytes([number]) * 100_000)
-            assert await reading == list(range(200))
+        async with gathering(relay) as (mina, idle):
+            # On the sender's loop, it could be kept from acknowledging for the patience.
+            healthy = here.peer(relay=relay)
+            await next_event(mina, ew.Joined)
+            for text in texts:
+                await mina.send(text)
+            await asyncio.to_thread(eventually, lambda: healthy.texts == texts)
             assert (await next_event(mina, ew.Undelivered)).member.id == idle.id
             assert (await next_event(idle, ew.Gap)).member.id == mina.id
 

@@ -1,7 +1,8 @@
 """A seat in a conversation."""
 
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -80,7 +81,8 @@ class Session(Handle):
         if len(body) > MAX_MESSAGE:
             limit = f"The message is {len(body)} bytes, but may be at most {MAX_MESSAGE}."
             raise EightwayError("too_large", limit)
-        pending = QueuedSend(MESSAGES, sized(topic, "The topic", 0, 255), self._audience(to), body)
+        sized(topic, "The topic", 0, 255)
+        pending = QueuedSend(MESSAGES, topic, None, body, choose=self._audience(to, topic))
         if reliable:
             await driver.submit(driver.core.send_queue.messages, pending)
         elif driver.uplink.congested or not sender.online:
@@ -90,14 +92,15 @@ class Session(Handle):
             sender.send_unreliable(pending)
             driver.uplink.poll()
 
-    def _audience(self, to: Scope) -> frozenset[Life] | None:
+    def _audience(self, to: Scope, topic: str) -> Callable[[], frozenset[Life]] | None:
+        core = self._driver.core
         if to == "session":
             return None
         if to == "mesh":
-            return frozenset(self._driver.core.roster.seated_in(self._driver.core.own_path))
+            return core.mesh_members
         if isinstance(to, str):
             raise invalid('`to` must be "session", "mesh" or a list of peer IDs.')
-        return frozenset(life for id in to for life in self._driver.lives(id))
+        return partial(core.recipients, [self._driver.lives(id)[0].id for id in to], topic)
 
     async def flush(self) -> None:
         """Waits until everyone has what was sent.

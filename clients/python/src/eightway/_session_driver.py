@@ -50,8 +50,11 @@ class SessionDriver:
         return lives
 
     def signal_target(self, id: str) -> Life:
-        for life in self.lives(id):
-            if self.core.roster.members[life].record.reach is None:
+        lives, members = self.lives(id), self.core.roster.members
+        for life in sorted(
+            lives, key=lambda life: members[life].path[:2] != self.core.own_path[:2]
+        ):
+            if members[life].record.reach is None:
                 return life
         raise EightwayError("unknown_peer", f"The bridge to {id} does not carry every topic.")
 

@@ -1,6 +1,6 @@
 """Who is in a session, and how each is shown to the app."""
 
-from collections import Counter
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -9,10 +9,13 @@ from .errors import malformed
 from .events import Changed, Event, Joined, Member
 from .names import JoinPath, canonical
 from .relay_frames import Record
+from .sender import REMEMBERED
 from .wire import Life, precedes
 
 # A session holds 1,024, but bridges add the members of others.
 MAX_MEMBERS = 16_384
+# All that is known of the meshes of another service.
+MAX_MESH_SIZE = 8
 
 
 @dataclass
@@ -22,6 +25,11 @@ class RosterEntry:
     snapshot: Member
     # Hidden from the app, but kept so that it is still acknowledged.
     refused: bool = False
+
+    @property
+    def seat(self) -> JoinPath | None:
+        """As the app is shown it."""
+        return None if self.snapshot.mesh is None else self.path
 
 
 def _snapshot(record: Record, missing: bool = False, has_room: bool = True) -> Member:
@@ -36,12 +44,17 @@ def _path(record: Record) -> JoinPath:
     return JoinPath(record.service, canonical(record.session), canonical(record.mesh))
 
 
+def _seat(record: Record) -> JoinPath | None:
+    return _path(record) if record.seated else None
+
+
 class Roster:
     def __init__(self, emit: Callable[[Event], None]) -> None:
         self.members: dict[Life, RosterEntry] = {}
         # Known, but not listed since the last join.
         self.missing: set[Life] = set()
-        self._unlisted: set[Life] = set()
+        # Those that have refused this life, which holds even if they go and return.
+        self._refusers: OrderedDict[Life, None] = OrderedDict()
         self._emit = emit
 
     def visible(self) -> dict[Life, Member]:
@@ -50,8 +63,15 @@ class Roster:
     def lives(self, id: str) -> list[Life]:
         return [life for life, m in self.members.items() if life.id == id and not m.refused]
 
+    def recipient(self, id: str, topic: str, own: JoinPath) -> Life | None:
+        """One life of that peer, so that it gets one copy: the one in this session, if any."""
+        members = (self.members[life] for life in self.lives(id))
+        reached = [m for m in members if m.record.reach is None or topic in m.record.reach]
+        reached.sort(key=lambda member: member.path[:2] != own[:2])
+        return reached[0].record.life if reached else None
+
     def seated_in(self, path: JoinPath) -> list[Life]:
-        return [life for life, m in self.members.items() if m.path == path and m.record.seated]
+        return [life for life, m in self.members.items() if m.seat == path]
 
     def twins(self, record: Record) -> list[Life]:
         """For a life that is new to the roster, the others with its ID and session."""
@@ -67,7 +87,7 @@ class Roster:
         """
         for life in self.twins(record):
             twin = self.members[life].record.generation
-            is_missing = life in self.missing or life in self._unlisted
+            is_missing = life in self.missing
             if precedes(record.generation, twin):
                 return True
             if record.away and is_missing and not precedes(twin, record.generation):
@@ -76,15 +96,15 @@ class Roster:
 
     def update(self, record: Record) -> RosterEntry:
         self.missing.discard(record.life)
-        self._unlisted.discard(record.life)
         member = self.members.get(record.life)
         if member is None:
             if len(self.members) >= MAX_MEMBERS:
                 raise malformed("too many members")
             member = self.members[record.life] = RosterEntry(
-                record, _path(record), _snapshot(record)
+                record, _path(record), _snapshot(record), record.life in self._refusers
             )
-            self._emit(Joined(member.snapshot))
+            if not member.refused:
+                self._emit(Joined(member.snapshot))
             return member
         if member.record.info[:2] > record.info[:2]:
             record = replace(record, info=member.record.info)
@@ -95,29 +115,39 @@ class Roster:
         self._show(member, _snapshot(record))
         return member
 
+    def refused_by(self, member: RosterEntry) -> None:
+        member.refused = True
+        self._refusers[member.record.life] = None
+        if len(self._refusers) > REMEMBERED:
+            self._refusers.popitem(last=False)
+
     def remove(self, life: Life) -> None:
         del self.members[life]
         self.missing.discard(life)
-        self._unlisted.discard(life)
 
-    def begin_listing(self) -> None:
-        self._unlisted = set(self.members)
+    def mark_missing(self, listing: list[Record]) -> None:
+        """Until its record is applied, one that is listed in another seat counts too."""
+        seats = {record.life: _seat(record) for record in listing}
+        self.missing = {
+            life for life, m in self.members.items() if life not in seats or seats[life] != m.seat
+        }
 
-    def end_listing(self) -> None:
-        self.missing, self._unlisted = self._unlisted, set()
-
-    def show_missing(self, own: JoinPath, mesh_size: int, arriving: Record | None = None) -> None:
-        """Shows them as away, and in their seats only where nobody else has taken those."""
-        if not self.missing:
-            return
-        records = {life: m.record for life, m in self.members.items() if life not in self.missing}
-        if arriving:
-            records[arriving.life] = arriving
-        taken = Counter([own, *(_path(record) for record in records.values() if record.seated)])
+    def show_missing(self) -> None:
         for life, member in self.members.items():
-            if life not in records:
-                taken[member.path] += member.record.seated
-                self._show(member, _snapshot(member.record, True, taken[member.path] <= mesh_size))
+            if life in self.missing:
+                self._show(member, _snapshot(member.record, True, member.seat is not None))
+
+    def make_room(self, mesh: JoinPath, room: int) -> None:
+        """Unseats those that are missing from a mesh, until it has at most `room` members."""
+        seated = self.seated_in(mesh)
+        for life in [life for life in seated if life in self.missing][: max(0, len(seated) - room)]:
+            self._show(self.members[life], _snapshot(self.members[life].record, True, False))
+
+    def make_room_for(self, record: Record, own: JoinPath, mesh_size: int) -> None:
+        seat, member = _seat(record), self.members.get(record.life)
+        if self.missing and seat and not (member and member.seat == seat):
+            size = mesh_size if seat.service == own.service else MAX_MESH_SIZE
+            self.make_room(seat, size - 1 - (seat == own))
 
     def _show(self, member: RosterEntry, snapshot: Member) -> None:
         if snapshot != member.snapshot:

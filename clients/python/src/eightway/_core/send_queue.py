@@ -24,7 +24,7 @@ class SendQueue:
         return chain(self.signals.values(), self.messages, self.bulk)
 
     def waiting_for(self, life: Life) -> int:
-        return sum(life in (pending.lives or ()) for pending in self.messages)
+        return sum(life in (pending.recipients() or ()) for pending in self.messages)
 
     def signal(self, life: Life, signal: Signal, provoked: bool = False) -> None:
         """None is ever dropped, but a newer credit takes the place of one that is still waiting."""

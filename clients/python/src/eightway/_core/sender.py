@@ -20,6 +20,8 @@ class Track:
     reach: Reach
     floor: int
     first: bool
+    # How many messages this life had sent when it learned of the member.
+    sent_before: int
     acked: int = 0
     stuck: bool = False
 
@@ -33,7 +35,7 @@ class Track:
 
 @dataclass(eq=False)
 class QueuedSend:
-    """A message that has no place in the window yet. `lives` is None for everyone."""
+    """A message that has no place in the window yet. With no recipients, it is for everyone."""
 
     kind: int
     topic: str
@@ -42,6 +44,11 @@ class QueuedSend:
     admitted: bool = False
     # An answer to a peer that went past a limit.
     provoked: bool = False
+    # In place of `lives`, since the roster may change while a message waits.
+    choose: Callable[[], frozenset[Life]] | None = None
+
+    def recipients(self) -> frozenset[Life] | None:
+        return self.choose() if self.choose else self.lives
 
 
 class Sender:
@@ -52,12 +59,14 @@ class Sender:
         self._slot, self._write = slot, write
         self._departed: OrderedDict[Life, None] = OrderedDict()
         self._refused: set[Life] = set()
-        self._flush_to = self._flushed = 0
+        self._flush_to = self._flushed = self._sent = 0
 
     def track(self, life: Life, reach: Reach) -> None:
         used = {track.ref for track in self.tracks.values()}
         ref = next(ref for ref in count() if ref not in used)
-        self.tracks[life] = Track(ref, reach, self.window.seal(), life not in self._departed)
+        self.tracks[life] = Track(
+            ref, reach, self.window.seal(), life not in self._departed, self._sent
+        )
         self._departed.pop(life, None)
         self._write_track(life)
 
@@ -85,6 +94,9 @@ class Sender:
         self._refused.add(life)
         return self._owed(self.tracks[life])
 
+    def sent_since_tracking(self, life: Life) -> int:
+        return self._sent - self.tracks[life].sent_before if life in self.tracks else 0
+
     def handle_stuck(self, frame: Stuck) -> None:
         if track := self.tracks.get(frame.life):
             track.stuck, track.acked = frame.stuck, max(track.acked, frame.acked)
@@ -108,6 +120,7 @@ class Sender:
         pending.admitted = nobody or self.window.add(
             pending.kind, pending.topic, refs, pending.data, room
         )
+        self._sent += pending.admitted and pending.kind == MESSAGES
         return pending.admitted
 
     def flush(self) -> int:
@@ -139,13 +152,14 @@ class Sender:
             self._write(peer_frames.flush(self._slot))
 
     def _audience(self, pending: QueuedSend) -> Iterable[Track]:
-        lives = self.tracks.keys() if pending.lives is None else pending.lives
+        chosen = pending.recipients()
+        lives = self.tracks.keys() if chosen is None else chosen
         if pending.kind == MESSAGES and self._refused:
             lives = frozenset(lives - self._refused)
         return (self.tracks[life] for life in lives if life in self.tracks)
 
     def _refs(self, pending: QueuedSend) -> frozenset[int] | None:
-        if pending.lives is None and not self._refused:
+        if pending.lives is None and not (pending.choose or self._refused):
             return None
         return frozenset(t.ref for t in self._audience(pending))
 

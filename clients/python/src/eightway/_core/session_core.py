@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 
 from . import events, peer_frames, signals
 from . import relay_frames as frames
-from .errors import EightwayError
+from .errors import EightwayError, malformed
 from .flow import FLOW, FlowLimits
 from .inbox import EVENT_COST, LIMIT, Inbox
 from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
 from .receiver import Receiver
-from .roster import Roster, RosterEntry
+from .roster import MAX_MEMBERS, Roster, RosterEntry
 from .send_queue import SendQueue
 from .send_window import MESSAGES, SIGNALS
 from .sender import Sender
@@ -56,10 +56,19 @@ class SessionCore:
         self._has_events = path.session not in (ADVERTISING, BROWSING)
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
+        # A relay's whole roster is gathered until `joined`, and applied as one.
+        self._listing: list[frames.Record] | None = []
 
     @property
     def own_path(self) -> JoinPath:
         return JoinPath(self.path.service, canonical(self.path.session), canonical(self.mesh or ""))
+
+    def mesh_members(self) -> frozenset[Life]:
+        return frozenset(self.roster.seated_in(self.own_path))
+
+    def recipients(self, ids: list[str], topic: str) -> frozenset[Life]:
+        own = self.own_path
+        return frozenset(filter(None, (self.roster.recipient(id, topic, own) for id in ids)))
 
     def emit(self, event: events.Event, cost: int = 0) -> None:
         self._push(iter([event]), cost)
@@ -67,7 +76,7 @@ class SessionCore:
     def join(self) -> None:
         self.sender.online = self._retrying = False
         self.receiver.unbind_all()
-        self.roster.begin_listing()
+        self._listing = []
         _, session, mesh = self.path
         last, known = self.mesh or "", self.roster.members
         join = peer_frames.join(
@@ -90,10 +99,12 @@ class SessionCore:
         self.receiver.unbind_all()
 
     def end(self, error: EightwayError) -> None:
-        self.error = self.error or error
-        self.sender.online = False
-        for life in self.roster.members:
+        if self.error:
+            return
+        self.error, self.sender.online = error, False
+        for life, member in self.roster.members.items():
             self.transfers.depart(life, error)
+            self._undelivered(member, self.sender.untrack(life))
 
     def handle(self, frame: frames.Frame, now: float) -> None:
         if self.error:
@@ -114,6 +125,10 @@ class SessionCore:
                 self.sender.handle_stuck(frame)
             case frames.Allow():
                 self.sender.window.allowance = frame.cost
+            case frames.Record() if self._listing is not None:
+                if len(self._listing) >= MAX_MEMBERS:
+                    raise malformed("too many members")
+                self._listing.append(frame)
             case frames.Record():
                 self._listed(frame)
             case frames.Left() if frame.life in self.roster.members:
@@ -187,14 +202,21 @@ class SessionCore:
             self.end(EightwayError("slow", "The app does not read this session's events."))
 
     def _joined(self, mesh: str, now: float) -> None:
-        self.roster.end_listing()
+        listing, self._listing = self._listing or [], None
+        self.roster.mark_missing(listing)
         self._missing_until, self.offline_since = now + self.terms.grace, None
         if self._disconnected:
             self._disconnected = False
             self.emit(events.Reconnected())
-        moved, self.mesh = mesh != self.mesh, mesh
-        self.roster.show_missing(self.own_path, self.terms.mesh_size)
-        if moved:
+        before, self.mesh = self.mesh, mesh
+        if before not in (None, mesh):
+            # Ahead of the roster, which may show another peer in the seat that this one had.
+            self.roster.make_room(self.own_path, self.terms.mesh_size - 1)
+            self.emit(events.Seated(mesh))
+        for record in listing:
+            self._listed(record)
+        self.roster.show_missing()
+        if before is None:
             self.emit(events.Seated(mesh))
         self.sender.resume()
         self.merge()
@@ -205,7 +227,7 @@ class SessionCore:
         for life in self.roster.twins(record):
             self._remove(life, "replaced")
         # First, so that the app never sees a mesh with one too many.
-        self.roster.show_missing(self.own_path, self.terms.mesh_size, record)
+        self.roster.make_room_for(record, self.own_path, self.terms.mesh_size)
         member, track = self.roster.update(record), self.sender.tracks.get(record.life)
         if member.refused or (track and track.reach == record.reach):
             return
@@ -220,7 +242,9 @@ class SessionCore:
         self.roster.remove(life)
         self.receiver.depart(life)
 
-    def _report_left(self, member: RosterEntry, reason: str, acked: int = 0) -> None:
+    def _report_left(
+        self, member: RosterEntry, reason: str, acked: int = 0, discarded: int = 0
+    ) -> None:
         life = member.record.life
         if member.refused:
             self.sender.untrack(life)
@@ -228,9 +252,8 @@ class SessionCore:
         self.transfers.depart(life, EightwayError(reason, "The other peer has left."))
         # The aborts take a number before `untrack`, so that if it returns it sees a gap.
         self.send_queue.admit()
-        self._undelivered(
-            member, self.sender.untrack(life, acked) + self.send_queue.waiting_for(life)
-        )
+        missed = max(discarded, self.sender.untrack(life, acked))
+        self._undelivered(member, missed + self.send_queue.waiting_for(life))
         self.emit(events.Left(member.snapshot, reason))
 
     def _reject(self, member: RosterEntry) -> None:
@@ -275,8 +298,9 @@ class SessionCore:
     def _signal(self, member: RosterEntry, signal: Signal) -> None:
         life, provoked = member.record.life, self.send_queue.provoked
         if signal.kind == signals.REFUSE:
-            self._report_left(member, "refused")
-            member.refused = True
+            # It has acknowledged everything, and thrown it all away.
+            self._report_left(member, "refused", discarded=self.sender.sent_since_tracking(life))
+            self.roster.refused_by(member)
         elif not self._has_events:
             self.on_invitation_signal(life, signal)
         elif opened := self.transfers.handle(life, member.snapshot, signal):
