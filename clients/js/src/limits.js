@@ -30,13 +30,11 @@ export const OVERFLOW = 256 << 20;
 export const CREDIT = 4 << 20;
 /** How much of streams and files may be on the way to one peer, ahead of its messages. */
 export const BULK_IN_FLIGHT = 256 << 10;
-/** With this many provoked `reject`s waiting, a peer that provokes another is refused. */
-export const PROVOKED_REJECTS = 65536;
 export const LARGEST_BLOB = 1 << 30;
 
 /** @typedef {typeof FLOW} FlowLimits */
 
-/** Only the simulation uses others, so that a short run reaches each. */
+/** Only tests use others, so that a short run reaches each. */
 export const FLOW = {
   /** How much a sender may have unconfirmed in one session. Part of the protocol. */
   window: 8 << 20,
@@ -46,4 +44,6 @@ export const FLOW = {
   acknowledgedAhead: 1 << 20,
   /** With this much unread, a receiver asks for a pause. */
   unread: 4 << 20,
+  /** With this many provoked `reject`s waiting, a peer that provokes another is refused. */
+  provokedRejects: 65536,
 };

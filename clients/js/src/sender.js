@@ -31,6 +31,8 @@ export class Sender {
     /** The newest batch that a flush waits for, and the newest for which the relay was told so. */
     this.flushWanted = 0;
     this.flushWritten = 0;
+    /** Reliable messages that have had a place in the window. */
+    this.sent = 0;
     /**
      * Reliable messages given up, and unreliable ones not sent; each counts once for a recipient.
      */
@@ -46,6 +48,7 @@ export class Sender {
   send(envelope, message) {
     this.startTracking();
     const isTaken = this.window.append(envelope, message);
+    if (isTaken && envelope.kind === MESSAGES) this.sent++;
     if (isTaken) this.uplink.wantTurn();
     return isTaken;
   }
@@ -98,6 +101,7 @@ export class Sender {
     member.reach = reach;
     if (!reach) return;
     this.recipients.add(member);
+    member.sentBefore = this.sent;
     this.setFloor(member);
   }
 
@@ -126,6 +130,14 @@ export class Sender {
     this.reportUnconfirmed(member);
     this.setFloor(member);
     this.onGiveUp(member);
+  }
+
+  /**
+   * It has acknowledged everything, and thrown it all away.
+   * @param {RosterEntry} member
+   */
+  refusedBy(member) {
+    if (member.reach) this.reportUndelivered(member, this.sent - member.sentBefore);
   }
 
   /** For a life that ends with batches unconfirmed. */
@@ -187,7 +199,13 @@ export class Sender {
     for (const batch of this.owed(member, Infinity)) {
       if (batch.kind === MESSAGES) count += batch.count;
     }
-    if (count === 0) return;
+    this.reportUndelivered(member, count);
+  }
+
+  /** @param {RosterEntry} member @param {number} count */
+  reportUndelivered(member, count) {
+    // The app has been told that one that is refused has left.
+    if (count === 0 || member.isRefused) return;
     this.undelivered += count;
     this.receiver.report({type: "undelivered", member: member.snapshot, count});
   }

@@ -2,7 +2,7 @@ import {EMPTY} from "./bytes.js";
 import {EightwayError} from "./error.js";
 import {incomingFile} from "./files.js";
 import {Invitations} from "./invitations.js";
-import {OVERFLOW, PROVOKED_REJECTS} from "./limits.js";
+import {OVERFLOW} from "./limits.js";
 import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
 import {Receiver} from "./receiver.js";
 import {RosterSync} from "./roster-sync.js";
@@ -160,6 +160,7 @@ export class SessionCore {
     const {type, id, timeout} = signal;
     const {session} = this.path;
     if (type === "refuse") {
+      this.sender.refusedBy(member);
       this.rosterSync.reject(member);
     } else if (session === BROWSING) {
       if (type === "decline") this.peerCore.declined(member.snapshot.id, signal);
@@ -183,9 +184,10 @@ export class SessionCore {
       this.receiver.report(transfer.size === null
         ? {type: "stream", stream: incomingStream(transfer)}
         : {type: "file", file: incomingFile(transfer)}, 2 * transfer.name.length + 2048);
-    } else if (before >= PROVOKED_REJECTS && sendQueue.provoked > before) {
+    } else if (before >= this.uplink.flow.provokedRejects && sendQueue.provoked > before) {
       // Signals are never dropped, so this is what bounds those that a peer can cause.
       sendQueue.signal(member, {type: "refuse"});
+      this.sender.reportUnconfirmed(member);
       this.rosterSync.reject(member);
     }
   }

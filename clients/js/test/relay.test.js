@@ -2,8 +2,11 @@
 
 import assert from "node:assert/strict";
 import {randomBytes} from "node:crypto";
+import {once} from "node:events";
+import {resolve} from "node:path";
 import test from "node:test";
 import {setTimeout as sleep} from "node:timers/promises";
+import {Worker} from "node:worker_threads";
 import {Peer} from "../src/index.js";
 import {gather, next, options} from "./support.js";
 
@@ -62,17 +65,16 @@ test("a file is stored, declined, over the cap or cancelled, at both ends", asyn
 });
 
 test("a peer that does not read holds the others up only for the patience", async (context) => {
-  const [sender, reader, idler] = await gather(context, 3);
-  const count = 300;
-  const reading = (async () => {
-    for (let number = 0; number < count; number++) {
-      assert.equal(parseInt((await next(reader.session, "message")).message.text), number);
-    }
-  })();
-  for (let number = 0; number < count; number++) {
-    await sender.session.send(`${number}`.padEnd(60000));
-  }
-  await reading;
+  const [path, count] = [`chat/${crypto.randomUUID()}`, 300];
+  const [sender, idler] = await gather(context, 2, path);
+  // On the sender's thread, the healthy reader could be kept from acknowledging for the patience.
+  const reader = new Worker(resolve(process.argv[1], "../reader.js"), {workerData: {path, count}});
+  context.after(() => reader.terminate());
+  const reading = once(reader, "message");
+  await next(sender.session, "joined");
+  const numbers = [...Array(count).keys()];
+  for (const number of numbers) await sender.session.send(`${number}`.padEnd(60000));
+  assert.deepEqual(await reading, [numbers]);
   assert.equal((await next(sender.session, "undelivered")).member.id, idler.id);
   assert.equal((await next(idler.session, "gap")).member.id, sender.id);
 });

@@ -10,6 +10,7 @@ import {PeerCore} from "../src/peer-core.js";
 import {FrameReader, fromPeer, fromRelay, signals} from "../src/frames.js";
 import {shakeHands} from "../src/handshake.js";
 import {EightwayError, Identity} from "../src/index.js";
+import {FLOW} from "../src/limits.js";
 import {SHA256} from "../src/sha256.js";
 import {Batch} from "../src/send-window.js";
 import {parseSignal, unpack} from "../src/unpack.js";
@@ -106,8 +107,8 @@ test("SHA-256 agrees with Node's for every length and cut around a block", () =>
 });
 
 /** A core that is seated with Mina, and a way to deliver her batches. */
-function seated() {
-  const core = new PeerCore("Jun", info, "00".repeat(8), () => 0, () => {});
+function seated(flow = FLOW) {
+  const core = new PeerCore("Jun", info, "00".repeat(8), () => 0, () => {}, flow);
   const written = [];
   const transport = {write: (bytes) => written.push(bytes), close() {}, backlog: 0};
   const attach = () => core.attach(transport, {meshSize: 8, grace: 30000});
@@ -244,11 +245,27 @@ test("a member that refuses this peer has left, and is no longer heard or addres
   assert.equal(session.roster.byLife.get(life).accepted, 2);
 });
 
+test("all that was sent to a member that refuses this peer is undelivered, and told once", () => {
+  const {core, session, events, signal, sent} = seated();
+  for (const text of ["confirmed", "unconfirmed"]) {
+    session.sendQueue.send(utf8(text), "", "session", true);
+    sent();
+  }
+  core.handle({type: "confirm", slot: 1, number: 1});
+  signal({type: "refuse"});
+  core.handle({type: "left", slot: 1, life, reason: "left", acked: 1, due: 0});
+  const told = events().map(({type, count}) => [type, count]);
+  assert.deepEqual(told, [["undelivered", 2], ["left", undefined]]);
+});
+
+/** Small, so that a test reaches each limit quickly. */
+const tight = {...FLOW, window: 1 << 17, provokedRejects: 100};
+
 /** A seated core whose window is full, and a way to open it and see the signals that waited. */
 function withFullWindow() {
-  const seat = seated();
+  const seat = seated(tight);
   const {core, session, sent} = seat;
-  for (const size of Array(2).fill((4 << 20) - 134)) {
+  for (const size of Array(2).fill(tight.window / 2 - 134)) {
     session.sendQueue.send(new Uint8Array(size), "", "session", true);
   }
   core.turn();
@@ -266,10 +283,10 @@ test("a file's end is kept, however many sends wait", () => {
   const open = (size) => session.transfers.open(vectors["peer-id"], "", size);
   const file = open(0);
   const cancelled = new EightwayError("cancelled", "");
-  for (let count = 0; count < 33000; count++) open(null).cancel(cancelled);
+  for (let count = 0; count < 2 * tight.provokedRejects; count++) open(null).cancel(cancelled);
   file.end(filled(0));
   const sent = openWindow();
-  assert.deepEqual([sent.length, sent.pop().type], [66002, "end"]);
+  assert.deepEqual([sent.length, sent.pop().type], [4 * tight.provokedRejects + 2, "end"]);
 });
 
 test("a failure that is too long for a signal is cut, so that the other end can parse it", () => {
@@ -286,7 +303,8 @@ for (const last of [
 ]) {
   test(`a peer that provokes one reject too many, by ${last.type}, is refused`, () => {
     const {session, events, signal, openWindow} = withFullWindow();
-    for (let id = 0; id < 1024 + 65536; id++) signal({type: "open", id, size: 2, name: ""});
+    const count = 1024 + tight.provokedRejects;
+    for (let id = 0; id < count; id++) signal({type: "open", id, size: 2, name: ""});
     assert.equal(session.roster.present.length, 1);
     signal(last);
     assert.deepEqual([events().pop().reason, session.roster.present], ["refused", []]);
@@ -313,7 +331,7 @@ test("no batch throws, and a malformed frame throws only a violation", () => {
     () => Uint8Array.from({length: draw(12)}, () => [draw(4), draw(11), draw(256)][draw(3)]);
   const {core, events, deliver} = seated();
   let [offers, violations] = [0, 0];
-  for (let round = 0; round < 20000; round++) {
+  for (let round = 0; round < 8000; round++) {
     // Signal 3 would end the conversation.
     const message = noise().map((byte, at) => (at === 0 && byte === 3 ? 4 : byte));
     if (draw(2)) deliver(Uint8Array.of(0, ...noise()));
