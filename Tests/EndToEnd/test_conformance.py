@@ -119,10 +119,13 @@ def test_a_wrong_key_is_refused_once_and_with_the_reason(site):
 @pytest.mark.parametrize("fault", ["restart", "failover"])
 def test_a_relay_that_is_killed_under_traffic_loses_nothing(site, fault):
     first = site.relay()
+    relays = (0, 1) if fault == "failover" else (0,)
+    ours = site.peer(relays=relays)
+    # Seated before the second relay starts, which could otherwise win the race of the dials.
+    ours.event("joined")
     if fault == "failover":
         site.relay(1).logged("linked to")
-    relays = (0, 1) if fault == "failover" else (0,)
-    peers = site.peer(relays=relays), site.swift(relays=relays[-1:])
+    peers = ours, site.swift(relays=relays[-1:])
     eventually(lambda: all(peer.roster for peer in peers))
     talk(peers, numbers(0, 300))
     first.kill()
@@ -132,6 +135,7 @@ def test_a_relay_that_is_killed_under_traffic_loses_nothing(site, fault):
     for peer in peers:
         peer.event("message", text="599")
         assert peer.texts == numbers(0, 600) and not peer.events("gap") + peer.events("left")
+    assert ours.events("disconnected")
 
 
 @pytest.mark.parametrize("role", ["sender", "stuck"])
@@ -155,8 +159,13 @@ def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):
     site.extra += "limits: {memory: 16MiB}"
     relay, reader, texts = site.relay(), site.swift(), [f"{n}" * 1_000_000 for n in range(8)]
     fillers = [site.swift(), site.swift()]
-    ours = site.peer()
-    eventually(lambda: all(len(peer.roster) == 3 for peer in [ours, *fillers]))
+    ours, ticker = site.peer(), site.swift()
+    eventually(lambda: all(len(peer.roster) == 4 for peer in [ours, ticker, *fillers]))
+
+    def while_short(condition):
+        """A shortage ends 10 s after the last batch that the relay stored."""
+        eventually(lambda: ticker.send(text="tick", to=[fillers[1].id]) or condition())
+
     reader.signal(signal.SIGSTOP)
     for filler in fillers:
         for _ in range(6):
@@ -164,11 +173,11 @@ def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):
     eventually(lambda: relay.status["counts"]["replay_bytes"] > 9_000_000)
     # It comes behind the relay's request to hold back.
     fillers[0].send(info={"memory": "short"})
-    ours.event("peer", info={"memory": "short"})
+    while_short(lambda: ours.roster[fillers[0].id]["info"] == {"memory": "short"})
     talk([ours], texts)
     ours.send(info={"sent": "all"})
-    fillers[0].event("peer", info={"sent": "all"})
-    ours.event("peer", id=reader.id, away=True)
+    while_short(lambda: fillers[0].roster[ours.id]["info"] == {"sent": "all"})
+    while_short(lambda: fillers[0].texts and ours.roster[reader.id]["away"])
     assert fillers[0].texts == texts[:1]
     reader.signal(signal.SIGCONT)
     eventually(lambda: fillers[0].texts == texts)
