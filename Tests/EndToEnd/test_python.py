@@ -6,12 +6,14 @@ import dataclasses
 import filecmp
 import hmac
 import json
+import math
 import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from cryptography.hazmat.primitives import hashes
@@ -22,6 +24,7 @@ PACKAGE = REPOSITORY / "clients/python"
 sys.path.insert(0, str(PACKAGE / "src"))
 
 import eightway as ew  # noqa: E402
+from eightway import _nearby  # noqa: E402
 from eightway._core import handshake, names, peer_frames, relay_frames, signals, wire  # noqa: E402
 from eightway._core.flow import FLOW  # noqa: E402
 from eightway._core.peer_core import PeerCore  # noqa: E402
@@ -279,6 +282,14 @@ def test_a_peer_that_has_refused_stays_out_when_it_goes_and_returns():
     for name in ("left", "member"):
         core.handle(decoded(name), 0)
     assert ([type(event) for event in told(core)], core.roster.visible()) == ([ew.Left], {})
+
+
+def test_an_invitation_fails_if_the_peer_that_arrives_has_refused():
+    core = seated_core()
+    from_mina(core, signals.Signal(signals.REFUSE))
+    driver, entry = mock.Mock(core=core, until=mock.AsyncMock()), core.roster.connected(MINA.id)
+    with failing("refused"):
+        play(_nearby._connect(driver, entry.snapshot, math.inf, lambda: entry, lambda: None))
 
 
 def test_what_is_unconfirmed_when_a_session_ends_is_undelivered():

@@ -9,12 +9,14 @@ from ._core import signals
 from ._core.errors import EightwayError
 from ._core.events import Changed, Connecting, Found, Lost, Member, NotConnected
 from ._core.names import PRIVATE, invalid
+from ._core.roster import RosterEntry
 from ._core.signals import Signal
 from ._core.wire import Life
 from ._session import Session
 from ._session_driver import Handle, SessionDriver
 
 MAX_INVITATIONS = 1024
+REFUSED = EightwayError("refused", "The other peer would not accept this one.")
 
 
 def _private_driver(session: Session, beside: SessionDriver) -> SessionDriver:
@@ -29,10 +31,18 @@ async def _connect(
     driver: SessionDriver,
     member: Member,
     deadline: float,
-    arrived: Callable[[], bool],
-    failure: Callable[[], EightwayError | None],
+    arrival: Callable[[], RosterEntry | None],
+    answer: Callable[[], EightwayError | None],
 ) -> None:
     """Waits out one invitation, and tells the session's events how it goes."""
+
+    def arrived() -> bool:
+        entry = arrival()
+        return entry is not None and not entry.refused
+
+    def failure() -> EightwayError | None:
+        return REFUSED if arrival() else answer()
+
     if arrived():
         return
     driver.core.emit(Connecting(member))
@@ -110,7 +120,7 @@ class Browser(Handle):
                 private,
                 core.roster.members[life].snapshot,
                 time.monotonic() + timeout,
-                lambda: any(m.id == life.id and not m.is_away for m in to.roster),
+                lambda: private.core.roster.connected(life.id),
                 lambda: self._answers[life, number],
             )
         finally:
@@ -150,7 +160,7 @@ class Invitation:
                 private,
                 self.sender,
                 self._deadline,
-                lambda: target in core.roster.members,
+                lambda: core.roster.members.get(target),
                 lambda: core.merging.get(target),
             )
         except EightwayError as error:

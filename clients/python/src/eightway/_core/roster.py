@@ -63,6 +63,11 @@ class Roster:
     def lives(self, id: str) -> list[Life]:
         return [life for life, m in self.members.items() if life.id == id and not m.refused]
 
+    def connected(self, id: str) -> RosterEntry | None:
+        """A life of that peer that is not away, even if it is refused."""
+        entries = (m for life, m in self.members.items() if life.id == id)
+        return next((m for m in entries if not m.snapshot.is_away), None)
+
     def recipient(self, id: str, topic: str, own: JoinPath) -> Life | None:
         """One life of that peer, so that it gets one copy: the one in this session, if any."""
         members = (self.members[life] for life in self.lives(id))
