@@ -267,12 +267,13 @@ def other(number, **changes):
     return dataclasses.replace(decoded("member"), **{"life": life} | changes)
 
 
-def test_all_that_was_sent_to_a_peer_that_refuses_is_undelivered():
+def test_all_that_was_sent_to_a_peer_that_returns_and_refuses_is_undelivered():
     core = seated_core()
     send(core)
-    core.handle(relay_frames.Confirm(1, 1), 0)
+    for frame in (relay_frames.Confirm(1, 1), *map(decoded, ["left", "member", "open"])):
+        core.handle(frame, 0)
     from_mina(core, signals.Signal(signals.REFUSE))
-    undelivered, left = told(core)
+    *_, undelivered, left = told(core)
     assert (undelivered.count, left.reason) == (1, "refused")
 
 

@@ -29,7 +29,7 @@ export class RosterEntry {
     this.floorsGiven = 0;
     /** How far it had acknowledged when the relay last said. */
     this.acked = 0;
-    /** How many messages this life had sent when it learned of it. */
+    /** How many messages this life had sent when it first learned of it. */
     this.sentBefore = 0;
 
     /** @type {number | null} The highest number taken from it; null until its first `open`. */

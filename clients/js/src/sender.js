@@ -101,7 +101,7 @@ export class Sender {
     member.reach = reach;
     if (!reach) return;
     this.recipients.add(member);
-    member.sentBefore = this.sent;
+    if (member.floorsGiven === 0) member.sentBefore = this.sent;
     this.setFloor(member);
   }
 

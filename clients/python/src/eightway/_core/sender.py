@@ -20,7 +20,7 @@ class Track:
     reach: Reach
     floor: int
     first: bool
-    # How many messages this life had sent when it learned of the member.
+    # How many messages this life had sent when it first learned of the member.
     sent_before: int
     acked: int = 0
     stuck: bool = False
@@ -57,17 +57,16 @@ class Sender:
         self.tracks: dict[Life, Track] = {}
         self.online = False
         self._slot, self._write = slot, write
-        self._departed: OrderedDict[Life, None] = OrderedDict()
+        # Each with its `sent_before`.
+        self._departed: OrderedDict[Life, int] = OrderedDict()
         self._refused: set[Life] = set()
         self._flush_to = self._flushed = self._sent = 0
 
     def track(self, life: Life, reach: Reach) -> None:
         used = {track.ref for track in self.tracks.values()}
         ref = next(ref for ref in count() if ref not in used)
-        self.tracks[life] = Track(
-            ref, reach, self.window.seal(), life not in self._departed, self._sent
-        )
-        self._departed.pop(life, None)
+        first, sent_before = life not in self._departed, self._departed.pop(life, self._sent)
+        self.tracks[life] = Track(ref, reach, self.window.seal(), first, sent_before)
         self._write_track(life)
 
     def untrack(self, life: Life, acked: int = 0) -> int:
@@ -76,7 +75,7 @@ class Sender:
         track = self.tracks.pop(life, None)
         if track is None:
             return 0
-        self._departed[life] = None
+        self._departed[life] = track.sent_before
         if len(self._departed) > REMEMBERED:
             self._departed.popitem(last=False)
         if self.online:
