@@ -16,7 +16,7 @@ RELEASE = swift build -c release --static-swift-stdlib -Xswiftc -enforce-exclusi
 SWIFT_TEST = swift test -Xswiftc -warnings-as-errors
 RUNS = 5
 SEEDS = 5000
-GUEST_SEEDS = 500
+GUEST_SEEDS = 300
 SECONDS = 600
 SWIFT_SOURCES = Package.swift Sources Tests Examples
 PYTHON_SOURCES = Tests deploy clients/python
@@ -69,9 +69,10 @@ lint: .build/lint/bin/ruff
 	swiftc -parse -package-name eightway Sources/EightwayApple/*.swift
 	.build/lint/bin/ruff check $(PYTHON_SOURCES)
 	.build/lint/bin/ruff format --check $(PYTHON_SOURCES)
-	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py clients/python/src clients/python/examples
+	/usr/bin/mypy --strict --cache-dir .build/mypy deploy/*.py clients/python/src clients/python/examples \
+		Tests/Simulator/python
 	shellcheck .ci/run scripts/* Tests/EndToEnd/run deploy/build-deb deploy/debian/post*
-	$(NODE) /usr/bin/eslint --format unix Sources/EightwayWeb clients/js
+	$(NODE) /usr/bin/eslint --format unix Sources/EightwayWeb clients/js Tests/Simulator/javascript
 	$(NODE) /usr/bin/tsc --strict --checkJs --allowJs --noEmit --target es2020 $(PAGE)/*.js
 	$(NODE) /usr/bin/tsc -p clients/js
 

@@ -27,7 +27,7 @@ package final class Relay: @unchecked Sendable {
   private var datagrams: (any Listener)?
   private var relayDiscovery: RelayDiscovery?
   private let makeBackbone: MakeBackbone?
-  private var far: BackboneLinks?
+  private var backboneLinks: BackboneLinks?
 
   /// `log` is called on the loop, so it must not block.
   package static func start(
@@ -85,7 +85,7 @@ package final class Relay: @unchecked Sendable {
     alarm.take()?.cancel()
     router.shutDown(now: loop.now)
     dialler.stop()
-    far.take()?.stop()
+    backboneLinks.take()?.stop()
     log.stopped(drops: router.drops)
   }
 
@@ -99,7 +99,8 @@ package final class Relay: @unchecked Sendable {
         uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
         draining: listener == nil, configProblem: configProblem, needsRestart: needsRestart,
         discovery: relayDiscovery.map { $0.isAvailable ? .on : .unavailable } ?? .off,
-        dials: dialler.dials + (far?.dialler.dials ?? []), backbone: far?.backbone.status,
+        dials: dialler.dials + (backboneLinks?.dialler.dials ?? []),
+        backbone: backboneLinks?.backbone.status,
         limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
         counts: status.counts, totals: status.totals, drops: status.drops,
         refusals: status.refusals,
@@ -180,10 +181,10 @@ package final class Relay: @unchecked Sendable {
         settings: $0, services: Set((settings.policy.services ?? [:]).keys),
         linkKeys: settings.policy.linkKeys)
     }
-    guard plan != far?.plan else { return }
-    far.take()?.stop()
+    guard plan != backboneLinks?.plan else { return }
+    backboneLinks.take()?.stop()
     guard let plan, let backbone = makeBackbone?(plan), let alarm else { return }
-    far = BackboneLinks(
+    backboneLinks = BackboneLinks(
       plan, over: backbone, router: router, loop: loop, log: log, onChange: alarm.ringThisTurn)
     let presented = { [unowned self] in certificate }
     backbone.listen(presenting: presented) { [unowned self] in
@@ -219,6 +220,6 @@ package final class Relay: @unchecked Sendable {
     alarm?.set(
       to: min(
         router.nextDeadline, log.nextSummary, dialler.advance(now: now),
-        far?.dialler.advance(now: now) ?? .never))
+        backboneLinks?.dialler.advance(now: now) ?? .never))
   }
 }

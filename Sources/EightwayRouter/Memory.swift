@@ -5,7 +5,7 @@ struct Memory {
   var limit: Int
   /// In replay logs and tracks.
   private(set) var replay = 0
-  /// The part of that which is batches. Unlike tracks, it drains if senders are put off.
+  /// The part of that which is batches. Unlike tracks, it drains if senders are closed with `busy`.
   var batches = 0
   /// The full size of each frame that has begun to arrive.
   var input = 0

@@ -40,7 +40,7 @@ extension Router {
   }
 
   /// Handles a frame from a connection that has come in and is not established yet.
-  func admit(_ connection: Connection, at admission: Admission, with frame: PeerFrame)
+  func handshake(_ connection: Connection, at admission: Admission, with frame: PeerFrame)
     throws(Failure)
   {
     switch (admission, frame) {

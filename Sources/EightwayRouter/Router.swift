@@ -104,7 +104,7 @@ package final class Router {
     switch change {
     case .admitted(let join, let seat):
       guard let connection = directory[join.peer]?.connection else { return }
-      delivery.admit(join.request, to: seat, on: connection)
+      delivery.openSlot(join.request, to: seat, on: connection)
     case .refused(let join, let failure, let closesConnection):
       guard let peer = directory[join.peer]?.connection else { return }
       guard !closesConnection else { return refuse(peer.connection, failure) }
@@ -136,7 +136,7 @@ package final class Router {
       try handle(frame, on: link)
     case .admitting(let admission):
       guard let frame = try connection.read(PeerFrame.self, from: &input) else { return false }
-      try admit(connection, at: admission, with: frame)
+      try handshake(connection, at: admission, with: frame)
     case .greeting(let greeting):
       guard let frame = try connection.read(RelayFrame.self, from: &input) else { return false }
       greet(connection, at: greeting, with: frame)

@@ -163,7 +163,9 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
     let life =
       small == 0
       ? seat.life
-      : Life(peer: small == 1 ? seat.id : NodeID(high: 1, low: UInt64(small & 7)), number: UInt64(small >> 3))
+      : Life(
+        peer: small == 1 ? seat.id : NodeID(high: 1, low: UInt64(small & 7)),
+        number: UInt64(small >> 3))
     let number = Int(script.first ?? 0)
     var record = MemberRecord(
       life: life, name: name, session: seat.session, mesh: seat.mesh!, isAway: number & 8 > 0,

@@ -39,7 +39,12 @@ def plant():
 
 def first_failure(mutant, seeds):
     """What the audit said, or None. A trap or a hang is no proof of the audit, and so is an error."""
-    settings = {"MUTANT": mutant, "SEEDS": str(len(seeds)), "FIRST_SEED": str(seeds[0]), "STOP": "1"}
+    settings = {
+        "MUTANT": mutant,
+        "SEEDS": str(len(seeds)),
+        "FIRST_SEED": str(seeds[0]),
+        "STOP": "1",
+    }
     done = subprocess.run(
         [COPY / ".build/release/EightwaySimulator"],
         env=os.environ | settings,

@@ -1,7 +1,7 @@
 import EightwayPlatform
 import EightwayWire
 
-/// Checked join options. Sessions with the same route share one connection.
+/// Checked join options. Sessions with the same settings share one connection.
 package struct ConnectionSettings: Equatable, Sendable {
   let service: ServiceType
   let addresses: [Address]

@@ -62,7 +62,7 @@ public struct Invitation: Sendable {
   public func accept(into session: Session) async throws {
     try await session.client.request(in: session.sessionCore) { core throws(Failure) in
       guard session.sessionCore.path.session.service == advertiser.path.session.service else {
-        throw .otherRoute
+        throw .otherSettings
       }
       // On another connection, a failure cannot be passed back, and the inviter times out.
       return try core.accept(
@@ -79,6 +79,6 @@ public struct Invitation: Sendable {
 }
 
 extension Failure {
-  static let otherRoute = Failure(
+  static let otherSettings = Failure(
     .invalid, "the session must be of the same peer, service and relay options")
 }

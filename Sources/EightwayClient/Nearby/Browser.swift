@@ -67,7 +67,7 @@ public final class Browser: Sendable {
     _ peer: PeerID, to session: Session, context: Data = Data(), timeout: Duration = .seconds(30)
   ) async throws {
     try await place.client.request(in: session.sessionCore) { core throws(Failure) in
-      guard session.client === place.client else { throw .otherRoute }
+      guard session.client === place.client else { throw .otherSettings }
       return try core.invite(
         peer.raw, foundBy: place.sessionCore, to: session.sessionCore, context: Array(context),
         timeout: Interval(timeout), now: platform.loop.now)

@@ -44,7 +44,7 @@ final class SessionEngine: @unchecked Sendable {
     options.certificate = try PeerCertificate(securityIdentity: owner?.securityIdentity)
     options.trust = { [weak self, weak serviceEngine] member in
       guard let self, let serviceEngine else { return false }
-      return await judge(member, in: serviceEngine)
+      return await askDelegate(member, in: serviceEngine)
     }
     let session = try await serviceEngine.peer.startSession(
       in: serviceEngine.service, options: options)
@@ -131,7 +131,7 @@ final class SessionEngine: @unchecked Sendable {
     queue.async { for peer in self.connected where peer.session === session { self.end(peer.id) } }
   }
 
-  private func judge(_ member: Member, in serviceEngine: ServiceEngine) async -> Bool {
+  private func askDelegate(_ member: Member, in serviceEngine: ServiceEngine) async -> Bool {
     let (answers, continuation) = AsyncStream.makeStream(of: Bool.self)
     let id = MCPeerID.of(member)
     await serviceEngine.tell { [self] in

@@ -56,7 +56,7 @@ final class SendQueue {
       ticket: nil, message: signal.bytes, topic: .none, scope: .lives([life]),
       isProvoked: isProvoked)
     if isProvoked { provokedCount += 1 }
-    if !sends.isEmpty || !admit(send) { sends.append(send) }
+    if !sends.isEmpty || !moveToWindow(send) { sends.append(send) }
   }
 
   /// A signal is *provoked* if it answers a peer's mistake, so the app has no say in how many wait.
@@ -88,7 +88,7 @@ final class SendQueue {
 
   /// `isBulkWaiting` is for a peer that is not stuck.
   func advance(isBulkWaiting: () -> Bool) {
-    while let send = sends.first, admit(send) { sends.dequeue() }
+    while let send = sends.first, moveToWindow(send) { sends.dequeue() }
     if !sender.stuck.isEmpty { unblockWindow(isBulkWaiting: isBulkWaiting()) }
     if !flushes.isEmpty { advanceFlushes() }
   }
@@ -102,7 +102,7 @@ final class SendQueue {
     return since.map { $0 + uplink.terms.grace } ?? .never
   }
 
-  private func admit(_ send: Send) -> Bool {
+  private func moveToWindow(_ send: Send) -> Bool {
     do {
       let audience = try audience(for: send.scope, topic: send.topic)
       guard

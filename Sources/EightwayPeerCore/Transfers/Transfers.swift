@@ -31,7 +31,7 @@ package final class Transfers {
     self.sendQueue = sendQueue
   }
 
-  /// A partner and its open transfers hold each other.
+  /// A `PeerTransfers` and its open transfers hold each other.
   deinit {
     for peer in peers.values { (peer.outgoing, peer.incoming) = ([:], [:]) }
   }

@@ -28,13 +28,11 @@ final class Delivery {
   // MARK: Changes of membership
 
   /// The order is what keeps the promises: who has left, then the roster, and only then messages.
-  func admit(_ request: JoinRequest, to seat: Seat, on connection: PeerConnection) {
+  func openSlot(_ request: JoinRequest, to seat: Seat, on connection: PeerConnection) {
     let (life, slot) = (seat.record.life, Slot(request, of: seat.record, on: connection))
     endpoints[life]?.slot = slot
     for departure in seat.departed { tell(life, of: departure) }
-    for (record, pairing) in seat.roster {
-      slot.send { .member(slot: $0, reach: pairing.outbound, record: record) }
-    }
+    for (record, pairing) in seat.roster { slot.list(record.encoded, reach: pairing.outbound) }
     slot.allow(context.allowance)
     slot.send { .joined(slot: $0, mesh: seat.record.mesh) }
     // The sender is about to repeat its tracks and all that is unconfirmed, as after a restart.
@@ -48,9 +46,8 @@ final class Delivery {
       close(life)
       endpoints[life] = Endpoint(service: service, host: host)
     case .listed(let record, let readers):
-      for reader in readers {
-        slot(of: reader.other)?.send { .member(slot: $0, reach: reader.inbound, record: record) }
-      }
+      let encoded = record.encoded
+      for reader in readers { slot(of: reader.other)?.list(encoded, reach: reader.inbound) }
     case .unlisted(let departure, let readers):
       for reader in readers { tell(reader.other, of: departure) }
     case .routed(let life, let pairings):

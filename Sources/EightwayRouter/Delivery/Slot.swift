@@ -38,6 +38,13 @@ final class Slot {
   /// Sends the frame that `frame` makes from this slot's number.
   func send(_ frame: (Int) -> RelayFrame) { client.send(frame(number)) }
 
+  /// Sends `member`.
+  func list(_ record: [UInt8], reach: Reach) {
+    RelayFrame.encodeMember(
+      slot: number, reach: reach, record: record, to: &client.connection.outbox)
+    client.connection.needsFlush()
+  }
+
   func allow(_ bytes: Int) {
     if exchange(&allowance, with: bytes) != bytes { send { .allow(slot: $0, bytes: bytes) } }
   }

@@ -70,7 +70,7 @@ extension Federation {
     for (service, cause) in agreement.causes {
       context.notices.append(.notShared(service, with: remote.name, cause: cause))
     }
-    survey()
+    updateReachableRelays()
     return agreement
   }
 }

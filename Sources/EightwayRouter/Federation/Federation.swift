@@ -81,7 +81,7 @@ final class Federation {
         passOn(entry.info, of: entry.key)
       }
     }
-    survey()
+    updateReachableRelays()
     return inputs
   }
 
@@ -125,7 +125,7 @@ final class Federation {
     return inputs
   }
 
-  func survey() { reachableRelays = ReachableRelays(remotes.filter(\.isReachable)) }
+  func updateReachableRelays() { reachableRelays = ReachableRelays(remotes.filter(\.isReachable)) }
 
   private func remotes(sharing service: ServiceType, only: RelayRunID? = nil) -> [RemoteRelay] {
     guard let only else { return remotes.filter { $0.shares(service) } }

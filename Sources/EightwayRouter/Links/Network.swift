@@ -63,13 +63,14 @@ final class Network {
     switch frame {
     case .identify(let runID, let name, let port) where link.neighbour == nil:
       guard runID != routes.own.runID else { throw .ownRelay }
-      let (kin, most) = link.connection.isLeaf ? (leafTo, Limits.leafLinks) : (linkTo, Limits.links)
+      let (sameKind, most) =
+        link.connection.isLeaf ? (leafTo, Limits.leafLinks) : (linkTo, Limits.links)
       guard links.count <= 2 * (Limits.links + Limits.leafLinks),
-        kin[runID] != nil || kin.count < most
+        sameKind[runID] != nil || sameKind.count < most
       else {
         throw Failure(.busy, "the relay has reached its limit of \(most) links")
       }
-      if kin[runID] == nil {
+      if sameKind[runID] == nil {
         context.notices.append(.linked(name, address: link.connection.address))
       }
       link.neighbour = (runID, name, port)

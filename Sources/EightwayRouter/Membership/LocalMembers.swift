@@ -11,6 +11,7 @@ extension MemberTable {
       } else {
         try seat(join, in: session)
       }
+      // `apply` ends by calling `answer` with it.
       unansweredJoin = join
       merge(join.life, with: join.request.known)
     } catch {
@@ -21,7 +22,7 @@ extension MemberTable {
     }
   }
 
-  mutating func admit(_ join: Join) {
+  mutating func answer(_ join: Join) {
     // It may have been moved since its join began, and has no need to ask again.
     edit(join.life) { $0.presence = .present }
     guard let member = members[join.life] else { return }
@@ -40,7 +41,8 @@ extension MemberTable {
     }
   }
 
-  /// Finds another mesh for a member that lost its seat, or else ends it.
+  /// Finds another mesh for a member that lost its seat, or else ends it. Its peer has been
+  /// evicted, and learns of the new mesh when it joins again, through `resume`.
   mutating func relocate(_ life: Life, lostAs standing: Member.Standing) {
     displaced.remove(life)
     guard let member = members[life], case .local(_, let named) = member.home else { return }

@@ -58,7 +58,8 @@ struct MemberTable {
     case .sessionsMerged(let first, let second): merge(first, second)
     case .offer(let relay, let agreement, let clock): agree(agreement, with: relay, clock: clock)
     case .reachability(let relay, let isReachable): setReachable(relay, isReachable)
-    case .channelRestarted(let relay): for life in lives(at: relay) { doubt(life, at: relay) }
+    case .channelRestarted(let relay):
+      for life in lives(at: relay) { markUnconfirmed(life, at: relay) }
     case .relayForgotten(let relay): forget(relay)
     case .expel(let peer, let failure):
       for life in livesByPeer[peer] ?? [] { remove(life, because: failure) }
@@ -66,7 +67,7 @@ struct MemberTable {
     case .deadline: while let life = deadlines.takeDue(at: now) { advanceGrace(of: life) }
     }
     while let (life, standing) = displaced.oldest { relocate(life, lostAs: standing) }
-    if let join = unansweredJoin.take() { admit(join) }
+    if let join = unansweredJoin.take() { answer(join) }
     return exchange(&changes, with: [])
   }
 

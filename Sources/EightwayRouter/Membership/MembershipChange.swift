@@ -1,6 +1,6 @@
 import EightwayWire
 
-/// What the `MemberTable` returns. Each change is whole in itself, and their order keeps the
+/// What the `MemberTable` returns. The order of the changes keeps the
 /// promises: a lost seat comes before a gained one, and an introduction before any message.
 enum MembershipChange {
   /// The two answers to a join.

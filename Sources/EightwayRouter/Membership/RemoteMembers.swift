@@ -34,7 +34,7 @@ extension MemberTable {
     guard let member = members[life], shares(member.session.service, with: relay),
       reason.isFinal || member.host == relay
     else { return }
-    if reason == .moved { return doubt(life, at: relay) }
+    if reason == .moved { return markUnconfirmed(life, at: relay) }
     if let host = member.host, host != relay {
       // The relay that says so may die before it has told the member's own.
       let departure = Departure(
@@ -73,7 +73,7 @@ extension MemberTable {
   }
 
   /// Its relay may no longer have it. If some relay does, a claim follows in a moment.
-  mutating func doubt(_ life: Life, at relay: RelayRunID) {
+  mutating func markUnconfirmed(_ life: Life, at relay: RelayRunID) {
     edit(life) { $0.home = .unconfirmed(relay) }
     lose(life, isReconnecting: true)
   }

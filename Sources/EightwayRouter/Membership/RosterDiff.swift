@@ -1,6 +1,6 @@
 import EightwayWire
 
-/// Who is in whose roster, and so who is told what when a member changes.
+/// Who is in whose roster, and so what each peer, and each other relay, is told when a member changes.
 extension MemberTable {
   /// Which of the sender's messages get to the recipient.
   func reach(from sender: Life, to recipient: Life) -> Reach {

@@ -127,7 +127,7 @@ extension MemberTable {
     }
   }
 
-  /// A seat can be won back in the same input. A superseded life has been reported as replaced.
+  /// `apply` ends by calling `relocate` for each. A seat can be won back in the same input. A superseded life has been reported as replaced.
   private mutating func noteDisplacement(of member: Member) {
     let standing = displaced[member.life] == .superseded ? .superseded : member.standing
     if member.isLocal, standing != .seated {

@@ -110,12 +110,7 @@ package enum RelayFrame: Frame, Hashable {
     case .features(let features):
       outbox.frame(0x49) { $0.append(integer: features.rawValue) }
     case .member(let slot, let reach, let record):
-      outbox.frame(0x50) {
-        $0.append(integer: slot)
-        reach.encode(to: &$0)
-        record.encode(to: &$0)
-        record.encodeExtension(to: &$0)
-      }
+      Self.encodeMember(slot: slot, reach: reach, record: record.encoded, to: &outbox)
     case .left(let slot, let life, let reason, let acked, let due):
       outbox.frame(0x51) {
         $0.append(integer: slot)
@@ -169,6 +164,17 @@ package enum RelayFrame: Frame, Hashable {
         $0.append(flag: isStuck)
         $0.append(integer: acked)
       }
+    }
+  }
+
+  /// Writes `member` from a record's `encoded` bytes, which all who are told of it can share.
+  package static func encodeMember(
+    slot: Int, reach: Reach, record: [UInt8], to outbox: inout Outbox
+  ) {
+    outbox.frame(0x50) {
+      $0.append(integer: slot)
+      reach.encode(to: &$0)
+      $0.append(contentsOf: record)
     }
   }
 

@@ -1,4 +1,4 @@
-/// One run of a relay, by a random number. A relay that restarts is a new node, so nothing that
+/// One run of a relay, by a random number. A relay that restarts takes a new one, so nothing that
 /// was said by or to its last run can be mistaken for the present one's.
 package typealias RelayRunID = UInt64
 

@@ -56,6 +56,14 @@ package struct MemberRecord: Hashable, Sendable {
     bytes.append(data: certificate)
   }
 
+  /// With its extension, as it ends a `member` frame.
+  package var encoded: [UInt8] {
+    var bytes: [UInt8] = []
+    encode(to: &bytes)
+    encodeExtension(to: &bytes)
+    return bytes
+  }
+
   func extended(from reader: inout ByteReader) throws(Failure) -> MemberRecord {
     var record = self
     record.features = try reader.features() ?? .unstated

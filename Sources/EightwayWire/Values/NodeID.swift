@@ -40,7 +40,7 @@ package struct NodeID: Hashable, Comparable, Sendable, CustomStringConvertible {
   }
 }
 
-/// One stay of a peer in one session. The ID is part of it, so no peer can claim another's.
+/// One membership of a peer in one session, from joining to leaving. The ID is part of it, so no peer can claim another's.
 package struct Life: Hashable, Sendable {
   package let peer: NodeID
   package let number: UInt64

@@ -24,7 +24,8 @@ final class SwiftTransfer: SimTransfer {
     while !isOver, !isPaused, !isWaiting {
       guard (try? step()) != true, !isOver else { continue }
       isWaiting = true
-      client.request(then: { [weak self] _ in self?.isWaiting = false }) {
+      let wake: RequestEnd = { [weak self] _ in self?.isWaiting = false }
+      client.request(then: wake) {
         transfers.wait(for: transfer)
       }
     }

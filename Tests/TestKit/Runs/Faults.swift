@@ -29,6 +29,8 @@ extension Simulation {
       for link in world.links where side.contains(link.from.name) != side.contains(link.to.name) {
         link.silence()
       }
+    case 14 where shape == .hosted && world.random.chance(30):
+      world.random.pick(seated).map(rejoinElsewhere)
     case 14:
       peer?.relays.shuffle(using: &world.random)
       peer?.redial()
@@ -83,6 +85,26 @@ extension Simulation {
       for peer in world.peers { decideAboutNewcomers(at: peer, refusing: 0) }
       world.run(for: min(end - world.now, .seconds(1)))
     } while world.now < end && !isDone() && world.audit.failures.isEmpty
+  }
+
+  /// Its relay goes on showing the old life, to someone who comes there knowing the new one.
+  private func rejoinElsewhere(_ seat: SimSeat) {
+    let peer = seat.peer
+    guard seat.isStaying, !seat.session.name.isPrivate, let wire = peer.wire,
+      let old = world.relays.firstIndex(where: { $0 === wire.relay })
+    else { return }
+    wire.stall()
+    peer.relays = peer.relays.filter { $0 != old } + [old]
+    peer.redial()
+    world.settle()
+    guard seat.isStaying else { return }
+    seat.leave()
+    peer.join(seat.session.description)
+    world.settle()
+    let neighbours = world.peers.filter { $0 !== peer && $0.wire?.relay === peer.wire?.relay }
+    guard let witness = world.random.pick(neighbours) else { return }
+    witness.relays = [old] + witness.relays.filter { $0 != old }
+    witness.redial()
   }
 
   private func repair(_ peer: SimPeer) {

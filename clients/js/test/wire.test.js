@@ -331,7 +331,7 @@ test("no batch throws, and a malformed frame throws only a violation", () => {
     () => Uint8Array.from({length: draw(12)}, () => [draw(4), draw(11), draw(256)][draw(3)]);
   const {core, events, deliver} = seated();
   let [offers, violations] = [0, 0];
-  for (let round = 0; round < 8000; round++) {
+  for (let round = 0; round < 20000; round++) {
     // Signal 3 would end the conversation.
     const message = noise().map((byte, at) => (at === 0 && byte === 3 ? 4 : byte));
     if (draw(2)) deliver(Uint8Array.of(0, ...noise()));
