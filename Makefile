@@ -57,10 +57,10 @@ compat: test-packages build
 	program=$$(scripts/released program) && \
 		Tests/EndToEnd/run -q -s --released="$$program" test_released_clients.py compat.py
 
-# For everyday work: the Swift tests but for the few that move a lot of data.
+# For everyday work.
 quick:
 	@scripts/install-packages $(BUILD_PACKAGES)
-	$(SWIFT_TEST) --skip LargeScaleTests
+	$(SWIFT_TEST)
 
 lint: .build/lint/bin/ruff
 	@scripts/install-packages shellcheck eslint node-typescript mypy python3-zeroconf python3-cryptography

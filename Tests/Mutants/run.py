@@ -38,7 +38,7 @@ def plant():
 
 
 def first_failure(mutant, seeds):
-    """What the audit said, or None. A trap or a hang is no proof of the audit, and so is an error."""
+    """What the audit said, or None. A trap or a hang proves nothing, and so is an error."""
     settings = {
         "MUTANT": mutant,
         "SEEDS": str(len(seeds)),
