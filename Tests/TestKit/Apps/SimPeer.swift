@@ -33,6 +33,9 @@ package final class SimPeer: Endpoint {
   /// Whether anything has happened to it since its last turn, and when the next is due otherwise.
   var needsTurn = true
   private(set) var nextDeadline = Instant.zero
+  /// Those that a relay has told it were stuck.
+  private(set) var reportedStuck: Set<Life> = []
+  private var tap = FrameReader()
   private let credentials: Credentials
   private var state = State.down(retry: .zero)
 
@@ -136,6 +139,10 @@ package final class SimPeer: Endpoint {
     guard wire === self.wire else { return }
     needsTurn = true
     guard case .handshaking(_, var handshake, let deadline) = state else {
+      var input = ByteReader(bytes)
+      while let report = try? tap.next(StuckReport.self, from: &input, limit: Limits.frameBytes) {
+        reportedStuck.insert(report.life)
+      }
       return client.receive(bytes)
     }
     switch handshake.receive(bytes, over: wire.up) {
@@ -143,7 +150,7 @@ package final class SimPeer: Endpoint {
       state = .handshaking(wire, handshake, deadline: deadline)
     case .welcomed(let terms):
       world.trace("\(id.description.prefix(4)) attaches to \(wire.relay.name)")
-      state = .up(wire)
+      (state, tap) = (.up(wire), FrameReader())
       client.attach(wire.up, terms: terms)
     case .refused(let failure, let mayRetry):
       drop(failure, mayRetry: mayRetry)

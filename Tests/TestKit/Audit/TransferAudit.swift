@@ -58,8 +58,13 @@ final class TransferAudit {
         ? entry.written.failure?.reason == .declined
         : entry.written.isWhole && entry.read?.isWhole == true
       audit.count("\(plan.kind) \(isAsPlanned ? "as planned" : "failed")")
-      if !isAsPlanned, !isDisturbed {
-        let failure = entry.written.failure ?? entry.read?.failure
+      // One that is given up may have had every batch, and then there is no gap to warn of.
+      let failure = entry.written.failure ?? entry.read?.failure
+      let isGivenUp =
+        failure?.reason == .undelivered
+        && (writer.peer.reportedStuck.contains(reader.life)
+          || reader.peer.reportedStuck.contains(writer.life))
+      if !isAsPlanned, !isDisturbed, !isGivenUp {
         audit.fail("transfer \(plan.name) failed with no cause: \(failure?.message ?? "no error")")
       }
     }
