@@ -21,11 +21,12 @@ import Testing
     world.run(for: .seconds(1))
   }
 
-  @Test func aRefusalThatWasLostInAnOutageIsRepeatedAndCountsAllThatWasSent() {
+  @Test(arguments: [true, false])
+  func aRefusalInAnOutageArrivesAfterItAndCountsAllThatWasSent(isWaryAway: Bool) {
     meeting { world, wary, other in
       other.send("thrown away")
       world.run(for: .seconds(1))
-      outage(of: other, in: world) { wary.decide(other.life, isTrusted: false) }
+      outage(of: isWaryAway ? wary : other, in: world) { wary.decide(other.life, isTrusted: false) }
       #expect(other.story.suffix(2) == ["1 undelivered to wary", "wary refused"])
     }
   }
