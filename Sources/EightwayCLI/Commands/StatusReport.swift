@@ -65,7 +65,9 @@ extension Status {
       + dials.filter { !$0.linked }.map { "no link to \($0.address): \($0.problem ?? "dialling")" }
       + relays.flatMap { relay in
         relay.notShared.map { "\($0.key) is not shared with \(relay.name): \($0.value)" }.sorted()
-          + (relay.lacks ?? []).map { "\(relay.name) lacks \($0): upgrade it" }
+          + (relay.lacks ?? []).map {
+            "\(relay.name) lacks \($0), a feature of this version: upgrade it"
+          }
       }
   }
 }

@@ -123,7 +123,8 @@ function drawSummary(status) {
     ...status.dials.map((dial) => (dial.linked ? "" : `No link to ${dial.address}: ${dial.problem || "dialling"}`)),
     ...status.relays.flatMap((relay) => Object.entries(relay.not_shared).map(
       ([service, cause]) => `${service} is not shared with ${relay.name}: ${cause}`)),
-    ...status.relays.flatMap((relay) => relay.lacks.map((feature) => `${relay.name} lacks ${feature}: upgrade it.`)),
+    ...status.relays.flatMap((relay) => relay.lacks.map(
+      (feature) => `${relay.name} lacks ${feature}, a feature of this version: upgrade it.`)),
   ];
   fill("problems", ...problems.filter(Boolean).map((text) => make("li", {}, text)));
   const tiles = [
