@@ -66,9 +66,12 @@ extension Simulation {
     }
     // Time for silent connections to be noticed, and then for the seats of those who are gone.
     runDeciding(for: .seconds(15))
+    let gone = world.everyPeer.flatMap(\.seats).filter { !$0.isStaying }.map(\.life)
     runDeciding(for: .seconds(site.isMild ? 100 : 12)) { [self] in
-      !world.peers.contains { peer in
-        peer.seats.contains { $0.isSeated && $0.core.roster.contains(where: \.record.isAway) }
+      !world.peers.flatMap(\.seats).filter(\.isSeated).contains { seat in
+        // A peer that was refused is in no app's roster, but is owed its refusal for the grace.
+        seat.core.roster.contains(where: \.record.isAway)
+          || gone.contains { (seat.core as? SwiftSession)?.session.knows($0) == true }
       }
     }
     // A flush that waited for one of those ends now, and its peer may have meant to leave then.
