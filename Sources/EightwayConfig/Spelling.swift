@@ -2,7 +2,7 @@ import EightwayWire
 
 /// The ways in which people write truth values, numbers, times and sizes.
 package enum Spelling {
-  static func flag(_ text: String) -> Bool? {
+  package static func flag(_ text: String) -> Bool? {
     switch text.trimmed.lowercased() {
     case "true", "yes", "on", "y": true
     case "false", "no", "off", "n": false

@@ -92,11 +92,14 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
   private func read() {
     guard session.hasEvents else { return }
     let now = System.nanoseconds
+    var isSeated = false
+    // Being seated sets off sends, which go to the whole roster, so all of that must be read first.
+    defer { if isSeated { participant.joined() } }
     while let arrival = core.nextArrival(in: session) {
       switch arrival {
       case .batch(let batch, _): batch.forEachMessage { participant.received($0, at: now) }
       case .event(.joined(let snapshot)): participant.learned(of: snapshot.record.name.text)
-      case .event(.seated): participant.joined()
+      case .event(.seated): isSeated = true
       case .event(.disconnected): participant.disconnected()
       case .event(.reconnected): participant.reconnected()
       case .event, .nothing: break

@@ -1,4 +1,4 @@
-/// Who in one session is owed which letters, and what became of each. Peers are numbered from 0,
+/// Who in one session is owed which messages, and what became of each. Peers are numbered from 0,
 /// and the senders come first.
 struct Ledger {
   struct Counts {
@@ -6,7 +6,7 @@ struct Ledger {
     /// Deliveries that should happen, and those that did, each counted once.
     var owed = 0
     var delivered = 0
-    /// Passed over by a later letter, and still not come.
+    /// Passed over by a later message, and still not come.
     var skipped = 0
     var repeated = 0
     var reordered = 0
@@ -31,27 +31,52 @@ struct Ledger {
   /// The number that each reader is due next from each sender.
   private var next: [Int]
   private var missing: [Int: RangeSet<Int>] = [:]
+  /// For accounts whose sender has left: the number that it would have sent next.
+  private var ends: [Int: Int] = [:]
+  private var isLeaving: [Bool]
 
   init(size: Int, senders: Int) {
     (self.size, self.senders) = (size, senders)
     sent = Array(repeating: 0, count: senders)
     audience = sent
     next = Array(repeating: Self.closed, count: size * senders)
+    isLeaving = Array(repeating: false, count: size)
   }
 
-  /// The sender has learned of the reader, which is owed whatever it sends from now.
+  /// A new peer takes that place.
+  mutating func replace(_ peer: Int) { isLeaving[peer] = false }
+
+  /// The sender has learned of the reader, which is owed whatever it sends from now. A roster may
+  /// still show a peer that has begun to leave, and that one is owed nothing.
   mutating func open(from sender: Int, to reader: Int) {
-    guard sender < senders, sender != reader, next[reader * senders + sender] == Self.closed else {
+    guard sender < senders, sender != reader, !isLeaving[sender], !isLeaving[reader] else { return }
+    let account = reader * senders + sender
+    if let end = ends.removeValue(forKey: account) {
+      skip(to: end, in: account)
+    } else if next[account] != Self.closed {
       return
     }
-    next[reader * senders + sender] = sent[sender]
+    next[account] = sent[sender]
     audience[sender] += 1
   }
 
-  /// The peer is leaving. What is on its way to it is excused, but not what it sent.
+  /// The peer is leaving. What is on its way to it is excused, but what it sent must still arrive.
   mutating func close(_ peer: Int) {
-    for sender in 0..<senders { counts.owed -= close(from: sender, to: peer) }
-    for reader in 0..<size where peer < senders { _ = close(from: peer, to: reader) }
+    guard !exchange(&isLeaving[peer], with: true) else { return }
+    for sender in 0..<senders {
+      let account = peer * senders + sender
+      let (expected, end) = (exchange(&next[account], with: Self.closed), ends[account].take())
+      guard expected != Self.closed else { continue }
+      if end == nil { audience[sender] -= 1 }
+      missing[account] = nil
+      counts.owed -= (end ?? sent[sender]) - expected
+    }
+    guard peer < senders else { return }
+    for account in stride(from: peer, to: next.count, by: senders)
+    where next[account] != Self.closed && ends[account] == nil {
+      ends[account] = sent[peer]
+    }
+    audience[peer] = 0
   }
 
   mutating func recordSend(by sender: Int) {
@@ -60,7 +85,7 @@ struct Ledger {
     counts.owed += audience[sender]
   }
 
-  /// Returns whether this was the letter's first coming. Nil stands for a damaged one.
+  /// Returns whether this was the message's first coming. Nil stands for a damaged one.
   mutating func recordArrival(of testMessage: TestMessage?, at reader: Int) -> Bool {
     guard let testMessage, testMessage.sender < senders else {
       counts.damaged += 1
@@ -78,10 +103,10 @@ struct Ledger {
     return true
   }
 
-  /// How many letters the sender is ahead of its slowest reader.
+  /// How many messages the sender is ahead of its slowest reader.
   func lead(of sender: Int) -> Int {
     stride(from: sender, to: next.count, by: senders).reduce(0) {
-      next[$1] == Self.closed ? $0 : max($0, sent[sender] - next[$1])
+      next[$1] == Self.closed ? $0 : max($0, ends[$1, default: sent[sender]] - next[$1])
     }
   }
 
@@ -89,12 +114,7 @@ struct Ledger {
     if number >= sent[sender] {
       counts.damaged += 1
     } else if number > next[account] {
-      missing[account, default: RangeSet()].insert(contentsOf: next[account]..<number)
-      counts.skipped += number - next[account]
-      // Under steady loss the oldest holes are given up, so that a long run stays small.
-      if missing[account]?.ranges.count ?? 0 > 1024, let oldest = missing[account]?.ranges.first {
-        missing[account]?.remove(contentsOf: oldest)
-      }
+      skip(to: number, in: account)
       return true
     } else if missing[account]?.contains(number) == true {
       missing[account]?.remove(contentsOf: number..<number + 1)
@@ -107,12 +127,13 @@ struct Ledger {
     return false
   }
 
-  /// Returns how many were still to come.
-  private mutating func close(from sender: Int, to reader: Int) -> Int {
-    let expected = exchange(&next[reader * senders + sender], with: Self.closed)
-    guard expected != Self.closed else { return 0 }
-    audience[sender] -= 1
-    missing[reader * senders + sender] = nil
-    return sent[sender] - expected
+  private mutating func skip(to number: Int, in account: Int) {
+    guard number > next[account] else { return }
+    missing[account, default: RangeSet()].insert(contentsOf: next[account]..<number)
+    counts.skipped += number - next[account]
+    // Under steady loss the oldest holes are given up, so that a long run stays small.
+    if missing[account]?.ranges.count ?? 0 > 1024, let oldest = missing[account]?.ranges.first {
+      missing[account]?.remove(contentsOf: oldest)
+    }
   }
 }

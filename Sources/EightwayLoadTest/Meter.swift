@@ -2,7 +2,7 @@
 final class Meter {
   let codec: TestMessageCodec
   var isSending = false
-  /// Letters that were due before this belong to the warm-up.
+  /// Messages that were due before this belong to the warm-up.
   var countsFrom = Int.max
   var joining = 0
   var introductions = 0
@@ -15,7 +15,7 @@ final class Meter {
   private(set) var failures = 0
   private(set) var firstFailure: String?
   private var recent = Histogram()
-  /// Letters that come together mostly have one latency, and are recorded together.
+  /// Messages that come together mostly have one latency, and are recorded together.
   private var run = (latency: 0, count: 0)
 
   init(size: Int) { codec = TestMessageCodec(size: size) }

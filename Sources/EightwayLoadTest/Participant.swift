@@ -66,6 +66,7 @@ package final class Participant {
 
   func start(_ connect: (Participant) -> any LoadPeer) {
     if phase != .absent { testSession.generations[place] += 1 }
+    testSession.ledger.replace(place)
     (phase, known, isBlocked, joiningSince) = (.joining, 0, false, System.nanoseconds)
     meter.joining += 1
     peer = connect(self)
@@ -77,7 +78,10 @@ package final class Participant {
     peer?.write()
   }
 
-  func drop() { peer?.drop() }
+  func drop() {
+    disconnected()
+    peer?.drop()
+  }
 
   func leave() {
     guard phase == .present || phase == .joining else { return }
@@ -127,7 +131,7 @@ package final class Participant {
     catchUp()
   }
 
-  package func disconnected() { offlineSince = System.nanoseconds }
+  package func disconnected() { offlineSince = offlineSince ?? System.nanoseconds }
 
   package func reconnected() {
     if let since = offlineSince.take() { meter.outages.record(System.nanoseconds - since) }
@@ -142,6 +146,7 @@ package final class Participant {
 
   package func failed(_ cause: String) {
     if phase == .joining { meter.joining -= 1 }
+    stopReading()
     meter.fail("peer \(number + 1): \(cause)")
     (phase, peer, offlineSince) = (.gone, nil, nil)
   }

@@ -16,7 +16,7 @@ package struct Scenario: Sendable {
   /// The keys of a file. The flags are the same, with hyphens.
   package static let keys = [
     "service", "peers", "sessions", "senders", "size", "rate", "mode", "duration", "churn",
-    "max_p99", "max_loss",
+    "bystander", "max_p99", "max_loss",
   ]
 
   package var service = "bench"
@@ -32,6 +32,8 @@ package struct Scenario: Sendable {
   package var warmUp = Interval.seconds(0)
   /// How many peers a second drop their connection or are replaced, in turn.
   package var churn = 0.0
+  /// Whether two more peers, in a session of their own, time their messages meanwhile.
+  package var hasBystander = false
   package var maxP99: Interval?
   /// In percent.
   package var maxLoss = 0.0
@@ -90,6 +92,11 @@ package struct Scenario: Sendable {
     case ("churn", _):
       churn = try valid(
         Spelling.number(text, unit: "hz"), 0...1000, "a number of peers a second, up to 1000")
+    case ("bystander", _):
+      guard let isOn = Spelling.flag(text) else {
+        throw Failure(.invalid, "\(text.quoted) is not true or false")
+      }
+      hasBystander = isOn
     case ("max_p99", _): maxP99 = try time()
     case ("max_loss", _):
       maxLoss = try valid(Spelling.number(text, unit: "%"), 0...100, "a percentage")
@@ -109,6 +116,14 @@ package struct Scenario: Sendable {
       throw Failure(
         .invalid, "the rate echo needs sessions of 2 who both send, reliable mode and no churn")
     }
+  }
+
+  /// What the bystanders do until they are stopped.
+  package static var bystanders: Scenario {
+    var scenario = Scenario()
+    (scenario.peers, scenario.senders, scenario.rate) = (2, 1, .perSecond(50))
+    scenario.duration = .seconds(2 * 86_400)
+    return scenario
   }
 
   func size(ofSession number: Int) -> Int { peers / sessions + (number < peers % sessions ? 1 : 0) }

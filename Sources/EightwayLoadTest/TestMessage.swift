@@ -11,7 +11,7 @@ struct TestMessage {
   let due: Int
 }
 
-/// Writes and checks the letters of one size.
+/// Writes and checks the messages of one size.
 final class TestMessageCodec {
   private let pattern: UnsafeMutableRawPointer
   private let buffer: UnsafeMutableRawPointer

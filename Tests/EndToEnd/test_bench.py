@@ -51,6 +51,21 @@ def test_churn_over_linked_relays_with_a_key_loses_nothing_and_leaves_no_seat(he
     eventually(lambda: first.status["counts"]["sessions"] == 0)
 
 
+def test_bystanders_time_a_session_of_their_own_for_the_whole_test(here):
+    relay = here.relay(WATCHED)
+    test = here.start(
+        EIGHTWAY, "bench", "--json", "--bystander", "--relay", relay.address, "--duration", "1h"
+    )
+    eventually(lambda: relay.status["counts"]["peers"] == 10)
+    assert relay.status["counts"]["sessions"] == 2
+    eventually(lambda: relay.status["totals"]["messages"] > 100)
+    test.signal(signal.SIGINT)
+    assert test.finish() == 1
+    report = json.loads(test.lines[0])
+    assert report["problems"] == ["the test was stopped early"]
+    assert report["bystander"]["count"] == relay.status["totals"]["messages"] - report["sent"] > 0
+
+
 @pytest.mark.parametrize("fault", [*FAULTS, "stalled"])
 def test_each_kind_of_fault_is_found_and_fails_the_test(here, fault):
     make_certificate(here.folder)

@@ -32,6 +32,29 @@ import Testing
     #expect((ledger.counts.owed, ledger.counts.delivered) == (2, 1))
   }
 
+  @Test func aPeerThatHasBegunToLeaveIsOwedNothingByOneThatOnlyThenLearnsOfIt() {
+    var ledger = Ledger(size: 2, senders: 1)
+    ledger.close(1)
+    ledger.open(from: 0, to: 1)
+    ledger.recordSend(by: 0)
+    ledger.replace(1)
+    ledger.open(from: 0, to: 1)
+    ledger.recordSend(by: 0)
+    _ = ledger.recordArrival(of: TestMessage(sender: 0, number: 1, due: 0), at: 1)
+    #expect((ledger.counts.owed, ledger.counts.delivered, ledger.counts.skipped) == (1, 1, 0))
+  }
+
+  @Test func whatASenderSentBeforeItLeftCountsWhenItArrivesAndIsLostIfItDoesNot() {
+    var ledger = Ledger(size: 2, senders: 1)
+    ledger.open(from: 0, to: 1)
+    for _ in 0..<2 { ledger.recordSend(by: 0) }
+    ledger.close(0)
+    _ = ledger.recordArrival(of: TestMessage(sender: 0, number: 0, due: 0), at: 1)
+    ledger.replace(0)
+    ledger.open(from: 0, to: 1)
+    #expect((ledger.counts.owed, ledger.counts.delivered, ledger.counts.skipped) == (2, 1, 1))
+  }
+
   @Test func percentilesAreNeverUnderAndAtMostOnePercentOver() {
     var times = Histogram()
     for value in 1...100_000 { times.record(value * 1000) }

@@ -34,6 +34,7 @@ extension Command {
       Option(
         name: "churn", value: "RATE",
         help: "Peers a second that are cut off or replaced (default: 0)"),
+      Option(name: "bystander", help: "Also time the messages of two peers in another session"),
       Option(
         name: "max-p99", value: "TIME", help: "Fail if the 99th percentile of latency is over this"),
       Option(
@@ -80,6 +81,8 @@ private func measure(_ scenario: Scenario, _ arguments: Arguments) async throws 
   // Sessions of its own, so that the test stays out of real ones and of other tests.
   let prefix = "\(scenario.service)/bench-\(String(UInt32.random(in: 0 ... .max), radix: 16))"
   let paths = try (0..<scenario.sessions).map { try JoinPath("\(prefix)-\($0)") }
+  let bystanders =
+    try scenario.hasBystander ? await Bystanders(in: JoinPath("\(prefix)-b"), by: routes) : nil
 
   let (platform, line) = (LinuxPlatform(), ProgressLine())
   let run = LoadRun(
@@ -104,7 +107,35 @@ private func measure(_ scenario: Scenario, _ arguments: Arguments) async throws 
     _exit(1)
   }
   defer { line.clear() }
-  return try await run.finish()
+  var report = try await run.finish()
+  if let bystanders { report.add(bystanders: try await bystanders.finish()) }
+  return report
+}
+
+/// Two peers on a thread of their own, so that a busy generator does not count as their wait.
+private struct Bystanders {
+  private let run: LoadRun
+  private let report: Task<Report, any Error>
+
+  /// Returns once they are sending.
+  init(in path: JoinPath, by routes: [ConnectionSettings]) async {
+    let (platform, started) = (LinuxPlatform.separate(), AsyncStream<Never>.makeStream())
+    let run = LoadRun(
+      .bystanders, on: platform.loop, server: { nil },
+      connect: {
+        EightwayPeer(
+          for: $0, joining: path, by: routes[$0.number % routes.count], isReliable: true,
+          on: platform)
+      }, onProgress: { if $0.phase != .joining { started.continuation.finish() } })
+    self.run = run
+    report = Task { try await run.finish() }
+    for await _ in started.stream {}
+  }
+
+  func finish() async throws -> Report {
+    run.stop()
+    return try await report.value
+  }
 }
 
 private func checkFileLimit(for sockets: Int) throws(Failure) {
@@ -123,7 +154,7 @@ private struct OwnRelay {
   init(for scenario: Scenario) async throws {
     var settings = RelaySettings()
     (settings.listen, settings.usesDiscovery) = (Address(host: "127.0.0.1", port: 0), false)
-    settings.policy.limits.peers = 2 * scenario.peers
+    settings.policy.limits.peers = 2 * scenario.peers + 2
     settings.policy.limits.connectionsPerAddress = 2 * scenario.peers + 1000
     let platform = LinuxPlatform.separate()
     let certificate = try platform.certificate(for: platform.makePrivateKey())
@@ -145,7 +176,7 @@ extension Arguments {
       var scenario = operand.isEmpty ? Scenario() : try Scenario(file: operand)
       for key in Scenario.keys {
         let flag = String(key.map { $0 == "_" ? "-" : $0 })
-        guard let text = self[flag] else { continue }
+        guard let text = key == "bystander" && has(flag) ? "true" : self[flag] else { continue }
         do { try scenario.set(key, to: text) } catch { throw UsageError("--\(flag): \(error)") }
       }
       do { try scenario.check() } catch { throw UsageError(error.message) }

@@ -77,6 +77,7 @@ package struct Report: Encodable, Sendable {
   let firstFailure: String?
   let deliveriesPerSecond, allJoinedSeconds: Double
   let latency, join, outage: Spread
+  var bystander: Spread?
   let generator: Generator
   var relay: Server?
   let timeline: [Sample]
@@ -92,7 +93,17 @@ package struct Report: Encodable, Sendable {
     return Array((try? encoder.encode(self)) ?? Data()) + [10]
   }
 
+  /// Takes in the report of bystanders that ran until this test was over.
+  package mutating func add(bystanders: Report) {
+    bystander = bystanders.latency
+    problems += bystanders.faults(by: .bystanders).map { "among the bystanders, \($0)" }
+  }
+
   func judge(by scenario: Scenario) -> [String] {
+    faults(by: scenario) + (cutShort ? ["the test was stopped early"] : [])
+  }
+
+  private func faults(by scenario: Scenario) -> [String] {
     let loss = 100 * Double(lost) / Double(max(1, lost + delivered))
     let slowest = scenario.maxP99.map { Double($0.milliseconds) * 1000 } ?? .infinity
     let checks: [(Bool, String)] = [
@@ -113,7 +124,6 @@ package struct Report: Encodable, Sendable {
         failedPeers > 0,
         "\(failedPeers.grouped) peer(s) lost their seat, first \(firstFailure ?? "")"
       ),
-      (cutShort, "the test was stopped early"),
     ]
     return checks.filter(\.0).map(\.1)
   }

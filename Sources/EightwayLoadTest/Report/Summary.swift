@@ -19,6 +19,7 @@ extension Report {
       ),
       ("throughput", "\(Int(deliveriesPerSecond).grouped) deliveries/s, \(bytes.plain) MB/s"),
       ("latency", latency.count > 0 ? latency.text : nil),
+      ("bystander", bystander?.text),
       ("reconnects", outage.count > 0 ? "\(outage.count.grouped): \(outage.text)" : nil),
       (
         "relay",
