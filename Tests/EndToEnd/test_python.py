@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import filecmp
+import functools
 import hmac
 import json
 import math
@@ -24,7 +25,7 @@ PACKAGE = REPOSITORY / "clients/python"
 sys.path.insert(0, str(PACKAGE / "src"))
 
 import eightway as ew  # noqa: E402
-from eightway import _nearby  # noqa: E402
+from eightway import _descriptors, _nearby  # noqa: E402
 from eightway._core import handshake, names, peer_frames, relay_frames, signals, wire  # noqa: E402
 from eightway._core.flow import FLOW  # noqa: E402
 from eightway._core.peer_core import PeerCore  # noqa: E402
@@ -133,8 +134,8 @@ def test_frames_match_the_vectors():
     assert decoded("left") == r.Left(1, MINA, "timeout", 300, 0)
 
 
-def seated_core():
-    core = SessionCore(1, 1, names.join_path("chat"), wire.Generation(1, 1))
+def seated_core(flow=FLOW):
+    core = SessionCore(1, 1, names.join_path("chat"), wire.Generation(1, 1), flow)
     for name in ("member", "joined", "open"):
         core.handle(decoded(name), 0)
     assert [type(event) for event in iter(core.inbox.pop, None)] == [ew.Joined, ew.Seated]
@@ -388,6 +389,175 @@ def test_a_peer_that_provokes_rejects_without_end_is_refused(last):
     assert (core.sender.tracks, core.inbox.pop()) == ({}, None)
 
 
+CANCELLED = ew.EightwayError("cancelled", "")
+OPEN, ABORT, CREDIT, DONE, REJECT = (
+    getattr(signals, name) for name in ("OPEN", "ABORT", "CREDIT", "DONE", "REJECT")
+)
+
+
+def signalled(core):
+    """The kind and ID of each signal since the last call."""
+    core.poll()
+    sent = []
+    for batch in core.sender.window:
+        reader = wire.Reader(bytes(batch.body[2:]))
+        while reader.remaining:
+            sent.append(signals.decode(reader.blob(MIB)))
+    core.sender.window.confirm(core.sender.window.latest)
+    return [(signal.kind, signal.id) for signal in sent]
+
+
+def test_files_past_the_limit_are_offered_in_order_as_others_end_and_streams_at_once():
+    core = seated_core(FLOW._replace(offered_files=2))
+    files = [core.open_transfer(MINA, "", 0) for _ in range(6)]
+    stream = core.open_transfer(MINA, "", None)
+    assert signalled(core) == [(OPEN, 1), (OPEN, 2), (OPEN, 7)]
+    core.transfers.abort(files[2], CANCELLED)
+    core.transfers.abort(stream, CANCELLED)
+    from_mina(core, signals.Signal(DONE, 4))
+    assert (signalled(core), files[2].error, files[3].done) == ([(ABORT, 7)], CANCELLED, False)
+    from_mina(core, signals.Signal(DONE, 2), signals.Signal(REJECT, 1))
+    core.transfers.abort(files[3], CANCELLED)
+    assert signalled(core) == [(OPEN, 4), (OPEN, 5), (ABORT, 4), (OPEN, 6)]
+
+
+def offers(core, *sizes):
+    from_mina(core, *(signals.Signal(OPEN, id, size=size) for id, size in enumerate(sizes)))
+    return told(core)
+
+
+def test_files_past_the_limit_get_credit_in_the_order_that_they_were_read():
+    core = seated_core(FLOW._replace(accepted_files=2))
+    incoming = offers(core, *[5] * 6, None)
+    for id in (0, 1, 5, 4, 3, 2, 6, 5):
+        core.transfers.read(incoming[id])
+    assert signalled(core) == [(CREDIT, 0), (CREDIT, 1), (CREDIT, 6)]
+    core.transfers.reject(incoming[4], CANCELLED)
+    core.transfers.reject(incoming[6], CANCELLED)
+    assert signalled(core) == [(REJECT, 4), (REJECT, 6)]
+    core.transfers.stored(incoming[0])
+    core.transfers.reject(incoming[1], CANCELLED)
+    assert signalled(core) == [(DONE, 0), (CREDIT, 5), (REJECT, 1), (CREDIT, 3)]
+    from_mina(core, signals.Signal(ABORT, 5))
+    assert signalled(core) == [(CREDIT, 2)]
+
+
+def test_an_empty_file_that_has_ended_needs_no_turn():
+    core = seated_core(FLOW._replace(accepted_files=1))
+    first, empty, last = incoming = offers(core, 5, 0, 5)
+    for file in incoming:
+        core.transfers.read(file)
+    from_mina(core, signals.Signal(signals.END, empty.id, data=bytes(32)))
+    core.transfers.read(empty)
+    core.transfers.stored(first)
+    core.transfers.stored(empty)
+    assert signalled(core) == [(CREDIT, 0), (DONE, 0), (CREDIT, last.id), (DONE, 1)]
+
+
+def test_an_interruption_fails_the_files_that_wait_without_giving_them_a_turn():
+    core = seated_core(FLOW._replace(offered_files=1, accepted_files=1))
+    incoming = offers(core, 5, 5)
+    for file in incoming:
+        core.transfers.read(file)
+    outgoing = [core.open_transfer(MINA, "", 5) for _ in range(3)]
+    signalled(core)
+    core.handle(relay_frames.Open(4, 1, MINA, 999, False), 0)
+    assert sorted(signalled(core)) == [(ABORT, 1), (REJECT, 0), (REJECT, 1)]
+    assert {file.error.reason for file in incoming + outgoing} == {"undelivered"}
+
+
+@contextlib.contextmanager
+def counting_lines(counts, name):
+    """Counts the lines of Python that run: a measure of work that no load on the machine alters."""
+
+    def trace(*_):
+        counts[name] = counts.get(name, 0) + 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        yield
+    finally:
+        sys.settrace(before)
+
+
+def assert_linear(work, size):
+    small, large = work(size), work(4 * size)
+    assert {
+        name: large[name] / small[name] for name in small if large[name] > 5 * small[name]
+    } == {}
+
+
+def crowd(size, version=1):
+    return [other(n, mesh=f"m{n // 8}", info=EGG._replace(version=version)) for n in range(size)]
+
+
+def roster_work(size):
+    core, counts, records = seated_core(), {}, crowd(size)
+    changes = [dataclasses.replace(r, info=wire.Info(2, 9, (("stage", "hen"),))) for r in records]
+
+    def in_turns(frames):
+        for frame in frames:
+            core.handle(frame, 0)
+            core.poll()
+
+    def send_to_each():
+        for record in records:
+            ids = frozenset([record.life.id])
+            pending = QueuedSend(MESSAGES, "", None, b"hi")
+            pending.ids, pending.choose = ids, functools.partial(core.recipients, ids, "")
+            core.send_queue.messages.append(pending)
+            send(core, core.mesh_members)
+
+    with counting_lines(counts, "join"):
+        fail_over(core, *records)
+    with counting_lines(counts, "restart"):
+        fail_over(core)
+        in_turns(records)
+    with counting_lines(counts, "info"):
+        in_turns(changes)
+    with counting_lines(counts, "sends"):
+        send_to_each()
+    core.send_queue.messages.append(QueuedSend(MESSAGES, "", None, bytes(FLOW.window)))
+    with counting_lines(counts, "sends that wait"):
+        send_to_each()
+    with counting_lines(counts, "departure"):
+        in_turns(relay_frames.Left(1, record.life, "left", 0, 0) for record in records)
+    assert [event.count for event in told(core) if isinstance(event, ew.Undelivered)] == [2] * size
+    return counts
+
+
+def test_the_work_on_a_roster_grows_with_its_size_and_no_faster():
+    assert_linear(roster_work, 128)
+
+
+def test_the_work_of_a_browser_grows_with_the_advertisers_and_no_faster():
+    async def story(size, counts):
+        core = seated_core()
+        browser = ew.Browser(mock.Mock(core=core, uplink=mock.Mock(until=mock.AsyncMock())))
+        events = aiter(browser.events)
+        core.handle(decoded("left"), 0)
+        with counting_lines(counts, "found"):
+            for record in crowd(size):
+                core.handle(record, 0)
+                assert (await anext(events)).member.id == record.life.id
+
+    def work(size):
+        play(story(size, counts := {}))
+        return counts
+
+    assert_linear(work, 256)
+
+
+def test_a_roster_may_have_65536_members():
+    core, records = seated_core(), crowd(65_536)
+    fail_over(core, decoded("member"), *records[1:])
+    assert max(track.ref for track in core.sender.tracks.values()) == 65_535
+    with failing("protocol"):
+        core.handle(records[0], 0)
+
+
 def test_a_damaged_frame_is_taken_or_is_a_protocol_error():
     outcomes = set()
     for name in ("member", "joined", "open", "deliver", "confirm", "left"):
@@ -482,6 +652,65 @@ def test_a_file_that_is_dropped_or_cancelled_leaves_nothing(here):
             with failing("cancelled"):
                 await file.save(inbox, lambda completed, total: sending.cancel())
             assert list(inbox.iterdir()) == []
+
+    play(story())
+
+
+def test_a_file_that_waits_costs_nothing_while_other_traffic_flows(here):
+    source, relay = here.folder / "notes", here.relay()
+    source.write_text("notes")
+
+    async def story(number):
+        async with gathering(relay) as (mina, joon):
+            sends = [asyncio.create_task(mina.send_file(source, to=joon.id)) for _ in range(number)]
+            files = [await next_event(joon, ew.IncomingFile) for _ in range(min(number, 512))]
+            with counting_lines(counts, number):
+                for _ in range(20):
+                    await mina.send("hi")
+                    await next_event(joon, ew.Message)
+            for task in sends:
+                task.cancel()
+            del files
+
+    counts = {}
+    for number in (1, 1000):
+        play(story(number))
+    assert counts[1000] < 3 * counts[1]
+
+
+def test_a_file_that_is_replaced_while_it_is_closed_fails(here):
+    source, newer, inbox = (here.folder / name for name in ("notes", "newer", "inbox"))
+    for path in (source, newer):
+        path.write_text(path.name)
+
+    async def story():
+        async with gathering(here.relay()) as (mina, joon):
+            number = _descriptors.MAX_IDLE + 1
+            sends = [asyncio.create_task(mina.send_file(source, to=joon.id)) for _ in range(number)]
+            first, *_, last = [await next_event(joon, ew.IncomingFile) for _ in sends]
+            newer.replace(source)
+            with failing("file"):
+                await first.save(inbox)
+            assert "replaced" in sends[0].exception().message
+            assert (await last.save(inbox)).read_text() == "notes"
+            assert len(list(inbox.iterdir())) == 1
+            for task in sends:
+                task.cancel()
+
+    play(story())
+
+
+def test_a_draft_is_made_only_when_the_first_bytes_have_come(here):
+    source, inbox = here.folder / "notes", here.folder / "inbox"
+    source.write_text("notes")
+
+    async def story():
+        async with gathering(here.relay()) as (mina, joon):
+            sending = asyncio.create_task(mina.send_file(source, to=joon.id))
+            saving = asyncio.create_task((await next_event(joon, ew.IncomingFile)).save(inbox))
+            await asyncio.sleep(0)
+            assert list(inbox.iterdir()) == []
+            await asyncio.gather(sending, saving)
 
     play(story())
 

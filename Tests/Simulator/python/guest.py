@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
@@ -22,6 +23,10 @@ from eightway._uplink import Uplink
 from network import SimulatedDialler
 from observer import Fields, Observer, failure
 from virtual_loop import VirtualLoop
+
+
+def _snake_case(name: str) -> str:
+    return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)
 
 
 class LastingUplink(Uplink):
@@ -53,8 +58,7 @@ class Guest:
         self._tasks: set[asyncio.Task[None]] = set()
         # The request of each message that has no place in the window yet. No two are alike.
         self._unadmitted: dict[bytes, int] = {}
-        limits = start["flow"]
-        flow = FlowLimits(acknowledged_ahead=limits.pop("acknowledgedAhead"), **limits)
+        flow = FlowLimits(**{_snake_case(name): limit for name, limit in start["flow"].items()})
         settings = ConnectionSettings("", (names.Address("relay", 0),), frozenset(), None)
         identity = cast(ew.Identity, None)
         with patch("secrets.randbits", lambda _: int(start["run"], 16)):

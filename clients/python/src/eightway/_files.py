@@ -1,6 +1,5 @@
 """Files, from disk to disk."""
 
-import asyncio
 import contextlib
 import hashlib
 import os
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from ._core.errors import EightwayError
 from ._core.names import invalid, safe_file_name
+from ._descriptors import CachedFile
 from ._session_driver import SessionDriver
 from ._streams import CANCELLED, DECLINED, TransferReader, TransferWriter
 
@@ -33,26 +33,26 @@ async def send(
         # Checked before opening, which would block on a pipe.
         if not stat.S_ISREG(path.stat().st_mode):
             raise EightwayError("file", f"{path} is not a regular file.")
-        file = path.open("rb")
+        file = CachedFile(path, os.O_RDONLY)
     except (OSError, ValueError) as error:
         raise EightwayError("file", f"Cannot read the file: {error}.") from error
-    with file:
-        size, digest = os.fstat(file.fileno()).st_size, hashlib.sha256()
+    with contextlib.closing(file):
+        size = file.status.st_size
         writer = TransferWriter(driver, to, name, size)
         out = writer.state
         try:
-            await driver.until(lambda: out.accepted or out.error)
+            await writer.until(lambda: out.accepted)
+            digest = hashlib.sha256()
             while out.sent < size:
                 if progress:
                     progress(out.received, size)
-                block = await asyncio.to_thread(file.read, min(BLOCK, size - out.sent))
+                block = await file.read(min(BLOCK, size - out.sent))
                 if not block:
                     raise EightwayError("file", "The file shrank while it was being sent.")
                 digest.update(block)
                 await writer.write(block)
             writer.end(digest.digest())
-            await driver.until(lambda: out.done or out.error)
-            writer.check()
+            await writer.until(lambda: out.done)
         except OSError as error:
             writer.abort(_disk_error(error))
             raise _disk_error(error) from error
@@ -100,20 +100,14 @@ class IncomingFile(TransferReader):
         if self._saving:
             raise invalid("A file can be saved only once.")
         self._saving = True
-        draft = Path(folder) / f".eightway-{secrets.token_hex(8)}.part"
         try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            await self._receive(draft, progress)
-            path = _publish(draft, safe_file_name(self.name))
+            path = Path(folder) / await self._store(Path(folder).absolute(), progress)
         except OSError as error:
             self._reject(_disk_error(error))
             raise _disk_error(error) from error
         except BaseException as error:
             self._reject(error if isinstance(error, EightwayError) else CANCELLED)
             raise
-        finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()
         self._driver.core.transfers.stored(self._state)
         self._driver.uplink.changed()
         return path
@@ -122,17 +116,31 @@ class IncomingFile(TransferReader):
         """Turns it down, as letting go of it does, and tells the sender why."""
         self._reject(EightwayError("declined", message))
 
-    async def _receive(self, draft: Path, progress: Progress | None) -> None:
+    async def _store(self, folder: Path, progress: Progress | None) -> str:
+        """Returns the name that the file was given."""
+        folder.mkdir(parents=True, exist_ok=True)
+        # A file that waits for its turn has nothing on the disk.
+        first = await self._read()
+        draft = folder / f".eightway-{secrets.token_hex(8)}.part"
+        try:
+            file = CachedFile(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+            with contextlib.closing(file):
+                await self._receive(file, first, progress)
+            return _publish(draft, safe_file_name(self.name)).name
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+    async def _receive(self, file: CachedFile, data: bytes, progress: Progress | None) -> None:
         digest = hashlib.sha256()
-        with draft.open("xb") as file:
-            while data := await self._read():
-                digest.update(data)
-                await asyncio.to_thread(file.write, data)
-                if progress:
-                    progress(file.tell(), self.size)
-            if file.tell() != self.size or digest.digest() != self._state.digest:
-                raise EightwayError("damaged", "The file's size or SHA-256 is wrong.")
-            file.flush()
-            await asyncio.to_thread(os.fsync, file.fileno())
+        while data:
+            digest.update(data)
+            await file.write(data)
+            if progress:
+                progress(file.position, self.size)
+            data = await self._read()
+        if file.position != self.size or digest.digest() != self._state.digest:
+            raise EightwayError("damaged", "The file's size or SHA-256 is wrong.")
+        await file.sync()
         if self._state.error:
             raise self._state.error._copy()

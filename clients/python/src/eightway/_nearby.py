@@ -1,7 +1,7 @@
 """Browsing, advertising and invitations."""
 
 import time
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Callable
 from itertools import count
 
@@ -68,6 +68,9 @@ class Browser(Handle):
         self._ids = count(1)
         self._answers: dict[tuple[Life, int], EightwayError | None] = {}
         self._reported: dict[str, Member] = {}
+        # The latest state of each peer that has changed since then, and None for one that is lost.
+        self._unreported: OrderedDict[str, Member | None] = OrderedDict()
+        driver.core.roster.on_change = self._note
         driver.core.on_invitation_signal = self._signal
 
     @property
@@ -83,19 +86,28 @@ class Browser(Handle):
     async def _events(self) -> AsyncIterator[Found | Changed | Lost]:
         driver = self._driver
         while not driver.core.error:
-            now = {member.id: member for member in self.nearby}
-            for id in self._reported.keys() - now.keys():
+            if not self._unreported:
+                await driver.uplink.until(lambda: self._unreported or driver.core.error)
+                continue
+            id, member = self._unreported.popitem(last=False)
+            if member is None:
                 yield Lost(self._reported.pop(id))
-            for id, member in now.items():
-                before, self._reported[id] = self._reported.get(id), member
-                if before is None:
-                    yield Found(member)
-                elif before.info != member.info:
-                    yield Changed(member)
-            await driver.uplink.until(
-                lambda: driver.core.error or {m.id: m for m in self.nearby} != self._reported
-            )
+                continue
+            before, self._reported[id] = self._reported.get(id), member
+            if before is None:
+                yield Found(member)
+            elif before.info != member.info:
+                yield Changed(member)
         driver.raise_unless_left()
+
+    def _note(self, id: str) -> None:
+        roster = self._driver.core.roster
+        shown = (roster.members[life].snapshot for life in reversed(roster.lives(id)))
+        member = next((member for member in shown if not member.is_away), None)
+        if member or id in self._reported:
+            self._unreported[id] = member
+        else:
+            self._unreported.pop(id, None)
 
     async def stop(self) -> None:
         """Invitations that are out can still be accepted."""

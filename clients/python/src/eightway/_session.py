@@ -1,7 +1,7 @@
 """A seat in a conversation."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -13,7 +13,7 @@ from ._core.names import invalid, sized, utf8
 from ._core.send_window import MESSAGES
 from ._core.sender import QueuedSend
 from ._core.transfers import Incoming
-from ._core.wire import MAX_MESSAGE, Life
+from ._core.wire import MAX_MESSAGE
 from ._files import IncomingFile, Progress
 from ._session_driver import Handle
 from ._streams import IncomingStream, OutgoingStream, TransferWriter
@@ -82,7 +82,7 @@ class Session(Handle):
             limit = f"The message is {len(body)} bytes, but may be at most {MAX_MESSAGE}."
             raise EightwayError("too_large", limit)
         sized(topic, "The topic", 0, 255)
-        pending = QueuedSend(MESSAGES, topic, None, body, choose=self._audience(to, topic))
+        pending = self._addressed(QueuedSend(MESSAGES, topic, None, body), to)
         if reliable:
             await driver.submit(driver.core.send_queue.messages, pending)
         elif driver.uplink.congested or not sender.online:
@@ -92,15 +92,16 @@ class Session(Handle):
             sender.send_unreliable(pending)
             driver.uplink.poll()
 
-    def _audience(self, to: Scope, topic: str) -> Callable[[], frozenset[Life]] | None:
+    def _addressed(self, pending: QueuedSend, to: Scope) -> QueuedSend:
         core = self._driver.core
-        if to == "session":
-            return None
-        if to == "mesh":
-            return core.mesh_members
-        if isinstance(to, str):
+        if not isinstance(to, str):
+            pending.ids = frozenset(self._driver.lives(id)[0].id for id in to)
+            pending.choose = partial(core.recipients, pending.ids, pending.topic)
+        elif to == "mesh":
+            pending.choose = core.mesh_members
+        elif to != "session":
             raise invalid('`to` must be "session", "mesh" or a list of peer IDs.')
-        return partial(core.recipients, [self._driver.lives(id)[0].id for id in to], topic)
+        return pending
 
     async def flush(self) -> None:
         """Waits until everyone has what was sent.

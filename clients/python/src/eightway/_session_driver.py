@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import time
 import weakref
-from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
 from ._core.errors import EightwayError
 from ._core.names import JoinPath
+from ._core.send_queue import WaitingSends
 from ._core.sender import QueuedSend
 from ._core.wire import Generation, Life
 from ._uplink import Uplink
@@ -60,7 +60,7 @@ class SessionDriver:
 
     async def submit(
         self,
-        queue: deque[QueuedSend],
+        queue: WaitingSends,
         pending: QueuedSend,
         failed: Callable[[], object] = lambda: False,
     ) -> None:

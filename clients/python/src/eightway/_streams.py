@@ -1,7 +1,7 @@
 """Streams of bytes between two peers."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 
 from ._core import signals
@@ -17,6 +17,11 @@ CANCELLED = EightwayError("cancelled", "The transfer was cancelled.")
 DECLINED = EightwayError("declined", "The transfer was declined.")
 
 
+async def _next(change: asyncio.Event) -> None:
+    change.clear()
+    await change.wait()
+
+
 class TransferWriter:
     """The writing end of a stream or a file."""
 
@@ -24,21 +29,28 @@ class TransferWriter:
         sized(name, "The name", 0, signals.MAX_NAME)
         self.driver = driver
         self.state = driver.core.open_transfer(driver.signal_target(to), name, size)
+        self._change = asyncio.Event()
+        self.state.on_change = self._change.set
         driver.uplink.changed()
 
     def check(self) -> None:
         if self.state.error:
             raise self.state.error._copy()
 
+    async def until(self, condition: Callable[[], object]) -> None:
+        """Raises if the transfer fails first, as it does when the seat is lost."""
+        while not (self.state.error or condition()):
+            await _next(self._change)
+        self.check()
+
     async def write(self, data: bytes) -> None:
         out, core, at = self.state, self.driver.core, 0
         self.check()
         while at < len(data):
-            await self.driver.until(lambda: out.error or core.transfers.room(out) > 0)
-            self.check()
+            await self.until(lambda: core.transfers.room(out))
             piece = data[at : at + core.transfers.room(out)]
             at += len(piece)
-            out.sent += len(piece)
+            core.transfers.wrote(out, len(piece))
             message = signals.encode(signals.Signal(signals.DATA, out.id, data=piece))
             pending = QueuedSend(SIGNALS, "", frozenset([out.life]), message)
             await self.driver.submit(core.send_queue.bulk, pending, lambda: out.error)
@@ -60,6 +72,8 @@ class TransferReader(Event):
     def __init__(self, driver: SessionDriver, state: Incoming) -> None:
         self.sender, self.name = state.sender, state.name
         self._driver, self._state = driver, state
+        self._change = asyncio.Event()
+        state.on_change = self._change.set
         driver.on_release(self, partial(driver.core.transfers.reject, state, DECLINED))
 
     async def _read(self) -> bytes:
@@ -73,9 +87,7 @@ class TransferReader(Event):
                 raise state.error._copy()
             if state.digest is not None:
                 return b""
-            await self._driver.until(
-                lambda: state.buffer or state.error or state.digest is not None
-            )
+            await _next(self._change)
 
     def _reject(self, error: EightwayError) -> None:
         self._driver.core.transfers.reject(self._state, error)

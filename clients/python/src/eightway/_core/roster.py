@@ -7,13 +7,14 @@ from types import MappingProxyType
 
 from .errors import malformed
 from .events import Changed, Event, Joined, Member
+from .groups import Groups
 from .names import JoinPath, canonical
 from .relay_frames import Record
 from .sender import REMEMBERED
 from .wire import Life, precedes
 
 # A session holds 1,024, but bridges add the members of others.
-MAX_MEMBERS = 16_384
+MAX_MEMBERS = 65_536
 # All that is known of the meshes of another service.
 MAX_MESH_SIZE = 8
 
@@ -55,17 +56,20 @@ class Roster:
         self.missing: set[Life] = set()
         # Those that have refused this life, which holds even if they go and return.
         self._refusers: OrderedDict[Life, None] = OrderedDict()
+        self._by_id, self._by_seat = Groups[str, Life](), Groups[JoinPath, Life]()
         self._emit = emit
+        # Called with the ID of a peer that has come, changed or gone.
+        self.on_change: Callable[[str], None] = lambda id: None
 
     def visible(self) -> dict[Life, Member]:
         return {life: m.snapshot for life, m in self.members.items() if not m.refused}
 
     def lives(self, id: str) -> list[Life]:
-        return [life for life, m in self.members.items() if life.id == id and not m.refused]
+        return [life for life in self._by_id[id] if not self.members[life].refused]
 
     def connected(self, id: str) -> RosterEntry | None:
         """A life of that peer that is not away, even if it is refused."""
-        entries = (m for life, m in self.members.items() if life.id == id)
+        entries = (self.members[life] for life in self._by_id[id])
         return next((m for m in entries if not m.snapshot.is_away), None)
 
     def recipient(self, id: str, topic: str, own: JoinPath) -> Life | None:
@@ -76,13 +80,13 @@ class Roster:
         return reached[0].record.life if reached else None
 
     def seated_in(self, path: JoinPath) -> list[Life]:
-        return [life for life, m in self.members.items() if m.seat == path]
+        return list(self._by_seat[path])
 
     def twins(self, record: Record) -> list[Life]:
         """For a life that is new to the roster, the others with its ID and session."""
         if record.life in self.members:
             return []
-        same_id = (life for life in self.members if life.id == record.life.id)
+        same_id = self._by_id[record.life.id]
         return [life for life in same_id if self.members[life].path[:2] == _path(record)[:2]]
 
     def has_ended(self, record: Record) -> bool:
@@ -108,6 +112,9 @@ class Roster:
             member = self.members[record.life] = RosterEntry(
                 record, _path(record), _snapshot(record), record.life in self._refusers
             )
+            self._by_id.add(record.life.id, record.life)
+            self._by_seat.add(member.seat, record.life)
+            self.on_change(record.life.id)
             if not member.refused:
                 self._emit(Joined(member.snapshot))
             return member
@@ -116,19 +123,25 @@ class Roster:
         if record.generation is None:
             # A relay without the feature `fields` does not pass it on.
             record = replace(record, generation=member.record.generation)
-        member.record, member.path = record, _path(record)
+        member.record = record
         self._show(member, _snapshot(record))
         return member
 
-    def refused_by(self, member: RosterEntry) -> None:
+    def hide(self, member: RosterEntry) -> None:
         member.refused = True
+        self.on_change(member.record.life.id)
+
+    def refused_by(self, member: RosterEntry) -> None:
+        self.hide(member)
         self._refusers[member.record.life] = None
         if len(self._refusers) > REMEMBERED:
             self._refusers.popitem(last=False)
 
     def remove(self, life: Life) -> None:
-        del self.members[life]
+        self._by_seat.remove(self.members.pop(life).seat, life)
+        self._by_id.remove(life.id, life)
         self.missing.discard(life)
+        self.on_change(life.id)
 
     def mark_missing(self, listing: list[Record]) -> None:
         """Until its record is applied, one that is listed in another seat counts too."""
@@ -155,7 +168,13 @@ class Roster:
             self.make_room(seat, size - 1 - (seat == own))
 
     def _show(self, member: RosterEntry, snapshot: Member) -> None:
-        if snapshot != member.snapshot:
-            member.snapshot = snapshot
-            if not member.refused:
-                self._emit(Changed(snapshot))
+        if snapshot == member.snapshot:
+            return
+        life, seat = member.record.life, member.seat
+        member.snapshot, member.path = snapshot, _path(member.record)
+        if seat != member.seat:
+            self._by_seat.remove(seat, life)
+            self._by_seat.add(member.seat, life)
+        self.on_change(life.id)
+        if not member.refused:
+            self._emit(Changed(snapshot))

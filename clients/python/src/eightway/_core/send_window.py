@@ -1,13 +1,15 @@
 """The reliable batches that are not confirmed yet."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from .flow import FLOW, FlowLimits
 from .wire import blob, text, uint
 
 MESSAGES, SIGNALS = 0, 1
+# In place of a ref, for the batches that list no recipients.
+EVERYONE = -1
 
 
 @dataclass
@@ -27,6 +29,10 @@ class Batch:
     def cost(self) -> int:
         return len(self.body) + 128 + 8 * len(self.refs or ())
 
+    @property
+    def addressees(self) -> Collection[int]:
+        return (EVERYONE,) if self.refs is None else self.refs
+
 
 class SendWindow:
     def __init__(self, flow: FlowLimits = FLOW) -> None:
@@ -36,6 +42,7 @@ class SendWindow:
         self._written: deque[Batch] = deque()
         self._unwritten: deque[Batch] = deque()
         self._written_cost = 0
+        self._by_ref: defaultdict[int, deque[Batch]] = defaultdict(deque)
         # The batch that may still grow: never written, and above every floor.
         self._open: Batch | None = None
 
@@ -46,6 +53,10 @@ class SendWindow:
     @property
     def written(self) -> int:
         return self._unwritten[0].number - 1 if self._unwritten else self.latest
+
+    def addressed_to(self, ref: int) -> Iterator[Batch]:
+        yield from self._by_ref.get(EVERYONE, ())
+        yield from self._by_ref.get(ref, ())
 
     def seal(self) -> int:
         self._open = None
@@ -73,6 +84,8 @@ class SendWindow:
         self.latest = batch.number = self.latest + 1
         self.cost += batch.cost
         self._unwritten.append(batch)
+        for ref in batch.addressees:
+            self._by_ref[ref].append(batch)
         self._open = batch
         return True
 
@@ -102,6 +115,10 @@ class SendWindow:
                 batch = queue.popleft()
                 self.confirmed = batch.number
                 self.cost -= batch.cost
+                for ref in batch.addressees:
+                    self._by_ref[ref].popleft()
+                    if not self._by_ref[ref]:
+                        del self._by_ref[ref]
                 if queue is self._written:
                     self._written_cost -= batch.cost
                 if batch is self._open:

@@ -1,9 +1,9 @@
 """The sending half of a life: its window, each recipient's floor, and who is given up."""
 
+import heapq
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
 
 from . import peer_frames
 from .flow import FlowLimits
@@ -23,7 +23,6 @@ class Track:
     # How many messages this life had sent when it first learned of the member.
     sent_before: int
     acked: int = 0
-    stuck: bool = False
 
     def carries(self, topic: str) -> bool:
         return self.reach is None or topic in self.reach
@@ -46,6 +45,8 @@ class QueuedSend:
     provoked: bool = False
     # In place of `lives`, since the roster may change while a message waits.
     choose: Callable[[], frozenset[Life]] | None = None
+    # The peers that `choose` picks lives of. With None, it picks this life's mesh.
+    ids: frozenset[str] | None = None
 
     def recipients(self) -> frozenset[Life] | None:
         return self.choose() if self.choose else self.lives
@@ -60,13 +61,20 @@ class Sender:
         # Each with its `sent_before`.
         self._departed: OrderedDict[Life, int] = OrderedDict()
         self._refused: set[Life] = set()
+        self._by_ref: dict[int, Track] = {}
+        self._free_refs: list[int] = []
+        # By ref.
+        self._stuck: dict[int, Life] = {}
+        # The refs that a message for everyone lists while anyone is refused. None when out of date.
+        self._unrefused: frozenset[int] | None = None
         self._flush_to = self._flushed = self._sent = 0
 
     def track(self, life: Life, reach: Reach) -> None:
-        used = {track.ref for track in self.tracks.values()}
-        ref = next(ref for ref in count() if ref not in used)
+        ref = heapq.heappop(self._free_refs) if self._free_refs else len(self.tracks)
         first, sent_before = life not in self._departed, self._departed.pop(life, self._sent)
-        self.tracks[life] = Track(ref, reach, self.window.seal(), first, sent_before)
+        track = Track(ref, reach, self.window.seal(), first, sent_before)
+        self.tracks[life] = self._by_ref[ref] = track
+        self._unrefused = None
         self._write_track(life)
 
     def untrack(self, life: Life, acked: int = 0) -> int:
@@ -75,6 +83,10 @@ class Sender:
         track = self.tracks.pop(life, None)
         if track is None:
             return 0
+        del self._by_ref[track.ref]
+        heapq.heappush(self._free_refs, track.ref)
+        self._stuck.pop(track.ref, None)
+        self._unrefused = None
         self._departed[life] = track.sent_before
         if len(self._departed) > REMEMBERED:
             self._departed.popitem(last=False)
@@ -91,6 +103,7 @@ class Sender:
         if life not in self.tracks:
             return 0
         self._refused.add(life)
+        self._unrefused = None
         return self._owed(self.tracks[life])
 
     def sent_since_tracking(self, life: Life) -> int:
@@ -98,13 +111,17 @@ class Sender:
 
     def handle_stuck(self, frame: Stuck) -> None:
         if track := self.tracks.get(frame.life):
-            track.stuck, track.acked = frame.stuck, max(track.acked, frame.acked)
+            track.acked = max(track.acked, frame.acked)
+            if frame.stuck:
+                self._stuck[track.ref] = frame.life
+            else:
+                self._stuck.pop(track.ref, None)
 
     def resume(self) -> None:
         self.online, self._flushed = True, 0
         self.window.rewind()
-        for life, track in self.tracks.items():
-            track.stuck = False
+        self._stuck.clear()
+        for life in self.tracks:
             self._write_track(life)
 
     def send_unreliable(self, pending: QueuedSend) -> None:
@@ -128,12 +145,11 @@ class Sender:
 
     def give_up(self, waiting: Iterable[QueuedSend]) -> list[tuple[Life, int]]:
         """Sets new floors for the stuck members that hold up others, and says what each lost."""
-        stuck = [life for life, track in self.tracks.items() if track.stuck]
         oldest = next(iter(self.window), None)
-        if not (self.online and stuck and oldest and self._others_wait(waiting)):
+        if not (self.online and self._stuck and oldest and self._others_wait(waiting)):
             return []
         losses = []
-        for life in stuck:
+        for life in self._stuck.values():
             track = self.tracks[life]
             if track.is_owed(oldest):
                 losses.append((life, self._owed(track)))
@@ -150,27 +166,34 @@ class Sender:
             self._flushed = self.window.written
             self._write(peer_frames.flush(self._slot))
 
-    def _audience(self, pending: QueuedSend) -> Iterable[Track]:
-        chosen = pending.recipients()
-        lives = self.tracks.keys() if chosen is None else chosen
-        if pending.kind == MESSAGES and self._refused:
-            lives = frozenset(lives - self._refused)
-        return (self.tracks[life] for life in lives if life in self.tracks)
-
     def _refs(self, pending: QueuedSend) -> frozenset[int] | None:
-        if pending.lives is None and not (pending.choose or self._refused):
-            return None
-        return frozenset(t.ref for t in self._audience(pending))
+        """None stands for everyone who is tracked."""
+        lives = pending.recipients()
+        if lives is not None:
+            return self._refs_of(lives, self._refused if pending.kind == MESSAGES else ())
+        if self._refused and self._unrefused is None:
+            self._unrefused = self._refs_of(self.tracks, self._refused)
+        return self._unrefused if self._refused else None
+
+    def _refs_of(self, lives: Iterable[Life], excluded: Container[Life]) -> frozenset[int]:
+        tracks = self.tracks
+        return frozenset(tracks[x].ref for x in lives if x in tracks and x not in excluded)
+
+    def _unstuck(self, refs: frozenset[int] | None) -> Iterator[Track]:
+        for ref in self._by_ref if refs is None else refs:
+            if ref in self._by_ref and ref not in self._stuck:
+                yield self._by_ref[ref]
 
     def _others_wait(self, waiting: Iterable[QueuedSend]) -> bool:
         for pending in waiting:
-            if any(not t.stuck and t.carries(pending.topic) for t in self._audience(pending)):
+            if any(track.carries(pending.topic) for track in self._unstuck(self._refs(pending))):
                 return True
-        healthy = [track for track in self.tracks.values() if not track.stuck]
-        return any(t.is_owed(batch) for batch in self.window.past_allowance() for t in healthy)
+        held = self.window.past_allowance()
+        return any(track.is_owed(batch) for batch in held for track in self._unstuck(batch.refs))
 
     def _owed(self, track: Track) -> int:
-        return sum(b.count for b in self.window if b.kind == MESSAGES and track.is_owed(b))
+        batches = self.window.addressed_to(track.ref)
+        return sum(b.count for b in batches if b.kind == MESSAGES and track.is_owed(b))
 
     def _write_track(self, life: Life) -> None:
         if self.online:

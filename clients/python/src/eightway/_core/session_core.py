@@ -1,6 +1,6 @@
 """One slot: ties together the roster, the sender, the receiver and the transfers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from . import events, peer_frames, signals
 from . import relay_frames as frames
@@ -66,7 +66,7 @@ class SessionCore:
     def mesh_members(self) -> frozenset[Life]:
         return frozenset(self.roster.seated_in(self.own_path))
 
-    def recipients(self, ids: list[str], topic: str) -> frozenset[Life]:
+    def recipients(self, ids: Iterable[str], topic: str) -> frozenset[Life]:
         own = self.own_path
         return frozenset(filter(None, (self.roster.recipient(id, topic, own) for id in ids)))
 
@@ -262,7 +262,7 @@ class SessionCore:
         self.transfers.depart(life, EightwayError("refused", "The other peer was refused."))
         self._undelivered(member, self.sender.reject(life) + self.send_queue.waiting_for(life))
         self.emit(events.Left(member.snapshot, "refused"))
-        member.refused = True
+        self.roster.hide(member)
 
     def _undelivered(self, member: RosterEntry, count: int) -> None:
         if count and not member.refused:

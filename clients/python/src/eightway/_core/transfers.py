@@ -1,5 +1,7 @@
 """The state of streams and files, at both ends."""
 
+from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -22,6 +24,7 @@ MAX_OPEN = 1024
 class Outgoing:
     life: Life
     id: int
+    name: str
     size: int | None
     limit: int
     sent: int = 0
@@ -29,6 +32,8 @@ class Outgoing:
     accepted: bool = False
     done: bool = False
     error: EightwayError | None = None
+    # Wakes this transfer's task alone, since thousands of others may be waiting.
+    on_change: Callable[[], None] = field(default=lambda: None)
 
 
 @dataclass(eq=False)
@@ -44,84 +49,153 @@ class Incoming(Event):
     # Set by `end`, and empty for a stream.
     digest: bytes | None = None
     error: EightwayError | None = None
+    on_change: Callable[[], None] = field(default=lambda: None)
+
+
+@dataclass
+class PeerTransfers:
+    """The streams and files between this life and one other."""
+
+    # Those whose `open` has been sent, and how many of them are files.
+    outgoing: dict[int, Outgoing] = field(default_factory=dict)
+    offered_files: int = 0
+    unoffered: OrderedDict[int, Outgoing] = field(default_factory=OrderedDict)
+    in_flight: int = 0
+    # Writers that have credit, and wait for `in_flight` to fall.
+    blocked: dict[Outgoing, None] = field(default_factory=dict)
+    incoming: dict[int, Incoming] = field(default_factory=dict)
+    # The files that the app reads: those that have credit, and those that wait for it.
+    accepted: set[int] = field(default_factory=set)
+    unaccepted: OrderedDict[int, Incoming] = field(default_factory=OrderedDict)
+
+    def settle(self, count: int) -> None:
+        """That many bytes are no longer in flight."""
+        self.in_flight -= count
+        if count and self.in_flight < IN_FLIGHT:
+            for out in self.blocked:
+                out.on_change()
+            self.blocked.clear()
 
 
 class Transfers:
     def __init__(self, send_queue: SendQueue, flow: FlowLimits) -> None:
-        self._piece = min(PIECE, flow.window // 4)
+        self._flow, self._piece = flow, min(PIECE, flow.window // 4)
         self._send_queue, self._send = send_queue, send_queue.signal
         self._ids = count(1)
-        self._outgoing: dict[Life, dict[int, Outgoing]] = {}
-        self._incoming: dict[Life, dict[int, Incoming]] = {}
+        self._peers: dict[Life, PeerTransfers] = {}
 
     def open(self, life: Life, name: str, size: int | None) -> Outgoing:
-        table = self._outgoing.setdefault(life, {})
-        if len(table) >= MAX_OPEN:
+        peer = self._peer(life)
+        out = Outgoing(life, next(self._ids), name, size, FIRST_LIMIT if size is None else 0)
+        if size is not None and peer.offered_files >= self._flow.offered_files:
+            peer.unoffered[out.id] = out
+        elif len(peer.outgoing) >= MAX_OPEN:
             raise EightwayError("busy", f"{MAX_OPEN} transfers to that peer are open already.")
-        out = Outgoing(life, next(self._ids), size, FIRST_LIMIT if size is None else 0)
-        table[out.id] = out
-        self._send(life, Signal(signals.OPEN, out.id, size=size, name=name))
+        else:
+            self._offer(peer, out)
         return out
 
     def room(self, out: Outgoing) -> int:
-        """How much it may write now."""
-        in_flight = sum(o.sent - o.received for o in self._outgoing.get(out.life, {}).values())
-        return min(self._piece, out.limit - out.sent) if in_flight < IN_FLIGHT else 0
+        """How much an open transfer may write now. After a 0, wait for `on_change`."""
+        peer, allowed = self._peers[out.life], min(self._piece, out.limit - out.sent)
+        if allowed and peer.in_flight >= IN_FLIGHT:
+            peer.blocked[out] = None
+            return 0
+        return allowed
+
+    def wrote(self, out: Outgoing, count: int) -> None:
+        out.sent += count
+        self._peers[out.life].in_flight += count
 
     def end(self, out: Outgoing, digest: bytes) -> None:
         self._send(out.life, Signal(signals.END, out.id, data=digest))
         if out.size is None:
-            out.done = True
-            self._outgoing.get(out.life, {}).pop(out.id, None)
+            self._finish(out, None)
 
     def abort(self, out: Outgoing, error: EightwayError) -> None:
-        if self._outgoing.get(out.life, {}).pop(out.id, None):
+        if out.error or out.done:
+            return
+        if self._peers[out.life].unoffered.pop(out.id, None):
             out.error = error
+            out.on_change()
+        else:
+            # Ahead of the next `open`, for which it makes room at the reader.
             self._send(out.life, signals.failure(signals.ABORT, out.id, error))
+            self._finish(out, error)
 
     def read(self, into: Incoming) -> bytes:
-        """Takes what has come and makes room for more, which also accepts a file."""
+        """Takes what has come and makes room for more, which also accepts a file in its turn."""
         data = bytes(into.buffer)
         into.buffer.clear()
-        if self._is_open(into) and into.limit < into.received + READ_AHEAD:
-            into.limit = into.received + READ_AHEAD
-            self._credit(into)
+        peer = self._holder(into)
+        if peer and (into.size is None or into.id in peer.accepted):
+            self._raise_limit(into)
+        elif peer and into.digest is None:
+            peer.unaccepted[into.id] = into
+            self._accept_next(peer)
         return data
 
     def stored(self, into: Incoming) -> None:
-        self._forget(into)
         self._send(into.life, Signal(signals.DONE, into.id))
+        self._forget(into)
 
     def reject(self, into: Incoming, error: EightwayError, provoked: bool = False) -> None:
-        if self._forget(into):
+        if self._holder(into):
             into.error = error
             self._send(into.life, signals.failure(signals.REJECT, into.id, error), provoked)
+            self._forget(into)
 
     def fail(self, life: Life, error: EightwayError) -> None:
-        for out in list(self._outgoing.get(life, {}).values()):
+        if not (peer := self._peers.get(life)):
+            return
+        # Those that wait go first, or each would get its turn only to fail.
+        for out in [*peer.unoffered.values(), *peer.outgoing.values()]:
             self.abort(out, error)
-        for into in list(self._incoming.get(life, {}).values()):
+        for into in [*peer.unaccepted.values(), *peer.incoming.values()]:
             if into.digest is None:
                 self.reject(into, error)
 
     def depart(self, life: Life, error: EightwayError) -> None:
         self.fail(life, error)
-        self._outgoing.pop(life, None)
-        self._incoming.pop(life, None)
+        self._peers.pop(life, None)
 
     def handle(self, life: Life, sender: Member, signal: Signal) -> Incoming | None:
         """Returns the transfer that the signal opens, if it does."""
+        peer = self._peer(life)
         if signal.kind == signals.OPEN:
             return self._opened(life, sender, signal)
         if signal.kind in (signals.DATA, signals.END, signals.ABORT):
-            if into := self._incoming.get(life, {}).get(signal.id):
-                self._from_writer(into, signal)
-        elif out := self._outgoing.get(life, {}).get(signal.id):
-            self._from_reader(out, signal)
+            if into := peer.incoming.get(signal.id):
+                self._from_writer(peer, into, signal)
+                into.on_change()
+        elif out := peer.outgoing.get(signal.id):
+            self._from_reader(peer, out, signal)
         return None
 
+    def _peer(self, life: Life) -> PeerTransfers:
+        if life not in self._peers:
+            self._peers[life] = PeerTransfers()
+        return self._peers[life]
+
+    def _offer(self, peer: PeerTransfers, out: Outgoing) -> None:
+        peer.outgoing[out.id] = out
+        peer.offered_files += out.size is not None
+        self._send(out.life, Signal(signals.OPEN, out.id, size=out.size, name=out.name))
+
+    def _finish(self, out: Outgoing, error: EightwayError | None) -> None:
+        peer = self._peers[out.life]
+        out.done, out.error = error is None, error
+        out.on_change()
+        del peer.outgoing[out.id]
+        peer.blocked.pop(out, None)
+        peer.settle(out.sent - out.received)
+        if out.size is not None:
+            peer.offered_files -= 1
+            if peer.unoffered:
+                self._offer(peer, peer.unoffered.popitem(last=False)[1])
+
     def _opened(self, life: Life, sender: Member, signal: Signal) -> Incoming | None:
-        table = self._incoming.setdefault(life, {})
+        table = self._peers[life].incoming
         if signal.id in table:
             return None
         if len(table) >= MAX_OPEN:
@@ -132,7 +206,7 @@ class Transfers:
         table[signal.id] = Incoming(life, signal.id, sender, signal.name, signal.size, limit)
         return table[signal.id]
 
-    def _from_writer(self, into: Incoming, signal: Signal) -> None:
+    def _from_writer(self, peer: PeerTransfers, into: Incoming, signal: Signal) -> None:
         if signal.kind == signals.ABORT:
             into.error = signal.error
             self._forget(into)
@@ -141,6 +215,8 @@ class Transfers:
             return
         elif signal.kind == signals.END:
             into.digest = signal.data
+            # An empty file can end with no credit, and then needs no turn.
+            peer.unaccepted.pop(into.id, None)
             if into.size is None:
                 self._forget(into)
                 self._send_queue.withdraw_credit(into.life, into.id)
@@ -154,23 +230,41 @@ class Transfers:
             into.buffer += signal.data
             self._credit(into)
 
-    def _from_reader(self, out: Outgoing, signal: Signal) -> None:
+    def _from_reader(self, peer: PeerTransfers, out: Outgoing, signal: Signal) -> None:
         if signal.kind == signals.CREDIT:
             out.accepted, out.limit = True, max(out.limit, signal.limit)
-            out.received = min(out.sent, max(out.received, signal.received))
+            before, out.received = out.received, min(out.sent, max(out.received, signal.received))
+            peer.settle(out.received - before)
+            out.on_change()
         elif signal.kind == signals.REJECT:
-            out.error = signal.error
-            del self._outgoing[out.life][out.id]
+            self._finish(out, signal.error)
         elif signal.kind == signals.DONE and out.sent == out.size:
-            out.done = True
-            del self._outgoing[out.life][out.id]
+            self._finish(out, None)
+
+    def _accept_next(self, peer: PeerTransfers) -> None:
+        if peer.unaccepted and len(peer.accepted) < self._flow.accepted_files:
+            id, into = peer.unaccepted.popitem(last=False)
+            peer.accepted.add(id)
+            self._raise_limit(into)
+
+    def _raise_limit(self, into: Incoming) -> None:
+        if into.limit < into.received + READ_AHEAD:
+            into.limit = into.received + READ_AHEAD
+            self._credit(into)
 
     def _credit(self, into: Incoming) -> None:
         credit = Signal(signals.CREDIT, into.id, received=into.received, limit=into.limit)
         self._send(into.life, credit)
 
-    def _is_open(self, into: Incoming) -> bool:
-        return self._incoming.get(into.life, {}).get(into.id) is into
+    def _holder(self, into: Incoming) -> PeerTransfers | None:
+        """None once the transfer is over."""
+        peer = self._peers.get(into.life)
+        return peer if peer and peer.incoming.get(into.id) is into else None
 
-    def _forget(self, into: Incoming) -> bool:
-        return self._is_open(into) and bool(self._incoming[into.life].pop(into.id))
+    def _forget(self, into: Incoming) -> None:
+        if peer := self._holder(into):
+            del peer.incoming[into.id]
+            peer.unaccepted.pop(into.id, None)
+            peer.accepted.discard(into.id)
+            self._accept_next(peer)
+            into.on_change()
