@@ -5,7 +5,6 @@
 //
 // For a self-signed certificate, name it in $NODE_EXTRA_CA_CERTS.
 
-import {Blob} from "node:buffer";
 import {randomUUID, webcrypto} from "node:crypto";
 import {once} from "node:events";
 import fs from "node:fs";
@@ -27,6 +26,8 @@ const ACTIONS = ["text", "base64", "info", "file", "invite", "accept", "decline"
 /** Room for a message of the greatest size with every byte escaped. */
 const LINE_LIMIT = 6 * (4 << 20) + 65536;
 const WAITING_INVITATIONS = 256;
+
+const {O_APPEND, O_CREAT, O_EXCL, O_NONBLOCK, O_RDONLY, O_WRONLY} = fs.constants;
 
 const invalid = (message) => new EightwayError("invalid", message);
 const failure = (error) => ({reason: error.reason || "file", message: error.message});
@@ -108,6 +109,34 @@ async function* lines(input) {
   yield Buffer.concat(parts);
 }
 
+const replaced = () =>
+  new EightwayError("file", "the file was moved, deleted or replaced during the transfer");
+const isSameFile = (a, b) => a.dev === b.dev && a.ino === b.ino;
+let lastUse = Promise.resolve();
+
+/** Opens a file only while `work` runs, and one at a time, however many transfers there are. */
+function withFile(file, flags, work) {
+  const use = lastUse.then(async () => {
+    // Without O_NONBLOCK, a pipe that has taken the file's place would hold up every transfer.
+    const handle = await fs.promises.open(file, flags | O_NONBLOCK);
+    try {
+      return await work(handle, await handle.stat({bigint: true}));
+    } finally {
+      await handle.close();
+    }
+  });
+  lastUse = use.then(() => {}, () => {});
+  return use;
+}
+
+/** Like `withFile`, but fails unless it is still the file that `first` describes. */
+function reopen(file, flags, first, work) {
+  return withFile(file, flags, (handle, status) => {
+    if (!isSameFile(status, first)) throw replaced();
+    return work(handle, status);
+  }).catch((error) => Promise.reject(error.code === "ENOENT" ? replaced() : error));
+}
+
 /** Stores a file under a safe form of its name that overwrites nothing, and returns the path. */
 async function store(file, folder, signal) {
   const last = file.name.split(/[/\\]/).filter(Boolean).pop() || "";
@@ -119,9 +148,17 @@ async function store(file, folder, signal) {
   const stem = letters.join("") || "file";
 
   const part = path.join(folder, `.${randomUUID()}.part`);
-  const handle = await fs.promises.open(part, "wx");
-  let target;
-  function close() {
+  let draft, target;
+  // A file that waits for its turn has nothing on the disk.
+  function write(bytes) {
+    if (draft) return reopen(part, O_WRONLY | O_APPEND, draft, (handle) => handle.writeFile(bytes));
+    return withFile(part, O_WRONLY | O_CREAT | O_EXCL, (handle, status) => {
+      draft = status;
+      return handle.writeFile(bytes);
+    });
+  }
+  async function close() {
+    if (!draft) await write("");
     for (let number = 1; ; number++) {
       target = path.join(folder, `${stem}${number > 1 ? ` (${number})` : ""}${ending}`);
       try {
@@ -132,24 +169,40 @@ async function store(file, folder, signal) {
     }
   }
   try {
-    await file.save({write: (bytes) => handle.writeFile(bytes), close}, {signal});
+    await file.save({write, close}, {signal});
   } finally {
-    fs.unlinkSync(part);
-    await handle.close();
+    fs.rmSync(part, {force: true});
   }
   return target;
 }
 
+/** As much of a Blob as `sendFile` uses. It reads nothing until a slice is asked for. */
 async function load(file) {
   if (!fs.statSync(file).isFile()) throw new Error(`${file} is not a file`);
-  return fs.openAsBlob ? fs.openAsBlob(file) : new Blob([await fs.promises.readFile(file)]);
+  const absolute = path.resolve(file);
+  const first = await withFile(absolute, O_RDONLY, (handle, status) => status);
+  const size = Number(first.size);
+  const read = (start, end) => reopen(absolute, O_RDONLY, first, async (handle, status) => {
+    if (status.size !== first.size || status.mtimeNs !== first.mtimeNs) {
+      throw new EightwayError("file", "the file changed while it was being sent");
+    }
+    const bytes = new Uint8Array(Math.min(end, size) - start);
+    for (let at = 0; at < bytes.length; ) {
+      const {bytesRead} = await handle.read(bytes, at, bytes.length - at, start + at);
+      if (bytesRead === 0) throw new EightwayError("file", "the file shrank while it was sent");
+      at += bytesRead;
+    }
+    return bytes.buffer;
+  });
+  return {size, slice: (start, end) => ({arrayBuffer: () => read(start, end)})};
 }
 
 class Conversation {
   constructor(flags) {
     this.flags = flags;
-    this.transfers = new Set();
-    this.stopping = new AbortController();
+    /** Each has a controller of its own: adding a listener to a shared signal scans the others. */
+    this.transfers = new Map();
+    this.isStopping = false;
     this.invitations = new Map();
     this.hasInputEnded = false;
   }
@@ -182,15 +235,16 @@ class Conversation {
     }
     for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => this.stop());
     await this.showEvents().catch((error) => this.complain(error));
-    await Promise.all(this.transfers);
+    await Promise.all(this.transfers.keys());
     if (flags.private) await Promise.all([this.advertiser.stop(), this.browser.stop()]);
   }
 
   /** A signal allows a moment for what is under way to arrive. A second one does not. */
   stop() {
-    if (this.stopping.signal.aborted) process.exit(1);
+    if (this.isStopping) process.exit(1);
     if (!this.flags.stay && !this.hasInputEnded) process.exitCode = 1;
-    this.stopping.abort();
+    this.isStopping = true;
+    for (const controller of this.transfers.values()) controller.abort();
     this.session.leave();
     setTimeout(() => this.session.leave({flush: false}), 1000);
     setTimeout(() => process.exit(1), 3000);
@@ -225,7 +279,7 @@ class Conversation {
       case "connecting": return this.emit("connecting", {id, name});
       case "notConnected": return this.emit("not_connected", {id, ...failure(event.error)});
       case "stream": return event.stream.decline();
-      case "file": return this.track(this.receiveFile(event.file));
+      case "file": return this.track((signal) => this.receiveFile(event.file, signal));
       case "undelivered":
         process.exitCode = 1;
         return this.emit("undelivered", {to: id, count: event.count});
@@ -287,7 +341,7 @@ class Conversation {
       }
       this.hasInputEnded = true;
       if (this.flags.stay) return;
-      while (this.transfers.size > 0) await Promise.all(this.transfers);
+      while (this.transfers.size > 0) await Promise.all(this.transfers.keys());
       await this.session.flush();
     } catch (error) {
       // The loss of the seat and each undelivered message are told as events.
@@ -307,7 +361,9 @@ class Conversation {
     if ("decline" in request) this.answer(request.decline, false);
     if ("file" in request) {
       const {name = path.basename(file)} = request;
-      for (const id of this.recipients(to)) this.track(this.sendFile(file, name, id));
+      for (const id of this.recipients(to)) {
+        this.track((signal) => this.sendFile(file, name, id, signal));
+      }
     }
     if (data !== undefined) await this.session.send(data, {topic, to, reliable});
   }
@@ -322,14 +378,17 @@ class Conversation {
     throw new EightwayError("unknown_peer", "a recipient is not in the roster");
   }
 
-  track(transfer) {
-    this.transfers.add(transfer);
+  track(start) {
+    const controller = new AbortController();
+    if (this.isStopping) controller.abort();
+    const transfer = start(controller.signal);
+    this.transfers.set(transfer, controller);
     transfer.then(() => this.transfers.delete(transfer));
   }
 
-  async sendFile(file, name, to) {
+  async sendFile(file, name, to, signal) {
     try {
-      await this.session.sendFile(await load(file), to, {name, signal: this.stopping.signal});
+      await this.session.sendFile(await load(file), to, {name, signal});
       this.emit("file_sent", {to, name});
     } catch (error) {
       this.emit("file_failed", {to, name, ...failure(error)});
@@ -337,12 +396,12 @@ class Conversation {
     }
   }
 
-  async receiveFile(file) {
+  async receiveFile(file, signal) {
     const {sender: {id: from}, name, size} = file;
     const folder = this.flags["receive-dir"];
     try {
       if (!folder) throw new EightwayError("declined", "the receiver takes no files");
-      this.emit("file", {from, name, size, path: await store(file, folder, this.stopping.signal)});
+      this.emit("file", {from, name, size, path: await store(file, folder, signal)});
     } catch (error) {
       file.decline(folder ? "the receiver cannot store it" : error.message);
       this.emit("file_failed", {from, name, ...failure(error)});

@@ -36,7 +36,6 @@ async function guarded(transfer, signal, work) {
 
 /** @param {Outgoing} transfer @param {Blob} blob @param {TransferOptions} options */
 export function sendFile(transfer, blob, {signal, onProgress = () => {}}) {
-  const hash = new SHA256();
   const report = () => onProgress(transfer.isDone ? blob.size : transfer.received, blob.size);
   /** @param {() => boolean} isReady */
   async function until(isReady) {
@@ -47,7 +46,8 @@ export function sendFile(transfer, blob, {signal, onProgress = () => {}}) {
     if (transfer.failure) throw transfer.failure;
   }
   return guarded(transfer, signal, async () => {
-    await until(() => transfer.limit > 0 || blob.size === 0);
+    await until(() => transfer.limit > 0 || (blob.size === 0 && transfer.isOffered));
+    const hash = new SHA256();
     for (let at = 0; at < blob.size; at += SLICE) {
       const bytes = new Uint8Array(await blob.slice(at, at + SLICE).arrayBuffer());
       hash.update(bytes);

@@ -95,7 +95,7 @@ export class Invitations {
 
   /** @param {Member} snapshot */
   isUnknownToApp({id}) {
-    const {present} = this.rosterSync.roster;
+    const present = this.rosterSync.roster.withID(id).filter((member) => !member.isRefused);
     return ![...this.waits, ...present].some(({snapshot}) => snapshot.id === id);
   }
 

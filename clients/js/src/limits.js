@@ -46,4 +46,8 @@ export const FLOW = {
   unread: 4 << 20,
   /** With this many provoked `reject`s waiting, a peer that provokes another is refused. */
   provokedRejects: 65536,
+  /** How many files may be offered to one peer and unfinished. Further offers wait. */
+  offeredFiles: 512,
+  /** How many files from one peer have credit at a time. Further reads wait. */
+  acceptedFiles: 16,
 };

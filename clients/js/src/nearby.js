@@ -44,7 +44,7 @@ export function makeBrowser(core, ownID) {
       checkSize("the context", context.length, LABEL);
       if (!(timeout >= 0)) throw invalid("a timeout is a number of milliseconds");
       timeout = Math.min(Math.ceil(timeout), LONGEST_INVITATION);
-      const member = core.roster.present.find((m) => m.snapshot.id === peer && peer !== ownID);
+      const member = core.roster.withID(peer).find((m) => !m.isRefused && peer !== ownID);
       if (!member) throw new EightwayError("unknown_peer", `${peer} is not advertising`);
       const id = ++core.peerCore.lastInvitation;
       core.sendQueue.signal(member, {type: "invite", id, life, timeout, context});

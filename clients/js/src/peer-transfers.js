@@ -1,5 +1,6 @@
 import {EightwayError} from "./error.js";
 import {BULK_IN_FLIGHT, OPEN_TRANSFERS} from "./limits.js";
+import {Queue} from "./queue.js";
 import {Incoming, Outgoing} from "./transfer.js";
 
 /** @typedef {import("./frames.js").Frame} Frame */
@@ -12,19 +13,31 @@ export class PeerTransfers {
   /**
    * @param {import("./roster-entry.js").RosterEntry} member
    * @param {import("./send-queue.js").SendQueue} sendQueue
+   * @param {(peer: PeerTransfers) => void} onWait Asks for calls of `advance`, while `isWaiting`.
    */
-  constructor(member, sendQueue) {
+  constructor(member, sendQueue, onWait) {
     this.member = member;
     this.sendQueue = sendQueue;
+    this.onWait = onWait;
     /** @type {Map<number, Outgoing>} */
     this.outgoing = new Map();
+    this.offeredFiles = 0;
+    /** @type {Queue<Outgoing>} One that fails stays here until its turn, and is then skipped. */
+    this.unoffered = new Queue();
     /** @type {Map<number, Incoming>} */
     this.incoming = new Map();
+    this.acceptedFiles = 0;
+    /** @type {Set<Incoming>} Files that the app reads, and that wait for their first credit. */
+    this.unaccepted = new Set();
     /** @type {Set<Outgoing>} Writers that have credit, and wait for room on the way. */
     this.blocked = new Set();
     /** @type {Set<Incoming>} */
     this.creditsDue = new Set();
     this.inFlight = 0;
+  }
+
+  get isWaiting() {
+    return this.blocked.size > 0 || this.creditsDue.size > 0;
   }
 
   get hasRoom() {
@@ -35,8 +48,38 @@ export class PeerTransfers {
   open(id, name, size) {
     const transfer = new Outgoing(this, id, name, size);
     this.outgoing.set(id, transfer);
-    transfer.signal({type: "open", size: size === null ? 0 : size + 1, name});
+    if (size === null) {
+      transfer.offer();
+    } else {
+      this.unoffered.push(transfer);
+      this.offerNext();
+    }
     return transfer;
+  }
+
+  offerNext() {
+    const {offeredFiles} = this.sendQueue.uplink.flow;
+    while (this.unoffered.length > 0 && this.offeredFiles < offeredFiles) {
+      const file = this.unoffered.shift();
+      if (file.failure) continue;
+      this.offeredFiles++;
+      file.offer();
+    }
+  }
+
+  /** @param {Incoming} file */
+  accept(file) {
+    if (this.holds(file)) this.unaccepted.add(file);
+    this.acceptNext();
+  }
+
+  acceptNext() {
+    for (const file of this.unaccepted) {
+      if (this.acceptedFiles >= this.sendQueue.uplink.flow.acceptedFiles) return;
+      this.unaccepted.delete(file);
+      this.acceptedFiles++;
+      file.raiseLimit();
+    }
   }
 
   /**
@@ -46,7 +89,8 @@ export class PeerTransfers {
   handle(signal) {
     const {type, id} = signal;
     const incoming = this.incoming.get(id);
-    const outgoing = this.outgoing.get(id);
+    const held = this.outgoing.get(id);
+    const outgoing = held && held.isOffered ? held : null;
     const failure = () => new EightwayError(signal.reason, signal.message);
     if (type === "open" && !incoming) return this.admit(signal);
     if (type === "data" && incoming) incoming.take(signal.bytes);
@@ -63,6 +107,9 @@ export class PeerTransfers {
    * @param {EightwayError} error
    */
   interrupt(error) {
+    // Those that wait go first, or each would get its turn only to fail.
+    for (const file of [...this.unoffered, ...this.unaccepted]) file.cancel(error);
+    this.unoffered = new Queue();
     for (const transfer of this.incoming.values()) if (!transfer.isEnded) transfer.cancel(error);
     for (const transfer of this.outgoing.values()) transfer.cancel(error);
   }
@@ -100,19 +147,26 @@ export class PeerTransfers {
   /** @param {Outgoing} transfer */
   block(transfer) {
     this.blocked.add(transfer);
-    this.sendQueue.uplink.wantTurn();
+    this.onWait(this);
   }
 
   /** @param {Incoming} transfer */
   oweCredit(transfer) {
-    if (this.incoming.get(transfer.id) === transfer) this.creditsDue.add(transfer);
-    this.sendQueue.uplink.wantTurn();
+    if (!this.holds(transfer)) return;
+    this.creditsDue.add(transfer);
+    this.onWait(this);
   }
 
   /**
-   * Returns whether it was still open.
+   * Whether it is not over yet.
    * @param {{id: number}} transfer
    */
+  holds(transfer) {
+    const {id} = transfer;
+    return this.outgoing.get(id) === transfer || this.incoming.get(id) === transfer;
+  }
+
+  /** @param {{id: number}} transfer */
   forget(transfer) {
     const outgoing = this.outgoing.get(transfer.id);
     const incoming = this.incoming.get(transfer.id);
@@ -120,12 +174,16 @@ export class PeerTransfers {
       this.outgoing.delete(transfer.id);
       this.blocked.delete(outgoing);
       this.inFlight -= outgoing.sent - outgoing.received;
+      if (outgoing.size !== null && outgoing.isOffered) this.offeredFiles--;
       outgoing.change.wakeWaiters();
+      this.offerNext();
     } else if (incoming && incoming === transfer) {
       this.incoming.delete(transfer.id);
       this.creditsDue.delete(incoming);
+      this.unaccepted.delete(incoming);
+      if (incoming.size !== null && incoming.limit > 0) this.acceptedFiles--;
       incoming.change.wakeWaiters();
+      this.acceptNext();
     }
-    return transfer === outgoing || transfer === incoming;
   }
 }

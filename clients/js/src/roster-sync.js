@@ -104,8 +104,7 @@ export class RosterSync {
    */
   reject(member) {
     this.report(member, {type: "left", member: member.snapshot, reason: "refused"});
-    member.isRefused = true;
-    this.roster.refused.add(member);
+    this.roster.refuse(member);
     this.onLeft(member, "refused");
   }
 
@@ -168,7 +167,7 @@ export class RosterSync {
   change(member, changes) {
     const old = member.snapshot;
     const snapshot = Object.freeze({...old, ...changes});
-    member.snapshot = snapshot;
+    this.roster.update(member, snapshot);
     const isSame = sitsIn(old, snapshot.mesh) && old.isAway === snapshot.isAway &&
       infoText(old) === infoText(snapshot);
     if (!isSame) this.report(member, {type: "changed", member: snapshot});

@@ -1,7 +1,11 @@
 import {EightwayError, invalid, violation} from "./error.js";
+import {Groups} from "./groups.js";
 import {DEPARTED, ROSTER} from "./limits.js";
 import {isSameName} from "./names.js";
 import {RosterEntry} from "./roster-entry.js";
+
+/** @param {{home: string, mesh: string | null}} place */
+const seatOf = ({home, mesh}) => (mesh === null ? null : `${home}/${mesh}`.normalize());
 
 /** Everyone that a life can hear or be heard by, and those that it lately could. */
 export class Roster {
@@ -12,12 +16,18 @@ export class Roster {
     this.mesh = "";
     /** @type {Map<string, RosterEntry>} */
     this.byLife = new Map();
+    /** @type {Groups<RosterEntry>} */
+    this.byID = new Groups();
+    /** @type {Groups<RosterEntry>} */
+    this.bySeat = new Groups();
     /** @type {Map<string, RosterEntry>} */
     this.departed = new Map();
     /** @type {number[]} */
     this.freeRefs = [];
     /** @type {Set<RosterEntry>} */
     this.refused = new Set();
+    /** @type {number[] | null} The refs of those present. Null when out of date. */
+    this.presentRefs = null;
   }
 
   get all() {
@@ -34,13 +44,12 @@ export class Roster {
    * @param {string} id
    */
   withID(id) {
-    return this.all.filter(({snapshot}) => snapshot.id === id);
+    return this.byID.get(id);
   }
 
   /** @param {string} home @param {string} mesh */
   seatedIn(home, mesh) {
-    return this.all.filter(({snapshot}) =>
-      snapshot.mesh !== null && isSameName(snapshot.mesh, mesh) && isSameName(snapshot.home, home));
+    return this.bySeat.get(seatOf({home, mesh}));
   }
 
   /** @param {string} life @param {import("../index").Member} snapshot */
@@ -51,8 +60,27 @@ export class Roster {
     member.ref = this.freeRefs.length > 0 ? Number(this.freeRefs.pop()) : this.byLife.size;
     this.departed.delete(life);
     this.byLife.set(life, member);
+    this.byID.add(snapshot.id, member);
+    this.bySeat.add(seatOf(snapshot), member);
     if (member.isRefused) this.refused.add(member);
+    this.presentRefs = null;
     return member;
+  }
+
+  /** @param {RosterEntry} member @param {import("../index").Member} snapshot */
+  update(member, snapshot) {
+    if (snapshot.mesh !== member.snapshot.mesh) {
+      this.bySeat.delete(seatOf(member.snapshot), member);
+      this.bySeat.add(seatOf(snapshot), member);
+    }
+    member.snapshot = snapshot;
+  }
+
+  /** @param {RosterEntry} member */
+  refuse(member) {
+    member.isRefused = true;
+    this.refused.add(member);
+    this.presentRefs = null;
   }
 
   /**
@@ -63,7 +91,10 @@ export class Roster {
     this.freeRefs.push(member.ref);
     member.ref = -1;
     this.byLife.delete(member.life);
+    this.byID.delete(member.snapshot.id, member);
+    this.bySeat.delete(seatOf(member.snapshot), member);
     this.refused.delete(member);
+    this.presentRefs = null;
     this.departed.set(member.life, member);
     if (this.departed.size > DEPARTED) this.departed.delete(this.departed.keys().next().value);
   }
@@ -89,7 +120,10 @@ export class Roster {
   audience(scope, topic) {
     // A signal to one that has left still takes a number, so that it sees a gap if it returns.
     if (scope instanceof RosterEntry) return scope.ref < 0 ? [] : [scope.ref];
-    if (scope === "session") return this.refused.size === 0 ? null : refs(this.present);
+    if (scope === "session") {
+      if (this.refused.size === 0) return null;
+      return this.presentRefs || (this.presentRefs = refs(this.present));
+    }
     if (scope === "mesh") return refs(this.seatedIn(this.home, this.mesh));
     if (!Array.isArray(scope)) {
       throw invalid('"to" must be "session", "mesh" or a list of peer IDs');

@@ -4,6 +4,9 @@ import {Queue} from "./queue.js";
 
 /** @typedef {{kind: number, topic: string, audience: import("./fields.js").Audience}} Envelope */
 
+/** In place of a ref, for the batches that list no recipients. */
+const EVERYONE = -1;
+
 /** A run of messages with one kind, topic and audience. */
 export class Batch {
   /** @param {Envelope} envelope */
@@ -22,7 +25,7 @@ export class Batch {
   /** @param {Envelope} envelope @param {number} size @param {number} limit */
   takes({kind, topic, audience}, size, limit) {
     return this.writer.length + size <= limit && kind === this.kind && topic === this.topic &&
-      String(audience) === String(this.audience);
+      (audience === this.audience || String(audience) === String(this.audience));
   }
 
   /** @param {Uint8Array} message */
@@ -40,6 +43,8 @@ export class SendWindow {
     this.flow = flow;
     /** @type {Queue<Batch>} */
     this.batches = new Queue();
+    /** @type {Map<number, Queue<number>>} The numbers of the batches for each ref. */
+    this.byRef = new Map();
     this.cost = 0;
     this.confirmed = 0;
     /** The newest batch written on this connection, and the cost of those unconfirmed up to it. */
@@ -70,6 +75,15 @@ export class SendWindow {
   }
 
   /**
+   * The numbers of the batches that are for everyone, or list that ref.
+   * @param {number} ref
+   */
+  *addressedTo(ref) {
+    yield* this.byRef.get(EVERYONE) || [];
+    yield* this.byRef.get(ref) || [];
+  }
+
+  /**
    * Returns false if the window is full. An empty one takes anything.
    * @param {Envelope} envelope
    * @param {Uint8Array} message
@@ -81,9 +95,19 @@ export class SendWindow {
     const others = this.cost - (isShared ? batch.cost : 0);
     // A message's length takes up to 4 bytes.
     if (this.cost > 0 && others + batch.cost + 4 + message.length > this.flow.window) return false;
-    if (!isShared) this.batches.push(batch);
+    if (!isShared) this.push(batch);
     this.cost = others + batch.append(message).cost;
     return true;
+  }
+
+  /** @param {Batch} batch */
+  push(batch) {
+    this.batches.push(batch);
+    for (const ref of batch.audience || [EVERYONE]) {
+      const numbers = this.byRef.get(ref) || new Queue();
+      numbers.push(this.latest);
+      this.byRef.set(ref, numbers);
+    }
   }
 
   /** The latest number, with the promise that any further message gets a higher one. */
@@ -112,7 +136,12 @@ export class SendWindow {
   confirm(number) {
     if (number > this.written) throw violation(`batch ${number} is confirmed but not sent`);
     for (; this.confirmed < number; this.confirmed++) {
-      const {cost} = this.batches.shift();
+      const {cost, audience} = this.batches.shift();
+      for (const ref of audience || [EVERYONE]) {
+        const numbers = /** @type {Queue<number>} */ (this.byRef.get(ref));
+        numbers.shift();
+        if (numbers.length === 0) this.byRef.delete(ref);
+      }
       this.cost -= cost;
       this.writtenCost -= cost;
     }

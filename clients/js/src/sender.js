@@ -20,8 +20,10 @@ export class Sender {
     this.receiver = receiver;
     this.onGiveUp = onGiveUp;
     this.window = new SendWindow(uplink.flow);
-    /** @type {Set<RosterEntry>} */
-    this.recipients = new Set();
+    /** @type {Map<number, RosterEntry>} By ref. */
+    this.recipients = new Map();
+    /** @type {{topic: string, count: number} | null} How many the last topic to be shed reaches. */
+    this.reached = null;
     /** @type {Map<RosterEntry, number>} Who is stuck, and since when. */
     this.stuck = new Map();
     /** Whether the present relay has seated this life. */
@@ -59,7 +61,25 @@ export class Sender {
     if (this.isLive && this.uplink.hasRoom) {
       return this.write(0, new Batch(envelope).append(message));
     }
-    for (const member of this.recipients) if (member.isAddressed(envelope)) this.shed++;
+    this.shed += this.countAddressees(envelope);
+  }
+
+  /** @param {{topic: string, audience: import("./fields.js").Audience}} batch */
+  *addressees({topic, audience}) {
+    for (const ref of audience || this.recipients.keys()) {
+      const member = this.recipients.get(ref);
+      if (member && member.isReachedBy(topic)) yield member;
+    }
+  }
+
+  /** @param {Envelope} envelope */
+  countAddressees(envelope) {
+    const {topic, audience} = envelope;
+    if (audience) return [...this.addressees(envelope)].length;
+    if (!this.reached || this.reached.topic !== topic) {
+      this.reached = {topic, count: [...this.addressees(envelope)].length};
+    }
+    return this.reached.count;
   }
 
   /** Returns the number that must be confirmed for everything so far to have arrived. */
@@ -91,7 +111,8 @@ export class Sender {
    */
   setReach(member, reach) {
     if (JSON.stringify(reach) === JSON.stringify(member.reach)) return;
-    if (this.recipients.delete(member)) {
+    this.reached = null;
+    if (this.recipients.delete(member.ref)) {
       this.reportUnconfirmed(member);
       this.stuck.delete(member);
       if (this.isLive && this.isTracking) {
@@ -100,7 +121,7 @@ export class Sender {
     }
     member.reach = reach;
     if (!reach) return;
-    this.recipients.add(member);
+    this.recipients.set(member.ref, member);
     if (member.floorsGiven === 0) member.sentBefore = this.sent;
     this.setFloor(member);
   }
@@ -117,12 +138,13 @@ export class Sender {
    * @param {number} last
    */
   blockers(last) {
-    return [...this.stuck].filter(([member]) => !this.owed(member, last).next().done);
+    return [...this.stuck].filter(([member]) => this.isOwed(member, last));
   }
 
   /** @param {{topic: string, audience: import("./fields.js").Audience}} batch */
   isForAnyoneUnstuck(batch) {
-    return [...this.recipients].some((m) => !this.stuck.has(m) && m.isAddressed(batch));
+    for (const member of this.addressees(batch)) if (!this.stuck.has(member)) return true;
+    return false;
   }
 
   /** @param {RosterEntry} member */
@@ -143,7 +165,7 @@ export class Sender {
   /** For a life that ends with batches unconfirmed. */
   abandon() {
     this.isLive = false;
-    for (const member of this.recipients) this.reportUnconfirmed(member);
+    for (const member of this.recipients.values()) this.reportUnconfirmed(member);
   }
 
   /** The relay knows nothing of what this life sent before, whether or not it is the same relay. */
@@ -151,7 +173,7 @@ export class Sender {
     this.isLive = true;
     this.window.rewind();
     this.flushWritten = 0;
-    for (const member of this.recipients) this.track(member);
+    for (const member of this.recipients.values()) this.track(member);
   }
 
   suspend() {
@@ -168,7 +190,7 @@ export class Sender {
   startTracking() {
     if (this.isTracking) return;
     this.isTracking = true;
-    for (const member of this.recipients) this.track(member);
+    for (const member of this.recipients.values()) this.track(member);
   }
 
   /** @param {RosterEntry} member */
@@ -185,19 +207,23 @@ export class Sender {
   }
 
   /** @param {RosterEntry} member @param {number} last */
-  *owed(member, last) {
+  isOwed(member, last) {
     const {window} = this;
     const settled = Math.max(window.confirmed, member.floor, member.acked);
     for (let number = settled + 1; number <= Math.min(last, window.latest); number++) {
-      if (member.isAddressed(window.at(number))) yield window.at(number);
+      if (member.isAddressed(window.at(number))) return true;
     }
+    return false;
   }
 
   /** @param {RosterEntry} member */
   reportUnconfirmed(member) {
+    const settled = Math.max(member.floor, member.acked);
     let count = 0;
-    for (const batch of this.owed(member, Infinity)) {
-      if (batch.kind === MESSAGES) count += batch.count;
+    for (const number of this.window.addressedTo(member.ref)) {
+      const batch = this.window.at(number);
+      const isOwed = number > settled && member.isReachedBy(batch.topic);
+      if (isOwed && batch.kind === MESSAGES) count += batch.count;
     }
     this.reportUndelivered(member, count);
   }

@@ -31,6 +31,8 @@ class Transfer {
     this.limit = size === null ? FIRST_CREDIT : 0;
     /** How much the reader has been sent for certain. */
     this.received = 0;
+    /** False while a file waits at its writer, and the reader knows nothing of it. */
+    this.isOffered = true;
     this.isEnded = false;
     /** @type {EightwayError | null} */
     this.failure = null;
@@ -39,15 +41,12 @@ class Transfer {
     this.change = new Condition();
   }
 
-  /**
-   * Returns whether it was still open.
-   * @param {EightwayError} error
-   */
+  /** @param {EightwayError} error */
   fail(error) {
-    if (!this.peer.forget(this)) return false;
+    if (!this.peer.holds(this)) return;
     this.failure = error;
+    this.peer.forget(this);
     this.onFailure(error);
-    return true;
   }
 
   /**
@@ -56,9 +55,11 @@ class Transfer {
    * @param {boolean} isProvoked Whether it is because the other end went past a limit.
    */
   cancel(error, isProvoked = false) {
-    if (!this.fail(error)) return;
+    if (!this.peer.holds(this)) return;
     const type = this instanceof Outgoing ? "abort" : "reject";
-    this.peer.signal({type, id: this.id, ...failureFields(error)}, isProvoked);
+    // Ahead of the next `open`, for which it makes room at the reader.
+    if (this.isOffered) this.peer.signal({type, id: this.id, ...failureFields(error)}, isProvoked);
+    this.fail(error);
   }
 
   /** @param {Frame} signal */
@@ -76,9 +77,18 @@ export class Outgoing extends Transfer {
    */
   constructor(peer, id, name, size) {
     super(peer, id, name, size);
+    this.isOffered = false;
     this.sent = 0;
     /** The reader has stored the whole file. */
     this.isDone = false;
+  }
+
+  offer() {
+    const {size, name} = this;
+    this.isOffered = true;
+    this.signal({type: "open", size: size === null ? 0 : size + 1, name});
+    // An empty file goes on to its `end` with no credit.
+    if (size === 0) this.change.wakeWaiters();
   }
 
   /**
@@ -124,7 +134,9 @@ export class Outgoing extends Transfer {
   }
 
   done() {
-    if (this.isEnded) this.isDone = this.peer.forget(this);
+    if (!this.isEnded) return;
+    this.isDone = true;
+    this.peer.forget(this);
   }
 }
 
@@ -143,15 +155,16 @@ export class Incoming extends Transfer {
     this.digest = EMPTY;
   }
 
-  /** Null at the end. The first call accepts a file. @returns {Promise<Uint8Array | null>} */
+  /**
+   * Null at the end. The first call accepts a file, in its turn.
+   * @returns {Promise<Uint8Array | null>}
+   */
   async read() {
     while (true) {
       const piece = this.pieces.length > 0 ? this.pieces.shift().written : null;
       if (piece) this.consumed += piece.length;
-      if (this.limit - this.consumed < (CREDIT * 3) / 4) {
-        this.limit = this.consumed + CREDIT;
-        this.peer.oweCredit(this);
-      }
+      if (this.limit > 0) this.raiseLimit();
+      else if (!this.isEnded) this.peer.accept(this);
       if (piece) return piece;
       if (this.failure) throw this.failure;
       if (this.isEnded) break;
@@ -159,6 +172,12 @@ export class Incoming extends Transfer {
     }
     if (this.size === null) this.peer.forget(this);
     return null;
+  }
+
+  raiseLimit() {
+    if (this.limit - this.consumed >= (CREDIT * 3) / 4) return;
+    this.limit = this.consumed + CREDIT;
+    this.peer.oweCredit(this);
   }
 
   /** @param {Uint8Array} bytes */
@@ -181,12 +200,15 @@ export class Incoming extends Transfer {
   /** @param {Uint8Array} digest */
   end(digest) {
     this.isEnded = true;
+    // An empty file can end with no credit, and then needs no turn.
+    this.peer.unaccepted.delete(this);
     // One byte more than a SHA-256 is enough to tell that it is not one.
     this.digest = digest.slice(0, 33);
     this.change.wakeWaiters();
   }
 
   stored() {
-    if (this.peer.forget(this)) this.signal({type: "done"});
+    if (this.peer.holds(this)) this.signal({type: "done"});
+    this.peer.forget(this);
   }
 }

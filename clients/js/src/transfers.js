@@ -13,6 +13,8 @@ export class Transfers {
     this.sendQueue = sendQueue;
     /** @type {Map<RosterEntry, PeerTransfers>} */
     this.peers = new Map();
+    /** @type {Set<PeerTransfers>} Those that have something to do in a turn. */
+    this.waiting = new Set();
     this.lastID = 0;
   }
 
@@ -20,7 +22,7 @@ export class Transfers {
   get isWaitingForWindow() {
     const {hasRoomForBulk, sender} = this.sendQueue;
     return !hasRoomForBulk &&
-      [...this.peers.values()].some((p) => p.blocked.size > 0 && !sender.stuck.has(p.member));
+      [...this.waiting].some((p) => p.blocked.size > 0 && !sender.stuck.has(p.member));
   }
 
   /** @param {string} to @param {string} name @param {number | null} size */
@@ -36,7 +38,8 @@ export class Transfers {
 
   /** @param {RosterEntry} member */
   peer(member) {
-    const peer = this.peers.get(member) || new PeerTransfers(member, this.sendQueue);
+    const peer = this.peers.get(member) ||
+      new PeerTransfers(member, this.sendQueue, (waiter) => this.wait(waiter));
     this.peers.set(member, peer);
     return peer;
   }
@@ -61,7 +64,16 @@ export class Transfers {
     for (const member of this.peers.keys()) this.depart(member, error);
   }
 
+  /** @param {PeerTransfers} peer */
+  wait(peer) {
+    this.waiting.add(peer);
+    this.sendQueue.uplink.wantTurn();
+  }
+
   advance() {
-    for (const peer of this.peers.values()) peer.advance();
+    for (const peer of this.waiting) {
+      peer.advance();
+      if (!peer.isWaiting) this.waiting.delete(peer);
+    }
   }
 }

@@ -3,9 +3,11 @@
 import assert from "node:assert/strict";
 import {createHash, randomBytes} from "node:crypto";
 import {readFileSync} from "node:fs";
+import inspector from "node:inspector";
 import path from "node:path";
 import test from "node:test";
 import {EMPTY, Reader, Writer, hex, unhex, utf8} from "../src/bytes.js";
+import {sendFile} from "../src/files.js";
 import {PeerCore} from "../src/peer-core.js";
 import {FrameReader, fromPeer, fromRelay, signals} from "../src/frames.js";
 import {shakeHands} from "../src/handshake.js";
@@ -322,6 +324,148 @@ test("a file with a wrong digest is damaged, and one past its size is refused", 
     signal({type: "end", id, digest: filled(0)});
     await assert.rejects(blob, {reason});
   }
+});
+
+/** A seated core, with the type and ID of each signal that it has sent since the last look. */
+function withFiles(limits) {
+  const seat = seated({...FLOW, ...limits});
+  const {session, sent, signal} = seat;
+  const signalled = () => sent().filter(({type}) => type === "send")
+    .flatMap(({batch}) => [...unpack(batch).messages].map(parseSignal))
+    .map(({type, id}) => `${type} ${id}`).join(", ");
+  const open = (size) => session.transfers.open(vectors["peer-id"], "", size);
+  /** Mina's offers, with IDs from 0. */
+  const offers = (...sizes) => sizes.map((size, id) => {
+    signal({type: "open", id, size: size === null ? 0 : size + 1, name: ""});
+    return session.transfers.peer(session.roster.byLife.get(life)).incoming.get(id);
+  });
+  return {...seat, signalled, open, offers};
+}
+
+const cancellation = new EightwayError("cancelled", "");
+const read = (transfer) => transfer.read().catch(() => {});
+
+test("files past the limit are offered in order as others end, and streams at once", () => {
+  const {signal, signalled, open} = withFiles({offeredFiles: 2});
+  const files = Array(6).fill(0).map(open);
+  const stream = open(null);
+  assert.equal(signalled(), "open 1, open 2, open 7");
+  for (const transfer of [files[2], stream]) transfer.cancel(cancellation);
+  signal({type: "reject", id: 4, reason: "declined", message: ""});
+  assert.equal(signalled(), "abort 7");
+  assert.deepEqual([files[2].failure, files[3].failure], [cancellation, null]);
+  files[1].end(filled(0));
+  signal({type: "done", id: 2});
+  signal({type: "reject", id: 1, reason: "declined", message: ""});
+  files[3].cancel(cancellation);
+  assert.equal(signalled(), "end 2, open 4, open 5, abort 4, open 6");
+});
+
+test("an empty file ends only after its offer, and another is not read before credit", async () => {
+  const {signal, signalled, open} = withFiles({offeredFiles: 1});
+  const settled = () => new Promise(setImmediate);
+  const slice = () => assert.fail("it was read");
+  const unread = sendFile(open(5), {size: 5, slice}, {}).catch(({reason}) => reason);
+  const empty = sendFile(open(0), {size: 0, slice}, {});
+  await settled();
+  assert.equal(signalled(), "open 1");
+  signal({type: "reject", id: 1, reason: "declined", message: ""});
+  await settled();
+  assert.equal(signalled(), "open 2, end 2");
+  signal({type: "done", id: 2});
+  assert.deepEqual(await Promise.all([unread, empty]), ["declined", undefined]);
+});
+
+test("files past the limit get credit in the order that they were read", () => {
+  const {signal, signalled, offers} = withFiles({acceptedFiles: 2});
+  const incoming = offers(5, 5, 5, 5, 5, 5, null);
+  for (const id of [0, 1, 5, 4, 3, 2, 6, 5]) read(incoming[id]);
+  assert.equal(signalled(), "credit 0, credit 1, credit 6");
+  for (const id of [4, 6]) incoming[id].cancel(cancellation);
+  assert.equal(signalled(), "reject 4, reject 6");
+  incoming[0].stored();
+  incoming[1].cancel(cancellation);
+  assert.equal(signalled(), "done 0, reject 1, credit 5, credit 3");
+  signal({type: "abort", id: 5, reason: "cancelled", message: ""});
+  assert.equal(signalled(), "credit 2");
+});
+
+test("an empty file that has ended needs no turn", async () => {
+  const {signal, signalled, offers} = withFiles({acceptedFiles: 1});
+  const incoming = offers(5, 0, 5);
+  const reads = incoming.map(read);
+  assert.equal(signalled(), "credit 0");
+  signal({type: "end", id: 1, digest: filled(0)});
+  assert.equal(await reads[1], null);
+  incoming[0].stored();
+  assert.equal(signalled(), "done 0, credit 2");
+});
+
+test("an interruption fails the files that wait, without giving them a turn", () => {
+  const {core, signalled, open, offers} = withFiles({offeredFiles: 1, acceptedFiles: 1});
+  const incoming = offers(5, 5);
+  incoming.forEach(read);
+  const outgoing = [5, 5, 5].map(open);
+  signalled();
+  core.handle({type: "open", lane: 4, slot: 1, life, floor: 999, first: false});
+  assert.equal(signalled(), "reject 1, reject 0, abort 1");
+  for (const {failure} of [...incoming, ...outgoing]) assert.equal(failure.reason, "undelivered");
+});
+
+const crowd = (size) => Array.from({length: size}, (_, number) => ({
+  ...member, life: number.toString(16).padStart(32, "0") + "00".repeat(8), mesh: `${number >> 3}`,
+}));
+
+/** Counts the client's function calls: a measure of work that no load on the machine alters. */
+function countCalls(work) {
+  const profiler = new inspector.Session();
+  profiler.connect();
+  profiler.post("Profiler.enable");
+  profiler.post("Profiler.startPreciseCoverage", {callCount: true});
+  work();
+  let calls = 0;
+  profiler.post("Profiler.takePreciseCoverage", (error, {result}) => {
+    const functions = result.filter(({url}) => url.includes("/src/")).flatMap((s) => s.functions);
+    for (const {ranges} of functions) calls += ranges[0].count;
+  });
+  profiler.disconnect();
+  return calls;
+}
+
+function rosterWork(size) {
+  const {core, session, events, failOver} = seated();
+  const records = crowd(size);
+  const inTurns = (step) => () => records.forEach((record) => {
+    step(record);
+    core.turn();
+  });
+  const changed = {source: 2, version: 9, pairs: [["stage", "hen"]]};
+  const send = (to) => session.sendQueue.send(utf8("hi"), "", to, true);
+  const counts = {
+    join: countCalls(() => failOver(...records)),
+    restart: countCalls(failOver) + countCalls(inTurns((record) => core.handle(record))),
+    info: countCalls(inTurns((record) => core.handle({...record, info: changed}))),
+    sends: countCalls(inTurns(({life}) => [[life.slice(0, 32)], "mesh"].forEach(send))),
+    offers: countCalls(inTurns(({life}) => session.transfers.open(life.slice(0, 32), "", 5))),
+    departure: countCalls(inTurns(({life}) =>
+      core.handle({type: "left", slot: 1, life, reason: "left", acked: 0, due: 0}))),
+  };
+  const undelivered = events().filter(({type}) => type === "undelivered");
+  assert.deepEqual(undelivered.map(({count}) => count), Array(size).fill(1));
+  return counts;
+}
+
+test("the work on a roster grows with its size, and no faster", () => {
+  const [small, large] = [256, 1024].map(rosterWork);
+  const isLinear = (name) => small[name] > 0 && large[name] < 5 * small[name];
+  assert.deepEqual(Object.keys(small).filter((name) => !isLinear(name)), []);
+});
+
+test("a roster may have 65,536 members", () => {
+  const {core, failOver} = seated();
+  const [extra, ...records] = crowd(65536);
+  failOver(...records);
+  assert.throws(() => core.handle(extra), {reason: "protocol"});
 });
 
 test("no batch throws, and a malformed frame throws only a violation", () => {
