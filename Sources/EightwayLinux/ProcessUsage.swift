@@ -6,7 +6,7 @@ package struct ProcessUsage {
   package let cpuSeconds: Double
   package let residentBytes: Int
   package let openFiles: Int
-  package let fileLimit = sysconf(Int32(_SC_OPEN_MAX))
+  package let fileLimit = System.fileLimit
 
   package init() {
     cpuSeconds = Double(System.read(CLOCK_PROCESS_CPUTIME_ID)) / 1e9

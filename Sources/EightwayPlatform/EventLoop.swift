@@ -7,6 +7,16 @@ package protocol EventLoop: AnyObject, Sendable {
 
   func execute(_ work: @escaping @Sendable () -> Void)
 
+  /// Does a signature's worth of `work` on another thread, and then calls `finish` on the loop.
+  func offload<Result: Sendable>(
+    _ work: @escaping @Sendable () -> Result, then finish: @escaping (Result) -> Void)
+
+  /// The longest that one turn has taken in the last minute, in nanoseconds.
+  var longestTurn: Int { get }
+
+  /// Bounds the buffers that busy sockets keep for speed.
+  func limitSocketBuffers(to bytes: Int)
+
   func makeAlarm(_ ring: @escaping () -> Void) -> any Alarm
 
   /// `certificate` is asked for each connection, just before `accept`.
@@ -72,6 +82,19 @@ package enum SocketEvent {
   /// The backlog has shrunk.
   case drained
   case closed(Failure)
+}
+
+/// Only a loop that runs a busy relay needs better than these.
+extension EventLoop {
+  package func offload<Result: Sendable>(
+    _ work: @escaping @Sendable () -> Result, then finish: @escaping (Result) -> Void
+  ) {
+    nonisolated(unsafe) let finish = finish
+    execute { finish(work()) }
+  }
+
+  package var longestTurn: Int { 0 }
+  package func limitSocketBuffers(to bytes: Int) {}
 }
 
 extension EventLoop {

@@ -12,6 +12,9 @@ package enum System {
     return String(decoding: name.prefix { $0 != 0 }, as: UTF8.self)
   }
 
+  /// How many descriptors the process may have open.
+  package static var fileLimit: Int { sysconf(Int32(_SC_OPEN_MAX)) }
+
   /// Nil if it is unset or empty.
   package static func environment(_ name: String) -> String? {
     getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }

@@ -28,6 +28,7 @@ package final class Relay: @unchecked Sendable {
   private var relayDiscovery: RelayDiscovery?
   private let makeBackbone: MakeBackbone?
   private var backboneLinks: BackboneLinks?
+  private var statusWaiters = Queue<CheckedContinuation<Status, Never>>()
 
   /// `log` is called on the loop, so it must not block.
   package static func start(
@@ -39,9 +40,10 @@ package final class Relay: @unchecked Sendable {
     }
   }
 
-  /// Applies all but `name` and `listen`. Returns the services that had to keep their old seating.
+  /// Applies all but `name` and `listen`. Returns once that is in force for every peer, with the
+  /// services that had to keep their old seating.
   package func reload(_ new: RelaySettings, certificate: any Certificate) async -> [ServiceType] {
-    await onLoop { [self] in
+    let kept = await onLoop { [self] in
       let old = exchange(&settings, with: new)
       (settings.name, settings.listen, configProblem) = (old.name, old.listen, nil)
       if certificate.summary.relayID != id {
@@ -51,8 +53,10 @@ package final class Relay: @unchecked Sendable {
       self.certificate = certificate
       if new.policy.services != old.policy.services { log.serving(new.policy) }
       defer { reachOut() }
-      return router.reload(new.policy, now: loop.now)
+      return router.reload(new.policyWithinFileLimit, now: loop.now)
     }
+    while await onLoop({ [self] in router.isReloading && alarm != nil }) {}
+    return kept
   }
 
   package func setNeedsRestart(_ settings: [String]) async {
@@ -84,6 +88,9 @@ package final class Relay: @unchecked Sendable {
     turnAwayNewcomers()
     alarm.take()?.cancel()
     router.shutDown(now: loop.now)
+    while let waiter = statusWaiters.dequeue() {
+      waiter.resume(returning: status(router.status(listing: 0)))
+    }
     dialler.stop()
     backboneLinks.take()?.stop()
     log.stopped(drops: router.drops)
@@ -91,20 +98,15 @@ package final class Relay: @unchecked Sendable {
 
   /// Its lists stop once they have `limit` peers.
   package func status(listing limit: Int) async -> Status {
-    await onLoop { [self] in
-      let (status, limits) = (router.status(listing: limit), settings.policy.limits)
-      return Status(
-        name: settings.name.text, id: id.description, version: Release.version,
-        listen: address.description,
-        uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
-        draining: listener == nil, configProblem: configProblem, needsRestart: needsRestart,
-        discovery: relayDiscovery.map { $0.isAvailable ? .on : .unavailable } ?? .off,
-        dials: dialler.dials + (backboneLinks?.dialler.dials ?? []),
-        backbone: backboneLinks?.backbone.status,
-        limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
-        counts: status.counts, totals: status.totals, drops: status.drops,
-        refusals: status.refusals,
-        relays: status.relays, sessions: status.sessions, pending: status.pending)
+    await withCheckedContinuation { waiter in
+      loop.execute { [self] in
+        guard let alarm else {
+          return waiter.resume(returning: status(router.status(listing: limit)))
+        }
+        statusWaiters.append(waiter)
+        router.requestStatus(listing: limit)
+        alarm.ringThisTurn()
+      }
     }
   }
 
@@ -129,7 +131,8 @@ package final class Relay: @unchecked Sendable {
     started = loop.now
     router = Router(
       id: certificate.summary.relayID, name: settings.name, runID: .random(in: 0 ... .max),
-      policy: settings.policy, cryptography: platform.cryptography)
+      policy: settings.policyWithinFileLimit, cryptography: platform.cryptography,
+      stopwatch: { System.nanoseconds })
     dialler = LinkDialler(router: router, loop: loop)
 
     let listener = try loop.listen(
@@ -152,6 +155,22 @@ package final class Relay: @unchecked Sendable {
 
   private var id: NodeID { certificate.summary.relayID }
 
+  private func status(_ snapshot: StatusSnapshot) -> Status {
+    let limits = settings.policy.limits
+    return Status(
+      name: settings.name.text, id: id.description, version: Release.version,
+      listen: address.description, uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
+      loopDelaySeconds: Double(loop.longestTurn / 1000) / 1e6, draining: listener == nil,
+      configProblem: configProblem, needsRestart: needsRestart,
+      discovery: relayDiscovery.map { $0.isAvailable ? .on : .unavailable } ?? .off,
+      dials: dialler.dials + (backboneLinks?.dialler.dials ?? []),
+      backbone: backboneLinks?.backbone.status,
+      limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
+      counts: snapshot.counts, totals: snapshot.totals, drops: snapshot.drops,
+      refusals: snapshot.refusals, relays: snapshot.relays, sessions: snapshot.sessions,
+      pending: snapshot.pending, busiest: snapshot.busiest)
+  }
+
   private func onLoop<Result: Sendable>(_ work: @escaping @Sendable () -> Result) async -> Result {
     await withCheckedContinuation { waiter in loop.execute { waiter.resume(returning: work()) } }
   }
@@ -159,6 +178,7 @@ package final class Relay: @unchecked Sendable {
   /// Brings the advert and the links that are dialled in line with the settings.
   private func reachOut() {
     router.present(id: id, port: address.port)
+    loop.limitSocketBuffers(to: 3 * settings.policy.limits.cacheBytes)
     dialler.setConfigured(settings.links)
     joinBackbone()
     alarm?.ringThisTurn()
@@ -215,6 +235,18 @@ package final class Relay: @unchecked Sendable {
   private func endTurn() {
     let now = loop.now
     router.endTurn(now: now)
+    if router.wantsTurn { alarm?.ringThisTurn() }
+    for (connection, check) in router.takeSignatureChecks() {
+      loop.offload { [cryptography = platform.cryptography] in
+        check.run(using: cryptography)
+      } then: { [self] isValid in
+        router.verified(connection, isValid: isValid, now: loop.now)
+        alarm?.ringThisTurn()
+      }
+    }
+    for snapshot in router.takeStatuses() {
+      statusWaiters.dequeue()?.resume(returning: status(snapshot))
+    }
     for notice in router.takeNotices() { log.record(notice) }
     log.summarize(drops: router.drops, now: now)
     alarm?.set(

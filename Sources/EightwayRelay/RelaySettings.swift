@@ -18,4 +18,11 @@ package struct RelaySettings: Sendable {
   package var policy = Policy()
 
   package init() {}
+
+  /// The rest of the process needs some descriptors, and so do those that are told of the limit.
+  var policyWithinFileLimit: Policy {
+    var policy = policy
+    policy.limits.descriptors = max(System.fileLimit - 64, System.fileLimit / 4)
+    return policy
+  }
 }

@@ -11,7 +11,7 @@ extension Router {
     socket.handler = { [self] event in
       switch event {
       case .received(let bytes): receive(bytes, on: connection, now: loop.now)
-      case .drained: drained(connection)
+      case .drained: drained(connection, now: loop.now)
       case .closed(let failure): closed(connection, because: failure, now: loop.now)
       case .secured: break
       }

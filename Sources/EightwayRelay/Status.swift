@@ -34,6 +34,8 @@ package struct Status: Codable, Sendable {
   package let version: String
   package let listen: String
   package let uptimeSeconds: Double
+  /// The longest turn of the relay's loop in the last minute. Nil only from a relay of 0.1.
+  package let loopDelaySeconds: Double?
   package let draining: Bool
   /// Why the file on disk is not in force, if the last reload failed.
   package let configProblem: String?
@@ -50,4 +52,6 @@ package struct Status: Codable, Sendable {
   package let relays: [StatusSnapshot.Relay]
   package let sessions: [StatusSnapshot.Session]
   package let pending: [StatusSnapshot.Pending]
+  /// Nil only from a relay of 0.1.
+  package let busiest: [StatusSnapshot.BusyPeer]?
 }

@@ -4,14 +4,14 @@ import EightwayWire
 /// part, member or connection, so nothing can be reached or called through it.
 final class Context {
   let runID: RelayRunID
-  var policy: Policy { didSet { memory.limit = policy.limits.memory } }
+  var policy: Policy { didSet { applyMemoryLimit() } }
   let flow: FlowLimits
   let cryptography: any Cryptography
   let pool = BufferPool()
+  let memory: Memory
 
   /// The time of the event being handled.
   var now = Instant.zero
-  var memory: Memory
   var totals = Totals()
   var notices: [Notice] = []
   private(set) var drops: [DropReason: Int] = [:]
@@ -23,11 +23,8 @@ final class Context {
     memory = Memory(limit: policy.limits.memory)
     self.flow = flow
     self.cryptography = cryptography
+    applyMemoryLimit()
   }
-
-  /// How much each sender may have here. Past half the limit that is little, so senders slow down,
-  /// and give up on stuck recipients as they would with a full window.
-  var allowance: Int { memory.isShort(at: now) ? flow.congestion : flow.window }
 
   func refused(_ address: String, _ failure: Failure) {
     refusals[failure.reason, default: 0] += 1
@@ -36,5 +33,9 @@ final class Context {
 
   func drop(_ count: Int, because reason: DropReason) {
     if count > 0 { drops[reason, default: 0] += count }
+  }
+
+  private func applyMemoryLimit() {
+    (memory.limit, pool.limit) = (policy.limits.memory, min(8 << 20, policy.limits.cacheBytes))
   }
 }

@@ -7,13 +7,17 @@ extension Router {
     _ transport: any Transport, from address: String, nonce: [UInt8], binding: [UInt8],
     isLeaf: Bool = false, now: Instant
   ) -> Connection {
-    context.now = now
+    begin(at: now)
+    scheduler.pay(as: shares.handshakes)
+    defer { finishStep() }
     let connection = connections.open(
       transport, address: address, isLeaf: isLeaf,
       as: .admitting(.awaitingHello(nonce: nonce, binding: binding)))
     let limiter = connections.limiter
     do {
-      if let displaced = try limiter.enter(connection) { refuse(displaced, limiter.crowded) }
+      if let displaced = try limiter.enter(connection, among: connections.count) {
+        refuse(displaced, limiter.crowded)
+      }
     } catch {
       connection.role = .admitting(.turnedAway(error))
       if let oldest = limiter.turnAway(connection) { refuse(oldest, error) }
@@ -28,7 +32,7 @@ extension Router {
     over transport: any Transport, to address: String, nonce: [UInt8], binding: [UInt8],
     isLeaf: Bool = false, now: Instant
   ) throws(Failure) -> Connection {
-    context.now = now
+    begin(at: now)
     guard let key = context.policy.linkKeys.first else {
       throw Failure(.badKey, "there is no link key")
     }
@@ -52,20 +56,44 @@ extension Router {
       let statement = try info.asStatement()
       let terms = try context.policy.admit(to: admitted.service, with: admitted.key).terms
       let run = PeerRun(service: admitted.service, id: admitted.id, run: run)
-      let client = try attach(connection, to: run, named: name, number: number)
+      let client = try attach(
+        connection, to: run, named: name, number: number, told: admitted.terms)
       (client.peer.credential, client.peer.features) = (admitted.key, features ?? .unstated)
       if features != nil { client.send(.features(.relay)) }
       if !announcedRelays.ids.isEmpty {
         client.send(.linked(announcedRelays.ids(for: run.service)))
       }
-      if terms != admitted.terms { client.send(.terms(terms)) }
+      client.tell(terms)
       submit(directory.tell(client.peer, statement))
     default:
       var admission = admission
-      connection.send(try admission.handle(frame, in: context))
+      let step = try admission.handle(frame, in: context)
       connection.role = .admitting(admission)
+      switch step {
+      case .answer(let answer): connection.send(answer)
+      case .verify(let check):
+        connection.wait(for: .signature)
+        signatureChecks.append((connection, check))
+      }
       if case .link(let key) = admission { openLink(on: connection, key: key) }
     }
+  }
+
+  /// Run each, and give its result to `verified`.
+  package func takeSignatureChecks() -> [(connection: Connection, check: SignatureCheck)] {
+    exchange(&signatureChecks, with: [])
+  }
+
+  package func verified(_ connection: Connection, isValid: Bool, now: Instant) {
+    guard case .admitting(var admission) = connection.role, connection.input.wait == .signature
+    else { return }
+    begin(at: now)
+    scheduler.pay(as: shares.handshakes)
+    do { connection.send(try admission.verified(isValid)) } catch {
+      return refuse(connection, error)
+    }
+    connection.role = .admitting(admission)
+    resumeInput(of: connection)
   }
 
   /// Handles a frame from a relay that this one has dialled.
@@ -102,16 +130,9 @@ extension Router {
       guard
         case .peer(let client) = connections.close(connection, because: failure, saysWhy: saysWhy)
       else { continue }
-      for slot in client.slots { delivery.closeSlot(of: slot.life) }
+      for slot in client.slots { slot.close() }
       expectDatagrams(on: client, with: nil)
     }
-  }
-
-  /// A frame has begun to arrive that there is no memory for. Those who have taken too long over
-  /// theirs make way, and failing that the newcomer is closed with `busy`, so that some always finish.
-  func makeRoom(forFrameOn newcomer: Connection) {
-    for other in connections.stalledUploads { refuse(other, context.memory.failure) }
-    if context.memory.isInputOver { refuse(newcomer, context.memory.failure) }
   }
 
   func forgetIfIdle(_ peer: Peer) {
@@ -119,16 +140,19 @@ extension Router {
   }
 
   private func attach(
-    _ connection: Connection, to run: PeerRun, named name: DisplayName, number: Int
+    _ connection: Connection, to run: PeerRun, named name: DisplayName, number: Int,
+    told terms: Terms
   ) throws(Failure) -> PeerConnection {
     let known = directory[run]
     guard number > known?.attachment ?? -1 else { throw .superseded }
     guard known != nil || connections.peerCount < context.policy.limits.peers else {
       throw context.policy.limits.peersFailure
     }
-    let client = PeerConnection(of: known ?? directory.add(run, named: name), on: connection)
+    let client = PeerConnection(
+      of: known ?? directory.add(run, named: name), on: connection, told: terms)
     let older = exchange(&client.peer.connection, with: client)
     client.peer.attachment = number
+    connection.move(to: accounts[run.service])
     connections.establish(connection, as: .peer(client), liveness: .peer)
     if let older { close(older.connection, because: .superseded) }
     return client
@@ -138,9 +162,11 @@ extension Router {
     let isNewest = client.peer.connection === client
     if isNewest { client.peer.connection = nil }
     expectDatagrams(on: client, with: nil)
+    // One that a reload has shut out is about to be expelled, and is not shown as away first.
+    let isPassing = !isNewest || [.shutdown, .badKey, .unknownService].contains(failure.reason)
     for slot in client.slots {
-      delivery.closeSlot(of: slot.life)
-      submit(.connectionLost(slot.life, isReconnecting: !isNewest || failure.reason == .shutdown))
+      slot.close()
+      submit(.connectionLost(slot.life, isReconnecting: isPassing))
     }
     forgetIfIdle(client.peer)
   }

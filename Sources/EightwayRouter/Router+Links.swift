@@ -26,7 +26,8 @@ extension Router {
     federation.flush(remote) { network.send($0, to: remote.runID) }
   }
 
-  func restartChannel(to remote: RemoteRelay) {
+  func restartChannel(to remote: RemoteRelay, because failure: Failure? = nil) {
+    if let failure { context.notices.append(.restarted(remote.name, failure)) }
     submit(federation.restart(remote, table))
     drainWork()
   }
@@ -57,14 +58,46 @@ extension Router {
       arrival = remote.channel.receive(packet)
     }
     guard arrival == .segment else { return }
+    let epoch = remote.channel.epoch
     do {
       for frame in try remote.channel.frames(completedBy: packet) {
-        submit(try federation.handle(frame, from: remote, table))
-        drainWork()
+        if let mirror = federation.mirror(for: frame, from: remote) {
+          pass(frame, to: mirror)
+        } else {
+          submit(try federation.handle(frame, from: remote, table))
+          drainWork()
+        }
+        // The rest belongs to a channel that has started over.
+        guard remote.channel.epoch == epoch else { return }
       }
     } catch {
-      context.notices.append(.restarted(remote.name, error))
-      restartChannel(to: remote)
+      restartChannel(to: remote, because: error)
+    }
+  }
+
+  /// A feed's frames are its session's work. If they have to wait, the link goes on without them.
+  private func pass(_ frame: ChannelFrame, to mirror: MirrorOrigin) {
+    scheduler.charge()
+    defer { scheduler.pay(as: shares.links) }
+    if scheduler.admit(mirror.session.share) {
+      feed(mirror, frame)
+      return scheduler.charge()
+    }
+    var cost = FlowLimits.cost(batchBytes: 0, audience: .everyone)
+    if case .send(_, let number, let audience, let batch) = frame {
+      guard number > 0 || mirror.queuedBytes < context.flow.congestion else {
+        return context.drop(batch.count, because: .shed)
+      }
+      cost = FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience)
+    }
+    mirror.queuedBytes += cost
+    mirror.settle()
+    mirror.session.share.add(.feed(mirror, frame, cost: cost))
+  }
+
+  func feed(_ mirror: MirrorOrigin, _ frame: ChannelFrame) {
+    do { try federation.handle(frame, for: mirror, table) } catch {
+      restartChannel(to: mirror.relay.remote, because: error)
     }
   }
 }

@@ -5,25 +5,29 @@ extension Router {
   /// Puts a new policy in force, disturbing only those whom it shuts out. Returns the services
   /// that keep their old `mesh_size` and `when_full`, since the new would unseat someone.
   package func reload(_ wanted: Policy, now: Instant) -> [ServiceType] {
-    context.now = now
+    begin(at: now)
+    scheduler.pay(as: choreShares[Chore.expulsions.rawValue])
     let (policy, kept) = table.feasible(wanted)
     let old = exchange(&context.policy, with: policy)
     guard policy != old else { return kept }
 
-    shutOutThoseNoLongerAdmitted()
+    if policy.services != old.services || policy.linkKeys != old.linkKeys { findSuspects(was: old) }
     submit(.policy(policy))
-    drainWork()
-    for client in connections.all.compactMap(\.peer) {
-      let service = client.peer.service
-      if let terms = policy.service(service)?.terms, terms != old.service(service)?.terms {
-        client.send(.terms(terms))
-      }
-    }
     // Starting over loses nothing, and has both ends agree afresh.
-    let offers = [old, policy].map { $0.offer(clock: 0, using: context.cryptography) }
-    if offers[0] != offers[1] { federation.remotes.forEach(restartChannel) }
+    let offers =
+      federation.remotes.isEmpty
+      ? [] : [old, policy].map { $0.offer(clock: 0, using: context.cryptography) }
+    for remote in offers.first == offers.last ? [] : federation.remotes {
+      restartChannel(to: remote)
+    }
+    finishStep()
     return kept
   }
+
+  /// Whether the last policy is yet to reach some peer. That takes some turns in a large relay.
+  package var isReloading: Bool { hasSuspects || !table.outdated.isEmpty }
+
+  var hasSuspects: Bool { !suspects.connections.isEmpty || !suspects.peers.isEmpty }
 
   /// What other relays are told of this one.
   package func present(id: NodeID, port: UInt16) {
@@ -34,7 +38,7 @@ extension Router {
   /// Sends every peer away, naming the neighbours that have its service. Links stay up, so that
   /// the peers keep their seats as they arrive there.
   package func drain(now: Instant) {
-    context.now = now
+    begin(at: now)
     for connection in connections.all {
       if case .link = connection.role { continue }
       if let client = connection.peer {
@@ -51,20 +55,36 @@ extension Router {
 
   /// Tells every client to come back later. Nobody is reported as having left.
   package func shutDown(now: Instant) {
-    context.now = now
+    begin(at: now)
+    let open = connections.all
     closeAll(because: .stopping, saysWhy: true)
-    while let connection = connections.unflushed.next() { connection.flush() }
+    for connection in open + scheduler.root.unwrittenConnections { connection.flush() }
   }
 
+  /// It is read over some turns, and then comes from `takeStatuses`, in the order of the requests.
   /// Its lists stop once they have `limit` peers.
+  package func requestStatus(listing limit: Int) {
+    statusReaders.append(StatusReader(listing: limit))
+  }
+
+  package func takeStatuses() -> [StatusSnapshot] { exchange(&statuses, with: []) }
+
+  /// The same at once, for a relay that has stopped taking turns.
   package func status(listing limit: Int) -> StatusSnapshot {
-    StatusReader(router: self).read(listing: limit)
+    let reader = StatusReader(listing: limit)
+    while true { if let status = reader.step(in: self) { return status } }
+  }
+
+  func readStatus() {
+    guard let status = statusReaders.first?.step(in: self) else { return }
+    statusReaders.dequeue()
+    statuses.append(status)
   }
 
   package var drops: [DropReason: Int] { context.drops }
 
   // For the simulation to check.
-  package var heldBytes: Int { context.memory.replay + context.memory.input }
+  package var heldBytes: Int { context.memory.used.traffic }
   package var memberCount: Int { table.members.count }
   package var pendingCount: Int { directory.pending.count }
   package var reachableRelays: [NodeID] { federation.reachableRelays.ids }
@@ -78,27 +98,49 @@ extension Router {
     }
   }
 
-  private func shutOutThoseNoLongerAdmitted() {
-    func refusal(of peer: Peer) -> Failure? {
-      do { _ = try context.policy.admit(to: peer.service, with: peer.credential) } catch {
-        return error
-      }
-      return nil
-    }
-    // Submitted before the connections close, so that nobody sees these peers away first.
-    var seen: Set<PeerRun> = []
-    for run in table.members(where: \.isLocal).compactMap(\.peer) where seen.insert(run).inserted {
-      if let failure = directory[run].flatMap(refusal) { submit(.expel(run, failure)) }
-    }
-    // A peer hears only `close`, so that it tries its other relays before it gives up.
-    for connection in connections.all {
-      if let failure = connection.peer.flatMap({ refusal(of: $0.peer) }) {
-        refuse(connection, failure)
+  /// All connections go before any seat does, so that a peer which is shut out hears only `close`,
+  /// and tries its other relays with its roster whole.
+  func checkNextSuspect() {
+    if let connection = suspects.connections.dequeue() {
+      if let client = connection.peer {
+        if let failure = refusal(of: client.peer) { return refuse(connection, failure) }
+        context.policy.service(client.peer.service).map { client.tell($0.terms) }
       } else if case .link(let link) = connection.role, !context.policy.linkKeys.contains(link.key)
       {
         close(connection, because: Failure(.shutdown, "its link key was withdrawn"))
       }
+    } else if let run = suspects.peers.dequeue().flatMap({ table.members[$0]?.peer }),
+      let failure = directory[run].flatMap(refusal)
+    {
+      submit(.expel(run, failure))
     }
+  }
+
+  /// Those that an earlier reload has left are looked at again with the rest.
+  private func findSuspects(was old: Policy) {
+    let isPending = hasSuspects
+    var verdicts: [ServiceType: Bool] = [:]
+    func hasChanged(_ service: ServiceType) -> Bool {
+      if let known = verdicts[service] { return known }
+      let isSuspect = isPending || old.service(service) != context.policy.service(service)
+      verdicts[service] = isSuspect
+      return isSuspect
+    }
+    suspects = (Queue(), Queue())
+    for connection in connections.all
+    where connection.peer.map({ hasChanged($0.peer.service) }) ?? true {
+      suspects.connections.append(connection)
+    }
+    for life in table.lives(where: { $0.isLocal && hasChanged($0.session.service) }) {
+      suspects.peers.append(life)
+    }
+  }
+
+  private func refusal(of peer: Peer) -> Failure? {
+    do { _ = try context.policy.admit(to: peer.service, with: peer.credential) } catch {
+      return error
+    }
+    return nil
   }
 }
 

@@ -18,12 +18,11 @@ extension Router {
       submit(directory.tell(client.peer, try info.asStatement()))
 
     case .send(let slot, let number, let audience, let batch):
-      context.totals.messages += batch.count
+      count(batch, from: client)
       guard let origin = client.slot(numbered: slot).map(delivery.origin) else { return }
       try origin.send(batch, number: number, to: audience)
-      if number > 0 { try checkMemory(of: origin) }
     case .ack(let lane, let number):
-      for slot in client.slots { slot.lanes[lane]?.track.acknowledge(number) }
+      client.slot(ofLane: lane)?.acknowledge(number, lane: lane)
     case .track(let number, let ref, let life, let floor, let isFirst):
       guard let slot = client.slot(numbered: number) else { return }
       slot.tracksHeard += 1
@@ -31,7 +30,6 @@ extension Router {
       try delivery.track(
         life, as: ref, floor: floor, isFirst: isFirst,
         reach: table.reach(from: slot.life, to: life), from: origin)
-      try checkMemory(of: origin)
     case .untrack(let slot, let ref):
       client.slot(numbered: slot)?.origin?.untrack(ref)
     case .flush(let slot):
@@ -48,13 +46,35 @@ extension Router {
     }
   }
 
+  /// Who pays for a frame, and so in which line it waits.
+  func share(for frame: PeerFrame, from client: PeerConnection) -> Share {
+    let account = client.connection.account
+    switch frame {
+    case .send(let slot, _, _, _), .track(let slot, _, _, _, _), .untrack(let slot, _),
+      .flush(let slot), .pause(let slot, _):
+      return client.slot(numbered: slot)?.session.share ?? account.lightShare
+    case .ack(let lane, _):
+      return client.slot(ofLane: lane)?.session.share ?? account.lightShare
+    case .join(let request):
+      let session = SessionID(service: client.peer.service, name: request.session)
+      return delivery.endpoints[session]?.membershipShare ?? account.membershipShare
+    case .leave(let slot), .merge(let slot, _):
+      return client.slot(numbered: slot)?.session.membershipShare ?? account.lightShare
+    case .info:
+      return client.membershipShare
+    case .datagrams, .ping, .probe, .hello, .proof, .attach:
+      return account.lightShare
+    }
+  }
+
   /// Takes one datagram from a path that belongs to `connection`, or to none yet. Returns whose it is.
   package func receive(
     datagram: UnsafeRawBufferPointer, over path: any Transport, on connection: Connection?,
     now: Instant
   ) -> Connection? {
-    context.now = now
+    begin(at: now)
     context.totals.receivedBytes += datagram.count
+    connection?.peer?.meter.current.bytes += datagram.count
     var (input, reader, connection) = (
       ByteReader(datagram, pool: context.pool), FrameReader(), connection
     )
@@ -67,7 +87,7 @@ extension Router {
 
   /// Takes the TXT record of a peer's advert.
   package func discovered(_ txt: TXTRecord, now: Instant) {
-    context.now = now
+    begin(at: now)
     guard let advert = directory.check(txt) else { return }
     let key = PendingInfo.Key(service: advert.service, id: advert.id)
     // Where all relays can see an advert, whichever passes it on first spares the others doing so.
@@ -77,7 +97,7 @@ extension Router {
     } else {
       submit(directory.tell(peersOf: key, advert.info))
     }
-    drainWork()
+    finishStep()
   }
 
   func expectDatagrams(on client: PeerConnection, with token: [UInt8]?) {
@@ -91,12 +111,17 @@ extension Router {
 
   private func join(_ request: JoinRequest, from client: PeerConnection) throws(Failure) {
     let peer = client.peer
-    let join = Join(
+    var join = Join(
       request: request, peer: peer.run, attachment: peer.attachment, name: peer.name,
       info: peer.info, features: peer.features)
-    do {
+    let account = client.connection.account
+    if !account.hasRoomForMember { join.shortage = context.memory.failure }
+    do throws(Failure) {
       if table.members[join.life] == nil {
         try connections.limiter.countJoin(on: client.connection)
+        // Each join is written to a whole roster, and that cannot wait for room.
+        let isEager = client.joinRate.take(perSecond: 10, now: context.now) != nil
+        if isEager, account.isShortOfOutput { throw context.memory.failure }
       }
     } catch {
       // Closing makes it try again later, but would disturb the sessions that it is in already.
@@ -116,20 +141,34 @@ extension Router {
       client.datagrams?.probed(over: path, hears: hears, now: context.now)
       client.connection.needsFlush()
     }
+    guard case .send(_, _, let audience, let batch) = frame else { return }
+    count(batch, from: client)
+    let share = share(for: frame, from: client)
+    let cost = FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience)
+    if scheduler.admit(share, for: client.meter) {
+      send(datagram: frame, from: client)
+    } else if client.connection.input.extraBytes < context.flow.batch {
+      // UDP cannot be asked to wait, so a little is kept and the rest is shed.
+      client.connection.input.extraBytes += cost
+      client.connection.input.count()
+      share.add(.datagram(client, frame, cost: cost))
+    } else {
+      context.drop(batch.count, because: .shed)
+    }
+    finishStep()
+  }
+
+  func send(datagram frame: PeerFrame, from client: PeerConnection) {
     guard case .send(let number, let tracks, let audience, let batch) = frame else { return }
-    context.totals.messages += batch.count
     guard let slot = client.slot(numbered: number), slot.tracksHeard == tracks else {
       return context.drop(batch.count, because: .shed)
     }
     try? slot.origin?.send(batch, number: 0, to: audience)
   }
 
-  /// Past the memory limit a sender that is over its allowance is closed with `busy`. That loses
-  /// nothing: it still has every batch that is unconfirmed, and sends them again when it returns.
-  private func checkMemory(of origin: LocalOrigin) throws(Failure) {
-    guard origin.isExcessive else { return }
-    delivery.closeOrigin(of: origin.sender)
-    throw context.memory.failure
+  private func count(_ batch: Batch, from client: PeerConnection) {
+    context.totals.messages += batch.count
+    client.meter.current.messages += batch.count
   }
 }
 

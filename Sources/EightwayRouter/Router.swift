@@ -2,12 +2,15 @@ import EightwayWire
 
 /// All of a relay's logic, with no socket, clock or random source of its own.
 ///
-/// Give it what happens, call `endTurn` after each round of events, and again at `nextDeadline`.
+/// Give it what happens, call `endTurn` after each round of events, and again at `nextDeadline`, or
+/// at once while it `wantsTurn`.
 ///
 /// Calls go only down from here. A part that wants membership changed returns an input, which
 /// waits in `work` until `drainWork` gives it to the table and hands out the changes.
 package final class Router {
   let context: Context
+  let scheduler: Scheduler
+  let accounts: Accounts
   let connections: Connections
   let directory: Directory
   let delivery: Delivery
@@ -15,80 +18,54 @@ package final class Router {
   let network: Network
   private(set) var table: MemberTable
 
+  /// By `Chore.rawValue`.
+  let choreShares: [Share]
+  /// For handshakes, and for what comes and goes on links.
+  let shares: (handshakes: Share, links: Share)
+
   /// What this relay's peers were last told of the others.
   var announcedRelays = ReachableRelays([])
   var datagramTokens: [[UInt8]: Connection] = [:]
+  var signatureChecks: [(connection: Connection, check: SignatureCheck)] = []
+  /// What is left of a reload: connections to look at, and then the peers that have seats.
+  var suspects = (connections: Queue<Connection>(), peers: Queue<Life>())
+  var statusReaders = Queue<StatusReader>()
+  var statuses: [StatusSnapshot] = []
   private var work = Queue<MembershipInput>()
 
-  /// `runID` is random, and differs each time that the relay starts.
+  /// `runID` is random, and differs each time that the relay starts. `stopwatch` counts nanoseconds.
+  /// It decides only the order of work, so with one that stands still every turn does all there is.
   package init(
     id: NodeID, name: DisplayName, runID: RelayRunID, policy: Policy,
-    cryptography: any Cryptography, flow: FlowLimits = FlowLimits()
+    cryptography: any Cryptography, flow: FlowLimits = FlowLimits(), stopwatch: @escaping () -> Int
   ) {
     context = Context(runID: runID, policy: policy, flow: flow, cryptography: cryptography)
-    connections = Connections(context: context)
+    scheduler = Scheduler(stopwatch: stopwatch, memory: context.memory)
+    accounts = Accounts(memory: context.memory, under: scheduler.root)
+    choreShares = Chore.allCases.map { [accounts] _ in Share(under: accounts.relay.share) }
+    shares = (Share(under: scheduler.root), Share(under: scheduler.root))
+    connections = Connections(context: context, scheduler: scheduler, relayAccount: accounts.relay)
     directory = Directory(context: context)
-    delivery = Delivery(context: context)
-    federation = Federation(directory: directory, delivery: delivery, context: context)
+    delivery = Delivery(accounts: accounts, context: context)
+    federation = Federation(
+      directory: directory, delivery: delivery, account: accounts.relay, context: context)
     network = Network(own: LinkState(runID: runID, id: id, name: name), context: context)
     table = MemberTable(runID: runID, policy: policy)
   }
 
   /// A connection and its role hold each other until it is closed.
-  deinit { closeAll(because: .stopping, saysWhy: false) }
-
-  // MARK: Events
-
-  package func receive(_ bytes: UnsafeRawBufferPointer, on connection: Connection, now: Instant) {
-    context.now = now
-    // Bytes do not extend the time for a handshake, or trickling them would.
-    if connection.isEstablished { connection.lastHeard = now }
-    context.totals.receivedBytes += bytes.count
-    var input = ByteReader(bytes, pool: context.pool)
-    do {
-      while try handleNext(from: &input, on: connection) { drainWork() }
-    } catch {
-      refuse(connection, error)
-    }
-    if connection.reserveInput(), context.memory.isInputOver,
-      connection.reserved > context.flow.congestion
-    {
-      makeRoom(forFrameOn: connection)
-    }
-    drainWork()
-  }
-
-  /// The transport's backlog has shrunk.
-  package func drained(_ connection: Connection) { connection.needsFlush() }
-
-  package func closed(_ connection: Connection, because failure: Failure, now: Instant) {
-    context.now = now
-    close(connection, because: failure, saysWhy: false)
-    drainWork()
-  }
-
-  /// Acts on deadlines, then writes: once to each connection, for all that the turn brought it.
-  package func endTurn(now: Instant) {
-    context.now = now
-    while nextDeadline <= now { handleDeadlines() }
-    while true {
-      updateRoutes()
-      announceReachableRelays()
-      while let remote = federation.unflushed.next() { flush(remote) }
-      guard !connections.unflushed.isEmpty else { return }
-      while let connection = connections.unflushed.next() { flush(connection) }
-    }
-  }
-
-  package var nextDeadline: Instant {
-    min(
-      min(connections.nextDeadline, table.nextDeadline), directory.nextDeadline,
-      min(delivery.nextDeadline, federation.nextDeadline))
+  deinit {
+    closeAll(because: .stopping, saysWhy: false)
+    scheduler.root.removeAll()
   }
 
   package func takeNotices() -> [Notice] { exchange(&context.notices, with: []) }
 
-  // MARK: The queue of work
+  /// Starts anything that comes from outside.
+  func begin(at now: Instant) {
+    context.now = now
+    scheduler.beginEvent()
+  }
 
   func submit(_ input: MembershipInput) { work.append(input) }
   func submit(_ inputs: [MembershipInput]) { for input in inputs { work.append(input) } }
@@ -98,6 +75,13 @@ package final class Router {
     while let input = work.dequeue() {
       for change in table.apply(input, now: context.now) { handOut(change) }
     }
+  }
+
+  /// Ends one frame or one job: what follows from it is done, kept within the limit, and paid for.
+  func finishStep(deferred: Int = 0) {
+    drainWork()
+    if context.memory.isOver { relieveMemory() }
+    scheduler.charge(deferred: deferred)
   }
 
   private func handOut(_ change: MembershipChange) {
@@ -121,50 +105,5 @@ package final class Router {
       }
       context.notices.append(notice)
     }
-  }
-
-  /// Returns false once there is no whole frame left.
-  private func handleNext(from input: inout ByteReader, on connection: Connection) throws(Failure)
-    -> Bool
-  {
-    switch connection.role {
-    case .peer(let peer):
-      guard let frame = try connection.read(PeerFrame.self, from: &input) else { return false }
-      try handle(frame, from: peer)
-    case .link(let link):
-      guard let frame = try connection.read(LinkFrame.self, from: &input) else { return false }
-      try handle(frame, on: link)
-    case .admitting(let admission):
-      guard let frame = try connection.read(PeerFrame.self, from: &input) else { return false }
-      try handshake(connection, at: admission, with: frame)
-    case .greeting(let greeting):
-      guard let frame = try connection.read(RelayFrame.self, from: &input) else { return false }
-      greet(connection, at: greeting, with: frame)
-    case .closed:
-      return false
-    }
-    return true
-  }
-
-  private func handleDeadlines() {
-    while let (connection, failure, isRefusal) = connections.nextOverdue() {
-      if isRefusal { refuse(connection, failure) } else { close(connection, because: failure) }
-    }
-    submit(directory.handleDeadlines())
-    submit(federation.handleDeadlines(table))
-    if table.nextDeadline <= context.now { submit(.deadline) }
-    drainWork()
-    delivery.handleDeadlines()
-  }
-
-  private func flush(_ connection: Connection) {
-    switch connection.role {
-    case .peer(let peer): peer.flush()
-    case .link(let link): link.flush()
-    case .admitting, .greeting, .closed: connection.flush()
-    }
-    guard connection.isOverloaded else { return }
-    refuse(connection, Failure(.slow, "the other end is not reading"))
-    drainWork()
   }
 }

@@ -22,6 +22,14 @@ package struct FlowLimits: Sendable {
   /// The most data that waits for one link. More is dropped, and its channel sends it again.
   package var transit = 16 << 20
 
+  /// What a relay counts for a member besides its record, and for an unfinished handshake.
+  package var memberCost = 2 << 10
+  package var handshakeCost = 32 << 10
+
+  /// The most unfinished files that are offered to one peer, and that one peer may send at once.
+  package var offeredFiles = 512
+  package var acceptedFiles = 16
+
   package init() {}
 
   /// What a batch counts against the window. The constant stands for its bookkeeping.

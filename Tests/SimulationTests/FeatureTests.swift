@@ -46,7 +46,7 @@ import Testing
     var released = Offer(clock: 0, services: nil, bridges: [])
     released.features = []
     let ours = Offer(clock: 0, services: nil, bridges: [])
-    #expect(try Agreement(ours: ours, theirs: released).lacks.names == ["fields"])
+    #expect(try Agreement(ours: ours, theirs: released).lacks.names == ["fields", "allowances"])
     #expect(try Agreement(ours: ours, theirs: ours).lacks.names == [])
   }
 }

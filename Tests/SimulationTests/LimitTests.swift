@@ -123,18 +123,20 @@ import Testing
 
   @Test func unfinishedFramesCannotTakeMoreThanTheirShareOrKeepIt() {
     scenario(limited { $0.memory = 32 << 20 }) { world in
-      let start: [UInt8] = [0, 0x30, 0, 0, 0x22]
-      let tricklers = (0..<3).map { _ in RawPeer.attached(to: world) }
-      for raw in tricklers { raw.send(bytes: start) }
-      #expect(tricklers.map(\.closing?.reason) == [nil, nil, .busy])
+      let (sender, reader) = (world.seat("sender"), world.seat("reader"))
+      let tricklers = (0..<2).map { _ in RawPeer.attached(to: world) }
+      for raw in tricklers { raw.send(bytes: [0, 0x30, 0, 0, 0x22]) }
+      sender.send("large", padding: 3 << 20)
+      world.carrySomeUp(from: sender.peer, count: 1000)
+      world.run(for: .seconds(1))
+      #expect(reader.texts.isEmpty && world.router?.heldBytes ?? .max < 8 << 20)
 
       for _ in 0..<3 {
-        world.run(for: .seconds(4))
         for raw in tricklers { raw.send(bytes: [0]) }
+        world.run(for: .seconds(4))
       }
-      let honest = RawPeer.attached(to: world)
-      honest.send(bytes: start)
-      #expect(tricklers.allSatisfy { $0.closing?.reason == .busy } && !honest.isClosed)
+      #expect(tricklers.contains { $0.closing?.reason == .busy })
+      #expect(reader.texts == ["large"] && sender.peer.dials == 1)
     }
   }
 

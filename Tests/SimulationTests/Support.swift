@@ -41,6 +41,7 @@ extension FlowLimits {
     var flow = FlowLimits()
     (flow.window, flow.batch, flow.congestion) = (12_000, 1000, 2000)
     (flow.acknowledgedAhead, flow.unread) = (2000, 6000)
+    (flow.memberCost, flow.handshakeCost) = (0, 0)
     return flow
   }
 }
@@ -50,6 +51,12 @@ extension World {
     killRelay()
     run(for: outage)
     startRelay()
+  }
+
+  /// Has the relay read only the start of what `peer` has to send.
+  func carrySomeUp(from peer: SimPeer, count: Int) {
+    peer.endTurn()
+    if let wire = peer.wire { carryUp(wire, atMost: count) }
   }
 
   /// How many sit in each mesh, by the relay's own count, most first.

@@ -53,6 +53,7 @@ final class GuestCore: ClientCore {
     let limits = [
       "window": flow.window, "batch": flow.batch, "congestion": flow.congestion,
       "acknowledgedAhead": flow.acknowledgedAhead, "unread": flow.unread,
+      "offeredFiles": flow.offeredFiles, "acceptedFiles": flow.acceptedFiles,
     ]
     queue(Call(kind: .start, name: name.text, run: world.random.next().hex, flow: limits))
   }

@@ -138,7 +138,7 @@ extension Seeded {
     case 8: return .untrack(feed: integer(), ref: int(0...99))
     case 9:
       return .send(feed: integer(), number: integer(), audience: .listed([1, 200]), batch: batch())
-    case 10: return .allow(bytes: integer())
+    case 10: return .allow(bytes: integer(), service: chance(50) ? try! ServiceType("chat") : nil)
     default: return .flush(feed: integer())
     }
   }

@@ -70,11 +70,13 @@ import Testing
         features: .client)
       _ = table.apply(.join(join), now: .zero)
     }
+    var records: [Life: MemberRecord] = [:]
     let story = table.apply(.claim(claim(id: 3), from: 1), now: .zero).compactMap { change in
-      switch change {
+      if case .roster(.recorded(let record)) = change { records[record.life] = record }
+      return switch change {
       case .roster(.evicted): "evicted"
-      case .roster(.listed(let record, _)):
-        "\(record.name.text) in \(record.seat?.description ?? "no mesh")"
+      case .roster(.listed(let life, _)):
+        records[life].map { "\($0.name.text) in \($0.seat?.description ?? "no mesh")" }
       case .federation(.claimed(let claim, _)): "\(claim.record.name.text) claimed"
       default: nil
       }

@@ -1,3 +1,4 @@
+import EightwayLoadTest
 import EightwayRelay
 import EightwayWire
 
@@ -29,6 +30,15 @@ extension Status {
         + table(summary.map { [$0.0, $0.1.printable] }),
       problems.isEmpty ? nil : "Problems\n" + table(problems.map { [$0.printable] }),
       section("Relays", ["NAME", "ID", "PEERS", "LINKED TO"], relayRows),
+      section(
+        "Busiest peers", ["NAME", "ID", "SERVICE", "LOAD", "MESSAGES/S", "BYTES/S"],
+        (busiest ?? []).map {
+          [
+            $0.name, String($0.id.prefix(8)), $0.service,
+            "\(Int(exactly: ($0.load * 100).rounded()) ?? 0)%", "\($0.messagesPerSecond)",
+            $0.bytesPerSecond.asSize,
+          ]
+        }),
       section("Peers", ["MESH", "NAME", "ID", "RELAY", "STATE", "BACKLOG", "INFO"], peerRows),
       section(
         "Pending: advertised, but in no session", ["SERVICE", "NAME", "ID", "INFO"],
@@ -49,6 +59,15 @@ extension Status {
       ("backbone", backbone.map { "\($0.announced) relays announced" } ?? "none"),
       ("peers", "\(counts.peers) of \(limits.peers); \(counts.away) away, \(counts.stuck) stuck"),
       ("replay", "\(counts.replayBytes.asSize) of \(limits.memoryBytes.asSize)"),
+      (
+        "other memory",
+        "input \(counts.inputBytes.asSize), output \(counts.outputBytes.asSize)"
+          + (counts.memberBytes.map { ", members \($0.asSize)" } ?? "")
+      ),
+      (
+        "loop delay",
+        loopDelaySeconds.map { "at most \(($0 * 1e6).asTime) in the last minute" } ?? "unknown"
+      ),
       ("messages", "\(totals.messages) taken, \(totals.deliveries) delivered"),
       ("drops", nonZero(drops)),
       ("refusals", nonZero(refusals)),

@@ -8,12 +8,17 @@ import EightwayWire
   import Darwin
 #endif
 
-/// Disks block, so they are used from a queue and not from a task's thread.
-private func offTask<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws
-  -> Value
-{
+/// Disks block, so they are used from queues and not from a task's thread. There are only a few,
+/// since each has a file open while it works.
+private let diskQueues = (0..<4).map { DispatchQueue(label: "eightway.disk.\($0)") }
+
+private func offTask<Value: Sendable>(
+  with file: SharedFile, _ work: @escaping @Sendable (Int32) throws(Failure) -> Value
+) async throws -> Value {
   try await withCheckedThrowingContinuation { waiter in
-    DispatchQueue.global().async { waiter.resume(with: Result(catching: work)) }
+    diskQueues[.random(in: diskQueues.indices)].async {
+      waiter.resume(with: Result { try file.withDescriptor(work) })
+    }
   }
 }
 
@@ -22,61 +27,63 @@ final class SourceFile: @unchecked Sendable {
   let size: Int
   private(set) lazy var digest = hash.finish()
   private let path: String
-  private let file: Int32
+  private let file: SharedFile
   private let hash = platform.makeSHA256()
   private var offset = 0
 
   init(_ path: String) throws(Failure) {
-    let file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-    guard file >= 0 else { throw FileSystem.failure("read", path) }
-    var status = stat()
-    // Files such as those in /proc claim to be empty, and are not.
-    var byte: UInt8 = 0
-    guard fstat(file, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
-      status.st_size > 0 || pread(file, &byte, 1, 0) == 0
-    else {
-      close(file)
-      throw Failure(.file, "\(path.printable) is not a regular file")
+    self.path = path
+    file = SharedFile(path, flags: O_RDONLY | O_NONBLOCK) { FileSystem.failure("read", path) }
+    size = try file.withDescriptor { file throws(Failure) in
+      var status = stat()
+      // Files such as those in /proc claim to be empty, and are not.
+      var byte: UInt8 = 0
+      guard fstat(file, &status) == 0, status.st_mode & S_IFMT == S_IFREG,
+        status.st_size > 0 || pread(file, &byte, 1, 0) == 0
+      else { throw Failure(.file, "\(path.printable) is not a regular file") }
+      return Int(status.st_size)
     }
-    (self.path, self.file, size) = (path, file, Int(status.st_size))
   }
-
-  deinit { close(file) }
 
   /// Empty at the end. What is added after it was opened is left out.
   func read(upTo limit: Int) async throws -> [UInt8] {
     guard offset < size else { return [] }
-    return try await offTask { [self] in
-      try [UInt8](unsafeUninitializedCapacity: min(limit, size - offset)) { buffer, filled in
-        let count = pread(file, buffer.baseAddress, min(limit, size - offset), off_t(offset))
-        guard count >= 0 else { throw FileSystem.failure("read", path) }
-        guard count > 0 else {
-          throw Failure(.file, "\(path.printable) shrank while it was being sent")
-        }
-        hash.add(UnsafeRawBufferPointer(start: buffer.baseAddress, count: count))
-        (filled, offset) = (count, offset + count)
+    return try await offTask(with: file) { [self] file throws(Failure) in
+      var count = min(limit, size - offset)
+      let bytes = [UInt8](unsafeUninitializedCapacity: count) { buffer, filled in
+        count = pread(file, buffer.baseAddress, count, off_t(offset))
+        filled = max(0, count)
       }
+      guard count >= 0 else { throw FileSystem.failure("read", path) }
+      guard count > 0 else {
+        throw Failure(.file, "\(path.printable) shrank while it was being sent")
+      }
+      bytes.withUnsafeBytes(hash.add)
+      offset += count
+      return bytes
     }
   }
 }
 
-/// A file that is being received, under a hidden name. Use it from one task at a time.
+/// A file that is being received, under a hidden name. It is made when it is first written. Use it
+/// from one task at a time.
 final class DraftFile: @unchecked Sendable {
   private(set) lazy var digest = hash.finish()
   private let folder: String
   private let path: String
-  private let file: Int32
+  private let file: SharedFile
   private let hash = platform.makeSHA256()
 
-  init(in folder: String) throws(Failure) {
+  init(in folder: String) {
     self.folder = folder.isEmpty || folder.hasSuffix("/") ? folder : folder + "/"
     path = "\(self.folder).eightway-\(String(UInt64.random(in: 0 ... .max), radix: 16)).part"
-    file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o666)
-    guard file >= 0 else { throw FileSystem.failure("write in", folder) }
+    file = SharedFile(path, flags: O_WRONLY | O_APPEND | O_CREAT | O_EXCL) {
+      FileSystem.failure("write in", folder)
+    }
   }
 
   func append(_ chunks: [ArraySlice<UInt8>]) async throws {
-    try await offTask { [self] in
+    try await offTask(with: file) { [self] file throws(Failure) in
       for var rest in chunks {
         rest.withUnsafeBytes(hash.add)
         while !rest.isEmpty {
@@ -90,7 +97,7 @@ final class DraftFile: @unchecked Sendable {
 
   /// Returns the path that it was given, which nothing had before.
   func publish(as label: String) async throws -> String {
-    try await offTask { [self] in
+    try await offTask(with: file) { [self] file throws(Failure) in
       guard fsync(file) == 0 else { throw FileSystem.failure("write in", folder) }
       let (stem, ending) = Self.safeName(label)
       for number in 1...100_000 {
@@ -102,7 +109,7 @@ final class DraftFile: @unchecked Sendable {
   }
 
   func discard() {
-    close(file)
+    file.close()
     unlink(path)
   }
 

@@ -22,7 +22,8 @@ private let step = 512 << 10
 extension Session {
   /// Offers a file to one peer, and returns once that peer has stored it and checked its hash.
   ///
-  /// It goes on through reconnects and failovers. Cancel the task to cancel it at both ends.
+  /// It goes on through reconnects and failovers. Cancel the task to cancel it at both ends. Any
+  /// number of files may be sent at once: they queue, and only a few are open at a time.
   ///
   /// - Parameters:
   ///   - path: A regular file.
@@ -37,7 +38,8 @@ extension Session {
     try await offerFile(at: path, named: name, to: peer)(progress)
   }
 
-  /// Makes the offer at once, in order with messages. What it returns sends the file.
+  /// Makes the offer at once, in order with messages, unless hundreds to that peer are unfinished.
+  /// What it returns sends the file.
   package func offerFile(at path: String, named name: String?, to peer: PeerID) throws
     -> @Sendable ((TransferProgress) -> Void) async throws -> Void
   {
@@ -54,6 +56,11 @@ extension Session {
       if exchange(&reported, with: count) != count {
         progress(TransferProgress(completed: count, total: source.size))
       }
+    }
+    try await client.advance(transfer, in: sessionCore) { _ throws(Failure) -> Void? in
+      if let failure = transfer.failure { throw failure }
+      // Until then it takes no memory, so any number can wait.
+      return transfer.isAccepted || source.size == 0 ? () : nil
     }
     do {
       while case let bytes = try await source.read(upTo: step), !bytes.isEmpty {
@@ -131,7 +138,7 @@ public final class IncomingFile: Sendable {
       throw EightwayError(Failure(.invalid, "the file has been saved already"))
     }
     do {
-      let draft = try DraftFile(in: folder)
+      let draft = DraftFile(in: folder)
       defer { draft.discard() }
       var count = 0
       progress(TransferProgress(completed: 0, total: size))

@@ -14,7 +14,7 @@ extension LinuxPlatform {
     throws(Failure)
     -> any Listener
   {
-    try TCPListener(on: address, loop: uv) { handle in
+    try TCPListener(on: address, loop: uv, spareFiles: 8) { handle in
       defer { handle.close() }
       var file: Int32 = -1
       guard handle.fileDescriptor(&file), case let copy = fcntl(file, F_DUPFD_CLOEXEC, 0), copy >= 0

@@ -1,4 +1,5 @@
 import CEightwayUV
+import Dispatch
 import EightwayPlatform
 import EightwayWire
 
@@ -13,10 +14,18 @@ final class UVLoop: EventLoop, @unchecked Sendable {
   /// Active while an alarm is due, which keeps the poll from sleeping first.
   private var idle: Handle<uv_idle_t>!
   private var due = Queue<UVAlarm>()
+  private var turns = TurnTimer()
+  /// Handshakes that have begun have a thread of their own, so they do not wait behind a storm of
+  /// new ones at each step.
+  private let workers = (
+    newcomers: DispatchQueue(label: "eightway.newcomers"),
+    rest: DispatchQueue(label: "eightway.handshakes")
+  )
 
   init() {
     let status = uv_loop_init(raw)
     precondition(status == 0, "cannot start the event loop: \(describe(status))")
+    eightway_measure_idle_time(raw)
     wake = Handle(owner: self) {
       uv_async_init(raw, $0) { unwrap($0?.pointee.data, as: UVLoop.self).runJobs() }
     }
@@ -33,13 +42,35 @@ final class UVLoop: EventLoop, @unchecked Sendable {
     uv_async_send(wake.raw)
   }
 
+  func offload<Result: Sendable>(
+    _ work: @escaping @Sendable () -> Result, then finish: @escaping (Result) -> Void
+  ) {
+    offload(isNewcomer: false, work, then: finish)
+  }
+
+  func offload<Result: Sendable>(
+    isNewcomer: Bool, _ work: @escaping @Sendable () -> Result,
+    then finish: @escaping (Result) -> Void
+  ) {
+    // It is given up on the loop, since it may hold the last reference to something of the loop's.
+    let waiting = Unmanaged.passRetained(Completion(finish))
+    (isNewcomer ? workers.newcomers : workers.rest).async { [self] in
+      let result = work()
+      execute { waiting.takeRetainedValue().finish(result) }
+    }
+  }
+
+  var longestTurn: Int { turns.longest }
+
+  func limitSocketBuffers(to bytes: Int) { buffers.mostKeepers = bytes / (34 << 10) }
+
   func makeAlarm(_ ring: @escaping () -> Void) -> any Alarm { UVAlarm(on: self, ring) }
 
   func listen(
     on address: Address, presenting certificate: @escaping () -> any Certificate,
     accept: @escaping (any Socket) -> Void
   ) throws(Failure) -> any Listener {
-    try TCPListener(on: address, loop: self) { [unowned self] handle in
+    try TCPListener(on: address, loop: self, spareFiles: 16) { [unowned self] handle in
       accept(
         TLSSocket(
           over: TCPStream(handle, loop: self), presenting: Self.own(certificate()), loop: self))
@@ -86,5 +117,12 @@ final class UVLoop: EventLoop, @unchecked Sendable {
     // An alarm that becomes due meanwhile waits a turn, so that reading is never starved.
     for _ in 0..<due.count { due.dequeue()?.ring() }
     if due.isEmpty { uv_idle_stop(idle.raw) }
+    turns.endTurn(at: Int(uv_hrtime()), idleTime: Int(uv_metrics_idle_time(raw)))
   }
+}
+
+private final class Completion<Result>: @unchecked Sendable {
+  let finish: (Result) -> Void
+
+  init(_ finish: @escaping (Result) -> Void) { self.finish = finish }
 }

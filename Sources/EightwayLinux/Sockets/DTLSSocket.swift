@@ -19,9 +19,13 @@ final class DTLSSocket: SSLSession, Socket {
   private var alarm: (any Alarm)?
   private var deadline = Instant.never
   private var isSecured = false
+  private let isListening: Bool
+  /// What came while the handshake was on another thread.
+  private var early: [[UInt8]] = []
 
   init(_ context: TLSContext, with remote: SocketAddress, over port: UDPPort, loop: UVLoop) {
     (self.remote, self.port, self.loop) = (remote, port, loop)
+    isListening = context.isServer
     super.init(context)
     eightway_set_datagram_size(ssl, 1232)
   }
@@ -77,23 +81,15 @@ final class DTLSSocket: SSLSession, Socket {
   }
 
   func receive(_ datagram: UnsafeRawBufferPointer) {
+    guard !isOffLoop else { return early.count < 8 ? early.append([UInt8](datagram)) : () }
+    guard isSecured || !isListening else {
+      return handshake(with: [UInt8](datagram), off: loop) { [self] result in
+        read(after: result)
+        for datagram in exchange(&early, with: []) { datagram.withUnsafeBytes(receive) }
+      }
+    }
     feed(datagram)
-    defer { feed(UnsafeRawBufferPointer(start: nil, count: 0)) }
-    do {
-      if !isSecured {
-        let result = SSL_do_handshake(ssl)
-        guard result == 1 else { return try check(result) }
-        isSecured = true
-        if let certificate = remoteCertificate { handler?(.secured(certificate)) }
-      }
-      let plain = loop.buffers.plainIn
-      while alarm != nil {
-        let count = SSL_read(ssl, plain.baseAddress, Int32(plain.count))
-        guard count > 0 else { return try check(count) }
-        deadline = loop.now + Self.idleTimeout
-        handler?(.received(UnsafeRawBufferPointer(rebasing: plain[..<Int(count)])))
-      }
-    } catch { fail(error) }
+    read(after: Result { () throws(Failure) in isSecured ? true : try handshake() })
   }
 
   func write(_ outbox: inout Outbox) {
@@ -110,6 +106,7 @@ final class DTLSSocket: SSLSession, Socket {
 
   func close() {
     if isSecured, alarm != nil, SSL_shutdown(ssl) < 0 { ERR_clear_error() }
+    abandon()
     handler = nil
     alarm.take()?.cancel()
     onClose.take()?()
@@ -117,9 +114,26 @@ final class DTLSSocket: SSLSession, Socket {
 
   override func put(_ ciphertext: UnsafeRawBufferPointer) { port.send(ciphertext, to: remote) }
 
+  private func read(after handshake: Result<Bool, Failure>) {
+    defer { feed(UnsafeRawBufferPointer(start: nil, count: 0)) }
+    do {
+      guard try handshake.get() else { return }
+      if !exchange(&isSecured, with: true), let certificate = remoteCertificate {
+        handler?(.secured(certificate))
+      }
+      let plain = loop.buffers.plainIn
+      while alarm != nil {
+        let count = SSL_read(ssl, plain.baseAddress, Int32(plain.count))
+        guard count > 0 else { return try check(count) }
+        deadline = loop.now + Self.idleTimeout
+        handler?(.received(UnsafeRawBufferPointer(rebasing: plain[..<Int(count)])))
+      }
+    } catch { fail(error) }
+  }
+
   private func tick() {
     guard loop.now < deadline else { return fail(Failure(.timeout, "no datagram has come")) }
-    if !isSecured, eightway_dtls_resend(ssl) < 0 { ERR_clear_error() }
+    if !isSecured, !isOffLoop, eightway_dtls_resend(ssl) < 0 { ERR_clear_error() }
     alarm?.set(to: isSecured ? deadline : loop.now + .milliseconds(250))
   }
 

@@ -7,6 +7,13 @@ class SSLSession {
   let ssl: OpaquePointer
   private(set) var input = UnsafeRawBufferPointer(start: nil, count: 0)
 
+  /// Whether another thread has it. Until then it must not be used.
+  private(set) var isOffLoop = false
+  /// What it writes meanwhile.
+  private var heldOutput: [[UInt8]]?
+  private var hasAnswered = false
+  private let isAbandoned = Locked(false)
+
   nonisolated(unsafe) private static let method: OpaquePointer? = {
     let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "eightway")
     BIO_meth_set_read(method) { bio, target, count in
@@ -16,8 +23,9 @@ class SSLSession {
       return taken == 0 ? -1 : Int32(taken)
     }
     BIO_meth_set_write(method) { bio, source, count in
-      unwrap(BIO_get_data(bio), as: SSLSession.self).put(
-        UnsafeRawBufferPointer(start: source, count: Int(count)))
+      let session = unwrap(BIO_get_data(bio), as: SSLSession.self)
+      let bytes = UnsafeRawBufferPointer(start: source, count: Int(count))
+      if session.heldOutput?.append([UInt8](bytes)) == nil { session.put(bytes) }
       return count
     }
     BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
@@ -43,6 +51,46 @@ class SSLSession {
   final func feed(_ ciphertext: UnsafeRawBufferPointer) { input = ciphertext }
 
   func put(_ ciphertext: UnsafeRawBufferPointer) {}
+  /// Sends on what `put` has gathered.
+  func emit() {}
+
+  /// Goes on with the handshake, and returns whether it is over.
+  final func handshake() throws(Failure) -> Bool {
+    defer { if heldOutput == nil { emit() } }
+    let result = SSL_do_handshake(ssl)
+    if result != 1 { try check(result) }
+    return result == 1
+  }
+
+  /// The same on another thread, since a listener's key exchange and signature take as long as
+  /// thousands of deliveries. `finish` is called on the loop, with what is left of `bytes` fed.
+  final func handshake(
+    with bytes: [UInt8], off loop: UVLoop, then finish: @escaping (Result<Bool, Failure>) -> Void
+  ) {
+    (isOffLoop, heldOutput) = (true, [])
+    nonisolated(unsafe) let session = self
+    let work = { @Sendable [isAbandoned] () -> (Result<Bool, Failure>, unused: Int) in
+      guard !isAbandoned.withLock({ $0 }) else { return (.success(false), 0) }
+      return bytes.withUnsafeBytes { bytes in
+        session.feed(bytes)
+        return (Result { () throws(Failure) in try session.handshake() }, session.input.count)
+      }
+    }
+    loop.offload(isNewcomer: !hasAnswered, work) { [self] result, unused in
+      let output = heldOutput.take() ?? []
+      (isOffLoop, hasAnswered) = (false, hasAnswered || !output.isEmpty)
+      guard !isAbandoned.withLock({ $0 }) else { return }
+      for piece in output { piece.withUnsafeBytes(put) }
+      emit()
+      bytes.suffix(unused).withUnsafeBytes { rest in
+        feed(rest)
+        finish(result)
+      }
+    }
+  }
+
+  /// A handshake that waits for a thread is then skipped.
+  final func abandon() { isAbandoned.withLock { $0 = true } }
 
   /// For a call that did not succeed: returns if it only wants more input.
   final func check(_ result: Int32) throws(Failure) {

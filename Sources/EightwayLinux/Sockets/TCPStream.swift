@@ -11,6 +11,8 @@ final class TCPStream: Carrier {
 
   /// Gets `received`, `drained` and `closed`.
   var handler: ((SocketEvent) -> Void)?
+  /// The most to read at a time.
+  var readSize: () -> Int = { .max }
   let remote: SocketAddress
 
   private let loop: UVLoop
@@ -26,11 +28,26 @@ final class TCPStream: Carrier {
     handle.setOwner(self)
     _ = handle.fileDescriptor(&file)
     uv_tcp_nodelay(handle.raw, 1)
+    setReading(true)
+  }
+
+  /// What libuv holds because the kernel had no room for it.
+  private(set) var backlog = 0
+
+  var remoteAddress: String { remote.address.description }
+
+  func setReading(_ isReading: Bool) {
+    guard let handle else { return }
+    guard isReading else {
+      _ = uv_read_stop(handle.stream)
+      return
+    }
     uv_read_start(
       handle.stream,
       { handle, _, buffer in
-        let memory = unwrap(handle?.pointee.data, as: TCPStream.self).loop.buffers.cipherIn
-        buffer?.pointee = uv_buf_t(UnsafeRawBufferPointer(memory))
+        let owner = unwrap(handle?.pointee.data, as: TCPStream.self)
+        let memory = owner.loop.buffers.cipherIn.prefix(owner.readSize())
+        buffer?.pointee = uv_buf_t(UnsafeRawBufferPointer(rebasing: memory))
       },
       { stream, count, buffer in
         let owner = unwrap(stream?.pointee.data, as: TCPStream.self)
@@ -38,11 +55,6 @@ final class TCPStream: Carrier {
         if count > 0 { owner.handler?(.received(.init(start: buffer?.pointee.base, count: count))) }
       })
   }
-
-  /// What libuv holds because the kernel had no room for it.
-  private(set) var backlog = 0
-
-  var remoteAddress: String { remote.address.description }
 
   func keepQueueShort() {
     var limit = Int32(16 << 10)
@@ -78,13 +90,20 @@ final class TCPStream: Carrier {
   }
 
   func close() {
-    handler = nil
+    (handler, readSize) = (nil, { .max })
     guard let handle, alarm == nil else { return }
+    setReading(true)
     failAfterLinger()
     let request = UnsafeMutablePointer<uv_shutdown_t>.allocate(capacity: 1)
     if uv_shutdown(request, handle.stream, { request, _ in request?.deallocate() }) != 0 {
       request.deallocate()
     }
+  }
+
+  /// Without lingering.
+  func abort() {
+    handler = nil
+    fail(-ECONNABORTED)
   }
 
   /// Reading goes on until it fails too, since the other side may have said why it closed.
@@ -102,6 +121,7 @@ final class TCPStream: Carrier {
   private func fail(_ status: Int32) {
     handle.take()?.close()
     alarm.take()?.cancel()
+    readSize = { .max }
     let cause = status == UV_EOF.rawValue ? "the connection was closed" : describe(status)
     handler.take()?(.closed(Failure(.unreachable, cause)))
   }

@@ -20,22 +20,25 @@ final class TLSEngine: SSLSession {
     super.init(context)
   }
 
+  deinit { if keepsBuffers { buffers.keepers.withLock { $0 -= 1 } } }
+
   /// A busy session keeps OpenSSL's record buffers, which would otherwise be allocated for each
   /// read and write. Once it is quiet, its next heartbeats give them back.
   func noteUse(atMillisecond now: UInt64) {
     let elapsed = now - exchange(&lastUse, with: now)
     heat = elapsed > 1000 ? 0 : min(16, heat + 1)
     guard keepsBuffers != (heat == 16) else { return }
+    let isAllowed = buffers.keepers.withLock { count in
+      guard keepsBuffers || count < buffers.mostKeepers else { return false }
+      count += keepsBuffers ? -1 : 1
+      return true
+    }
+    guard isAllowed else {
+      heat = 1
+      return
+    }
     keepsBuffers.toggle()
     eightway_keep_buffers(ssl, keepsBuffers ? 1 : 0)
-  }
-
-  /// Returns whether the handshake is over.
-  func handshake() throws(Failure) -> Bool {
-    defer { emit() }
-    let result = SSL_do_handshake(ssl)
-    if result != 1 { try check(result) }
-    return result == 1
   }
 
   /// Decrypts what it can, and returns nil once the input is used up. A failure is thrown only
@@ -105,7 +108,7 @@ final class TLSEngine: SSLSession {
     outputCount += ciphertext.count
   }
 
-  private func emit() {
+  override func emit() {
     guard outputCount > 0 else { return }
     stream.write(UnsafeRawBufferPointer(rebasing: buffers.cipherOut[..<outputCount]))
     outputCount = 0

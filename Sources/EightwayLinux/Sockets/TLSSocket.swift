@@ -16,7 +16,9 @@ final class TLSSocket: Socket {
 
   /// So much is encrypted at a time, and only once the kernel has taken the last. A large message
   /// for many slow readers then stays one copy, and does not become one for each.
-  private static let step = 8 * SharedBuffers.recordSize
+  private static let largestStep = 8 * SharedBuffers.recordSize
+  /// The most that one `write` encrypts, once the socket is paced.
+  private static let pacedWrite = 4 * largestStep
 
   var handler: ((SocketEvent) -> Void)?
   private var deadline: (any Alarm)?
@@ -25,6 +27,12 @@ final class TLSSocket: Socket {
   private var unsent = Queue<Outbox>()
   private var unsentCount = 0
   private(set) var backlog = 0
+  /// It grows while the kernel takes all, since what that refuses is this socket's own copy.
+  private var step = SharedBuffers.recordSize
+  private var isPaced = false
+  private var readSize: () -> Int = { .max }
+  /// What came while the handshake was on another thread.
+  private var early: [UInt8] = []
   private var awaitsGreeting = false
   private let loop: UVLoop
   private let certificate: ServerCertificate?
@@ -58,12 +66,27 @@ final class TLSSocket: Socket {
     }
     defer { backlog = stream.backlog + unsentCount }
     engine.noteUse(atMillisecond: uv_now(loop.raw))
-    while unsent.isEmpty, stream.backlog == 0, !outbox.isEmpty {
-      engine.write(&outbox, atMost: Self.step)
-    }
+    var budget = isPaced ? Self.pacedWrite : .max
+    writeUnsent(within: &budget)
+    if unsent.isEmpty { write(&outbox, within: &budget) }
     guard !outbox.isEmpty else { return }
     unsentCount += outbox.count
     unsent.append(exchange(&outbox, with: Outbox()))
+  }
+
+  var isWritable: Bool { !unsent.isEmpty && backlog == unsentCount }
+  var copiedBytes: Int { backlog - unsentCount }
+
+  func pace(readSize: @escaping () -> Int) {
+    (isPaced, self.readSize) = (true, readSize)
+    tcp?.readSize = readSize
+  }
+
+  func setReading(_ isReading: Bool) { tcp?.setReading(isReading) }
+
+  func abort() {
+    tcp?.abort()
+    close()
   }
 
   func openDatagrams() -> (any Socket)? {
@@ -71,18 +94,19 @@ final class TLSSocket: Socket {
     return DTLSSocket(dialling: stream.remote, loop: loop)
   }
 
-  func keepQueueShort() {
-    if case .open(let stream as TCPStream, _) = state { stream.keepQueueShort() }
-  }
+  func keepQueueShort() { tcp?.keepQueueShort() }
 
   func close() {
     deadline.take()?.cancel()
     switch state {
     case .connecting(let connector): connector.cancel()
-    case .handshaking(let stream, _): stream.close()
+    case .handshaking(let stream, let engine):
+      engine.abandon()
+      stream.close()
     case .open(let stream, let engine):
       // The last frame says why, but is not worth a copy of much that comes before it.
-      writeUnsent(whileBacklogIsAtMost: Self.step)
+      var budget = Self.pacedWrite
+      writeUnsent(within: &budget, whileBacklogIsAtMost: Self.largestStep)
       engine.shutDown()
       stream.close()
     case .closed: break
@@ -92,23 +116,50 @@ final class TLSSocket: Socket {
     (unsent, unsentCount, backlog) = (Queue(), 0, 0)
   }
 
-  private func writeUnsent(whileBacklogIsAtMost limit: Int) {
-    while case .open(let stream, let engine) = state, stream.backlog <= limit, !unsent.isEmpty {
-      unsentCount -= min(unsent[0].count, Self.step)
-      engine.write(&unsent[0], atMost: Self.step)
-      if unsent[0].isEmpty { unsent.dequeue() }
+  private var tcp: TCPStream? {
+    switch state {
+    case .handshaking(let stream, _), .open(let stream, _): stream as? TCPStream
+    case .connecting, .closed: nil
+    }
+  }
+
+  private func writeUnsent(within budget: inout Int, whileBacklogIsAtMost limit: Int = 0) {
+    while !unsent.isEmpty {
+      let before = unsent[0].count
+      write(&unsent[0], within: &budget, whileBacklogIsAtMost: limit)
+      unsentCount -= before - unsent[0].count
+      guard unsent[0].isEmpty else { return }
+      unsent.dequeue()
+    }
+  }
+
+  private func write(
+    _ outbox: inout Outbox, within budget: inout Int, whileBacklogIsAtMost limit: Int = 0
+  ) {
+    guard case .open(let stream, let engine) = state else { return }
+    while stream.backlog <= limit, !outbox.isEmpty, budget > 0 {
+      let isFull = outbox.count >= step
+      budget -= min(outbox.count, step)
+      engine.write(&outbox, atMost: step)
+      if stream.backlog > 0 {
+        step = SharedBuffers.recordSize
+      } else if isFull {
+        step = min(2 * step, Self.largestStep)
+      }
     }
   }
 
   private func start(over stream: any Carrier) {
     state = .handshaking(
       stream, TLSEngine(certificate?.context ?? .client, over: stream, buffers: loop.buffers))
+    tcp?.readSize = readSize
     stream.handler = { [self] event in
       switch event {
       case .received(let ciphertext): receive(ciphertext)
       case .closed(let failure): fail(failure)
       case .drained, .secured:
-        writeUnsent(whileBacklogIsAtMost: 0)
+        var budget = isPaced ? 0 : Int.max
+        writeUnsent(within: &budget)
         if case .open(let stream, _) = state { backlog = stream.backlog + unsentCount }
         handler?(event)
       }
@@ -120,26 +171,49 @@ final class TLSSocket: Socket {
   }
 
   private func receive(_ ciphertext: UnsafeRawBufferPointer) {
-    do throws(Failure) {
-      switch state {
-      case .handshaking where awaitsGreeting:
-        awaitsGreeting = ciphertext.last != 10
-        return awaitsGreeting ? () : receive(UnsafeRawBufferPointer(start: nil, count: 0))
-      case .handshaking(let stream, let engine):
-        engine.feed(ciphertext)
-        guard try engine.handshake() else { return }
-        guard let summary = certificate?.summary ?? engine.remoteCertificate else {
-          throw Failure(.unreachable, "the relay presented no certificate")
-        }
-        state = .open(stream, engine)
-        deadline.take()?.cancel()
-        handler?(.secured(summary))
-      case .open(_, let engine):
-        engine.noteUse(atMillisecond: uv_now(loop.raw))
-        engine.feed(ciphertext)
-      case .connecting, .closed:
-        return
+    switch state {
+    case .handshaking where awaitsGreeting:
+      awaitsGreeting = ciphertext.last != 10
+      if !awaitsGreeting { receive(UnsafeRawBufferPointer(start: nil, count: 0)) }
+    case .handshaking(_, let engine) where engine.isOffLoop:
+      early += ciphertext
+      setReading(false)
+    case .handshaking(_, let engine) where certificate != nil:
+      engine.handshake(with: [UInt8](ciphertext), off: loop) { [self] result in
+        if !early.isEmpty { setReading(true) }
+        advance(after: result)
+        if !early.isEmpty { exchange(&early, with: []).withUnsafeBytes(receive) }
       }
+    case .handshaking(_, let engine):
+      engine.feed(ciphertext)
+      advance(after: Result { () throws(Failure) in try engine.handshake() })
+    case .open(_, let engine):
+      engine.noteUse(atMillisecond: uv_now(loop.raw))
+      engine.feed(ciphertext)
+      readPlaintext()
+    case .connecting, .closed:
+      break
+    }
+  }
+
+  private func advance(after handshake: Result<Bool, Failure>) {
+    guard case .handshaking(let stream, let engine) = state else { return }
+    switch handshake {
+    case .failure(let failure): return fail(failure)
+    case .success(false): return
+    case .success(true): break
+    }
+    guard let summary = certificate?.summary ?? engine.remoteCertificate else {
+      return fail(Failure(.unreachable, "the relay presented no certificate"))
+    }
+    state = .open(stream, engine)
+    deadline.take()?.cancel()
+    handler?(.secured(summary))
+    readPlaintext()
+  }
+
+  private func readPlaintext() {
+    do {
       while case .open(_, let engine) = state, let plaintext = try engine.read() {
         handler?(.received(plaintext))
       }

@@ -16,9 +16,7 @@ struct Inbox {
       switch content {
       case .batch(let batch, _): 128 + batch.bytes.count
       case .event(.joined(let snapshot)), .event(.changed(let snapshot)):
-        snapshot.record.info.info.pairs.reduce(512 + snapshot.record.certificate.count) {
-          $0 + 128 + $1.key.utf8.count + $1.value.utf8.count
-        }
+        512 + snapshot.record.certificate.count + snapshot.record.info.info.byteCount
       case .event(.offered(let incoming)): 512 + incoming.name.utf8.count
       case .event(.invited(let invitation)): 512 + invitation.context.count
       case .event, .nothing: 256

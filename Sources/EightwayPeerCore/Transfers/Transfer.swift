@@ -26,7 +26,10 @@ package class Transfer: @unchecked Sendable {
 package final class Outgoing: Transfer, @unchecked Sendable {
   /// The reader has stored the whole file.
   package internal(set) var isDone = false
+  /// The reader has given it credit.
+  package var isAccepted: Bool { limit > 0 }
   var sent = 0
+  var digest: [UInt8] = []
 
   override init(id: Int, name: String, size: Int?, peer: PeerTransfers) {
     super.init(id: id, name: name, size: size, peer: peer)
@@ -60,6 +63,35 @@ final class PeerTransfers {
   var outgoing: [Int: Outgoing] = [:]
   var incoming: [Int: Incoming] = [:]
   var congestion = CongestionWindow()
+  /// The files that have been offered, and those that wait for one of them to end.
+  var offers = FileQueue<Outgoing>()
+  /// Of those that the app is reading, the files that have credit and those that wait for it.
+  var acceptances = FileQueue<Incoming>()
 
   init(_ member: RosterEntry) { self.member = member }
+}
+
+/// Lets only so many files run at once, and the others in the order that they came.
+struct FileQueue<File: Transfer> {
+  private var running: Set<Int> = []
+  private var waiting = BoundedMap<Int, File>(capacity: .max)
+
+  func isWaiting(_ file: File) -> Bool { waiting[file.id] != nil }
+
+  /// Returns whether it may run now. It may be asked again.
+  mutating func enter(_ file: File, limit: Int) -> Bool {
+    if running.count < limit, waiting.count == 0 { running.insert(file.id) }
+    guard !running.contains(file.id) else { return true }
+    if !isWaiting(file) { waiting.insert(file, for: file.id) }
+    return false
+  }
+
+  /// Returns the file that runs in its place, if any.
+  mutating func leave(_ file: File) -> File? {
+    waiting.remove(file.id)
+    guard running.remove(file.id) != nil, let next = waiting.oldest?.value else { return nil }
+    waiting.remove(next.id)
+    running.insert(next.id)
+    return next
+  }
 }

@@ -33,7 +33,9 @@ package final class Transfers {
 
   /// A `PeerTransfers` and its open transfers hold each other.
   deinit {
-    for peer in peers.values { (peer.outgoing, peer.incoming) = ([:], [:]) }
+    for peer in peers.values {
+      (peer.outgoing, peer.incoming, peer.offers, peer.acceptances) = ([:], [:], .init(), .init())
+    }
   }
 
   // MARK: From the app
@@ -51,7 +53,9 @@ package final class Transfers {
     lastID += 1
     let transfer = Outgoing(id: lastID, name: name, size: size, peer: peer(recipient))
     transfer.peer.outgoing[lastID] = transfer
-    signal(.open(id: lastID, size: size, name: name), about: transfer)
+    if size == nil || transfer.peer.offers.enter(transfer, limit: uplink.flow.offeredFiles) {
+      offer(transfer)
+    }
     return transfer
   }
 
@@ -80,11 +84,14 @@ package final class Transfers {
   package func end(_ transfer: Outgoing, digest: [UInt8] = []) throws(Failure) {
     if let failure = transfer.failure { throw failure }
     guard !exchange(&transfer.isEnded, with: true) else { return }
+    transfer.digest = digest
+    guard !transfer.peer.offers.isWaiting(transfer) else { return }
     signal(.end(id: transfer.id, digest: digest), about: transfer)
     if transfer.size == nil { forget(transfer) }
   }
 
-  /// Up to about `count` bytes: none at the end, and nil if it is to `wait`. The first call accepts a file.
+  /// Up to about `count` bytes: none at the end, and nil if it is to `wait`. The first call
+  /// accepts a file, which gets its credit when few enough from that peer are running.
   package func read(_ transfer: Incoming, upTo count: Int) throws(Failure) -> [ArraySlice<UInt8>]? {
     var (chunks, before) = ([ArraySlice<UInt8>](), transfer.consumed)
     while transfer.consumed - before < count, let chunk = transfer.chunks.dequeue() {
@@ -92,10 +99,11 @@ package final class Transfers {
       transfer.consumed += chunk.count
     }
     if let failure = transfer.failure, chunks.isEmpty { throw failure }
-    if transfer.limit - transfer.consumed < Self.credit * 3 / 4 {
-      transfer.limit = transfer.consumed + Self.credit
-      oweCredit(transfer)
-    }
+    let mayRun =
+      transfer.size == nil || transfer.limit > 0
+      || !transfer.isEnded
+        && transfer.peer.acceptances.enter(transfer, limit: uplink.flow.acceptedFiles)
+    if mayRun, transfer.limit - transfer.consumed < Self.credit * 3 / 4 { raiseLimit(of: transfer) }
     guard chunks.isEmpty else { return chunks }
     if transfer.isEnded, transfer.size == nil { forget(transfer) }
     return transfer.isEnded ? [] : nil
@@ -107,11 +115,16 @@ package final class Transfers {
 
   /// Ends it at both ends, unless it is over already.
   package func cancel(_ transfer: Transfer, _ failure: Failure) {
-    guard forget(transfer) else { return }
-    transfer.failure = failure
-    signal(
-      transfer is Outgoing ? .abort(id: transfer.id, failure) : .reject(id: transfer.id, failure),
-      about: transfer)
+    guard isOpen(transfer) else { return }
+    // Ahead of the next `open`, for which it makes room at the reader.
+    if let transfer = transfer as? Outgoing {
+      if !transfer.peer.offers.isWaiting(transfer) {
+        signal(.abort(id: transfer.id, failure), about: transfer)
+      }
+    } else {
+      signal(.reject(id: transfer.id, failure), about: transfer)
+    }
+    fail(transfer, failure)
   }
 
   /// The ticket is completed when anything about the transfer changes.
@@ -155,7 +168,8 @@ package final class Transfers {
   func interrupt(with life: Life?, _ failure: Failure) {
     for peer in life.map({ peers[$0].map { [$0] } ?? [] }) ?? Array(peers.values) {
       let incoming: [Transfer] = peer.incoming.values.filter { !$0.isEnded }
-      for transfer in (incoming + peer.outgoing.values.map { $0 }).sorted(by: { $0.id < $1.id }) {
+      // The newest first, or each that waits would be offered only to be aborted.
+      for transfer in (incoming + peer.outgoing.values.map { $0 }).sorted(by: { $0.id > $1.id }) {
         cancel(transfer, failure)
       }
     }
@@ -217,6 +231,21 @@ package final class Transfers {
     transfer.peer.congestion.hasRoom && sendQueue.hasRoomForBulk
   }
 
+  private func offer(_ transfer: Outgoing) {
+    signal(.open(id: transfer.id, size: transfer.size, name: transfer.name), about: transfer)
+    if transfer.isEnded { signal(.end(id: transfer.id, digest: transfer.digest), about: transfer) }
+  }
+
+  private func raiseLimit(of transfer: Incoming) {
+    transfer.limit = transfer.consumed + Self.credit
+    oweCredit(transfer)
+  }
+
+  private func isOpen(_ transfer: Transfer) -> Bool {
+    transfer.peer.outgoing[transfer.id] === transfer
+      || transfer.peer.incoming[transfer.id] === transfer
+  }
+
   private func oweCredit(_ transfer: Incoming) {
     if !exchange(&transfer.isCreditDue, with: true) { creditsDue.append(transfer) }
     uplink.wantsTurn = true
@@ -230,13 +259,15 @@ package final class Transfers {
   /// Returns whether it was still open.
   @discardableResult
   private func forget(_ transfer: Transfer) -> Bool {
+    guard isOpen(transfer) else { return false }
     let peer = transfer.peer
     if let transfer = transfer as? Outgoing {
-      guard peer.outgoing.removeValue(forKey: transfer.id) != nil else { return false }
+      peer.outgoing[transfer.id] = nil
       peer.congestion.forget(transfer.sent - transfer.received)
-    } else {
-      guard peer.incoming[transfer.id] === transfer else { return false }
+      peer.offers.leave(transfer).map(offer)
+    } else if let transfer = transfer as? Incoming {
       peer.incoming[transfer.id] = nil
+      peer.acceptances.leave(transfer).map(raiseLimit)
     }
     if peer.outgoing.isEmpty, peer.incoming.isEmpty { peers[peer.member.life] = nil }
     wakeWaiters(transfer)

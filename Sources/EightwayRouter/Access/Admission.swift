@@ -14,14 +14,20 @@ enum Admission {
 
   case awaitingHello(nonce: [UInt8], binding: [UInt8])
   case awaitingProof(Transcript)
+  /// Its signature is being checked off the loop. If that is good, it gets `welcome`.
+  case verifying(Admitted, keyProof: [UInt8])
   case admitted(Admitted)
   /// Another relay, which has proved that link key.
   case link(SharedKey)
   /// It came at a limit, and is kept only until it can be told so.
   case turnedAway(Failure)
 
-  /// Takes one step and returns the answer.
-  mutating func handle(_ frame: PeerFrame, in context: Context) throws(Failure) -> RelayFrame {
+  enum Step {
+    case answer(RelayFrame)
+    case verify(SignatureCheck)
+  }
+
+  mutating func handle(_ frame: PeerFrame, in context: Context) throws(Failure) -> Step {
     switch (self, frame) {
     case (.turnedAway(let failure), _):
       throw failure
@@ -30,7 +36,7 @@ enum Admission {
       let (version, needsKey) = (Limits.version, try !Self.keys(for: hello, in: context).isEmpty)
       self = .awaitingProof(
         Transcript(hello: hello, version: version, relayNonce: nonce, binding: binding))
-      return .challenge(version: version, nonce: nonce, needsKey: needsKey)
+      return .answer(.challenge(version: version, nonce: nonce, needsKey: needsKey))
 
     case (.awaitingProof(let transcript), .proof(let signature, let keyProof)):
       let (cryptography, hello) = (context.cryptography, transcript.hello)
@@ -41,20 +47,28 @@ enum Admission {
       guard hello.role != Hello.linkRole else {
         guard let key else { throw Failure(.badKey, "the link keys differ") }
         self = .link(key)
-        return .welcome(keyProof: proof, terms: Terms())
+        return .answer(.welcome(keyProof: proof, terms: Terms()))
       }
       let terms = try context.policy.admit(to: hello.service, with: key).terms
-      let signed = transcript.message(for: .identity)
-      guard cryptography.verify(signature, of: signed, publicKey: hello.publicKey) else {
-        throw Failure(.badIdentity, "the signature does not prove the peer's ID")
-      }
       let id = cryptography.id(ofPublicKey: hello.publicKey)
-      self = .admitted(Admitted(id: id, service: hello.service, key: key, terms: terms))
-      return .welcome(keyProof: proof, terms: terms)
+      self = .verifying(
+        Admitted(id: id, service: hello.service, key: key, terms: terms), keyProof: proof)
+      return .verify(
+        SignatureCheck(
+          signature: signature, message: transcript.message(for: .identity),
+          publicKey: hello.publicKey))
 
     default:
       throw .violation("a frame is out of place in the handshake")
     }
+  }
+
+  mutating func verified(_ isValid: Bool) throws(Failure) -> RelayFrame {
+    guard isValid, case .verifying(let admitted, let proof) = self else {
+      throw Failure(.badIdentity, "the signature does not prove the peer's ID")
+    }
+    self = .admitted(admitted)
+    return .welcome(keyProof: proof, terms: admitted.terms)
   }
 
   /// None for an open service.

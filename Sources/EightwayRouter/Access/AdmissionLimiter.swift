@@ -7,24 +7,35 @@ final class AdmissionLimiter {
   private(set) var handshakeCount = 0
   private var byHost: [String: Set<ObjectIdentifier>] = [:]
   /// Giving a reason takes a TLS handshake, so only so many wait for theirs.
-  private var turnedAway = BoundedMap<ObjectIdentifier, Connection>(capacity: 256)
+  private var turnedAway = BoundedMap<ObjectIdentifier, Connection>(capacity: .max)
   private var joins = BoundedMap<String, RateLimit>(capacity: 4096)
 
   init(context: Context) { self.context = context }
 
   var crowded: Failure {
-    .limit(context.policy.limits.handshakes, "unfinished handshakes", "handshakes")
+    let isMemory = mostHandshakes < context.policy.limits.handshakes
+    return .limit(mostHandshakes, "unfinished handshakes", isMemory ? "memory" : "handshakes")
+  }
+
+  /// They may take a quarter of the memory.
+  private var mostHandshakes: Int {
+    let limits = context.policy.limits
+    return min(limits.handshakes, limits.memory / 4 / max(1, context.flow.handshakeCost))
   }
 
   /// Returns a handshake that must make way: one address cannot keep all others out.
-  func enter(_ connection: Connection) throws(Failure) -> Connection? {
+  func enter(_ connection: Connection, among count: Int) throws(Failure) -> Connection? {
     let (limits, host) = (context.policy.limits, connection.host)
+    guard count <= limits.descriptors else {
+      throw Failure(
+        .busy, "the relay has descriptors for only \(limits.descriptors) connections (ulimit -n)")
+    }
     guard byHost[host]?.count ?? 0 < limits.connectionsPerAddress else {
       throw .limit(
         limits.connectionsPerAddress, "connections from \(host)", "connections_per_address")
     }
     var displaced: Connection?
-    if handshakeCount >= limits.handshakes {
+    if handshakeCount >= mostHandshakes {
       let most = handshaking.max { ($0.value.count, $0.key) < ($1.value.count, $1.key) }?.value
       guard let most, most.count > (handshaking[host]?.count ?? 0) + 1 else { throw crowded }
       displaced = most.oldest?.value
@@ -39,6 +50,8 @@ final class AdmissionLimiter {
   /// Returns one that has waited longer and must now go without a reason, if any.
   func turnAway(_ connection: Connection) -> Connection? {
     turnedAway.insert(connection, for: ObjectIdentifier(connection))
+    let most = min(256, context.policy.limits.memory / 16 / max(1, context.flow.handshakeCost))
+    return turnedAway.count > most ? turnedAway.oldest?.value : nil
   }
 
   func established(_ connection: Connection) {

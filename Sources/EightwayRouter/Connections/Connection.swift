@@ -22,6 +22,8 @@ package final class Connection: IdentityHashable {
 
   /// Messages wait for room, but roster changes cannot. An end that lets this much pile up goes.
   static let backlogLimit = 32 << 20
+  /// So much is worth a write of its own, and is all the room that there is in a shortage.
+  private static let smallOutput = 4000
 
   let address: String
   /// A link on it carries only what is between its two ends, and no other relay is told of it.
@@ -32,29 +34,32 @@ package final class Connection: IdentityHashable {
   /// Nil during the handshake.
   var liveness: Liveness?
   var lastHeard: Instant
+  var input: ConnectionInput
+  /// Whoever adds to it calls `needsFlush` or `needsFlushSoon`.
   var outbox = Outbox()
 
-  private let flushQueue: FlushQueue<Connection>
+  /// It pays before the connection has a service, and after.
+  private let relayAccount: Account
+  private let scheduler: Scheduler
   private let delayedFlushes: DelayedFlushQueue
   private var transport: (any Transport)?
-  private var reader = FrameReader()
-  private var isUnflushed = false
+  private var backlog: Backlog
+  /// The last share in which a write is queued.
+  private var queuedFor: ObjectIdentifier?
   private var isDelayed = false
-  private var backlog = 0 { didSet { context.memory.output += backlog - oldValue } }
   /// When the other end last took anything, or had nothing to take.
   private var lastDrained: Instant
-  /// The size of the frame that is arriving, and since when it has been.
-  private(set) var reserved = 0 { didSet { context.memory.input += reserved - oldValue } }
-  private(set) var frameStart = Instant.zero
   private var lastWritten: Instant
 
   init(
-    over transport: any Transport, address: String, isLeaf: Bool, role: Role, context: Context,
-    flushQueue: FlushQueue<Connection>, delayedFlushes: DelayedFlushQueue
+    over transport: any Transport, address: String, isLeaf: Bool, role: Role, account: Account,
+    context: Context, scheduler: Scheduler, delayedFlushes: DelayedFlushQueue
   ) {
     (self.transport, self.address, self.isLeaf, self.role) = (transport, address, isLeaf, role)
-    (self.context, self.flushQueue, self.delayedFlushes) = (context, flushQueue, delayedFlushes)
+    (self.context, self.scheduler, self.delayedFlushes) = (context, scheduler, delayedFlushes)
     (lastHeard, lastWritten, lastDrained) = (context.now, context.now, context.now)
+    relayAccount = account
+    (input, backlog) = (ConnectionInput(of: account, now: context.now), Backlog(of: account))
   }
 
   var host: String { address.lastIndex(of: ":").map { String(address[..<$0]) } ?? address }
@@ -76,24 +81,50 @@ package final class Connection: IdentityHashable {
   /// How long the other end may be silent, or take over its handshake.
   var timeout: Interval { liveness?.timeout ?? context.policy.limits.handshakeTimeout }
 
-  var waitingBytes: Int { backlog + outbox.count }
-  var hasRoom: Bool { waitingBytes < context.flow.congestion }
-  var isOverloaded: Bool { backlog > Self.backlogLimit }
-  var isUnread: Bool { backlog > 0 && context.now >= lastDrained + Limits.heartbeat }
+  var account: Account { backlog.account }
+
+  func move(to account: Account) {
+    input.move(to: account)
+    backlog.move(to: account)
+  }
 
   func keepQueueShort() { transport?.keepQueueShort() }
 
-  func read<Kind: Frame>(_ kind: Kind.Type, from input: inout ByteReader) throws(Failure) -> Kind? {
-    try reader.next(
-      kind, from: &input, limit: isEstablished ? Limits.frameBytes : Limits.handshakeFrameBytes)
+  // MARK: Reading
+
+  func read<Kind: Frame>(_ kind: Kind.Type, from bytes: inout ByteReader) throws(Failure) -> Kind? {
+    try input.reader.next(
+      kind, from: &bytes, limit: isEstablished ? Limits.frameBytes : Limits.handshakeFrameBytes)
   }
 
-  /// Counts the frame that a read has left unfinished, and returns whether that is a new one.
-  func reserveInput() -> Bool {
-    let (size, isNew) = (isClosed ? 0 : reader.pendingSize, reader.takeIsNewFrame())
-    if size != reserved { reserved = size }
-    if isNew { frameStart = context.now }
-    return isNew && size > 0
+  /// Stops reading, so that the sender is slowed and what it sends stays with the system.
+  func wait(for reason: ConnectionInput.Wait) { input.wait = reason }
+
+  func waitForTurn(in share: Share) {
+    input.wait = .turn
+    share.add(.read(self))
+  }
+
+  /// Tells the transport, once all that has come is handled or kept.
+  func updateReading() {
+    guard input.isPaused != (input.wait != nil) else { return }
+    input.isPaused.toggle()
+    transport?.setReading(!input.isPaused)
+    if isEstablished { lastHeard = context.now }
+  }
+
+  // MARK: Writing
+
+  var waitingBytes: Int { backlog.bytes + outbox.count }
+  /// What closing it would free of its output.
+  var outputBytes: Int { backlog.heldBytes }
+  var isOverloaded: Bool { backlog.bytes > Self.backlogLimit }
+  var isUnread: Bool { backlog.bytes > 0 && context.now >= lastDrained + Limits.heartbeat }
+
+  var hasRoom: Bool {
+    let waiting = waitingBytes
+    return waiting < context.flow.congestion
+      && (waiting < Self.smallOutput || !account.isShortOfOutput)
   }
 
   func send(_ frame: some Frame) {
@@ -101,9 +132,22 @@ package final class Connection: IdentityHashable {
     needsFlush()
   }
 
-  /// It goes with the next write, or on its own a little later.
-  func sendLazily(_ frame: some Frame) {
-    frame.encode(to: &outbox)
+  /// For a batch that has just been put in the outbox.
+  func share(_ batch: [UInt8]) {
+    if batch.count >= SharedBatches.smallest { backlog.share(batch, endingAt: outbox.count) }
+  }
+
+  func needsFlush() {
+    backlog.count(outbox: outbox.count)
+    // Each cause queues its own write, so that a quiet session's does not wait in a busy one's line.
+    let payer = ObjectIdentifier(scheduler.payer)
+    if exchange(&queuedFor, with: payer) != payer { scheduler.write(to: self) }
+  }
+
+  /// What is in the outbox goes with the next write, or on its own a little later.
+  func needsFlushSoon() {
+    guard outbox.count < Self.smallOutput else { return needsFlush() }
+    backlog.count(outbox: outbox.count)
     if !exchange(&isDelayed, with: true) { delayedFlushes.add(self, now: context.now) }
   }
 
@@ -117,28 +161,36 @@ package final class Connection: IdentityHashable {
     }
   }
 
-  func needsFlush() {
-    if !exchange(&isUnflushed, with: true) { flushQueue.add(self) }
-  }
-
-  /// Makes this turn's one write.
-  func flush() {
-    guard let transport else { return }
-    isUnflushed = false
-    if backlog == 0 || transport.backlog < backlog { lastDrained = context.now }
-    if !outbox.isEmpty {
-      context.totals.sentBytes += outbox.count
-      transport.write(&outbox)
+  /// Makes one write. Returns the transport's `deferredWork`.
+  @discardableResult
+  func flush() -> Int {
+    guard let transport else { return 0 }
+    queuedFor = nil
+    if backlog.bytes == 0 || transport.backlog < backlog.bytes { lastDrained = context.now }
+    let (count, isWriting) = (outbox.count, !outbox.isEmpty || transport.isWritable)
+    if isWriting { transport.write(&outbox) }
+    if count > 0 {
+      context.totals.sentBytes += count
       lastWritten = context.now
     }
-    if case let left = isClosed ? 0 : transport.backlog, left != backlog { backlog = left }
-    guard isClosed else { return }
-    transport.close()
-    (self.transport, reader, reserved) = (nil, FrameReader(), 0)
+    guard !isClosed else {
+      letGo()?.close()
+      return 0
+    }
+    backlog.wrote(count, to: transport)
+    if backlog.bytes > 0, transport.isWritable { needsFlush() }
+    return isWriting ? transport.deferredWork : 0
+  }
+
+  /// For one that is closed, when its memory is needed now. It is told why only if it keeps up.
+  func abort() {
+    if waitingBytes < Self.smallOutput { flush() } else { letGo()?.abort() }
   }
 
   /// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
   func keepAlive() -> Instant? {
+    // It cannot be heard while it is not being read.
+    if isEstablished, input.isPaused { lastHeard = context.now }
     let deadline = lastHeard + timeout
     guard context.now < deadline else { return nil }
     guard let heartbeat = liveness?.heartbeat else {
@@ -149,5 +201,12 @@ package final class Connection: IdentityHashable {
       lastWritten = context.now
     }
     return min(deadline, lastWritten + heartbeat)
+  }
+
+  private func letGo() -> (any Transport)? {
+    outbox = Outbox()
+    backlog.removeAll()
+    move(to: relayAccount)
+    return transport.take()
   }
 }

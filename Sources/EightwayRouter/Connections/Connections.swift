@@ -1,41 +1,53 @@
 import EightwayWire
 
-/// The open connections: their limits, their keep-alives, and which are due to be written.
+/// The open connections: their limits and their keep-alives.
 final class Connections {
-  /// A connection that has to go. If `isRefusal`, it is counted and logged as one.
-  typealias Overdue = (connection: Connection, failure: Failure, isRefusal: Bool)
+  enum Verdict {
+    case alive
+    case silent(Failure)
+    /// It holds memory that others need.
+    case refused(Failure)
+  }
 
-  let unflushed = FlushQueue<Connection>()
+  /// What is read at a time when the turn or the memory for waiting input has run out.
+  private static let smallRead = 16 << 10
+
   let limiter: AdmissionLimiter
+  let uploads: Uploads
+  let delayedFlushes = DelayedFlushQueue()
   private(set) var peerCount = 0
 
   private let context: Context
-  private let delayedFlushes = DelayedFlushQueue()
+  private let scheduler: Scheduler
+  private let relayAccount: Account
   private var open = BoundedMap<Connection, Void>(capacity: .max)
   private var keepAlives = Deadlines<Connection>()
 
-  init(context: Context) {
-    self.context = context
-    limiter = AdmissionLimiter(context: context)
+  init(context: Context, scheduler: Scheduler, relayAccount: Account) {
+    (self.context, self.scheduler, self.relayAccount) = (context, scheduler, relayAccount)
+    (limiter, uploads) = (AdmissionLimiter(context: context), Uploads(context: context))
   }
 
   /// Each holds the queue that holds it.
-  deinit {
-    unflushed.removeAll()
-    delayedFlushes.removeAll()
-  }
+  deinit { delayedFlushes.removeAll() }
 
   /// Oldest first.
   var all: [Connection] { open.all.map(\.key) }
   var count: Int { open.count }
-  var nextDeadline: Instant { min(keepAlives.next, delayedFlushes.deadline) }
+  var nextKeepAlive: Instant { keepAlives.next }
 
   func open(_ transport: any Transport, address: String, isLeaf: Bool, as role: Connection.Role)
     -> Connection
   {
     let connection = Connection(
-      over: transport, address: address, isLeaf: isLeaf, role: role, context: context,
-      flushQueue: unflushed, delayedFlushes: delayedFlushes)
+      over: transport, address: address, isLeaf: isLeaf, role: role, account: relayAccount,
+      context: context, scheduler: scheduler, delayedFlushes: delayedFlushes)
+    connection.input.extraBytes = context.flow.handshakeCost
+    connection.input.count()
+    transport.pace { [scheduler, memory = context.memory] in
+      scheduler.hasTimeToRead && memory.used.input - memory.reserved < memory.limit / 16
+        ? .max : Self.smallRead
+    }
     open.insert((), for: connection)
     keepAlives.set(connection, to: connection.keepAlive() ?? context.now)
     return connection
@@ -45,6 +57,7 @@ final class Connections {
   func establish(_ connection: Connection, as role: Connection.Role, liveness: Connection.Liveness)
   {
     (connection.role, connection.liveness, connection.lastHeard) = (role, liveness, context.now)
+    connection.input.extraBytes = 0
     if connection.peer != nil { peerCount += 1 }
     limiter.established(connection)
     keepAlives.set(connection, to: context.now + liveness.heartbeat)
@@ -60,7 +73,8 @@ final class Connections {
     if connection.peer != nil { peerCount -= 1 }
     let role = exchange(&connection.role, with: .closed(failure))
     connection.liveness = nil
-    _ = connection.reserveInput()
+    uploads.remove(connection)
+    connection.input.removeAll()
     connection.needsFlush()
     limiter.leave(connection)
     keepAlives.cancel(connection)
@@ -69,28 +83,24 @@ final class Connections {
     return role
   }
 
-  /// Sends the pings and the delayed output that are due, until it meets a connection that has to go.
-  func nextOverdue() -> Overdue? {
-    delayedFlushes.release(at: context.now)
-    while let connection = keepAlives.takeDue(at: context.now) {
-      guard let next = connection.keepAlive() else {
-        let cause = connection.isEstablished ? "silent for" : "no handshake within"
-        let failure = Failure(.timeout, "\(cause) \(connection.timeout)")
-        return (connection, failure, !connection.isEstablished)
-      }
-      if context.memory.isOutputOver, connection.peer != nil, connection.isUnread {
-        return (connection, Failure(.slow, "the peer is not reading, and memory is short"), true)
-      }
-      keepAlives.set(connection, to: next)
+  /// Looks at the next connection that is due, and pings it if it is to stay.
+  func checkNext() -> (Connection, Verdict)? {
+    guard let connection = keepAlives.takeDue(at: context.now) else { return nil }
+    guard let next = connection.keepAlive() else {
+      let cause = connection.isEstablished ? "silent for" : "no handshake within"
+      let failure = Failure(.timeout, "\(cause) \(connection.timeout)")
+      return (connection, connection.isEstablished ? .silent(failure) : .refused(failure))
     }
-    return nil
+    if connection.peer != nil, connection.isUnread, connection.account.isShortOfOutput {
+      return (connection, .refused(.unread))
+    }
+    if uploads.isStalled(connection) { return (connection, .refused(context.memory.failure)) }
+    connection.peer?.meter.advance(to: context.now)
+    keepAlives.set(connection, to: next)
+    return (connection, .alive)
   }
+}
 
-  /// The peers that have taken too long over a large frame, for which memory is reserved.
-  var stalledUploads: [Connection] {
-    all.filter {
-      $0.reserved > context.flow.congestion && $0.peer != nil
-        && context.now >= $0.frameStart + $0.timeout
-    }
-  }
+extension Failure {
+  static let unread = Failure(.slow, "the peer is not reading, and memory is short (limits.memory)")
 }

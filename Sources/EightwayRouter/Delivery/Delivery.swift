@@ -3,83 +3,93 @@ import EightwayWire
 /// Tells this relay's peers of each roster change, and keeps every sender's tracks pointed at
 /// wherever their recipients are. It only consumes changes, and never makes one.
 final class Delivery {
-  /// A member's two ends: where its batches are kept, and where others' reach it.
-  private struct Endpoint {
-    let service: ServiceType
-    /// Nil for a member of this relay, which has a slot while it is connected.
-    let host: RelayRunID?
-    var slot: Slot?
-    var origin: Origin?
-  }
+  /// A change for more readers than this waits a little, so that one write carries many changes.
+  private static let promptReaders = 64
 
+  let endpoints: Endpoints
   private let context: Context
-  private let patience = PatienceDeadlines()
-  private var endpoints: [Life: Endpoint] = [:]
+  private let origins: Origins
   private var relays: [RelayRunID: RelayFeeds] = [:]
 
-  init(context: Context) { self.context = context }
+  init(accounts: Accounts, context: Context) {
+    (self.context, endpoints) = (context, Endpoints(accounts: accounts))
+    origins = Origins(endpoints: endpoints)
+  }
 
-  /// Slots, lanes, tracks and origins hold each other until they are closed.
+  /// Endpoints, slots and origins hold each other until they are closed.
   deinit {
     for relay in relays.values { relay.dropFeeds() }
-    for life in endpoints.keys { close(life) }
+    for endpoint in endpoints.all.values { close(endpoint) }
   }
 
   // MARK: Changes of membership
 
   /// The order is what keeps the promises: who has left, then the roster, and only then messages.
   func openSlot(_ request: JoinRequest, to seat: Seat, on connection: PeerConnection) {
-    let (life, slot) = (seat.record.life, Slot(request, of: seat.record, on: connection))
-    endpoints[life]?.slot = slot
-    for departure in seat.departed { tell(life, of: departure) }
-    for (record, pairing) in seat.roster { slot.list(record.encoded, reach: pairing.outbound) }
-    slot.allow(context.allowance)
+    guard let joiner = endpoints[seat.record.life], let session = joiner.session else { return }
+    let slot = Slot(request, of: seat.record, at: joiner, in: session, on: connection)
+    joiner.slot = slot
+    for departure in seat.departed { tell(joiner, of: departure) }
+    for pairing in seat.roster {
+      if let other = endpoints[pairing.other] { slot.list(other.record, reach: pairing.outbound) }
+    }
+    slot.allow(session.account.allowance(at: context.now, flow: context.flow))
     slot.send { .joined(slot: $0, mesh: seat.record.mesh) }
     // The sender is about to repeat its tracks and all that is unconfirmed, as after a restart.
-    closeOrigin(of: life)
-    for (_, pairing) in seat.roster { route(from: pairing.other, to: life, pairing.inbound) }
+    closeOrigin(of: joiner)
+    for pairing in joiner.senders.isEmpty ? [] : seat.roster {
+      route(from: endpoints[pairing.other], to: joiner, pairing.inbound)
+    }
   }
 
   func apply(_ change: RosterChange) {
     switch change {
-    case .hosted(let life, let service, let host):
-      close(life)
-      endpoints[life] = Endpoint(service: service, host: host)
-    case .listed(let record, let readers):
-      let encoded = record.encoded
-      for reader in readers { slot(of: reader.other)?.list(encoded, reach: reader.inbound) }
+    case .hosted(let life, let session, let host):
+      let endpoint = endpoints.place(life, in: session)
+      close(endpoint)
+      endpoint.host = host
+    case .merged(let life, let session):
+      let endpoint = endpoints.place(life, in: session)
+      if let load = endpoint.session { endpoint.slot?.session = load }
+    case .recorded(let record):
+      endpoints[record.life]?.setRecord(record.encoded, memberCost: context.flow.memberCost)
+    case .listed(let life, let readers):
+      let record = endpoints[life]?.record ?? []
+      tell(readers) { reader, reach in reader.slot?.list(record, reach: reach) }
     case .unlisted(let departure, let readers):
-      for reader in readers { tell(reader.other, of: departure) }
+      tell(readers) { reader, _ in tell(reader, of: departure) }
     case .routed(let life, let pairings):
+      guard let member = endpoints[life], member.origin != nil || !member.senders.isEmpty else {
+        return
+      }
       for pairing in pairings {
-        route(from: pairing.other, to: life, pairing.inbound)
-        route(from: life, to: pairing.other, pairing.outbound)
+        let other = endpoints[pairing.other]
+        route(from: other, to: member, pairing.inbound)
+        route(from: member, to: other, pairing.outbound)
       }
     case .evicted(let life):
       slot(of: life)?.send {
         .ended(slot: $0, Failure(.moved, "the seat went to an earlier claim"))
       }
-      closeSlot(of: life)
+      slot(of: life)?.close()
     case .unmerged(let life, let other, let failure):
       slot(of: life)?.send { .unmerged(slot: $0, life: other, failure) }
     case .removed(let life, let failure):
-      slot(of: life)?.send { .ended(slot: $0, failure) }
-      if let origin = endpoints[life]?.origin {
-        for track in origin.allTracks { origin.dropping(track, because: .senderLeft) }
-      }
-      close(life)
-      endpoints[life] = nil
+      guard let endpoint = endpoints[life] else { return }
+      endpoint.slot?.send { .ended(slot: $0, failure) }
+      context.drop((endpoint.origin as? LocalOrigin)?.owedMessages ?? 0, because: .senderLeft)
+      close(endpoint)
+      endpoints.remove(endpoint)
     }
   }
 
   // MARK: Senders
 
   func slot(of life: Life) -> Slot? { endpoints[life]?.slot }
-  var origins: some Sequence<Origin> { endpoints.values.lazy.compactMap(\.origin) }
 
   func origin(on slot: Slot) -> LocalOrigin {
     if let origin = slot.origin { return origin }
-    let origin = LocalOrigin(on: slot, patience: patience, context: context)
+    let origin = LocalOrigin(on: slot, among: origins, context: context)
     slot.origin = origin
     endpoints[slot.life]?.origin = origin
     return origin
@@ -90,23 +100,17 @@ final class Delivery {
     _ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int = 0, reach: Reach,
     from origin: Origin
   ) throws(Failure) {
-    let new = try origin.track(life, as: ref, floor: floor, isFirst: isFirst, acked: acked)
-    if let new { route(new, reach) }
+    if try origin.track(life, as: ref, floor: floor, isFirst: isFirst, acked: acked) {
+      route(ref, of: origin, reach)
+    }
     origin.settle()
   }
 
-  func closeSlot(of life: Life) { endpoints[life]?.slot.take()?.close() }
+  func closeOrigin(of life: Life) { endpoints[life].map(closeOrigin) }
 
-  func closeOrigin(of life: Life) {
-    slot(of: life)?.origin = nil
-    endpoints[life]?.origin.take()?.close()
-  }
+  var nextDeadline: Instant { origins.patience.next }
 
-  var nextDeadline: Instant { patience.deadlines.next }
-
-  func handleDeadlines() {
-    while let origin = patience.deadlines.takeDue(at: context.now) { origin.checkPatience() }
-  }
+  func checkPatienceOfNextOrigin() { origins.patience.takeDue(at: context.now)?.checkPatience() }
 
   // MARK: Other relays
 
@@ -115,7 +119,7 @@ final class Delivery {
   /// For a channel that is new, or has started over.
   func openFeeds(to remote: RemoteRelay) {
     closeFeeds(of: remote.runID)
-    relays[remote.runID] = RelayFeeds(to: remote, window: context.flow.window)
+    relays[remote.runID] = RelayFeeds(to: remote, context: context)
   }
 
   /// The tracks are routed again as the members of that relay are claimed again.
@@ -126,44 +130,67 @@ final class Delivery {
   }
 
   func openMirror(of life: Life, feed: Int, from relay: RelayFeeds) {
-    guard let service = endpoints[life]?.service else { return }
-    closeOrigin(of: life)
+    guard let sender = endpoints[life], let session = sender.session else { return }
+    closeOrigin(of: sender)
     if let other = relay.mirrors[feed] { closeOrigin(of: other.sender) }
-    endpoints[life]?.origin = MirrorOrigin(
-      of: life, in: service, feed: feed, from: relay, patience: patience, context: context)
+    sender.origin = MirrorOrigin(
+      of: life, in: session, feed: feed, from: relay, among: origins, context: context)
   }
 
-  private func tell(_ reader: Life, of departure: Departure) {
-    guard let endpoint = endpoints[reader], let slot = endpoint.slot else { return }
-    let acked = endpoint.origin?.track(of: departure.life)?.acked ?? 0
-    let due = departure.shortfalls.first { $0.recipient == reader }?.number ?? 0
-    slot.send {
-      .left(slot: $0, life: departure.life, reason: departure.reason, acked: acked, due: due)
+  /// `write` puts a frame in a reader's outbox, and is given what that reader may send.
+  private func tell(_ readers: [Pairing], _ write: (Endpoint, Reach) -> Void) {
+    for pairing in readers {
+      guard let reader = endpoints[pairing.other], let connection = reader.slot?.client.connection
+      else { continue }
+      write(reader, pairing.inbound)
+      if readers.count > Self.promptReaders {
+        connection.needsFlushSoon()
+      } else {
+        connection.needsFlush()
+      }
     }
   }
 
-  private func route(from sender: Life, to recipient: Life, _ reach: Reach) {
-    guard let origin = endpoints[sender]?.origin, let track = origin.track(of: recipient) else {
-      return
+  /// Puts `left` in its outbox.
+  private func tell(_ reader: Endpoint, of departure: Departure) {
+    guard let slot = reader.slot else { return }
+    let acked = reader.origin.flatMap { origin in
+      origin.ref(of: departure.life).flatMap { origin.tracks[$0]?.acked }
     }
-    route(track, reach)
+    RelayFrame.left(
+      slot: slot.number, life: departure.life, reason: departure.reason, acked: acked ?? 0,
+      due: departure.due(to: reader.life)
+    ).encode(to: &slot.client.connection.outbox)
+  }
+
+  private func route(from sender: Endpoint?, to recipient: Endpoint?, _ reach: Reach) {
+    guard let origin = sender?.origin, let ref = recipient?.ref(in: origin) else { return }
+    route(ref, of: origin, reach)
     origin.settle()
   }
 
   /// A recipient that the sender may not reach stays unknown, so that tracking it reveals nothing.
-  private func route(_ track: Track, _ reach: Reach) {
-    guard reach != .nothing, let recipient = endpoints[track.life] else { return track.unbind() }
-    if let origin = track.origin as? LocalOrigin, let relay = recipient.host.flatMap(feeds),
-      relay.remote.shares(origin.service)
+  private func route(_ ref: Int, of origin: Origin, _ reach: Reach) {
+    guard var track = origin.tracks[ref] else { return }
+    defer { origin.tracks[ref] = track }
+    guard reach != .nothing, track.recipient.session != nil else { return track.unbind(in: origin) }
+    if let relay = track.recipient.host.flatMap(feeds), let origin = origin as? LocalOrigin,
+      relay.remote.shares(origin.session.id.service)
     {
-      origin.bind(track, to: relay, reach: reach)
-    } else {
-      track.bind(to: recipient.slot, reach: reach)
+      origin.bind(&track, to: relay, reach: reach)
+    } else if track.slot == nil || reach != origin.reaches[track.reach] {
+      track.reset(reach: reach, in: origin)
+      track.openLane(in: origin)
     }
   }
 
-  private func close(_ life: Life) {
-    closeSlot(of: life)
-    closeOrigin(of: life)
+  private func closeOrigin(of sender: Endpoint) {
+    sender.slot?.origin = nil
+    sender.origin.take()?.close()
+  }
+
+  private func close(_ endpoint: Endpoint) {
+    endpoint.slot?.close()
+    closeOrigin(of: endpoint)
   }
 }

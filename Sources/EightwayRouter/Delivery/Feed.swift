@@ -2,10 +2,11 @@ import EightwayWire
 
 /// Carries one sender's batches to another relay, once each however many recipients are there.
 /// It ends there in a `MirrorOrigin`.
-final class Feed {
+final class Feed: IdentityHashable {
   unowned let relay: RelayFeeds
   private unowned let origin: LocalOrigin
-  private var tracks: [Track] = []
+  /// Those of its tracks, ascending.
+  private var refs: [UInt16] = []
   /// Nil while the mirror is yet to be opened.
   private var number: Int?
   /// The newest batch that has been considered.
@@ -21,13 +22,16 @@ final class Feed {
     relay.add(self)
   }
 
+  /// How much of the sender's window the other relay has room for.
+  var allowance: Int { relay.allowance(of: origin.session.id.service) }
+
   private var remote: RemoteRelay { relay.remote }
 
   /// A recipient that comes over from another relay may be owed what has gone by, and then the
   /// feed starts again.
   func add(_ track: Track) {
-    tracks.append(track)
-    if let held = track.held, held <= cursor { closeMirror() }
+    refs.insert(UInt16(track.ref), at: refs.firstIndex(ofSorted: { $0 >= track.ref }))
+    if let held = track.span(in: origin).first, origin.log[held].number <= cursor { closeMirror() }
     restate(track)
     wake()
   }
@@ -37,9 +41,9 @@ final class Feed {
   }
 
   func remove(_ track: Track) {
-    tracks.removeAll { $0 === track }
+    refs.remove(at: refs.firstIndex(ofSorted: { $0 >= track.ref }))
     if let number { remote.send(.untrack(feed: number, ref: track.ref)) }
-    guard tracks.isEmpty else { return }
+    guard refs.isEmpty else { return }
     closeMirror()
     relay.remove(self)
     origin.remove(self)
@@ -48,13 +52,16 @@ final class Feed {
   /// The channel has started over. The tracks are bound again as their members are claimed again.
   func drop() {
     if let number = number.take() { relay.retire(feed: number) }
-    for track in exchange(&tracks, with: []) { track.unbind() }
+    let origin = origin
+    for ref in refs.reversed() { origin.tracks[Int(ref)]?.unbind(in: origin) }
   }
 
   func progress(of life: Life, acked: Int, isStuck: Bool) {
-    guard let track = origin.track(of: life), track.feed === self else { return }
-    track.acknowledge(acked)
-    if isStuck { track.markStuck() }
+    guard let ref = origin.ref(of: life), origin.tracks[ref]?.feed(in: origin) === self else {
+      return
+    }
+    origin.acknowledge(acked, ref: ref)
+    if isStuck { origin.tracks[ref]?.markStuck(in: origin) }
   }
 
   func wake() {
@@ -79,7 +86,7 @@ final class Feed {
   }
 
   func offerUnreliable(_ batch: Batch, to audience: Audience) {
-    let recipients = tracks.count { $0.isAddressed(batch, audience) }
+    let recipients = tracks(in: audience).count { $0.isAddressed(batch, audience, in: origin) }
     guard recipients > 0 else { return }
     while remote.hasRoom, writeNext() {}
     guard remote.hasRoom, let number else {
@@ -91,7 +98,8 @@ final class Feed {
 
   func takeTurn() {
     isWaiting = false
-    if writeNext() { wake() }
+    // One that has lost its last track stays in line, and its origin may be gone.
+    if !refs.isEmpty, writeNext() { wake() }
   }
 
   private func writeNext() -> Bool {
@@ -99,9 +107,12 @@ final class Feed {
       openMirror()
       return true
     }
-    let entry = origin.log.first(after: cursor) { entry in tracks.contains { $0.isOwed(entry) } }
-    isHeldBack = entry.map { !origin.log.fits($0, in: relay.allowance) } ?? false
+    let index = (origin.log.index(after: cursor)..<origin.log.count).first { index in
+      tracks(in: origin.log[index].audience).contains { $0.isOwed(index, in: origin) }
+    }
+    isHeldBack = index.map { !origin.log.fits($0, in: allowance) } ?? false
     guard !isHeldBack else { return false }
+    let entry = index.map { origin.log[$0] }
     cursor = entry?.number ?? origin.log.last
     if let entry {
       remote.sendHeldClaim(of: origin.sender)
@@ -112,11 +123,23 @@ final class Feed {
     return entry != nil
   }
 
+  /// Its own, or of those only the ones that are listed, if that is quicker.
+  private func tracks(in audience: Audience) -> some Sequence<Track> {
+    var candidates = refs
+    if case .listed(let listed) = audience, listed.count < refs.count {
+      candidates = listed.filter {
+        $0 < origin.tracks.count && origin.tracks[$0]?.feed(in: origin) === self
+      }
+      .map(UInt16.init)
+    }
+    return candidates.lazy.compactMap { [origin] in origin.tracks[Int($0)] }
+  }
+
   private func openMirror() {
     let number = relay.number(self)
     self.number = number
     remote.send(.open(feed: number, sender: origin.sender, attachment: origin.attachment))
-    tracks.forEach(restate)
+    tracks(in: .everyone).forEach(restate)
   }
 
   private func closeMirror() {

@@ -7,19 +7,17 @@ final class LocalOrigin: Origin {
   var slot: Slot?
   /// The number of the connection that it joined on.
   let attachment: Int
-  private var feeds: [Feed] = []
   /// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
   private var isHurried = false
   private var unannounced = 0
 
-  init(on slot: Slot, patience: PatienceDeadlines, context: Context) {
+  init(on slot: Slot, among origins: Origins, context: Context) {
     (self.slot, attachment) = (slot, slot.client.peer.attachment)
-    super.init(
-      of: slot.life, in: slot.record.session.service, patience: patience, context: context)
+    super.init(of: slot.life, in: slot.session, among: origins, context: context)
   }
 
   override func track(_ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int)
-    throws(Failure) -> Track?
+    throws(Failure) -> Bool
   {
     guard floor >= log.last else { throw .violation("a floor is below the latest batch") }
     return try super.track(life, as: ref, floor: floor, isFirst: isFirst, acked: acked)
@@ -28,7 +26,7 @@ final class LocalOrigin: Origin {
   /// The first batch may have any number, since the sender resumes where it was confirmed.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
     guard number > 0 else {
-      for feed in feeds { feed.offerUnreliable(batch, to: audience) }
+      for feed in feeds { feed?.offerUnreliable(batch, to: audience) }
       return sendUnreliably(toLanes: batch, audience: audience)
     }
     guard log.last == 0 || number == log.last + 1 else {
@@ -43,34 +41,54 @@ final class LocalOrigin: Origin {
     super.flush()
   }
 
-  /// Whether the relay is past its memory limit, and this is to blame.
-  var isExcessive: Bool {
-    // It cannot help having a track for each peer of its session.
-    context.memory.isReplayOver && tracks.count > 2 * Limits.peersPerSession
-      || context.memory.areBatchesOver && log.cost > 2 * context.allowance
-  }
-
   /// For a sender that leaves: who may lack something, and the last batch that it should have.
-  var shortfalls: [Shortfall] { allTracks.compactMap(\.shortfall) }
+  var shortfalls: [Shortfall] { allTracks.compactMap { $0.shortfall(in: self) } }
+
+  /// How many deliveries are unacknowledged. It passes over the log once, and not once a track.
+  var owedMessages: Int {
+    var waiting = allTracks.filter(\.isOwing).map { ($0.span(in: self).lowerBound, $0.reach) }
+      .sorted(by: >)
+    var tracksByReach: [ReachTable.Index: Int] = [:]
+    return (0..<log.count).reduce(0) { sum, index in
+      while let (start, reach) = waiting.last, start == index {
+        waiting.removeLast()
+        tracksByReach[reach, default: 0] += 1
+      }
+      let batch = log[index].batch
+      guard case .listed(let refs) = log[index].audience else {
+        return tracksByReach.reduce(sum) {
+          $0 + (reaches.allows(batch.topic, by: $1.key) ? $1.value * batch.count : 0)
+        }
+      }
+      return sum + batch.count
+        * refs.count { $0 < tracks.count && tracks[$0]?.isOwed(index, in: self) == true }
+    }
+  }
 
   /// Sends the track's batches through the feed to `relay`, which is made if there is none.
-  func bind(_ track: Track, to relay: RelayFeeds, reach: Reach) {
-    guard relay !== track.feed?.relay || reach != track.reach else { return }
-    track.reset(reach: reach)
-    if !feeds.contains(where: { $0.relay === relay }) { feeds.append(Feed(from: self, to: relay)) }
-    for feed in feeds where feed.relay === relay { track.bind(to: feed) }
+  func bind(_ track: inout Track, to relay: RelayFeeds, reach: Reach) {
+    guard relay !== track.feed(in: self)?.relay || reach != reaches[track.reach] else { return }
+    track.reset(reach: reach, in: self)
+    let place =
+      feeds.firstIndex { $0?.relay === relay } ?? feeds.firstIndex { $0 == nil } ?? feeds.count
+    if place == feeds.count { feeds.append(nil) }
+    let feed = feeds[place] ?? Feed(from: self, to: relay)
+    (feeds[place], track.way) = (feed, .feed(UInt16(place)))
+    feed.add(track)
   }
 
-  func remove(_ feed: Feed) { feeds.removeAll { $0 === feed } }
+  func remove(_ feed: Feed) { feeds.firstIndex { $0 === feed }.map { feeds[$0] = nil } }
 
   /// A confirmation that nobody waits for rides on the next write, and so costs no system call.
   override func confirmed(through number: Int, cost: Int) {
-    for feed in feeds { feed.confirmed() }
+    for feed in feeds { feed?.confirmed() }
     guard let slot else { return }
     let connection = slot.client.connection
-    connection.sendLazily(RelayFrame.confirm(slot: slot.number, number: number))
+    RelayFrame.confirm(slot: slot.number, number: number).encode(to: &connection.outbox)
     unannounced += cost
-    guard isHurried || unannounced >= context.flow.congestion / 4 else { return }
+    guard isHurried || unannounced >= min(context.flow.congestion, slot.allowance) / 4 else {
+      return connection.needsFlushSoon()
+    }
     connection.needsFlush()
     (isHurried, unannounced) = (isHurried && log.cost > 0, 0)
   }
@@ -83,10 +101,12 @@ final class LocalOrigin: Origin {
 
   /// Only the sender's own relay counts these, so that each is counted once.
   override func dropping(_ track: Track, because reason: DropReason) {
-    context.drop(track.owedMessages, because: reason)
+    let owed = track.span(in: self).lazy.filter { track.isOwed($0, in: self) }
+    context.drop(owed.reduce(0) { $0 + log[$1].batch.count }, because: reason)
   }
 
   override func updateAllowance() {
-    slot?.allow(feeds.reduce(context.allowance) { min($0, $1.relay.allowance) })
+    let own = account.allowance(at: context.now, flow: context.flow)
+    slot?.allow(feeds.reduce(own) { min($0, $1?.allowance ?? .max) })
   }
 }

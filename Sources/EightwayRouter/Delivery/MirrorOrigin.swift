@@ -3,15 +3,16 @@ import EightwayWire
 /// The copy of a sender's origin at the relay of some of its recipients. It takes its orders from
 /// a `Feed`, replays to those recipients, judges whether they are stuck, and reports back.
 final class MirrorOrigin: Origin {
-  private unowned let relay: RelayFeeds
+  /// It holds this in turn, until this is closed.
+  let relay: RelayFeeds
   private let feed: Int
 
   init(
-    of sender: Life, in service: ServiceType, feed: Int, from relay: RelayFeeds,
-    patience: PatienceDeadlines, context: Context
+    of sender: Life, in session: SessionLoad, feed: Int, from relay: RelayFeeds,
+    among origins: Origins, context: Context
   ) {
     (self.relay, self.feed) = (relay, feed)
-    super.init(of: sender, in: service, patience: patience, context: context)
+    super.init(of: sender, in: session, among: origins, context: context)
     relay.mirrors[feed] = self
   }
 
@@ -33,5 +34,5 @@ final class MirrorOrigin: Origin {
       .progress(feed: feed, life: track.life, acked: track.acked, isStuck: track.isStuck))
   }
 
-  override func updateAllowance() { relay.allow(context.allowance) }
+  override func updateAllowance() { relay.tellAllowance(of: account) }
 }

@@ -5,87 +5,126 @@ import EightwayWire
 /// This is the part that `LocalOrigin`, for a sender connected here, shares with `MirrorOrigin`,
 /// for one on another relay. They differ in whom they answer to.
 class Origin: IdentityHashable {
-  /// What a track counts against the relay's memory limit.
-  private static let trackCost = 256
+  /// A track, its entry at the recipient, and the slack of both.
+  private static let trackCost = 64
+  /// How soon to look again at a recipient whose acknowledgement may be waiting to be read.
+  private static let recheck = Interval.milliseconds(100)
 
   let sender: Life
-  let service: ServiceType
+  let session: SessionLoad
+  /// No other origin of this relay has had it.
+  let serial: Int
   let context: Context
   final var log = ReplayLog()
+  final var reaches = ReachTable()
+  /// Tracks name them by their places, so a gap stays until it is filled. A mirror has none.
+  final var feeds: [Feed?] = []
+  /// By ref.
+  final var tracks: [Track?] = []
+  /// For frames that wait for their turn.
+  final var queuedBytes = 0
+  private(set) final var isClosed = false
 
-  private let patience: PatienceDeadlines
+  private let origins: Origins
   private var isTimingPatience = false
-  private(set) final var tracks: [Track?] = []
-  private var refs: [Life: Int] = [:]
-  private var counted = (batches: 0, tracks: 0)
+  private var charge: Charge
+  private var isCountedAsSender = false
 
-  init(of sender: Life, in service: ServiceType, patience: PatienceDeadlines, context: Context) {
-    (self.sender, self.service, self.patience, self.context) = (sender, service, patience, context)
+  init(of sender: Life, in session: SessionLoad, among origins: Origins, context: Context) {
+    (self.sender, self.session, self.origins, self.context) = (sender, session, origins, context)
+    (serial, charge) = (origins.nextSerial(), Charge(.replay, to: session.account))
   }
+
+  final var account: Account { charge.account }
+  final var heldBytes: Int { charge.bytes }
 
   // MARK: From the sender
 
-  /// Returns the track if it is new, and so has yet to be routed.
+  /// Returns whether the track is new, and so has yet to be routed.
   func track(_ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int) throws(Failure)
-    -> Track?
+    -> Bool
   {
-    if ref >= tracks.count { tracks += repeatElement(nil, count: ref + 1 - tracks.count) }
-    if let track = tracks[ref], track.life == life {
-      track.giveUp(floor: floor, isFirst: isFirst)
-      return nil
+    if ref >= tracks.count {
+      tracks.reserveSparingly(ref + 1)
+      tracks += repeatElement(nil, count: ref + 1 - tracks.count)
     }
-    guard tracks[ref] == nil, refs[life] == nil else {
+    if tracks[ref]?.life == life {
+      tracks[ref]?.giveUp(floor: floor, isFirst: isFirst, in: self)
+      return false
+    }
+    guard tracks[ref] == nil, self.ref(of: life) == nil else {
+      count()
       throw .violation("a peer or a ref is tracked twice")
     }
-    tracks[ref] = Track(life, ref: ref, floor: floor, isFirst: isFirst, acked: acked, origin: self)
-    refs[life] = ref
-    return tracks[ref]
+    let recipient = origins.endpoints.endpoint(of: life, chargedTo: account)
+    recipient.add(self, ref: ref)
+    tracks[ref] = Track(to: recipient, ref: ref, floor: floor, isFirst: isFirst, acked: acked)
+    return true
   }
 
   final func untrack(_ ref: Int) {
-    guard ref < tracks.count, let track = tracks[ref].take() else { return }
-    refs[track.life] = nil
-    track.end()
+    guard ref < tracks.count, var track = tracks[ref].take() else { return }
+    track.end(in: self)
+    part(from: track.recipient)
     settle()
   }
 
   final func sendUnreliably(toLanes batch: Batch, audience: Audience) {
-    forEachTrack(in: audience) { $0.offerUnreliable(batch) }
+    var shed = 0
+    forEachTrack(in: audience) { if !$0.offerUnreliable(batch, in: self) { shed += batch.count } }
+    context.drop(shed, because: .shed)
     context.pool.give(batch.bytes)
   }
 
   final func store(_ batch: Batch, number: Int, to audience: Audience, window: Int) throws(Failure)
   {
-    try log.append(
+    let position = try log.append(
       ReplayLog.Entry(number: number, batch: batch, audience: audience), window: window)
-    forEachTrack(in: audience) { $0.offer(batch, number: number) }
+    forEachTrack(in: audience) { $0.offer(batch, number: number, at: position, in: self) }
     settle()
   }
 
-  func flush() { forEachTrack(in: .everyone) { $0.hurry() } }
+  func flush() { forEachTrack(in: .everyone) { $0.hurry(in: self) } }
+
+  // MARK: From a recipient, or its relay
+
+  final func acknowledge(_ number: Int, ref: Int) {
+    tracks[ref]?.acknowledge(number, in: self)
+    if log.hasConfirmable { settle() }
+  }
 
   // MARK: From `Delivery`
 
-  final func track(of life: Life) -> Track? { refs[life].flatMap { tracks[$0] } }
+  final func ref(of life: Life) -> Int? { origins.endpoints[life]?.ref(in: self) }
 
   final var allTracks: some Sequence<Track> { tracks.lazy.compactMap { $0 } }
 
   /// Marks the recipients that have run out of patience as stuck.
   final func checkPatience() {
-    let patience = patienceInterval
+    let (patience, now) = (patienceInterval, context.now)
     var next = Instant.never
-    for track in allTracks {
-      guard let due = track.waitingSince.map({ $0 + patience }) else { continue }
-      if due <= context.now { track.markStuck() } else { next = min(next, due) }
+    forEachTrack(in: .everyone) { track in
+      guard let due = track.waitingSince(in: self).map({ $0 + patience }) else { return }
+      if due > now {
+        next = min(next, due)
+      } else if track.slot?.client.isHeard(until: due) == false {
+        next = min(next, now + Self.recheck)
+      } else {
+        track.markStuck(in: self)
+      }
     }
     isTimingPatience = next != .never
-    if isTimingPatience { self.patience.deadlines.set(self, to: next) }
+    if isTimingPatience { origins.patience.set(self, to: next) }
   }
 
   func close() {
-    for track in allTracks { track.unbind() }
-    patience.deadlines.cancel(self)
-    count(batches: 0, tracks: 0)
+    forEachTrack(in: .everyone) { track in
+      track.unbind(in: self)
+      part(from: track.recipient)
+    }
+    origins.patience.cancel(self)
+    (tracks, log, queuedBytes, isClosed) = ([], ReplayLog(), 0, true)
+    count()
   }
 
   // MARK: From its tracks
@@ -97,14 +136,22 @@ class Origin: IdentityHashable {
     {
       confirmed(through: number, cost: before - log.cost)
     }
-    count(batches: log.cost, tracks: refs.count * Self.trackCost + tracks.count * 8)
+    count()
+    account.checkForShortage(at: context.now, flow: context.flow)
     updateAllowance()
+  }
+
+  final func count() {
+    charge.set(log.heldBytes + tracks.count * Self.trackCost + queuedBytes)
+    guard isCountedAsSender != (log.cost > 0) else { return }
+    isCountedAsSender.toggle()
+    account.senderCount += isCountedAsSender ? 1 : -1
   }
 
   /// Called when a recipient starts to owe an acknowledgement.
   final func expectProgress() {
     guard !exchange(&isTimingPatience, with: true) else { return }
-    patience.deadlines.set(self, to: context.now + patienceInterval)
+    origins.patience.set(self, to: context.now + patienceInterval)
   }
 
   // MARK: What the sender, or its relay, is told
@@ -116,27 +163,35 @@ class Origin: IdentityHashable {
   func updateAllowance() {}
 
   private var patienceInterval: Interval {
-    (context.policy.service(service) ?? ServicePolicy()).patience
+    (context.policy.service(session.id.service) ?? ServicePolicy()).patience
   }
 
-  private func count(batches: Int, tracks: Int) {
-    context.memory.batches += batches - counted.batches
-    context.memory.addReplay(batches + tracks - counted.batches - counted.tracks, now: context.now)
-    counted = (batches, tracks)
+  private func part(from recipient: Endpoint) {
+    recipient.remove(self)
+    origins.endpoints.forgetIfUnused(recipient)
   }
 
+  /// `body` must not touch `tracks`.
   @inline(__always)
-  private func forEachTrack(in audience: Audience, _ body: (Track) -> Void) {
+  private func forEachTrack(in audience: Audience, _ body: (inout Track) -> Void) {
+    func visit(_ track: inout Track?) { if track != nil { body(&track!) } }
     switch audience {
     case .everyone:
-      for case let track? in tracks { body(track) }
+      for ref in tracks.indices { visit(&tracks[ref]) }
     case .listed(let listed):
-      for ref in listed where ref < tracks.count { tracks[ref].map(body) }
+      for ref in listed where ref < tracks.count { visit(&tracks[ref]) }
     }
   }
 }
 
-/// When each origin is next to look for stuck recipients.
-final class PatienceDeadlines {
-  var deadlines = Deadlines<Origin>()
+/// What the origins of one relay share.
+final class Origins {
+  let endpoints: Endpoints
+  /// When each is next to look for stuck recipients.
+  var patience = Deadlines<Origin>()
+  private var count = 0
+
+  init(endpoints: Endpoints) { self.endpoints = endpoints }
+
+  func nextSerial() -> Int { exchange(&count, with: count + 1) }
 }

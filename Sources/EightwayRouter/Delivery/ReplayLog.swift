@@ -5,80 +5,86 @@ import EightwayWire
 /// Each recipient *holds* the oldest batch that it is owed. Whatever precedes the first held
 /// batch is confirmed, so an acknowledgement costs the same in a session of any size.
 struct ReplayLog {
+  /// Unlike an index, it stays the same as older batches are confirmed. It wraps around.
+  typealias Position = UInt32
+
   struct Entry {
     let number: Int
     let batch: Batch
     let audience: Audience
     var holders = 0
     /// The cost of all batches up to and with this one.
-    fileprivate(set) var end = 0
+    fileprivate var end = 0
+
+    init(number: Int, batch: Batch, audience: Audience) {
+      (self.number, self.batch, self.audience) = (number, batch, audience)
+    }
 
     var cost: Int { FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) }
+    /// What the rounding up of its buffer takes besides.
+    fileprivate var overhead: Int { batch.bytes.capacity - batch.bytes.count }
   }
 
   private var entries = Queue<Entry>()
+  private var start: Position = 0
   /// The number of the newest batch seen, or 0.
   private(set) var last = 0
   private(set) var cost = 0
+  private var overhead = 0
   private var confirmedCost = 0
 
+  var count: Int { entries.count }
+  /// What it takes of the relay's memory.
+  var heldBytes: Int { cost + overhead }
   var hasConfirmable: Bool { !entries.isEmpty && entries[0].holders == 0 }
 
-  subscript(number: Int) -> Entry { entries[index(from: number)] }
+  subscript(index: Int) -> Entry { _read { yield entries[index] } }
 
-  /// The oldest batch after `number`, up to `end`, that is wanted.
-  func first(after number: Int, through end: Int = .max, where isWanted: (Entry) -> Bool) -> Entry?
-  {
-    guard number < min(end, last) else { return nil }
-    for index in index(from: number + 1)..<entries.count {
-      let entry = entries[index]
-      if entry.number > end { break }
-      if isWanted(entry) { return entry }
-    }
-    return nil
+  func position(of index: Int) -> Position { start &+ Position(truncatingIfNeeded: index) }
+  func index(of position: Position) -> Int { Int(position &- start) }
+
+  /// That of the first batch with a higher number. Only a mirror's log has holes.
+  func index(after number: Int) -> Int {
+    guard number < last else { return count }
+    let low = max(0, count - (last - number))
+    if low < count, entries[low].number > number { return low }
+    return entries.firstIndex(ofSorted: { $0.number > number })
   }
 
-  mutating func append(_ entry: Entry, window: Int) throws(Failure) {
+  func cost(of span: Range<Int>) -> Int {
+    guard let first = span.first, let last = span.last else { return 0 }
+    return entries[last].end - entries[first].end + entries[first].cost
+  }
+
+  mutating func append(_ entry: Entry, window: Int) throws(Failure) -> Position {
     guard entries.isEmpty || cost + entry.cost <= window else {
       throw .violation("more than the window of \(window) bytes is unconfirmed")
     }
     var entry = entry
-    last = entry.number
-    cost += entry.cost
+    (last, cost, overhead) = (entry.number, cost + entry.cost, overhead + entry.overhead)
     entry.end = confirmedCost + cost
     entries.append(entry)
+    return position(of: count - 1)
   }
 
-  /// Whether a sender with that allowance would have written `entry` by now.
-  func fits(_ entry: Entry, in allowance: Int) -> Bool {
-    entry.end - confirmedCost <= max(allowance, entries.first?.cost ?? 0)
+  /// Whether a sender with that allowance would have written that batch by now.
+  func fits(_ index: Int, in allowance: Int) -> Bool {
+    index == 0 || entries[index].end - confirmedCost <= allowance
   }
 
   mutating func moveHold(from old: Int?, to new: Int?) {
-    if let old { entries[index(from: old)].holders -= 1 }
-    if let new { entries[index(from: new)].holders += 1 }
+    if let old { entries[old].holders -= 1 }
+    if let new { entries[new].holders += 1 }
   }
 
   /// Forgets the batches that nobody is owed any more, and returns the last of their numbers.
   mutating func confirm(recycling pool: BufferPool) -> Int? {
     var confirmed: Int?
     while hasConfirmable, let entry = entries.dequeue() {
-      cost -= entry.cost
-      confirmedCost = entry.end
-      confirmed = entry.number
+      (cost, overhead, start) = (cost - entry.cost, overhead - entry.overhead, start &+ 1)
+      (confirmedCost, confirmed) = (entry.end, entry.number)
       pool.give(entry.batch.bytes)
     }
     return confirmed
-  }
-
-  /// The place of the first batch numbered `number` or more. Only a mirror's log has holes.
-  private func index(from number: Int) -> Int {
-    var (low, high) = (max(0, entries.count - 1 - max(-1, last - number)), entries.count)
-    if low < high, entries[low].number >= number { return low }
-    while low < high {
-      let middle = (low + high) / 2
-      if entries[middle].number < number { low = middle + 1 } else { high = middle }
-    }
-    return low
   }
 }

@@ -7,6 +7,9 @@ final class Slot {
   /// As it was when the member joined.
   let record: MemberRecord
   let client: PeerConnection
+  /// The low byte of the numbers of its lanes.
+  let tag: UInt8
+  var session: SessionLoad
   /// Made when it first sends, so a listener costs nothing.
   var origin: LocalOrigin?
   var isPaused: Bool {
@@ -17,15 +20,21 @@ final class Slot {
   }
   /// When it last acknowledged anything new, from any sender.
   var lastProgress = Instant.zero
-  private var allowance: Int
+  private(set) var allowance: Int
   /// How many `track` frames have come. A datagram that counts otherwise may mean other peers.
   var tracksHeard = 0
-  var lanes: [Int: Lane] = [:]
-  var waiting = Queue<Lane>()
 
-  init(_ request: JoinRequest, of record: MemberRecord, on client: PeerConnection) {
-    (number, isPaused) = (request.slot, request.isPaused)
-    (self.record, self.client) = (record, client)
+  /// It holds this in turn, until this is closed.
+  private let endpoint: Endpoint
+  /// The serials of origins. One whose track has gone is passed over when its turn comes.
+  private var waiting = Queue<Int>()
+
+  init(
+    _ request: JoinRequest, of record: MemberRecord, at endpoint: Endpoint, in session: SessionLoad,
+    on client: PeerConnection
+  ) {
+    (number, isPaused, tag) = (request.slot, request.isPaused, client.newTag())
+    (self.record, self.endpoint, self.session, self.client) = (record, endpoint, session, client)
     allowance = client.connection.context.flow.window
     client.slots.append(self)
   }
@@ -35,30 +44,52 @@ final class Slot {
   /// Whether a batch may be written now without jumping the queue.
   var isReady: Bool { !isPaused && waiting.isEmpty && client.connection.hasRoom }
 
+  /// The number says whose lane it is, so no table of lanes is needed. An acknowledgement that comes
+  /// after a lane was closed and opened again is still about that sender, and so still true.
+  func lane(from origin: Origin) -> Int { origin.serial << 8 | Int(tag) }
+
+  func acknowledge(_ number: Int, lane: Int) {
+    guard let (origin, ref) = endpoint.sender(numbered: lane >> 8), origin.tracks[ref]?.slot != nil
+    else { return }
+    origin.acknowledge(number, ref: ref)
+  }
+
   /// Sends the frame that `frame` makes from this slot's number.
   func send(_ frame: (Int) -> RelayFrame) { client.send(frame(number)) }
 
-  /// Sends `member`.
+  /// Puts `member` in the outbox.
   func list(_ record: [UInt8], reach: Reach) {
     RelayFrame.encodeMember(
       slot: number, reach: reach, record: record, to: &client.connection.outbox)
-    client.connection.needsFlush()
   }
 
   func allow(_ bytes: Int) {
     if exchange(&allowance, with: bytes) != bytes { send { .allow(slot: $0, bytes: bytes) } }
   }
 
+  func enqueue(_ origin: Origin) {
+    if waiting.count > 2 * endpoint.senders.count + 8 {
+      var seen: Set<Int> = []
+      waiting.removeAll { endpoint.sender(numbered: $0) == nil || !seen.insert($0).inserted }
+    }
+    waiting.append(origin.serial)
+    client.hasWaiting = true
+  }
+
   /// Gives the next sender its turn, and returns whether there was one and room for it.
   func serveNext() -> Bool {
-    guard !waiting.isEmpty, !isPaused, client.connection.hasRoom else { return false }
-    waiting.dequeue()?.takeTurn()
+    guard !isPaused, client.connection.hasRoom, let serial = waiting.dequeue() else { return false }
+    if let (origin, ref) = endpoint.sender(numbered: serial) {
+      origin.tracks[ref]?.takeTurn(in: origin)
+    }
     return true
   }
 
   func close() {
-    waiting = Queue()
-    for lane in lanes.values { lane.track.unbind() }
+    endpoint.forEachTrack { origin, ref in
+      if origin.tracks[ref]?.slot != nil { origin.tracks[ref]?.unbind(in: origin) }
+    }
+    endpoint.slot = nil
     origin.take()?.slot = nil
     client.slots.removeAll { $0 === self }
   }

@@ -1,176 +1,196 @@
 import EightwayWire
 
 /// What one sender owes one recipient: a few cursors into the sender's replay log. The batches go
-/// down a `Lane` if the recipient is connected here, or a `Feed` if it is on another relay.
-final class Track {
-  let life: Life
-  let ref: Int
-  unowned let origin: Origin
-  private(set) var floor: Int
-  private(set) var isFirst: Bool
-  /// Until the recipient is known, it must be assumed that every topic gets there.
-  private(set) var reach = Reach.everything
+/// down a lane if the recipient is connected here, or a `Feed` if it is on another relay.
+///
+/// A full session has a million of these, so one is a value of 48 bytes in its origin's array.
+/// That is why each method is given the origin, and why times and positions are cut short.
+struct Track {
+  enum Way {
+    case none
+    /// The time is when the lane was opened, while datagrams could still overtake that news.
+    case newLane(opened: UInt16)
+    case lane
+    /// By its place among the origin's feeds.
+    case feed(UInt16)
+  }
 
+  struct Flags: OptionSet {
+    let rawValue: UInt8
+
+    static let isFirst = Flags(rawValue: 1 << 0)
+    /// `held`, `newest` and `next` mean something.
+    static let isOwing = Flags(rawValue: 1 << 1)
+    static let isStuck = Flags(rawValue: 1 << 2)
+    static let needsOpen = Flags(rawValue: 1 << 3)
+    static let needsHurry = Flags(rawValue: 1 << 4)
+    static let isWaitingForRoom = Flags(rawValue: 1 << 5)
+  }
+
+  let recipient: Endpoint
+  private(set) var floor: Int
   /// May be ahead of the log: after a restart the recipient has what is still being resent.
   private(set) var acked: Int
-  /// The oldest and the newest batch owed.
-  private(set) var held: Int?
-  private var newest = 0
-  private var lastProgress = Instant.zero
-  private(set) var isStuck = false
+  /// The oldest and the newest batch owed, and the first that the lane has yet to consider.
+  private var held: ReplayLog.Position = 0
+  private var newest: ReplayLog.Position = 0
+  var next: ReplayLog.Position = 0
+  private var lastProgress: UInt32 = 0
+  private let shortRef: UInt16
+  /// Until the recipient is known, it must be assumed that every topic gets there.
+  private(set) var reach = ReachTable.everything
+  var way = Way.none
+  var flags: Flags
 
-  private var lane: Lane?
-  private(set) var feed: Feed?
+  init(to recipient: Endpoint, ref: Int, floor: Int, isFirst: Bool, acked: Int) {
+    (self.recipient, shortRef, self.floor, self.acked) = (recipient, UInt16(ref), floor, acked)
+    flags = isFirst ? .isFirst : []
+  }
 
-  init(_ life: Life, ref: Int, floor: Int, isFirst: Bool, acked: Int, origin: Origin) {
-    self.life = life
-    self.ref = ref
-    self.floor = floor
-    self.isFirst = isFirst
-    self.acked = acked
-    self.origin = origin
+  var ref: Int { Int(shortRef) }
+  var life: Life { recipient.life }
+  var isFirst: Bool { flags.contains(.isFirst) }
+  var isOwing: Bool { flags.contains(.isOwing) }
+  var isStuck: Bool { flags.contains(.isStuck) }
+
+  func feed(in origin: Origin) -> Feed? {
+    if case .feed(let place) = way { origin.feeds[Int(place)] } else { nil }
   }
 
   // MARK: The sender's side
 
-  func offer(_ batch: Batch, number: Int) {
-    guard number > floor, number > acked, reach.allows(batch.topic) else { return }
-    newest = number
-    if held == nil {
-      hold(number)
-      restartPatience()
-    }
-    lane?.offer(batch, number: number)
-    feed?.wake()
-  }
-
-  func offerUnreliable(_ batch: Batch) {
-    guard feed == nil, reach.allows(batch.topic), lane?.offerUnreliable(batch) != true else {
+  mutating func offer(
+    _ batch: Batch, number: Int, at position: ReplayLog.Position, in origin: Origin
+  ) {
+    guard number > floor, number > acked, origin.reaches.allows(batch.topic, by: reach) else {
       return
     }
-    origin.context.drop(batch.count, because: .shed)
+    newest = position
+    if !isOwing {
+      hold(origin.log.index(of: position), in: origin)
+      restartPatience(in: origin)
+    }
+    switch way {
+    case .lane, .newLane: offerToLane(batch, number: number, at: position, in: origin)
+    case .feed: feed(in: origin)?.wake()
+    case .none: break
+    }
   }
 
-  func hurry() {
-    guard held != nil else { return }
-    lane?.hurry()
-    feed?.flush()
+  mutating func hurry(in origin: Origin) {
+    guard isOwing else { return }
+    wakeLane(for: .needsHurry, in: origin)
+    feed(in: origin)?.flush()
   }
 
   /// A stuck recipient stays stuck, so the sender waits for it only once.
-  func giveUp(floor: Int, isFirst: Bool) {
+  mutating func giveUp(floor: Int, isFirst: Bool, in origin: Origin) {
     origin.dropping(self, because: .recipientStuck)
     self.floor = floor
-    self.isFirst = isFirst
-    hold(nil)
-    lane?.open()
-    feed?.restate(self)
+    flags = isFirst ? flags.union(.isFirst) : flags.subtracting(.isFirst)
+    hold(nil, in: origin)
+    wakeLane(for: .needsOpen, in: origin)
+    feed(in: origin)?.restate(self)
   }
 
-  func end() {
+  mutating func end(in origin: Origin) {
     origin.dropping(self, because: .recipientLeft)
-    hold(nil)
+    hold(nil, in: origin)
     // The sender may have tracked this life anew by the time it reads an earlier `stuck`.
-    if exchange(&isStuck, with: false) { origin.progressed(self, isStuckChanged: true) }
-    unbind()
+    if flags.remove(.isStuck) != nil { origin.progressed(self, isStuckChanged: true) }
+    unbind(in: origin)
+    origin.reaches.release(reach)
   }
 
   /// Since when an acknowledgement has been due, unless that has been reported already. A recipient
   /// that is working through others' batches is not stuck, and one on another relay is judged
   /// there for as long as that relay answers.
-  var waitingSince: Instant? {
-    guard held != nil, !isStuck else { return nil }
-    return max(lastProgress, lane?.slot.lastProgress ?? feed?.relay.remote.lastSignOfLife ?? .zero)
+  func waitingSince(in origin: Origin) -> Instant? {
+    guard isOwing, !isStuck else { return nil }
+    let now = origin.context.now.milliseconds
+    let own = Instant(milliseconds: now - Int64(UInt32(truncatingIfNeeded: now) &- lastProgress))
+    return max(own, slot?.lastProgress ?? feed(in: origin)?.relay.remote.lastSignOfLife ?? .zero)
   }
 
-  func markStuck() {
-    guard !exchange(&isStuck, with: true) else { return }
+  mutating func markStuck(in origin: Origin) {
+    guard flags.insert(.isStuck).inserted else { return }
     origin.progressed(self, isStuckChanged: true)
-    if let lane { origin.context.notices.append(.stuck(lane.slot.record)) }
+    if let slot { origin.context.notices.append(.stuck(slot.record)) }
   }
 
   // MARK: The recipient's side
 
-  /// On a new slot it starts over: `open`, and then all that is unacknowledged.
-  func bind(to slot: Slot?, reach: Reach) {
-    guard slot == nil || slot !== lane?.slot || reach != self.reach else { return }
-    reset(reach: reach)
-    lane = slot.map { Lane(for: self, on: $0) }
-    lane?.open()
-  }
-
-  /// For a track that has been `reset`.
-  func bind(to feed: Feed) {
-    self.feed = feed
-    feed.add(self)
-  }
-
   /// Unbinds it, and gives up the batches that no longer reach the recipient.
-  func reset(reach: Reach) {
-    unbind()
-    self.reach = reach
-    hold(nextOwed(after: 0)?.number)
+  mutating func reset(reach new: Reach, in origin: Origin) {
+    unbind(in: origin)
+    origin.reaches.release(exchange(&reach, with: origin.reaches.retain(new)))
+    hold(nextOwed(from: 0, in: origin), in: origin)
+    next = held
   }
 
-  func unbind() {
-    lane.take()?.close()
-    feed.take()?.remove(self)
+  mutating func unbind(in origin: Origin) {
+    let feed = feed(in: origin)
+    way = .none
+    flags.subtract([.needsOpen, .needsHurry, .isWaitingForRoom])
+    feed?.remove(self)
   }
 
-  func acknowledge(_ number: Int) {
+  mutating func acknowledge(_ number: Int, in origin: Origin) {
     guard number > acked else { return }
-    let origin = origin
     acked = number
-    lane?.slot.lastProgress = origin.context.now
-    origin.progressed(self, isStuckChanged: exchange(&isStuck, with: false))
-    if let held, held <= number { hold(number >= newest ? nil : nextOwed(after: number)?.number) }
-    if held != nil { restartPatience() }
-    if origin.log.hasConfirmable { origin.settle() }
+    slot?.lastProgress = origin.context.now
+    let wasStuck = flags.remove(.isStuck) != nil
+    origin.progressed(self, isStuckChanged: wasStuck)
+    guard isOwing else { return }
+    hold(nextOwed(from: origin.log.index(after: number), in: origin), in: origin)
+    if isOwing { restartPatience(in: origin) }
   }
 
   func frame(feed: Int) -> ChannelFrame {
     .track(feed: feed, ref: ref, life: life, floor: floor, isFirst: isFirst, acked: acked)
   }
 
-  // MARK: Cursors
+  // MARK: Cursors, as indices of the origin's log
 
-  func isAddressed(_ batch: Batch, _ audience: Audience) -> Bool {
-    audience.includes(ref) && reach.allows(batch.topic)
+  func isAddressed(_ batch: Batch, _ audience: Audience, in origin: Origin) -> Bool {
+    audience.includes(ref) && origin.reaches.allows(batch.topic, by: reach)
   }
 
-  func isOwed(_ entry: ReplayLog.Entry) -> Bool {
-    entry.number >= held ?? .max && isAddressed(entry.batch, entry.audience)
+  /// The stretch of the log that has all that it is owed.
+  func span(in origin: Origin) -> Range<Int> {
+    isOwing ? origin.log.index(of: held)..<origin.log.index(of: newest) + 1 : 0..<0
   }
 
-  func nextOwed(after number: Int) -> ReplayLog.Entry? {
-    guard let held else { return nil }
-    return origin.log.first(after: max(number, held - 1), through: newest, where: isOwed)
+  func isOwed(_ index: Int, in origin: Origin) -> Bool {
+    span(in: origin).contains(index)
+      && isAddressed(origin.log[index].batch, origin.log[index].audience, in: origin)
   }
 
-  var shortfall: Shortfall? {
-    let due = max(isFirst ? 0 : floor, held == nil ? 0 : newest)
+  func nextOwed(from start: Int, in origin: Origin) -> Int? {
+    span(in: origin).clamped(to: start..<Int.max).first {
+      isAddressed(origin.log[$0].batch, origin.log[$0].audience, in: origin)
+    }
+  }
+
+  func shortfall(in origin: Origin) -> Shortfall? {
+    let due = max(isFirst ? 0 : floor, span(in: origin).last.map { origin.log[$0].number } ?? 0)
     return due > acked ? Shortfall(recipient: life, number: due) : nil
   }
 
   /// At most: the batches for others that lie between its own are counted too.
-  var owedBytes: Int {
-    held.map { origin.log[newest].end - origin.log[$0].end + origin.log[$0].cost } ?? 0
+  func owedBytes(in origin: Origin) -> Int { origin.log.cost(of: span(in: origin)) }
+
+  private mutating func hold(_ index: Int?, in origin: Origin) {
+    let old = isOwing ? origin.log.index(of: held) : nil
+    origin.log.moveHold(from: old, to: index)
+    guard let index else { return flags.subtract(.isOwing) }
+    held = origin.log.position(of: index)
+    if old == nil || origin.log.index(of: next) < index { next = held }
+    flags.formUnion(.isOwing)
   }
 
-  var owedMessages: Int {
-    guard let first = nextOwed(after: 0) else { return 0 }
-    return sequence(first: first) { self.nextOwed(after: $0.number) }.reduce(0) {
-      $0 + $1.batch.count
-    }
-  }
-
-  private func hold(_ number: Int?) {
-    origin.log.moveHold(from: held, to: number)
-    held = number
-  }
-
-  private func restartPatience() {
-    lastProgress = origin.context.now
+  private mutating func restartPatience(in origin: Origin) {
+    lastProgress = UInt32(truncatingIfNeeded: origin.context.now.milliseconds)
     origin.expectProgress()
   }
 }

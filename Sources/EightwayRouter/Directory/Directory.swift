@@ -50,9 +50,9 @@ final class Directory {
     _ info: VersionedInfo, of key: PendingInfo.Key, name: DisplayName? = nil,
     from source: RelayRunID? = nil
   ) -> [MembershipInput] {
-    if pending.learn(info, of: key, name: name, from: source, now: context.now) {
-      context.drop(1, because: .advertEvicted)
-    }
+    pending.learn(info, of: key, name: name, from: source, now: context.now)
+    let most = min(PendingInfo.capacity, context.policy.limits.cacheBytes / PendingInfo.entryCost)
+    context.drop(pending.trim(to: most), because: .advertEvicted)
     return tell(peersOf: key, info)
   }
 
@@ -68,11 +68,10 @@ final class Directory {
     return []
   }
 
-  func handleDeadlines() -> [MembershipInput] {
+  /// Deals with one peer at most.
+  func handleNextDeadline() -> [MembershipInput] {
     context.drop(pending.expire(through: context.now), because: .advertExpired)
-    var inputs: [MembershipInput] = []
-    while let peer = heldInfo.takeDue(at: context.now) { inputs += publishInfo(of: peer) }
-    return inputs
+    return heldInfo.takeDue(at: context.now).map(publishInfo) ?? []
   }
 
   /// Past the rate, others hear only the latest, a little later.

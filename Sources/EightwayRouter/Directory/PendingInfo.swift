@@ -19,10 +19,12 @@ struct PendingInfo {
   }
 
   static let capacity = 4096
+  /// The most that an entry takes.
+  static let entryCost = 2 << 10
   /// Discovery repeats live adverts well within this, so only withdrawn ones run out.
   static let lifetime = Interval.seconds(300)
 
-  private var entries = BoundedMap<Key, Entry>(capacity: capacity)
+  private var entries = BoundedMap<Key, Entry>(capacity: .max)
 
   /// It is asked for in every turn, and so is kept at hand.
   private(set) var nextExpiry = Instant.never
@@ -41,18 +43,25 @@ struct PendingInfo {
     return held.info != info || held.expiry < now + .seconds(200)
   }
 
-  /// Returns whether the oldest entry was evicted to make room.
   mutating func learn(
     _ info: VersionedInfo, of key: Key, name: DisplayName?, from source: RelayRunID?, now: Instant
-  ) -> Bool {
+  ) {
     // An older version must not keep a newer one alive, or a peer that starts counting anew
     // would be stuck with the info of its last run.
-    if let held = self[key], held.merged(with: info) != info { return false }
+    if let held = self[key], held.merged(with: info) != info { return }
     let entry = Entry(
       key: key, info: info, name: name ?? entries[key]?.name, source: source,
       expiry: now + Self.lifetime)
-    defer { nextExpiry = entries.oldest?.value.expiry ?? .never }
-    return entries.insert(entry, for: key) != nil
+    entries.insert(entry, for: key)
+    nextExpiry = entries.oldest?.value.expiry ?? .never
+  }
+
+  /// Returns how many of the oldest had to go.
+  mutating func trim(to most: Int) -> Int {
+    let before = count
+    while count > most, let oldest = entries.oldest { entries.remove(oldest.key) }
+    nextExpiry = entries.oldest?.value.expiry ?? .never
+    return before - count
   }
 
   /// Returns how many entries ran out.

@@ -33,8 +33,8 @@ extension Federation {
 
     case .progress(let feed, let life, let acked, let isStuck):
       feeds?.feed(numbered: feed)?.progress(of: life, acked: acked, isStuck: isStuck)
-    case .allow(let bytes):
-      feeds?.allowed(bytes)
+    case .allow(let bytes, let service):
+      feeds?.allowed(bytes, for: service)
     case .open(let feed, let life, let attachment):
       // A feed of an older attachment, or of a member that has gone, is left to run into nothing.
       guard let feeds, let sender = table.members[life], sender.host == runID,
@@ -43,23 +43,40 @@ extension Federation {
       delivery.openMirror(of: life, feed: feed, from: feeds)
     case .close(let feed):
       if let mirror = feeds?.mirrors[feed] { delivery.closeOrigin(of: mirror.sender) }
-    case .track(let feed, let ref, let life, let floor, let isFirst, let acked):
-      guard let mirror = feeds?.mirrors[feed] else { break }
+    case .send(_, 0, _, let batch):
+      context.drop(batch.count, because: .shed)
+    case .track, .untrack, .send, .flush:
+      break
+    }
+    return []
+  }
+
+  /// The mirror that a frame is for, unless it opens or closes one, or that is gone.
+  func mirror(for frame: ChannelFrame, from remote: RemoteRelay) -> MirrorOrigin? {
+    switch frame {
+    case .track(let feed, _, _, _, _, _), .untrack(let feed, _), .send(let feed, _, _, _),
+      .flush(let feed):
+      delivery.feeds(of: remote.runID)?.mirrors[feed]
+    default: nil
+    }
+  }
+
+  func handle(_ frame: ChannelFrame, for mirror: MirrorOrigin, _ table: MemberTable) throws(Failure)
+  {
+    switch frame {
+    case .send(_, 0, _, let batch) where mirror.isClosed:
+      context.drop(batch.count, because: .shed)
+    case _ where mirror.isClosed: break
+    case .track(_, let ref, let life, let floor, let isFirst, let acked):
       try delivery.track(
         life, as: ref, floor: floor, isFirst: isFirst, acked: acked,
         reach: table.reach(from: mirror.sender, to: life), from: mirror)
-    case .untrack(let feed, let ref):
-      feeds?.mirrors[feed]?.untrack(ref)
-    case .send(let feed, let number, let audience, let batch):
-      if let mirror = feeds?.mirrors[feed] {
-        try mirror.send(batch, number: number, to: audience)
-      } else if number == 0 {
-        context.drop(batch.count, because: .shed)
-      }
-    case .flush(let feed):
-      feeds?.mirrors[feed]?.flush()
+    case .untrack(_, let ref): mirror.untrack(ref)
+    case .send(_, let number, let audience, let batch):
+      try mirror.send(batch, number: number, to: audience)
+    case .flush: mirror.flush()
+    default: break
     }
-    return []
   }
 
   private func agreement(to offer: Offer, from remote: RemoteRelay) throws(Failure) -> Agreement {

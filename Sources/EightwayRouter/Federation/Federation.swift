@@ -15,8 +15,10 @@ final class Federation {
   /// When to probe a relay that is in reach, or to forget one that is not.
   private var deadlines = Deadlines<RemoteRelay>()
   private var lastEpoch = 0
+  private let account: Account
 
-  init(directory: Directory, delivery: Delivery, context: Context) {
+  init(directory: Directory, delivery: Delivery, account: Account, context: Context) {
+    self.account = account
     (self.directory, self.delivery, self.context) = (directory, delivery, context)
   }
 
@@ -136,7 +138,8 @@ final class Federation {
     // A relay that keeps restarting leaves a trail of dead runs, and the oldest make way.
     let spare = remotes.count >= Limits.relays ? remotes.first { !$0.isReachable } : nil
     let inputs = spare.map { [forget($0)] } ?? []
-    let remote = RemoteRelay(state, channel: newChannel(), flushQueue: unflushed, context: context)
+    let remote = RemoteRelay(
+      state, channel: newChannel(), flushQueue: unflushed, account: account, context: context)
     byRunID[remote.runID] = remote
     remotes.append(remote)
     open(channelTo: remote, table)
@@ -145,7 +148,8 @@ final class Federation {
 
   private func forget(_ remote: RemoteRelay) -> MembershipInput {
     remote.forgetChannel()
-    remote.isReachable = false
+    (remote.channel, remote.isReachable) = (newChannel(), false)
+    remote.count()
     delivery.closeFeeds(of: remote.runID)
     deadlines.cancel(remote)
     byRunID[remote.runID] = nil
@@ -163,6 +167,7 @@ final class Federation {
     delivery.openFeeds(to: remote)
     let clock = table.clock.reading(at: context.now)
     remote.send(.offer(context.policy.offer(clock: clock, using: context.cryptography)))
+    remote.count()
   }
 
   private func synchronize(_ remote: RemoteRelay, with table: MemberTable) {

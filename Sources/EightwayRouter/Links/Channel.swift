@@ -14,7 +14,7 @@ struct Channel {
   /// While anything is unacknowledged, this is how soon a loss at its end is found.
   static let probeInterval = Interval.milliseconds(200)
 
-  private let epoch: Int
+  let epoch: Int
   private let window: Int
   private var theirEpoch = 0
   private var owesEpoch = false

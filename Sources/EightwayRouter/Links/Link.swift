@@ -13,7 +13,7 @@ final class Link {
 
   private let context: Context
   private var data = Queue<Packet>()
-  private var queuedBytes = 0
+  private var charge: Charge
   /// The serial of each state that the neighbour has been given.
   private var told: [RelayRunID: Int] = [:]
 
@@ -21,30 +21,39 @@ final class Link {
     self.key = key
     self.connection = connection
     self.context = context
+    charge = Charge(.output, to: connection.account)
   }
+
+  var heldBytes: Int { charge.bytes }
 
   func send(_ packet: Packet) {
     guard packet.isQueued else { return write(.packet(packet)) }
-    guard queuedBytes < context.flow.transit else {
+    guard heldBytes < min(context.flow.transit, context.memory.limit / 8) else {
       return context.drop(1, because: .packetOverflow)
     }
     data.append(packet)
-    queuedBytes += Self.cost(packet)
+    charge.set(heldBytes + Self.cost(packet))
     connection.needsFlush()
   }
 
   func write(_ frame: LinkFrame) { connection.send(frame) }
 
-  func flush() {
+  /// Returns the transport's `deferredWork`.
+  func flush() -> Int {
     serve()
-    connection.flush()
-    serve()
+    defer { serve() }
+    return connection.flush()
+  }
+
+  func close() {
+    data = Queue()
+    charge.set(0)
   }
 
   /// Moves waiting data to the connection while there is room.
   private func serve() {
     while connection.waitingBytes < context.flow.linkQueue, let packet = data.dequeue() {
-      queuedBytes -= Self.cost(packet)
+      charge.set(heldBytes - Self.cost(packet))
       write(.packet(packet))
     }
   }

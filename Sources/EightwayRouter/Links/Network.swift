@@ -32,6 +32,8 @@ final class Network {
 
   var hasDirectLinks: Bool { !linkTo.isEmpty }
 
+  var needsUpdate: Bool { routes.isStale || hasChanged }
+
   func setID(_ id: NodeID) { routes.setID(id) }
 
   /// Where a neighbour listens, as this relay reaches it.
@@ -50,6 +52,7 @@ final class Network {
   }
 
   func closed(_ link: Link, because failure: Failure) {
+    link.close()
     links.removeAll { $0 === link }
     guard let neighbour = link.neighbour else { return }
     relink()
@@ -88,7 +91,7 @@ final class Network {
 
   /// Returns the relays that are in reach, if any link or state has changed.
   func updateRoutes() -> [LinkState]? {
-    guard routes.isStale || hasChanged else { return nil }
+    guard needsUpdate else { return nil }
     hasChanged = false
     routes.recompute(now: context.now)
     for link in links { link.tell(routes) }

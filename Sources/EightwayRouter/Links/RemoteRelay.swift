@@ -24,18 +24,27 @@ final class RemoteRelay: IdentityHashable {
   private let context: Context
   private let flushQueue: FlushQueue<RemoteRelay>
   private var isUnflushed = false
+  private var charge: Charge
   private var lastFeed = 0
   /// The claims whose latest info it has yet to be sent.
   private var heldClaims = BoundedMap<Life, Claim>(capacity: .max)
 
-  init(_ state: LinkState, channel: Channel, flushQueue: FlushQueue<RemoteRelay>, context: Context)
-  {
+  init(
+    _ state: LinkState, channel: Channel, flushQueue: FlushQueue<RemoteRelay>, account: Account,
+    context: Context
+  ) {
+    charge = Charge(.output, to: account)
     (runID, id, name, self.channel) = (state.runID, state.id, state.name, channel)
     (self.flushQueue, self.context, lastHeard) = (flushQueue, context, context.now)
   }
 
-  var isOverloaded: Bool {
-    channel.control.waitingBytes + channel.data.waitingBytes > Self.backlogLimit
+  var heldBytes: Int { charge.bytes }
+  var isOverloaded: Bool { heldBytes > Self.backlogLimit }
+
+  func count() {
+    charge.set(
+      channel.control.waitingBytes + channel.data.waitingBytes + channel.control.reader.gatheredSize
+        + channel.data.reader.gatheredSize)
   }
 
   var hasRoom: Bool { isReachable && channel.hasRoomForData }
@@ -91,6 +100,7 @@ final class RemoteRelay: IdentityHashable {
   /// Gives `send` the packets that are due.
   func flush(_ send: (Packet) -> Void) {
     isUnflushed = false
+    count()
     if isReachable { channel.transmit(isProbing: exchange(&isProbeDue, with: false), send) }
   }
 

@@ -16,7 +16,8 @@ extension MemberTable {
       merge(join.life, with: join.request.known)
     } catch {
       // A peer that had a seat has messages to lose, so it is to try again, here or elsewhere.
-      let isPassing = join.isReturning && error == policy.limits.peersFailure
+      let isPassing =
+        join.isReturning && [policy.limits.peersFailure, join.shortage].contains(error)
       changes.append(
         .refused(join, error, closesConnection: isPassing || error.reason == .protocolError))
     }
@@ -29,9 +30,7 @@ extension MemberTable {
     let departed = join.request.known.compactMap { departures[$0] }.filter {
       bridges.adjoins(member.session, $0.session)
     }
-    let roster = pairings(of: member).compactMap { pairing in
-      members[pairing.other].map { ($0.record, pairing) }
-    }
+    let roster = pairings(of: member)
     changes.append(.admitted(join, Seat(record: member.record, departed: departed, roster: roster)))
   }
 
@@ -65,7 +64,7 @@ extension MemberTable {
     else { throw .violation("that life is in use") }
     if !member.isLocal {
       guard join.attachment > member.claim.attachment else { throw .superseded }
-      try checkLimits(for: join.peer, in: session)
+      try checkLimits(for: join, in: session)
     }
     if member.isInGrace || !member.isLocal { changes.append(.notice(.returned(member.record))) }
     edit(member.life) { member in
@@ -94,8 +93,8 @@ extension MemberTable {
     if twins.contains(where: { $0.outlives(record, isReturning: join.isReturning) }) {
       throw .replaced(in: session)
     }
-    if !twins.contains(where: \.isLocal) { try checkLimits(for: join.peer, in: session) }
-    guard (sessions[session]?.lives.count ?? 0) - twins.count < Limits.peersPerSession else {
+    if !twins.contains(where: \.isLocal) { try checkLimits(for: join, in: session) }
+    guard makeRoom(in: session, besides: twins) else {
       throw Failure(.full, "\(session) has reached the limit of \(Limits.peersPerSession) peers")
     }
     record.mesh = try seating(of: session, under: service, without: twins).choose(
@@ -122,12 +121,14 @@ extension MemberTable {
     return seating
   }
 
-  private func checkLimits(for peer: PeerRun, in session: SessionID) throws(Failure) {
+  private mutating func checkLimits(for join: Join, in session: SessionID) throws(Failure) {
     let limits = policy.limits
-    guard session.name.isNearby || seatCount < limits.peers else { throw limits.peersFailure }
-    guard livesByPeer[peer]?.count ?? 0 < limits.sessionsPerPeer else {
+    guard livesByPeer[join.peer]?.count ?? 0 < limits.sessionsPerPeer else {
       throw .limit(limits.sessionsPerPeer, "sessions for one peer", "sessions_per_peer")
     }
+    let isFull = !session.name.isNearby && seatCount >= limits.peers
+    guard let failure = isFull ? limits.peersFailure : join.shortage else { return }
+    guard makeRoomInRelay() else { throw failure }
   }
 }
 

@@ -12,7 +12,8 @@ struct Member: Equatable {
   enum Home: Equatable {
     /// `namedMesh` is the one that it asked for, from which it cannot be moved.
     case local(PeerRun, namedMesh: Label?)
-    case remote(RelayRunID)
+    /// `channel` counts how often the channel to that relay had started over when it was claimed.
+    case remote(RelayRunID, channel: Int)
     /// That relay may no longer have it, and will claim it again if it does.
     case unconfirmed(RelayRunID)
   }
@@ -38,6 +39,8 @@ struct Member: Equatable {
   /// What its own relay says of it.
   var claim: Claim
   var home: Home
+  /// The edition of the bridges that applies to what it sends.
+  var edition = 0
   var standing = Standing.seated
   var presence = Presence.present
   /// When it was last shown as present here: `never` while it is, and `zero` if it came away.
@@ -55,7 +58,7 @@ struct Member: Equatable {
   var host: RelayRunID? {
     switch home {
     case .local: nil
-    case .remote(let relay), .unconfirmed(let relay): relay
+    case .remote(let relay, _), .unconfirmed(let relay): relay
     }
   }
 

@@ -11,6 +11,8 @@ struct MemberTable {
     var agreement: Agreement?
     var isReachable = false
     var memberCount = 0
+    /// How often its channel has started over.
+    var channel = 0
   }
 
   let runID: RelayRunID
@@ -21,12 +23,17 @@ struct MemberTable {
   var relays: [RelayRunID: Relay] = [:]
   /// This relay's own members, without advertisers and browsers.
   var seatCount = 0
-  var bridges: BridgeMap
+  var bridges = BridgeMap()
   var departures = Departures()
   /// Where each private session went, for claims that were made before their relay knew.
   var successors = BoundedMap<SessionID, SessionID>(capacity: 16_384)
   var clock = StampClock()
   var deadlines = Deadlines<Life>()
+  /// This relay's own members that are away, by service, and longest away first.
+  var absent: [ServiceType: BoundedMap<Life, Void>] = [:]
+  /// Those that wait for `review`, and of those the ones whose bridges have changed.
+  var reviews = Queue<Life>()
+  var outdated: Set<Life> = []
 
   // These last for one call of `apply`.
   var now = Instant.zero
@@ -39,7 +46,7 @@ struct MemberTable {
 
   init(runID: RelayRunID, policy: Policy) {
     (self.runID, self.policy) = (runID, policy)
-    bridges = BridgeMap(rules: policy.bridges.map { (nil, $0) }, sessions: [])
+    _ = bridges.set(policy.bridges, of: nil)
   }
 
   mutating func apply(_ input: MembershipInput, now: Instant) -> [MembershipChange] {
@@ -59,12 +66,14 @@ struct MemberTable {
     case .offer(let relay, let agreement, let clock): agree(agreement, with: relay, clock: clock)
     case .reachability(let relay, let isReachable): setReachable(relay, isReachable)
     case .channelRestarted(let relay):
-      for life in lives(at: relay) { markUnconfirmed(life, at: relay) }
+      relays[relay]?.channel += 1
+      queueReviews(of: lives(at: relay))
     case .relayForgotten(let relay): forget(relay)
     case .expel(let peer, let failure):
       for life in livesByPeer[peer] ?? [] { remove(life, because: failure) }
     case .policy(let policy): setPolicy(policy)
-    case .deadline: while let life = deadlines.takeDue(at: now) { advanceGrace(of: life) }
+    case .deadline: if let life = deadlines.takeDue(at: now) { advanceGrace(of: life) }
+    case .review: reviewNext()
     }
     while let (life, standing) = displaced.oldest { relocate(life, lostAs: standing) }
     if let join = unansweredJoin.take() { answer(join) }
@@ -83,12 +92,11 @@ struct MemberTable {
   }
 
   /// Earliest first, so that the order does not vary from run to run.
-  func members(where isWanted: (Member) -> Bool) -> [Member] {
-    members.values.filter(isWanted).sorted { Precedence.SeatOrder($0) < Precedence.SeatOrder($1) }
+  func lives(where isWanted: (Member) -> Bool) -> [Life] {
+    members.values.compactMap { isWanted($0) ? Precedence.SeatOrder($0) : nil }.sorted().map(\.life)
   }
 
-  /// In an order that does not vary from run to run.
-  var sessionIDs: [SessionID] {
-    sessions.keys.map { ($0.description, $0) }.sorted { $0.0 < $1.0 }.map(\.1)
+  func members(where isWanted: (Member) -> Bool) -> [Member] {
+    lives(where: isWanted).compactMap { members[$0] }
   }
 }

@@ -20,7 +20,7 @@ struct Seat {
   let record: MemberRecord
   /// Those in the roster that it came with who have left since.
   let departed: [Departure]
-  let roster: [(record: MemberRecord, pairing: Pairing)]
+  let roster: [Pairing]
 }
 
 /// How one member stands to an `other`. At least one of the two is on this relay.
@@ -30,13 +30,19 @@ struct Pairing: Equatable {
   /// What may be sent to the other, and what the other may send.
   var outbound = Reach.nothing
   var inbound = Reach.nothing
+
+  var isEmpty: Bool { outbound == .nothing && inbound == .nothing }
 }
 
 enum RosterChange {
   /// A life is new, or is now at another relay; nil is this one.
-  case hosted(Life, ServiceType, at: RelayRunID?)
+  case hosted(Life, SessionID, at: RelayRunID?)
+  /// Its private session has become part of that one.
+  case merged(Life, into: SessionID)
+  /// What rosters say of it from now on.
+  case recorded(MemberRecord)
   /// These members of this relay are to be given its record.
-  case listed(MemberRecord, to: [Pairing])
+  case listed(Life, to: [Pairing])
   /// It has left the rosters of these members of this relay.
   case unlisted(Departure, from: [Pairing])
   /// Messages between it and each of the others now pass as the pairing says.

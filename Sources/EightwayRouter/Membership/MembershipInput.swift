@@ -25,8 +25,10 @@ enum MembershipInput {
   /// The config no longer admits that peer.
   case expel(PeerRun, Failure)
   case policy(Policy)
-  /// `nextDeadline` has come.
+  /// `nextDeadline` has come. It deals with one member.
   case deadline
+  /// Brings one member up to date with an input that concerned many, while `hasReviews`.
+  case review
 }
 
 /// A `join` frame, with what is known of the peer that sent it.
@@ -38,6 +40,8 @@ struct Join {
   let name: DisplayName
   let info: VersionedInfo
   let features: Features
+  /// Why the relay has no room for another member of this service, if it has none.
+  var shortage: Failure?
 
   var life: Life { Life(peer: peer.id, number: request.life) }
   /// Whether the life has been seated before, here or elsewhere.

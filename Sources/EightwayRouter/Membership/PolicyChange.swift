@@ -6,7 +6,7 @@ extension MemberTable {
   /// member of this relay, and those services.
   func feasible(_ wanted: Policy) -> (policy: Policy, kept: [ServiceType]) {
     var (policy, kept) = (wanted, [ServiceType]())
-    for id in sessionIDs {
+    for id in sessionIDs(changedBy: wanted) {
       guard let old = sessions[id]?.policy, var service = policy.service(id.service),
         !service.seats(as: old), localSeating(of: id, under: service).isOverfull
       else { continue }
@@ -14,26 +14,35 @@ extension MemberTable {
       policy.services?[id.service] = service
       kept.append(id.service)
     }
-    return (policy, kept)
+    return (policy, kept.sorted { $0.description < $1.description })
   }
 
-  /// For a policy that is `feasible`, once the peers that it shuts out have been expelled.
+  /// For a policy that is `feasible`. The peers that it shuts out are expelled by other inputs.
   mutating func setPolicy(_ new: Policy) {
+    let changed = sessionIDs(changedBy: new)
     // No other relay's member stays under new seating: that relay no longer agrees.
-    let unshared = members { member in
-      guard let old = sessions[member.session]?.policy, !member.isLocal else { return false }
-      return new.service(member.session.service)?.seats(as: old) != true
-    }
+    let reseated = Set(
+      changed.filter { id in
+        sessions[id].flatMap { new.service(id.service)?.seats(as: $0.policy) } != true
+      })
+    let unshared = reseated.isEmpty ? [] : members { !$0.isLocal && reseated.contains($0.session) }
     for member in unshared { remove(member.life, because: .unserved(member.session.service)) }
-    if new.bridges == policy.bridges { policy = new } else { changeRules { $0.policy = new } }
-    for id in sessionIDs {
-      guard let service = new.service(id.service), let old = sessions[id]?.policy else { continue }
-      if !service.seats(as: old) {
+    if new.bridges != policy.bridges { setBridges(new.bridges, of: nil) }
+    policy = new
+    for id in changed {
+      guard let service = new.service(id.service) else { continue }
+      if reseated.contains(id) {
         let seating = localSeating(of: id, under: service)
         sessions[id]?.seating = seating
       }
       sessions[id]?.policy = service
     }
+  }
+
+  /// In no particular order.
+  private func sessionIDs(changedBy new: Policy) -> [SessionID] {
+    guard new.services != policy.services else { return [] }
+    return sessions.compactMap { new.service($0.key.service) == $0.value.policy ? nil : $0.key }
   }
 
   private func localSeating(of id: SessionID, under service: ServicePolicy) -> Seating {

@@ -10,7 +10,7 @@ enum Precedence {
     init(_ member: Member) { (stamp, life) = (member.claim.stamp, member.life) }
 
     static func < (lhs: SeatOrder, rhs: SeatOrder) -> Bool {
-      (lhs.stamp, lhs.life.peer, lhs.life.number) < (rhs.stamp, rhs.life.peer, rhs.life.number)
+      (lhs.stamp, lhs.life) < (rhs.stamp, rhs.life)
     }
   }
 

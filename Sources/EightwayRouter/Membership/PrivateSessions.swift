@@ -72,10 +72,10 @@ extension MemberTable {
     for member in verdicts where member.standing != .seated { commit(member) }
     for life in source.lives {
       members[life]?.claim.record.session = new
-      sessions[new]?.add(life)
-      if let member = members[life], member.isLocal {
-        changes.append(.federation(.claimed(member.claim, isOnlyInfo: false)))
-      }
+      guard let member = members[life] else { continue }
+      sessions[new]?.add(member)
+      changes.append(.roster(.merged(life, into: new)))
+      if member.isLocal { changes.append(.federation(.claimed(member.claim, isOnlyInfo: false))) }
     }
     sessions[old] = nil
     introduce(source.lives, to: stayers)

@@ -15,16 +15,19 @@ extension MemberTable {
       let departure = Departure(life: life, session: session, reason: reason)
       return changes.append(.federation(.gone(departure, to: relay)))
     }
+    let home = Member.Home.remote(relay, channel: relays[relay]?.channel ?? 0)
+    // Its relay goes by the new bridges already, and a feed may follow this claim.
+    updateBridges(of: life)
     guard let known = members[life] else {
       guard let service = policy.service(session.service) else { return }
-      return add(Member(claim: claim, home: .remote(relay)), under: service)
+      return add(Member(claim: claim, home: home), under: service)
     }
     // Of two relays that claim one life, the one with its newer connection has it.
     guard (claim.attachment, relay) >= (known.claim.attachment, known.host ?? runID),
       session == known.session
     else { return }
     claim.record.info = known.claim.record.info.merged(with: claim.record.info)
-    edit(life) { ($0.claim, $0.home, $0.presence) = (claim, .remote(relay), .present) }
+    edit(life) { ($0.claim, $0.home, $0.presence) = (claim, home, .present) }
   }
 
   /// Any relay may say that a life is over for good, but only its own that it timed out or moved.
@@ -51,25 +54,21 @@ extension MemberTable {
     defer { changes.append(.federation(.agreed(relay))) }
     let old = relays[relay] ?? Relay()
     guard agreement != old.agreement else { return }
-    guard old.memberCount > 0 else {
-      relays[relay, default: old].agreement = agreement
-      if agreement.bridges != old.agreement?.bridges ?? [] { remapBridges() }
-      return
+    if old.memberCount > 0, old.agreement?.sharesAlike(agreement) != true {
+      let unshared = members { $0.host == relay && !agreement.shares($0.session.service) }
+      for member in unshared { expire(member) }
+      // A bridge between two services holds only where both are shared.
+      let before = members { $0.host == relay }.map { ($0.life, bridgedPairings(of: $0)) }
+      relays[relay]?.agreement = agreement
+      for (life, pairings) in before { reportBridges(of: life, were: pairings) }
     }
-    let unshared = members { $0.host == relay && !agreement.shares($0.session.service) }
-    for member in unshared { expire(member) }
-    changeRules { $0.relays[relay]?.agreement = agreement }
+    relays[relay, default: old].agreement = agreement
+    setBridges(agreement.bridges, of: relay)
   }
 
   mutating func setReachable(_ relay: RelayRunID, _ isReachable: Bool) {
     relays[relay, default: Relay()].isReachable = isReachable
-    for life in lives(at: relay) {
-      if isReachable {
-        edit(life) { if $0.home == .remote(relay) { $0.presence = .present } }
-      } else {
-        lose(life, isReconnecting: false)
-      }
-    }
+    queueReviews(of: lives(at: relay))
   }
 
   /// Its relay may no longer have it. If some relay does, a claim follows in a moment.
@@ -80,11 +79,12 @@ extension MemberTable {
 
   mutating func forget(_ relay: RelayRunID) {
     for member in members(where: { $0.host == relay }) { expire(member) }
-    if relays.removeValue(forKey: relay)?.agreement?.bridges.isEmpty == false { remapBridges() }
+    relays[relay] = nil
+    setBridges([], of: relay)
   }
 
   func lives(at relay: RelayRunID) -> [Life] {
-    relays[relay]?.memberCount ?? 0 > 0 ? members { $0.host == relay }.map(\.life) : []
+    relays[relay]?.memberCount ?? 0 > 0 ? lives { $0.host == relay } : []
   }
 
   /// This relay, which is nil, shares every service that it has a member of.
@@ -98,8 +98,8 @@ extension MemberTable {
     let jump = clock.adopt(theirs, at: now)
     guard jump > Self.clockTolerance else { return }
     // The latest first, so that they keep their order at every step.
-    for member in members(where: \.isLocal).reversed() {
-      edit(member.life) {
+    for life in lives(where: \.isLocal).reversed() {
+      edit(life) {
         $0.claim.stamp = min(Limits.stamp, $0.claim.stamp + jump)
         if $0.claim.birth > 0 { $0.claim.birth = min(Limits.stamp, $0.claim.birth + jump) }
       }

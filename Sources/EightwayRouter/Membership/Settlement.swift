@@ -18,6 +18,8 @@ extension MemberTable {
   mutating func update(_ member: Member) {
     var (member, old) = (member, members[member.life])
     member.lastPresent = member.isAway ? min(now, old?.lastPresent ?? .zero) : .never
+    // Under another relay's rules, it is paired afresh anyway.
+    if old == nil || old?.host != member.host { member.edition = bridges.edition }
     guard member != old else { return }
     if let old { sessions[old.session]?.seating.remove(old) }
     let twins = twins(member.life.peer, in: member.session).filter { $0.life != member.life }
@@ -36,18 +38,21 @@ extension MemberTable {
       unansweredJoin = nil
       changes.append(.refused(join, failure, closesConnection: false))
     }
-    departures.add(departure, wasLocal: member.isLocal, grace: grace(in: session), now: now)
+    departures.add(
+      departure, wasLocal: member.isLocal, grace: grace(in: session),
+      room: policy.limits.cacheBytes, now: now)
     members[life] = nil
     sessions[session]?.remove(life)
     sessions[session]?.seating.remove(member)
     deadlines.cancel(life)
     displaced.remove(life)
     unfile(member)
+    noteAbsence(of: member, isAbsent: false)
 
     for verdict in judge([twins(life.peer, in: session)], vacating: member.mesh, in: session) {
       commit(verdict)
     }
-    guard sessions[session]?.lives.isEmpty == true else { return }
+    guard sessions[session]?.occupants.isEmpty == true else { return }
     sessions[session] = nil
     bridges.close(session)
   }
@@ -110,7 +115,12 @@ extension MemberTable {
     case .reconnecting(let due), .away(let due): deadlines.set(life, to: due)
     }
     members[life] = member
-    if old == nil { sessions[member.session]?.add(life) }
+    if let old {
+      sessions[member.session]?.update(member, was: old)
+    } else {
+      sessions[member.session]?.add(member)
+    }
+    noteAbsence(of: member, isAbsent: member.isLocal && member.isInGrace)
     if old == nil || old?.host != member.host {
       file(member)
       if let old { unfile(old) }
@@ -127,7 +137,8 @@ extension MemberTable {
     }
   }
 
-  /// `apply` ends by calling `relocate` for each. A seat can be won back in the same input. A superseded life has been reported as replaced.
+  /// `apply` ends by calling `relocate` for each. A seat can be won back in the same input, but a
+  /// superseded life has been reported as replaced.
   private mutating func noteDisplacement(of member: Member) {
     let standing = displaced[member.life] == .superseded ? .superseded : member.standing
     if member.isLocal, standing != .seated {

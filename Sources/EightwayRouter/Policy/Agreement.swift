@@ -42,6 +42,10 @@ struct Agreement: Equatable {
 
   func shares(_ service: ServiceType) -> Bool { verdicts[service] ?? sharesUnlisted }
 
+  func sharesAlike(_ other: Agreement) -> Bool {
+    verdicts == other.verdicts && sharesUnlisted == other.sharesUnlisted
+  }
+
   private static func lookup(_ offer: Offer) -> (ServiceType) -> Offer.Service? {
     guard let services = offer.services else {
       return { ServicePolicy().offered(as: $0, tags: []) }

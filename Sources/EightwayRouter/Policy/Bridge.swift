@@ -1,9 +1,9 @@
 import EightwayWire
 
 /// A rule that lets the peers at one end be heard at the other.
-package struct Bridge: Equatable, Sendable {
+package struct Bridge: Hashable, Sendable {
   /// `SERVICE/SESSION[/MESH]`, where `*` in a session or mesh stands for any text.
-  package struct End: Equatable, Sendable, CustomStringConvertible {
+  package struct End: Hashable, Sendable, CustomStringConvertible {
     package let description: String
     package let service: ServiceType
     private let session: Wildcard
@@ -25,6 +25,9 @@ package struct Bridge: Equatable, Sendable {
       service == other.service && session == other.session && session.isLiteral
     }
 
+    /// What the name of every session that it matches starts with.
+    var sessionPrefix: String { session.prefix }
+
     func matches(_ id: SessionID) -> Bool {
       id.service == service && !id.name.isReserved && session.matches(id.name)
     }
@@ -43,22 +46,34 @@ package struct Bridge: Equatable, Sendable {
   }
 }
 
-private struct Wildcard: Equatable {
+private struct Wildcard: Hashable {
+  let prefix: String
   /// The literal text between the stars.
   private let pieces: [[Character]]
+  /// The same as bytes, if it is all ASCII. Those are much quicker to compare.
+  private let asciiPieces: [[UInt8]]?
 
   init(_ text: String) throws(Failure) {
-    pieces = text.split(separator: "*", omittingEmptySubsequences: false).map(Array.init)
+    let parts = text.split(separator: "*", omittingEmptySubsequences: false)
+    (prefix, pieces) = (String(parts[0]), parts.map(Array.init))
+    asciiPieces = Self.isASCII(text) ? parts.map { Array($0.utf8) } : nil
     if pieces.count == 1 || !pieces.joined().isEmpty { _ = try Label(String(pieces.joined())) }
   }
 
   var isLiteral: Bool { pieces.count == 1 }
 
   func matches(_ label: Label) -> Bool {
-    var rest = ArraySlice(label.description)
-    guard !isLiteral else { return rest.elementsEqual(pieces[0]) }
-    guard rest.starts(with: pieces[0]) else { return false }
-    rest.removeFirst(pieces[0].count)
+    let name = label.description
+    guard !isLiteral else { return name == prefix }
+    guard let asciiPieces, Self.isASCII(name) else { return Self.match(pieces, ArraySlice(name)) }
+    return Self.match(asciiPieces, ArraySlice(name.utf8))
+  }
+
+  private static func isASCII(_ text: String) -> Bool { text.utf8.allSatisfy { $0 < 128 } }
+
+  private static func match<Unit: Equatable>(_ pieces: [[Unit]], _ name: ArraySlice<Unit>) -> Bool {
+    guard name.starts(with: pieces[0]) else { return false }
+    var rest = name.dropFirst(pieces[0].count)
     for piece in pieces.dropFirst().dropLast() where !piece.isEmpty {
       guard let at = rest.indices.first(where: { rest[$0...].starts(with: piece) }) else {
         return false

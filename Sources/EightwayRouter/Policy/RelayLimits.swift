@@ -4,8 +4,7 @@ import EightwayWire
 package struct RelayLimits: Equatable, Sendable {
   /// The most connected peers, and the most seats.
   package var peers = 10_000
-  /// In bytes. Senders are slowed once replay takes half of it. Unfinished frames may take a
-  /// quarter, and so may output that is not being read.
+  /// In bytes. `Account` says how it is shared.
   package var memory = 512 << 20
   package var handshakes = 4096
   package var handshakeTimeout = Interval.seconds(10)
@@ -15,8 +14,13 @@ package struct RelayLimits: Equatable, Sendable {
   package var joinsPerSecond = 1000
   /// From one peer.
   package var infoUpdatesPerSecond = 10
+  /// The most connections that the process has descriptors for. It is not a setting.
+  package var descriptors = Int.max
 
   package init() {}
+
+  /// For each of the tables that forget their oldest entries, and so need no counting.
+  package var cacheBytes: Int { max(64 << 10, memory / 32) }
 
   var peersFailure: Failure { .limit(peers, "peers", "peers") }
 }

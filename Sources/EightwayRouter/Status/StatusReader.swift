@@ -1,104 +1,146 @@
 import EightwayWire
 
-/// Reads a `StatusSnapshot` off the parts of a router.
-struct StatusReader {
-  private typealias Backlogs = [Life: (bytes: Int, isStuck: Bool)]
-
+/// Reads a `StatusSnapshot` off the parts of a router, a mesh at a time. Traffic goes on between
+/// the steps, so one who comes or goes meanwhile may be counted and not listed.
+final class StatusReader {
   /// Each is listed from the start, so that its first occurrence shows as a rise.
   private static let refusals: [Reason] = [
     .busy, .full, .slow, .timeout, .replaced, .superseded, .left, .version, .unknownService,
     .badKey, .badIdentity, .protocolError, .invalid,
   ]
+  private static let busiestCount = 5
 
-  let router: Router
-
-  private var context: Context { router.context }
-  private var table: MemberTable { router.table }
+  private let limit: Int
+  /// How many more peers may be listed.
+  private var room: Int
+  private var status = StatusSnapshot()
+  /// What is left to read, with the next last. Nil before the first step.
+  private var sessions: [SessionID]?
+  private var meshes: [[Life]] = []
+  /// The peers that are in some session, and the advertisers.
+  private var seated: Set<PendingInfo.Key> = []
+  private var advertisers: [PendingInfo.Entry] = []
 
   /// Lists stop once they have `limit` peers. Counts are always whole.
-  func read(listing limit: Int) -> StatusSnapshot {
-    let (backlogs, pending) = (backlogs(), pending())
-    var status = StatusSnapshot(totals: context.totals, relays: router.network.states.map(describe))
-    status.counts = counts(backlogs)
-    status.counts.pending = pending.count
-    for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
-    for reason in Self.refusals {
-      status.refusals[reason.description] = context.refusals[reason] ?? 0
+  init(listing limit: Int) { (self.limit, room) = (limit, limit) }
+
+  /// Returns the snapshot once it is whole.
+  func step(in router: Router) -> StatusSnapshot? {
+    if let mesh = meshes.popLast() {
+      read(mesh, in: router)
+    } else if sessions == nil {
+      let all = Array(router.table.sessions.keys)
+      sessions =
+        limit == 0
+        ? all
+        : all.sorted {
+          ($0.service.description, $0.name.description) > (
+            $1.service.description, $1.name.description
+          )
+        }
+    } else if let id = sessions?.popLast() {
+      read(id, in: router.table)
+    } else {
+      readPending(in: router)
+      readCounts(of: router)
+      return status
     }
+    return nil
+  }
+
+  private func read(_ id: SessionID, in table: MemberTable) {
+    guard let session = table.sessions[id], id.name != .browsing else { return }
+    guard id.name != .advertising else {
+      advertisers += table.members(in: id).map {
+        PendingInfo.Entry(
+          key: PendingInfo.Key(service: id.service, id: $0.life.peer), info: $0.record.info,
+          name: $0.record.name, expiry: .never)
+      }
+      return
+    }
+    status.counts.sessions += 1
+    status.counts.meshes += session.seating.meshCount
+    for occupant in session.occupants {
+      if !occupant.isLocal { status.counts.remotePeers += 1 }
+      seated.insert(PendingInfo.Key(service: id.service, id: occupant.life.peer))
+    }
+    meshes = session.seating.meshes.reversed()
+    guard room > 0 else { return }
+    status.sessions.append(
+      StatusSnapshot.Session(name: id.description, meshSize: session.seating.meshSize))
+  }
+
+  private func read(_ mesh: [Life], in router: Router) {
+    var peers: [StatusSnapshot.Peer] = []
+    for life in mesh {
+      guard let endpoint = router.delivery.endpoints[life] else { continue }
+      var (bytes, isStuck) = (0, false)
+      endpoint.forEachTrack { origin, ref in
+        guard origin.log.cost > 0, let track = origin.tracks[ref], track.isOwing else { return }
+        (bytes, isStuck) = (bytes + track.owedBytes(in: origin), isStuck || track.isStuck)
+      }
+      if isStuck, endpoint.host == nil { status.counts.stuck += 1 }
+      guard room > 0, let member = router.table.members[life] else { continue }
+      let record = member.record
+      peers.append(
+        StatusSnapshot.Peer(
+          id: life.peer.description, name: record.name.text, info: record.info.info.pairs,
+          node: (member.host ?? router.context.runID).text,
+          address: endpoint.slot?.client.connection.address, away: record.isAway, stuck: isStuck,
+          backlogBytes: bytes))
+    }
+    guard
+      let name = peers.isEmpty
+        ? nil : mesh.lazy.compactMap({ router.table.members[$0] }).first?.mesh
+    else { return }
+    room -= peers.count
+    status.sessions[status.sessions.count - 1].meshes.append(
+      StatusSnapshot.Mesh(name: name.description, peers: peers))
+  }
+
+  private func readPending(in router: Router) {
+    let pending = (router.directory.pending.all + advertisers).filter {
+      seated.insert($0.key).inserted
+    }
+    status.counts.pending = pending.count
     status.pending = pending.suffix(limit).reversed().map {
       StatusSnapshot.Pending(
         id: $0.key.id.description, service: $0.key.service.description, name: $0.name?.text,
         info: $0.info.info.pairs)
     }
-    var room = limit
-    for id in limit > 0 ? table.sessionIDs : [] where room > 0 && !id.name.isNearby {
-      guard let seating = table.sessions[id]?.seating else { continue }
-      let meshes = seating.meshes.prefix { seats in
-        defer { room -= seats.count }
-        return room > 0
-      }
-      status.sessions.append(
-        StatusSnapshot.Session(
-          name: id.description, meshSize: seating.meshSize,
-          meshes: meshes.map { lives in
-            let members = lives.compactMap { table.members[$0] }
-            return StatusSnapshot.Mesh(
-              name: members.first?.mesh.description ?? "",
-              peers: members.map { describe($0, backlogs) })
-          }))
-    }
-    return status
   }
 
-  private func counts(_ backlogs: Backlogs) -> StatusSnapshot.Counts {
-    var counts = StatusSnapshot.Counts()
-    for member in table.members.values where !member.session.name.isNearby {
-      guard member.isLocal else {
-        counts.remotePeers += 1
-        continue
-      }
-      if member.isInGrace { counts.away += 1 }
-      if backlogs[member.life]?.isStuck == true { counts.stuck += 1 }
-    }
-    counts.peers = table.seatCount
-    for (id, session) in table.sessions where !id.name.isNearby {
-      counts.sessions += 1
-      counts.meshes += session.seating.meshCount
-    }
-    counts.connections = router.connections.count
-    counts.handshakes = router.connections.limiter.handshakeCount
-    counts.links = router.network.states[0].neighbours.count
-    let memory = context.memory
-    (counts.replayBytes, counts.inputBytes, counts.outputBytes) = (
-      memory.replay, memory.input, memory.output
+  private func readCounts(of router: Router) {
+    let (context, used) = (router.context, router.context.memory.used)
+    (status.totals, status.relays) = (
+      context.totals, router.network.states.map { describe($0, in: router) }
     )
-    return counts
+    for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
+    for reason in Self.refusals {
+      status.refusals[reason.description] = context.refusals[reason] ?? 0
+    }
+    (status.counts.peers, status.counts.away) = (router.table.seatCount, router.table.absentCount)
+    status.counts.connections = router.connections.count
+    status.counts.handshakes = router.connections.limiter.handshakeCount
+    status.counts.links = router.network.states[0].neighbours.count
+    (status.counts.replayBytes, status.counts.inputBytes) = (used.replay, used.input)
+    (status.counts.outputBytes, status.counts.memberBytes) = (used.output, used.members)
+
+    let rates = router.connections.all.compactMap(\.peer).map {
+      ($0, $0.meter.perSecond(at: context.now))
+    }
+    status.busiest = rates.sorted { $0.1.time > $1.1.time }.prefix(Self.busiestCount).map {
+      client, rate in
+      StatusSnapshot.BusyPeer(
+        id: client.peer.run.id.description, name: client.peer.name.text,
+        service: client.peer.service.description, address: client.connection.address,
+        load: Double(rate.time / 100_000) / 10_000, messagesPerSecond: rate.messages,
+        bytesPerSecond: rate.bytes)
+    }
   }
 
-  private func backlogs() -> Backlogs {
-    var backlogs = Backlogs()
-    for origin in router.delivery.origins where origin.log.cost > 0 {
-      for track in origin.allTracks where track.held != nil {
-        let backlog = backlogs[track.life] ?? (0, false)
-        backlogs[track.life] = (backlog.bytes + track.owedBytes, backlog.isStuck || track.isStuck)
-      }
-    }
-    return backlogs
-  }
-
-  private func pending() -> [PendingInfo.Entry] {
-    func key(of member: Member) -> PendingInfo.Key {
-      PendingInfo.Key(service: member.session.service, id: member.life.peer)
-    }
-    var seen = Set(table.members.values.lazy.filter { !$0.session.name.isNearby }.map(key))
-    let advertisers = table.members { $0.session.name == .advertising }.map {
-      PendingInfo.Entry(
-        key: key(of: $0), info: $0.record.info, name: $0.record.name, expiry: .never)
-    }
-    return (router.directory.pending.all + advertisers).filter { seen.insert($0.key).inserted }
-  }
-
-  private func describe(_ state: LinkState) -> StatusSnapshot.Relay {
+  private func describe(_ state: LinkState, in router: Router) -> StatusSnapshot.Relay {
+    let (table, context) = (router.table, router.context)
     let agreement = router.federation[state.runID]?.agreement
     let causes = (agreement?.causes ?? []).map { ($0.service.description, $0.cause) }
     let peers =
@@ -107,15 +149,6 @@ struct StatusReader {
       node: state.runID.text, id: state.id.description, name: state.name.text,
       links: state.neighbours.map(\.text), peers: peers,
       notShared: Dictionary(uniqueKeysWithValues: causes), lacks: agreement?.lacks.names ?? [])
-  }
-
-  private func describe(_ member: Member, _ backlogs: Backlogs) -> StatusSnapshot.Peer {
-    let (record, backlog) = (member.record, backlogs[member.life])
-    return StatusSnapshot.Peer(
-      id: record.life.peer.description, name: record.name.text, info: record.info.info.pairs,
-      node: (member.host ?? context.runID).text,
-      address: router.delivery.slot(of: member.life)?.client.connection.address,
-      away: record.isAway, stuck: backlog?.isStuck ?? false, backlogBytes: backlog?.bytes ?? 0)
   }
 }
 

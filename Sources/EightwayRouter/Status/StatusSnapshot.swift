@@ -15,6 +15,8 @@ package struct StatusSnapshot: Sendable {
     package var replayBytes = 0
     package var inputBytes = 0
     package var outputBytes = 0
+    /// Nil only from a relay of 0.1.
+    package var memberBytes: Int?
   }
 
   package struct Relay: Codable, Sendable {
@@ -33,7 +35,7 @@ package struct StatusSnapshot: Sendable {
   package struct Session: Codable, Sendable {
     package let name: String
     package let meshSize: Int
-    package let meshes: [Mesh]
+    package var meshes: [Mesh] = []
   }
 
   package struct Mesh: Codable, Sendable {
@@ -54,6 +56,18 @@ package struct StatusSnapshot: Sendable {
     package let backlogBytes: Int
   }
 
+  /// A connected peer's rates, over the last 5 to 10 seconds.
+  package struct BusyPeer: Codable, Sendable {
+    package let id: String
+    package let name: String
+    package let service: String
+    package let address: String
+    /// The part of the relay's one thread that goes on its frames, and on the writes that they cause.
+    package let load: Double
+    package let messagesPerSecond: Int
+    package let bytesPerSecond: Int
+  }
+
   /// Advertised, but in no session.
   package struct Pending: Codable, Sendable {
     package let id: String
@@ -70,6 +84,8 @@ package struct StatusSnapshot: Sendable {
   package var relays: [Relay] = []
   package var sessions: [Session] = []
   package var pending: [Pending] = []
+  /// The busiest first.
+  package var busiest: [BusyPeer] = []
 }
 
 /// Since the relay started.

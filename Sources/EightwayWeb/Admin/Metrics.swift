@@ -1,5 +1,6 @@
 import EightwayLinux
 import EightwayRelay
+import EightwayRouter
 
 /// A status in Prometheus's text format. Every label's value comes from a fixed set in this
 /// program, so neither peers nor the config can add a series.
@@ -41,9 +42,24 @@ struct Metrics {
 
     let held = [
       "replay": counts.replayBytes, "input": counts.inputBytes, "output": counts.outputBytes,
+      "members": counts.memberBytes ?? 0,
     ]
     family("held_bytes", "What is counted against limits.memory.", label: "use", held)
     add("memory_limit_bytes", "limits.memory.", status.limits.memoryBytes)
+
+    add(
+      "loop_delay_seconds", "The longest turn of the relay's loop in the last minute.",
+      status.loopDelaySeconds ?? 0)
+    let busiest = (status.busiest ?? []).enumerated().map { ("\($0 + 1)", $1) }
+    func ranked(_ name: String, _ help: String, _ value: (StatusSnapshot.BusyPeer) -> some Numeric)
+    {
+      family(
+        "busiest_peer_\(name)", "\(help) of the busiest peers, whom the status names.",
+        label: "rank", Dictionary(uniqueKeysWithValues: busiest.map { ($0, value($1)) }))
+    }
+    ranked("load_ratio", "The part of the loop's time that goes on each", \.load)
+    ranked("messages_per_second", "The rate of messages from each", \.messagesPerSecond)
+    ranked("bytes_per_second", "The rate of bytes from each", \.bytesPerSecond)
 
     add("messages_total", "Messages taken from this relay's peers.", totals.messages)
     add("deliveries_total", "Messages written to this relay's peers.", totals.deliveries)
@@ -66,10 +82,10 @@ struct Metrics {
   }
 
   private mutating func family(
-    _ name: String, _ help: String, label: String, _ values: [String: Int]
+    _ name: String, _ help: String, label: String, _ values: [String: some Numeric]
   ) {
     declare(name, help)
-    for (key, value) in values.sorted(by: <) {
+    for (key, value) in values.sorted(by: { $0.key < $1.key }) {
       text += "eightway_\(name){\(label)=\"\(key)\"} \(value)\n"
     }
   }

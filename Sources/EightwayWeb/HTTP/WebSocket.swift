@@ -16,6 +16,8 @@ final class WebSocket: Socket {
   private var connection: OpaquePointer?
   private var unsent = Queue<Outbox>()
   private var isClosing = false
+  /// Whether the library has been asked for a turn to write. Each `write` asks for one.
+  private var isAsking = false
 
   init(_ connection: OpaquePointer, from remote: Address) {
     (self.connection, remoteAddress) = (connection, remote.description)
@@ -27,20 +29,40 @@ final class WebSocket: Socket {
     defer { outbox = Outbox() }
     guard let connection, !isClosing else { return }
     backlog += outbox.count
-    unsent.append(outbox)
+    if !outbox.isEmpty { unsent.append(outbox) }
+    isAsking = true
     lws_callback_on_writable(connection)
+  }
+
+  var isWritable: Bool { !unsent.isEmpty && !isAsking }
+
+  /// A system call, and encrypting and copying one step.
+  var deferredWork: Int { 10_000 + min(backlog, Self.step) }
+
+  func setReading(_ isReading: Bool) {
+    guard let connection else { return }
+    lws_rx_flow_control(connection, isReading ? 1 : 0)
+    // The library looks at what it has buffered only after some event.
+    if isReading { lws_callback_on_writable(connection) }
+  }
+
+  func abort() {
+    (unsent, backlog) = (Queue(), 0)
+    close()
   }
 
   /// The last frame says why, so what is unsent gets a moment to go.
   func close() {
     (handler, isClosing) = (nil, true)
     guard let connection else { return }
+    setReading(true)
     lws_set_timeout(connection, PENDING_TIMEOUT_USER_OK, 1)
     lws_callback_on_writable(connection)
   }
 
   /// Makes the one write that libwebsockets allows. Returns false when it is time to close.
   func writeNext() -> Bool {
+    isAsking = false
     guard let connection, !unsent.isEmpty else { return !isClosing }
     let start = Self.buffer + eightway_lws_headroom
     var count = 0
@@ -54,7 +76,7 @@ final class WebSocket: Socket {
     }
     backlog -= count
     guard lws_write(connection, start, count, LWS_WRITE_BINARY) >= 0 else { return false }
-    if !unsent.isEmpty || isClosing { lws_callback_on_writable(connection) }
+    if isClosing { lws_callback_on_writable(connection) }
     handler?(.drained)
     return true
   }

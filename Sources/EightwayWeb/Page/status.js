@@ -8,13 +8,15 @@
  * @typedef {{name: string, mesh_size: number, meshes: Mesh[]}} Session
  * @typedef {{node: string, id: string, name: string, links: string[], peers: number,
  *   not_shared: Info, lacks: string[]}} Relay
+ * @typedef {{id: string, name: string, service: string, address: string, load: number,
+ *   messages_per_second: number, bytes_per_second: number}} BusyPeer
  * @typedef {Record<string, number>} Numbers
  * @typedef {{name: string, id: string, version: string, listen: string, uptime_seconds: number,
  *   draining: boolean, config_problem?: string, needs_restart: string[],
  *   backbone?: {problem?: string}, discovery: string,
  *   dials: {address: string, linked: boolean, problem?: string}[],
  *   limits: Numbers, counts: Numbers, totals: Numbers, drops: Numbers, refusals: Numbers,
- *   relays: Relay[], sessions: Session[],
+ *   relays: Relay[], sessions: Session[], loop_delay_seconds: number, busiest: BusyPeer[],
  *   pending: {id: string, service: string, name?: string, info: Info}[]}} Status
  * @typedef {{time: number, totals: Numbers}} Sample
  */
@@ -127,13 +129,20 @@ function drawSummary(status) {
       (feature) => `${relay.name} lacks ${feature}, a feature of this version: upgrade it.`)),
   ];
   fill("problems", ...problems.filter(Boolean).map((text) => make("li", {}, text)));
+  /** @type {[string, number][]} */
+  const uses = [
+    ["replay", counts.replay_bytes], ["input", counts.input_bytes],
+    ["output", counts.output_bytes], ["members", counts.member_bytes],
+  ];
   const tiles = [
     ["Peers here", count(counts.peers), `${counts.away} away, ${counts.stuck} stuck`],
     ["Peers elsewhere", count(counts.remote_peers), "on linked relays"],
     ["Meshes", count(counts.meshes), `sessions: ${count(counts.sessions)}`],
     ["Relays in reach", count(status.relays.length - 1), `${counts.links} linked directly`],
     ["Pending", count(counts.pending), `discovery is ${status.discovery}`],
-    ["Held for replay", size(counts.replay_bytes), `of ${size(limits.memory_bytes)}`],
+    ["Memory", size(uses.reduce((sum, [, bytes]) => sum + bytes, 0)),
+      `of ${size(limits.memory_bytes)}: ${uses.map(([use, bytes]) => `${use} ${size(bytes)}`).join(", ")}`],
+    ["Loop delay", `${count(1000 * status.loop_delay_seconds)} ms`, "at most, in the last minute"],
   ];
   fill("counts", ...tiles.map(([name, value, note]) =>
     make("div", {}, make("dt", {}, name), make("dd", {}, value, make("small", {}, note)))));
@@ -240,6 +249,11 @@ function drawPeers(status) {
   fill("peers", table(["Name", "ID", "Mesh", "Relay", "State", "Backlog", "Info"], rows, "Nobody has joined."));
   const pending = status.pending.map((peer) => (
     { cells: [peer.name || "", peer.id.slice(0, 8), peer.service, listed(peer.info)] }));
+  fill("busiest", table(["Name", "ID", "Service", "Address", "Load", "Messages", "Bytes"],
+    status.busiest.map((peer) => ({
+      cells: [peer.name, peer.id.slice(0, 8), peer.service, peer.address, `${count(100 * peer.load)}%`,
+        `${count(peer.messages_per_second)}/s`, `${size(peer.bytes_per_second)}/s`],
+    })), "Nobody is connected."));
   fill("pending", table(["Name", "ID", "Service", "Info"], pending, "Nobody."));
 }
 

@@ -7,7 +7,7 @@ package protocol Frame: Sendable {
 }
 
 /// Cuts a byte stream into frames. Whole frames are decoded where they lie; only one that spans
-/// reads is copied, and a large one's buffer grows with what has come, not with what was announced.
+/// reads is copied, and its buffer grows with what has come, not with what was announced.
 package struct FrameReader: Sendable {
   private var partial: [UInt8] = []
 
@@ -16,6 +16,17 @@ package struct FrameReader: Sendable {
   private var isNewFrame = false
 
   package init() {}
+
+  /// How much of that frame has come.
+  package var gatheredSize: Int { partial.count }
+
+  /// Takes the memory for all of that frame at once, which spares copying it as it grows.
+  package mutating func makeRoom(from pool: BufferPool) {
+    guard pendingSize > partial.capacity else { return }
+    let start = exchange(&partial, with: pool.take(pendingSize))
+    partial += start
+    pool.give(start)
+  }
 
   /// Whether it has begun to gather a frame since this was last asked.
   package mutating func takeIsNewFrame() -> Bool { exchange(&isNewFrame, with: false) }
@@ -61,12 +72,13 @@ package struct FrameReader: Sendable {
     if partial.count < 4 { partial += input.take(atMost: 4 - partial.count) }
     guard partial.count >= 4 else { return nil }
     let total = try 4 + Self.length(partial.prefix(4), limit: limit)
-    if let pool, total > partial.capacity, total <= BufferPool.largest {
-      let start = exchange(&partial, with: pool.take(total))
+    let piece = input.take(atMost: total - partial.count)
+    if let pool, partial.count <= 4, 4 + piece.count > partial.capacity {
+      let start = exchange(&partial, with: pool.take(4 + piece.count))
       partial += start
       pool.give(start)
     }
-    partial += input.take(atMost: total - partial.count)
+    partial += piece
     if pendingSize == 0 { (pendingSize, isNewFrame) = (total, true) }
     guard partial.count == total else { return nil }
     defer {

@@ -13,8 +13,9 @@ package enum ChannelFrame: Frame, Hashable {
   indirect case advert(ServiceType, NodeID, VersionedInfo)
   /// 0x94. About a feed that runs the other way.
   case progress(feed: Int, life: Life, acked: Int, isStuck: Bool)
-  /// 0x95. How much of each sender's window may be fed, while the relay is short of memory.
-  case allow(bytes: Int)
+  /// 0x95. How much of each sender's window may be fed, while the relay is short of memory. It
+  /// names a service only to a relay with the feature `allowances`.
+  case allow(bytes: Int, service: ServiceType?)
   /// 0x96. Two private sessions are one.
   case merge(ServiceType, Label, Label)
   /// 0xA0
@@ -44,7 +45,8 @@ package enum ChannelFrame: Frame, Hashable {
     case 0x93: try .advert(ServiceType(r.text()), NodeID(from: &r), VersionedInfo(from: &r))
     case 0x94:
       try .progress(feed: r.integer(), life: Life(from: &r), acked: r.integer(), isStuck: r.flag())
-    case 0x95: try .allow(bytes: r.integer())
+    case 0x95:
+      try .allow(bytes: r.integer(), service: r.remaining > 0 ? ServiceType(r.text()) : nil)
     case 0x96: try .merge(ServiceType(r.text()), Label(session: r.text()), Label(session: r.text()))
     case 0xA0: try .open(feed: r.integer(), sender: Life(from: &r), attachment: r.integer())
     case 0xA1: try .close(feed: r.integer())
@@ -96,7 +98,11 @@ package enum ChannelFrame: Frame, Hashable {
         $0.append(integer: acked)
         $0.append(flag: isStuck)
       }
-    case .allow(let bytes): outbox.frame(0x95) { $0.append(integer: bytes) }
+    case .allow(let bytes, let service):
+      outbox.frame(0x95) {
+        $0.append(integer: bytes)
+        if let service { $0.append(text: service.description) }
+      }
     case .merge(let service, let first, let second):
       outbox.frame(0x96) {
         for text in [service.description, first.description, second.description] {

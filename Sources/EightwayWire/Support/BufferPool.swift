@@ -2,10 +2,11 @@
 /// One that is given back while still shared is safe: it is copied on its next write.
 package final class BufferPool {
   /// Larger arrays are rare enough to allocate.
-  static let largest = 128 << 10
+  private static let largest = 128 << 10
   private static let smallest = 64
-  private static let limit = 8 << 20
 
+  /// The most that it keeps.
+  package var limit = 8 << 20
   /// By size, four to each doubling.
   private var shelves = [[[UInt8]]](repeating: [], count: 48)
   private var held = 0
@@ -29,7 +30,7 @@ package final class BufferPool {
   package func give(_ array: [UInt8]) {
     guard (Self.smallest..<Self.largest + 4096).contains(array.capacity) else { return }
     // The traffic has changed, and these sizes are no longer asked for.
-    if held > Self.limit { (shelves, held) = (shelves.map { _ in [] }, 0) }
+    if held > limit { (shelves, held) = (shelves.map { _ in [] }, 0) }
     shelves[Self.shelf(array.capacity)].append(array)
     held += array.capacity
   }

@@ -54,7 +54,7 @@ package struct PeerAdvert: Hashable, Sendable {
     self.service = service
     self.name = name
     self.info =
-      version == nil && info.pairs.isEmpty
+      version == nil && info.isEmpty
       ? .unknown : VersionedInfo(source: .advert, version: version ?? 0, info: info)
   }
 

@@ -10,13 +10,8 @@ package enum Audience: Hashable, Sendable {
 
   package func includes(_ ref: Int) -> Bool {
     guard case .listed(let refs) = self else { return true }
-    var range = refs.indices
-    while !range.isEmpty {
-      let middle = range.lowerBound + range.count / 2
-      if refs[middle] == ref { return true }
-      range = refs[middle] < ref ? middle + 1..<range.upperBound : range.lowerBound..<middle
-    }
-    return false
+    let place = refs.firstIndex(ofSorted: { $0 >= ref })
+    return place < refs.count && refs[place] == ref
   }
 
   /// `listed:bool`, and if so `count:uint ref:uint*`

@@ -9,14 +9,18 @@ package struct Features: OptionSet, Hashable, Sendable {
   package static let transfers = Features(rawValue: 1 << 0)
   /// A relay that passes on each member's features and fields.
   package static let fields = Features(rawValue: 1 << 1)
+  /// A relay that slows the senders of one service when another relay asks it to.
+  package static let allowances = Features(rawValue: 1 << 2)
 
   /// Those of this version.
   package static let client: Features = [.transfers]
-  package static let relay: Features = [.fields]
+  package static let relay: Features = [.fields, .allowances]
   /// Those of a client that states none, as 0.1 did. Such a relay has none.
   package static let unstated: Features = [.transfers]
 
-  private static let known: [(Features, String)] = [(.transfers, "transfers"), (.fields, "fields")]
+  private static let known: [(Features, String)] = [
+    (.transfers, "transfers"), (.fields, "fields"), (.allowances, "allowances"),
+  ]
 
   /// Those that this version knows, as operators read them.
   package var names: [String] { Self.known.filter { contains($0.0) }.map(\.1) }

@@ -1,8 +1,10 @@
 /// A peer's discovery info: a string map small enough for a DNS-SD TXT record.
 package struct PeerInfo: Hashable, Sendable {
-  package let pairs: [String: String]
+  /// As on the wire, with the keys in the order of their bytes. As a dictionary, many short pairs
+  /// would take thirty times the memory.
+  private let encoded: [UInt8]
 
-  package init() { pairs = [:] }
+  package init() { encoded = [0] }
 
   package init(_ pairs: [String: String]) throws(Failure) {
     var total = 0
@@ -23,12 +25,28 @@ package struct PeerInfo: Hashable, Sendable {
     guard total <= Limits.infoBytes else {
       throw .tooLarge("the info, as key=value pairs,", bytes: total, limit: Limits.infoBytes)
     }
-    self.pairs = pairs
+    var bytes: [UInt8] = []
+    bytes.append(integer: pairs.count)
+    for (key, value) in pairs.sorted(by: { $0.key.utf8.lexicographicallyPrecedes($1.key.utf8) }) {
+      bytes.append(text: key)
+      bytes.append(text: value)
+    }
+    encoded = bytes
   }
+
+  package var isEmpty: Bool { encoded.count == 1 }
+  package var byteCount: Int { encoded.count }
+  package var pairs: [String: String] { Dictionary(sorted) { first, _ in first } }
 
   /// The pairs in the order of their keys' bytes, which every implementation can agree on.
   package var sorted: [(key: String, value: String)] {
-    pairs.sorted { $0.key.utf8.lexicographicallyPrecedes($1.key.utf8) }
+    encoded.withUnsafeBytes { bytes in
+      var reader = ByteReader(bytes)
+      let pairs = try? reader.list(upTo: Limits.infoBytes) { reader throws(Failure) in
+        try (key: reader.text(), value: reader.text())
+      }
+      return pairs ?? []
+    }
   }
 
   init(from reader: inout ByteReader) throws(Failure) {
@@ -41,13 +59,7 @@ package struct PeerInfo: Hashable, Sendable {
     try self.init(pairs)
   }
 
-  func encode(to bytes: inout [UInt8]) {
-    bytes.append(integer: pairs.count)
-    for (key, value) in sorted {
-      bytes.append(text: key)
-      bytes.append(text: value)
-    }
-  }
+  func encode(to bytes: inout [UInt8]) { bytes += encoded }
 }
 
 /// Info together with what ranks it against other info about the same peer.

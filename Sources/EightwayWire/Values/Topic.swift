@@ -37,8 +37,12 @@ package enum Reach: Hashable, Sendable {
     case (.everything, _), (_, .nothing): self
     case (.nothing, _), (_, .everything): other
     case (.topics(let ours), .topics(let theirs)):
-      .topics(ours + theirs.filter { !ours.contains($0) })
+      .topics(ours + Self.topics(theirs, besides: Set(ours)))
     }
+  }
+
+  private static func topics(_ topics: [Topic], besides known: Set<Topic>) -> [Topic] {
+    topics.filter { !known.contains($0) }
   }
 
   /// `kind:uint`, 0 nothing, 1 everything, or 2 and then `count:uint topic:text*`

@@ -93,10 +93,20 @@ package final class MessageAudit {
     guard messages[number].readers.insert(pair.to).inserted else {
       return audit.fail("message \(number) came twice")
     }
-    guard messages[number].awaited.remove(pair.to) != nil else {
+    guard messages[number].awaited.remove(pair.to) != nil || overtookUntrack(number, pair.to) else {
       return audit.fail("message \(number) reached an outsider")
     }
     if messages[number].isReliable { read(number, in: &accounts[pair, default: Account()]) }
+  }
+
+  /// A datagram for everyone can pass the frame which says that its sender has given a peer up.
+  private func overtookUntrack(_ number: Int, _ reader: Life) -> Bool {
+    let message = messages[number]
+    guard !message.isReliable, case .session = message.scope, message.sender.peer.datagrams != nil
+    else { return false }
+    return message.sender.events.contains {
+      if case .left(let member, .timeout) = $0 { member.record.life == reader } else { false }
+    }
   }
 
   /// Once all is quiet: whatever did not arrive was owned up to, at both ends.

@@ -108,7 +108,12 @@ extension Simulation {
       audit.fail("the relays do not agree")
     }
     for case .restarted(_, let failure) in world.relays.flatMap(\.notices) {
-      audit.fail("a channel failed: \(failure)")
+      // That is how a relay sheds what other relays' senders make it hold.
+      if failure.reason == .busy {
+        audit.count("restart for memory")
+      } else {
+        audit.fail("a channel failed: \(failure)")
+      }
     }
   }
 

@@ -53,6 +53,7 @@ package final class Simulation {
     let site = Site(isCrowded: isCrowded, using: &random)
     self.site = site
     world = World(seed: random.next(), policy: site.policy(site.first), flow: site.flow)
+    world.stepTime = site.stepTime
     world.audit.meshSize = site.first.meshSize
     world.audit.isCapped = site.whenFull == .refuse
     world.audit.messages.bridging = {

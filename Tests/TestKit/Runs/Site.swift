@@ -28,6 +28,8 @@ struct Site {
   let first: Settings
   /// In other runs the bridges stay as they are, so that the audit knows exactly who is owed what.
   let reloadsBridges: Bool
+  /// In most runs the relays are slow, so that work waits its turn and faults fall in the middle of it.
+  let stepTime: Int
   private(set) var flow = FlowLimits()
   private var base = Policy()
 
@@ -47,6 +49,9 @@ struct Site {
     flow.unread = random.int(2000...6000)
     flow.linkQueue = random.int(100...2000)
     flow.transit = random.int(3000...20_000)
+    (flow.memberCost, flow.handshakeCost) = (0, 0)
+    (flow.offeredFiles, flow.acceptedFiles) = (random.int(1...3), random.int(1...2))
+    stepTime = random.pick([0, 0, 100_000, 1_000_000, 5_000_000]) ?? 0
     base.linkKeys = [SharedKey(using: &random)]
     if !isCrowded, random.chance(30) { base.limits.memory = random.int(45_000...60_000) }
   }

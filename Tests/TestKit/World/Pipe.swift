@@ -9,6 +9,9 @@ package final class Pipe: Transport {
   /// Nothing moves while it is stalled, not even the close.
   package var isStalled = false
 
+  /// Whether the end that writes to this is reading the other direction.
+  package private(set) var isReading = true
+
   /// How many more bytes may move, for a link with limited bandwidth.
   package var budget = Int.max
   package private(set) var bytesMoved = 0
@@ -24,7 +27,9 @@ package final class Pipe: Transport {
 
   package func write(_ raw: [UInt8]) { bytes += raw }
 
-  package func close() { isClosed = true }
+  package func close() { (isClosed, isReading) = (true, true) }
+
+  package func setReading(_ isReading: Bool) { self.isReading = isReading }
 
   /// Loses what is on its way.
   package func discard() { bytes = [] }

@@ -32,12 +32,14 @@ package final class SimRelay {
     runID = world.random.next()
     router = Router(
       id: id, name: try! DisplayName(name), runID: runID, policy: policy,
-      cryptography: ToyCryptography(), flow: world.flow)
+      cryptography: ToyCryptography(), flow: world.flow,
+      stopwatch: { [unowned world] in world.readStopwatch() })
   }
 
   @discardableResult
   package func reload(_ change: (inout Policy) -> Void) -> [ServiceType] {
     change(&policy)
+    defer { endTurn() }
     return router?.reload(policy, now: world.now) ?? []
   }
 
@@ -65,7 +67,12 @@ package final class SimRelay {
       notices.append(notice)
       world.trace("\(name): \(notice.summary)")
     }
-    (needsTurn, hasChanged, nextDeadline) = (false, true, router?.nextDeadline ?? .never)
+    let checks = router?.takeSignatureChecks() ?? []
+    for (connection, check) in checks {
+      router?.verified(connection, isValid: check.run(using: ToyCryptography()), now: world.now)
+    }
+    needsTurn = !checks.isEmpty || router?.wantsTurn == true
+    (hasChanged, nextDeadline) = (true, router?.nextDeadline ?? .never)
   }
 
   /// Whether anything has happened to it since this was last asked.
@@ -163,7 +170,7 @@ package final class SimLink: Endpoint {
 
   package func drained() {
     from.needsTurn = true
-    if let connection { from.router?.drained(connection) }
+    if let connection { from.router?.drained(connection, now: world.now) }
   }
 
   private func forget() {

@@ -17,6 +17,9 @@ package final class World {
   package var digest: (_ length: Int) -> [UInt8] = { _ in [] }
   /// Given a line for each thing that an app does or sees, and for each fault.
   package var tracer: ((String) -> Void)?
+  /// The most nanoseconds that a step of a relay's work takes. With 0, each turn does all there is.
+  package var stepTime = 0
+  private var stopwatch = (time: 0, random: Seeded(0))
   private var isWedged = false
   let binding: [UInt8] = [1, 2, 3]
 
@@ -101,14 +104,19 @@ package final class World {
 
   // MARK: Running
 
+  func readStopwatch() -> Int {
+    if stepTime > 0 { stopwatch.time += stopwatch.random.int(0...stepTime) }
+    return stopwatch.time
+  }
+
   func trace(_ line: @autoclosure () -> String) { tracer?("\(now.milliseconds) \(line())") }
 
   /// Moves some bytes towards the relay that was dialled, and returns whether anything happened.
   @discardableResult
   package func carryUp(_ wire: Wire, atMost count: Int = .max) -> Bool {
-    guard wire.up.canMove, let connection = wire.connection, let router = wire.relay.router else {
-      return false
-    }
+    guard wire.up.canMove, wire.down.isReading, let connection = wire.connection,
+      let router = wire.relay.router
+    else { return false }
     wire.relay.needsTurn = true
     if wire.up.isEmpty {
       wire.connection = nil
@@ -123,7 +131,7 @@ package final class World {
 
   @discardableResult
   package func carryDown(_ wire: Wire, atMost count: Int = .max) -> Bool {
-    guard wire.down.canMove, let client = wire.client else { return false }
+    guard wire.down.canMove, wire.up.isReading, let client = wire.client else { return false }
     if wire.down.isEmpty {
       wire.client = nil
       client.closed(wire)
@@ -131,7 +139,7 @@ package final class World {
       let wasBacklogged = wire.down.backlog > 0
       wire.down.take(atMost: count).withUnsafeBytes { client.receive($0, on: wire) }
       if wasBacklogged, let connection = wire.connection {
-        wire.relay.router?.drained(connection)
+        wire.relay.router?.drained(connection, now: now)
         wire.relay.needsTurn = true
       }
     }

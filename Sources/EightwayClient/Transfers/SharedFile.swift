@@ -1,0 +1,75 @@
+import EightwayPlatform
+import EightwayWire
+
+#if canImport(Glibc)
+  import Glibc
+#else
+  import Darwin
+#endif
+
+/// A file that a transfer uses now and then. The process keeps only a few of these open, however
+/// many transfers there are, and opens the others again when their turn comes.
+///
+/// Use it from one task at a time.
+final class SharedFile: @unchecked Sendable {
+  /// The descriptors that nobody is using, least lately used first.
+  private static let idle = Locked(BoundedMap<ObjectIdentifier, Int32>(capacity: .max))
+
+  private let path: String
+  private let flags: Int32
+  private let failure: () -> Failure
+  private var identity: (device: dev_t, inode: ino_t)?
+
+  /// `flags` are those of `open`. `failure` makes the error from `errno`.
+  init(_ path: String, flags: Int32, failure: @escaping () -> Failure) {
+    // The app may change its working folder meanwhile.
+    let folder = path.hasPrefix("/") ? nil : getcwd(nil, 0)
+    defer { free(folder) }
+    self.path = folder.map { String(cString: $0) + "/" + path } ?? path
+    (self.flags, self.failure) = (flags | O_CLOEXEC, failure)
+  }
+
+  deinit { close() }
+
+  func withDescriptor<Result>(_ body: (Int32) throws(Failure) -> Result) throws(Failure) -> Result {
+    let key = ObjectIdentifier(self)
+    let file = if let kept = Self.idle.withLock({ $0.remove(key) }) { kept } else { try open() }
+    defer {
+      Self.idle.withLock { _ = $0.insert(file, for: key) }
+      Self.closeIdle(keeping: min(32, System.fileLimit / 8))
+    }
+    return try body(file)
+  }
+
+  func close() {
+    if let file = Self.idle.withLock({ $0.remove(ObjectIdentifier(self)) }) { closeFile(file) }
+  }
+
+  private func open() throws(Failure) -> Int32 {
+    let flags = identity == nil ? flags : flags & ~(O_CREAT | O_EXCL)
+    var file = openFile(path, flags)
+    if file < 0, errno == EMFILE || errno == ENFILE {
+      Self.closeIdle(keeping: 0)
+      file = openFile(path, flags)
+    }
+    guard file >= 0 else { throw failure() }
+    var status = stat()
+    fstat(file, &status)
+    let found = (status.st_dev, status.st_ino)
+    guard found == identity ?? found else {
+      closeFile(file)
+      throw Failure(.file, "\(path.printable): it was replaced during the transfer")
+    }
+    identity = found
+    return file
+  }
+
+  private static func closeIdle(keeping most: Int) {
+    while let file = idle.withLock({ idle in
+      idle.count > most ? idle.oldest.flatMap { idle.remove($0.key) } : nil
+    }) { closeFile(file) }
+  }
+}
+
+private func openFile(_ path: String, _ flags: Int32) -> Int32 { open(path, flags, 0o666) }
+private func closeFile(_ file: Int32) { close(file) }

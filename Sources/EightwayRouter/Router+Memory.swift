@@ -1,0 +1,94 @@
+import EightwayWire
+
+/// What keeps the memory limit. First the senders of the service that causes a shortage are slowed.
+/// If that is not enough, whoever holds most in the service that holds most is made to start over.
+/// That loses nothing: a sender has all that is unconfirmed, and sends it again.
+extension Router {
+  private enum Holder {
+    case connection(Connection)
+    /// The origin of a sender that has lost its connection.
+    case origin(Life)
+    /// The mirrors of a relay's senders, or what waits in the channel to it.
+    case relay(RemoteRelay)
+  }
+
+  private typealias Holding = (holder: Holder, bytes: Int)
+
+  /// Also those that have sent nothing yet, which would otherwise start with a whole window.
+  func tellAllowances() {
+    let services = Set(exchange(&context.memory.tightened, with: []))
+    for client in connections.all.compactMap(\.peer) where services.contains(client.peer.service) {
+      let allowance = client.connection.account.allowance(at: context.now, flow: context.flow)
+      for slot in client.slots { slot.allow(min(slot.allowance, allowance)) }
+    }
+    for service in services.sorted(by: { $0.description < $1.description }) {
+      for remote in federation.remotes where remote.shares(service) {
+        delivery.feeds(of: remote.runID)?.tellAllowance(of: accounts[service])
+      }
+    }
+  }
+
+  /// It frees an eighth more than it must, since looking at every holder is dear.
+  func relieveMemory() {
+    let memory = context.memory
+    var holdings = holdings()
+    while memory.used.traffic > memory.trafficLimit / 8 * 7,
+      let place = holdings.indices.max(by: {
+        holdings[$0].account.used.traffic < holdings[$1].account.used.traffic
+      })
+    {
+      // What is left of the largest is about to go anyway, and the others are not to blame.
+      guard let (holder, _) = holdings[place].all.popLast() else { return }
+      evict(holder)
+      drainWork()
+    }
+  }
+
+  private func evict(_ holder: Holder) {
+    switch holder {
+    case .connection(let connection):
+      let isUnread = 2 * connection.outputBytes > heldBytes(of: connection)
+      for slot in connection.peer?.slots ?? [] { delivery.closeOrigin(of: slot.life) }
+      refuse(connection, isUnread ? .unread : context.memory.failure)
+      connection.abort()
+    case .origin(let life):
+      delivery.closeOrigin(of: life)
+    case .relay(let remote):
+      restartChannel(to: remote, because: context.memory.failure)
+    }
+  }
+
+  private func heldBytes(of connection: Connection) -> Int {
+    var bytes = connection.input.heldBytes + connection.outputBytes
+    if case .link(let link) = connection.role { bytes += link.heldBytes }
+    return connection.peer?.slots.reduce(bytes) { $0 + ($1.origin?.heldBytes ?? 0) } ?? bytes
+  }
+
+  /// By account, each with its largest last, and in an order that does not vary from run to run.
+  private func holdings() -> [(account: Account, all: [Holding])] {
+    var byAccount: [Account: [Holding]] = [:]
+    func add(_ holder: Holder, _ bytes: Int, to account: Account) {
+      if bytes > 0 { byAccount[account, default: []].append((holder, bytes)) }
+    }
+    for connection in connections.all {
+      add(.connection(connection), heldBytes(of: connection), to: connection.account)
+    }
+    let orphans = delivery.endpoints.all.values.compactMap {
+      $0.slot == nil ? $0.origin as? LocalOrigin : nil
+    }
+    for origin in orphans.sorted(by: { $0.serial < $1.serial }) {
+      add(.origin(origin.sender), origin.heldBytes, to: origin.account)
+    }
+    for remote in federation.remotes {
+      add(.relay(remote), remote.heldBytes, to: accounts.relay)
+      let mirrors = (delivery.feeds(of: remote.runID)?.mirrors ?? [:]).values
+      for (account, bytes) in Dictionary(
+        mirrors.map { ($0.account, $0.heldBytes) }, uniquingKeysWith: +)
+      {
+        add(.relay(remote), bytes, to: account)
+      }
+    }
+    return byAccount.map { ($0.key, $0.value.sorted { $0.bytes < $1.bytes }) }
+      .sorted { $0.account.service?.description ?? "" < $1.account.service?.description ?? "" }
+  }
+}

@@ -1,0 +1,117 @@
+import EightwayWire
+
+/// The end of a turn: the jobs that waited, the deadlines, and the writes, as far as its time goes.
+extension Router {
+  /// The transport's backlog has shrunk.
+  package func drained(_ connection: Connection, now: Instant) {
+    begin(at: now)
+    if let peer = connection.peer { scheduler.pay(as: peer.backlogShare) }
+    connection.needsFlush()
+  }
+
+  /// With time enough, it writes once to each connection, for all that the turn brought it.
+  package func endTurn(now: Instant) {
+    begin(at: now)
+    scheduler.beginJobs()
+    repeat {
+      scheduler.pay(as: shares.links)
+      updateRoutes()
+      announceReachableRelays()
+      while let remote = federation.unflushed.next() { flush(remote) }
+      finishStep()
+      for chore in Chore.allCases { queueIfDue(chore) }
+      while let job = scheduler.nextJob() { finishStep(deferred: run(job)) }
+    } while !scheduler.isTurnOver && wantsTurn
+    scheduler.endTurn()
+  }
+
+  /// Whether work is left over, for which the last turn had no time.
+  package var wantsTurn: Bool {
+    scheduler.hasWork || !federation.unflushed.isEmpty || network.needsUpdate
+      || nextDeadline <= context.now
+  }
+
+  package var nextDeadline: Instant { Chore.allCases.reduce(.never) { min($0, deadline(of: $1)) } }
+
+  private func deadline(of chore: Chore) -> Instant {
+    func now(if isDue: Bool) -> Instant { isDue ? context.now : .never }
+    return switch chore {
+    case .keepAlives: connections.nextKeepAlive
+    case .delayedWrites: connections.delayedFlushes.deadline
+    case .uploads: now(if: connections.uploads.mayAdmitMore)
+    case .info: directory.nextDeadline
+    case .grace: table.nextDeadline
+    case .patience: delivery.nextDeadline
+    case .relays: federation.nextDeadline
+    case .reviews: now(if: table.hasReviews)
+    case .expulsions: now(if: hasSuspects)
+    case .allowances: now(if: !context.memory.tightened.isEmpty)
+    case .status: now(if: !statusReaders.isEmpty)
+    }
+  }
+
+  private func queueIfDue(_ chore: Chore) {
+    guard deadline(of: chore) <= context.now, !choreShares[chore.rawValue].hasJobs else { return }
+    choreShares[chore.rawValue].add(.chore(chore))
+  }
+
+  /// Returns the work that it has left for the loop, in nanoseconds.
+  private func run(_ job: Job) -> Int {
+    switch job {
+    case .write(let connection): return flush(connection)
+    case .read(let connection): resumeInput(of: connection)
+    case .datagram(let client, let frame, let cost):
+      if !client.connection.isClosed { client.connection.input.extraBytes -= cost }
+      client.connection.input.count()
+      scheduler.pay(as: scheduler.payer, for: client.meter)
+      send(datagram: frame, from: client)
+    case .feed(let mirror, let frame, let cost):
+      if !mirror.isClosed { mirror.queuedBytes -= cost }
+      mirror.count()
+      feed(mirror, frame)
+    case .chore(let chore):
+      step(chore)
+      drainWork()
+      queueIfDue(chore)
+    }
+    return 0
+  }
+
+  private func step(_ chore: Chore) {
+    switch chore {
+    case .keepAlives:
+      switch connections.checkNext() {
+      case (let connection, .refused(let failure))?: refuse(connection, failure)
+      case (let connection, .silent(let failure))?:
+        end(connection, as: ConnectionInput.Ending(failure: failure, isTimeout: true))
+      case (_, .alive)?, nil: break
+      }
+    case .delayedWrites: connections.delayedFlushes.release(at: context.now)
+    case .uploads:
+      for connection in connections.uploads.admitWaiting() {
+        connection.waitForTurn(in: connection.account.lightShare)
+      }
+    case .info: submit(directory.handleNextDeadline())
+    case .grace: submit(.deadline)
+    case .patience: delivery.checkPatienceOfNextOrigin()
+    case .relays: submit(federation.handleDeadlines(table))
+    case .reviews: submit(.review)
+    case .expulsions: checkNextSuspect()
+    case .allowances: tellAllowances()
+    case .status: readStatus()
+    }
+  }
+
+  private func flush(_ connection: Connection) -> Int {
+    let deferred =
+      switch connection.role {
+      case .peer(let peer): peer.flush()
+      case .link(let link): link.flush()
+      case .admitting, .greeting, .closed: connection.flush()
+      }
+    if connection.isOverloaded {
+      refuse(connection, Failure(.slow, "the other end is not reading"))
+    }
+    return deferred
+  }
+}
