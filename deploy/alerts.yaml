@@ -55,12 +55,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 90% of limits.peers is taken.
-      - alert: EightwayShortOfMemory
-        expr: eightway_held_bytes{use="replay"} > ignoring(use) 0.4 * eightway_memory_limit_bytes
+      - alert: EightwaySlowLoop
+        expr: eightway_loop_delay_seconds > 0.05
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Replay is near half of limits.memory, where senders are slowed.
+          summary: Turns of the loop keep taking over 50 ms. The box is short of CPU, or is swapping.
+      - alert: EightwayShortOfMemory
+        expr: sum without (use) (eightway_held_bytes) > 0.4 * eightway_memory_limit_bytes
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: What is held is near half of limits.memory, where senders are slowed.
       - alert: EightwayRefusingPeers
         expr: increase(eightway_refusals_total{reason="busy"}[5m]) > 0
         for: 10m

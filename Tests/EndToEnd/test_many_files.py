@@ -68,14 +68,15 @@ def leave_descriptors(peer, spare):
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, 256))
 
 
-@pytest.mark.parametrize("role", ["both", "sender", "receiver"])
-def test_1600_small_files_all_arrive_with_256_descriptors(site, role):
-    if site.language == "swift" and role != "both":
-        pytest.skip("The other end is Swift too.")
+@pytest.mark.parametrize(
+    "languages",
+    [(a, b) for a in COMMANDS for b in COMMANDS if a == b or "swift" in (a, b)],
+    ids="-to-".join,
+)
+def test_1600_small_files_all_arrive_with_256_descriptors(here, languages):
+    site = Site(here, "swift")
     files = make_files(site, FILES)
-    sender, receiver = pair(
-        site, "swift" if role == "receiver" else None, "swift" if role == "sender" else None
-    )
+    sender, receiver = pair(site, *languages)
     send(site, sender, receiver, files)
     assert sender.events("file_failed") == []
     assert (sender.finish(), receiver.finish()) == (0, 0)

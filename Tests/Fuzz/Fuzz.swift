@@ -37,6 +37,8 @@ private func fuzzRouter(_ script: ArraySlice<UInt8>) {
   ]
   (flow.window, flow.congestion) = (2000, 200)
   let world = World(policy: policy, flow: flow)
+  // On a slow relay most frames wait for their turn.
+  world.stepTime = script.count % 2 * 2_000_000
   let (sender, reader) = (world.seat("sender"), world.seat("reader"))
   var hostile = [RawPeer.attached(to: world), RawPeer.attached(to: world)]
   for peer in hostile { peer.join() }

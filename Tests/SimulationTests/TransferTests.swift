@@ -62,6 +62,23 @@ import Testing
     }
   }
 
+  @Test func manyFilesTakeTurnsAndAllArrive() throws {
+    var flow = FlowLimits()
+    (flow.offeredFiles, flow.acceptedFiles) = (6, 2)
+    try scenario(flow: flow) { world in
+      let (writer, reader) = (world.seat("writer"), world.seat("reader"))
+      let files = try (0..<20).map { _ in try writer.transfer(100, as: .file, to: reader.id) }
+      var most = (offered: 0, moving: 0)
+      writer.peer.endTurn()
+      while world.turn() {
+        most.offered = max(most.offered, reader.transfers.count { !$0.isOver })
+        most.moving = max(most.moving, files.count { $0.position > 0 && !$0.isOver })
+      }
+      #expect(most == (6, 2))
+      #expect(files.allSatisfy { $0.isWhole })
+    }
+  }
+
   @Test func aFileEndsThoughAVeryLongQueueOfSendsIsAheadOfItsLastSignal() throws {
     try scenario(flow: .small) { world in
       let (writer, reader) = (world.seat("writer"), world.seat("reader"))

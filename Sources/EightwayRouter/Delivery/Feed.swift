@@ -4,7 +4,8 @@ import EightwayWire
 /// It ends there in a `MirrorOrigin`.
 final class Feed: IdentityHashable {
   unowned let relay: RelayFeeds
-  private unowned let origin: LocalOrigin
+  /// It holds this in turn, until this has lost its last track.
+  private let origin: LocalOrigin
   /// Those of its tracks, ascending.
   private var refs: [UInt16] = []
   /// Nil while the mirror is yet to be opened.
@@ -52,7 +53,6 @@ final class Feed: IdentityHashable {
   /// The channel has started over. The tracks are bound again as their members are claimed again.
   func drop() {
     if let number = number.take() { relay.retire(feed: number) }
-    let origin = origin
     for ref in refs.reversed() { origin.tracks[Int(ref)]?.unbind(in: origin) }
   }
 
@@ -98,7 +98,7 @@ final class Feed: IdentityHashable {
 
   func takeTurn() {
     isWaiting = false
-    // One that has lost its last track stays in line, and its origin may be gone.
+    // One that has lost its last track may still be in line.
     if !refs.isEmpty, writeNext() { wake() }
   }
 

@@ -6,7 +6,7 @@ import EightwayWire
 /// for one on another relay. They differ in whom they answer to.
 class Origin: IdentityHashable {
   /// A track, its entry at the recipient, and the slack of both.
-  private static let trackCost = 64
+  static let trackCost = 64
   /// How soon to look again at a recipient whose acknowledgement may be waiting to be read.
   private static let recheck = Interval.milliseconds(100)
 

@@ -19,6 +19,8 @@ package final class World {
   package var tracer: ((String) -> Void)?
   /// The most nanoseconds that a step of a relay's work takes. With 0, each turn does all there is.
   package var stepTime = 0
+  /// What the relays' steps have taken so far, in nanoseconds.
+  package var workTime: Int { stopwatch.time }
   private var stopwatch = (time: 0, random: Seeded(0))
   private var isWedged = false
   let binding: [UInt8] = [1, 2, 3]
@@ -175,6 +177,21 @@ package final class World {
     }
   }
 
+  /// One turn of every loop that has something to do. Returns whether there was any.
+  @discardableResult
+  package func turn() -> Bool {
+    var isBusy = false
+    for peer in peers {
+      if peer.needsTurn { peer.endTurn() }
+      if peer.datagrams?.carry(in: self) == true { peer.needsTurn = true }
+      if peer.needsTurn { isBusy = true }
+    }
+    for wire in wires where carryUp(wire) { isBusy = true }
+    if endDueRelayTurns() { isBusy = true }
+    for wire in wires where carryDown(wire) { isBusy = true }
+    return isBusy
+  }
+
   /// Lets time pass with nothing else happening.
   package func skip(_ interval: Interval) { now = now + interval }
 
@@ -184,16 +201,7 @@ package final class World {
     for peer in peers where peer.nextDeadline <= now { peer.needsTurn = true }
     for relay in relays where relay.nextDeadline <= now { relay.needsTurn = true }
     for _ in 0..<100_000 {
-      var isBusy = false
-      for peer in peers {
-        if peer.needsTurn { peer.endTurn() }
-        if peer.datagrams?.carry(in: self) == true { peer.needsTurn = true }
-        if peer.needsTurn { isBusy = true }
-      }
-      for wire in wires where carryUp(wire) { isBusy = true }
-      if endDueRelayTurns() { isBusy = true }
-      for wire in wires where carryDown(wire) { isBusy = true }
-      guard isBusy else { return wires.removeAll { $0.client == nil && $0.connection == nil } }
+      guard turn() else { return wires.removeAll { $0.client == nil && $0.connection == nil } }
     }
     isWedged = true
     audit.fail("traffic goes on with no time passing")
