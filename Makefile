@@ -25,7 +25,7 @@ PAGE = Sources/EightwayWeb/Page
 NODE = NODE_PATH=/usr/share/nodejs node
 
 .PHONY: build run install deb test quick lint api format simulator simulate mutants soak endure fuzz sanitize test-packages \
-	compat bench bench-scale bench-nearby generator
+	compat bench bench-scale bench-load bench-nearby generator
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -120,6 +120,10 @@ bench: generator
 
 bench-scale: generator
 	scripts/isolated python3 -B Tests/Benchmarks/scale.py $(WORKLOADS)
+
+bench-load: test-packages generator
+	scripts/isolated env PYTHONPATH=Tests/EndToEnd EIGHTWAY=$(CURDIR)/.build/release/eightway \
+		/usr/bin/python3 -B Tests/Benchmarks/load.py $(WORKLOADS)
 
 bench-nearby: test-packages build
 	Tests/EndToEnd/run -q -s measure_nearby.py test_nearby.py -k "measure or twelve"

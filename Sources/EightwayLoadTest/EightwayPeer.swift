@@ -28,7 +28,8 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
     session = core.join(path, life: .random(in: 0 ... .max)).session
     deadline = platform.loop.now + Self.joinTimeout
     driver = Driver(
-      for: self, core: core, settings: settings, name: name, signer: platform.makePrivateKey())
+      for: self, core: core, settings: settings, name: name, signer: platform.makePrivateKey(),
+      on: platform.loop)
     driver?.start()
   }
 

@@ -80,13 +80,17 @@ class Servers(contextlib.ExitStack):
         config += f"max_queued_messages 100000\nlistener {port} 127.0.0.1\n"
         return ["mosquitto", "-c"], config + "certfile cert.pem\nkeyfile key.pem\n"
 
-    def measure(self, settings, system=None, on_phase=lambda phase: None):
-        """Runs the generator with `KEY=VALUE` settings, and returns its report."""
+    def generator(self, settings, system=None):
+        """Starts it with `KEY=VALUE` settings. `timeout` leads a process group."""
         ports = f"{PORT},{PORT + self.count - 1}"
         pids = ",".join(str(process.pid) for process in self.processes)
         command = ["taskset", "-c", "1", "timeout", "300", BUILD / "release/EightwayGenerator"]
         command += [system or self.system, ports, pids, *settings.split()]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as generator:
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    def measure(self, settings, system=None, on_phase=lambda phase: None):
+        """Runs the generator to its end, and returns its report."""
+        with self.generator(settings, system) as generator:
             for line in generator.stdout:
                 if line.startswith("{"):
                     return json.loads(line)

@@ -22,7 +22,10 @@ tests:
       - {series: 'eightway_peers_limit{instance="good"}', values: 100x20}
       - {series: 'eightway_peers_limit{instance="bad"}', values: 100x20}
       - {series: 'eightway_held_bytes{use="replay",instance="good"}', values: 10x20}
-      - {series: 'eightway_held_bytes{use="replay",instance="bad"}', values: 45x20}
+      - {series: 'eightway_held_bytes{use="replay",instance="bad"}', values: 25x20}
+      - {series: 'eightway_held_bytes{use="output",instance="bad"}', values: 20x20}
+      - {series: 'eightway_loop_delay_seconds{instance="good"}', values: 0.01x20}
+      - {series: 'eightway_loop_delay_seconds{instance="bad"}', values: 0.2x20}
       - {series: 'eightway_memory_limit_bytes{instance="good"}', values: 100x20}
       - {series: 'eightway_memory_limit_bytes{instance="bad"}', values: 100x20}
       - {series: 'eightway_refusals_total{reason="busy",instance="good"}', values: 0 5x19}
@@ -36,4 +39,4 @@ tests:
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{instance="bad"}', value: 12}]
+        exp_samples: [{labels: '{instance="bad"}', value: 13}]

@@ -1,4 +1,4 @@
-"""A member of chat/lobby that states whatever features and fields a test gives it."""
+"""A member of the service chat that states whatever features and fields a test gives it."""
 
 import hashlib
 import io
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness import TIMEOUT
 from wire import ATTACH, RawPeer, encode
 
-JOIN, MEMBER = 0x10, 0x50
+JOIN, MEMBER, ALLOW = 0x10, 0x50, 0x65
 
 
 class Record(NamedTuple):
@@ -27,21 +27,33 @@ def read_bytes(source: io.BytesIO) -> bytes:
 
 
 class RawMember(RawPeer):
-    def __init__(self, address: str, key: bytes, features: int, fields: dict[int, bytes]) -> None:
+    def __init__(
+        self,
+        address: str,
+        key: bytes,
+        features: int,
+        fields: dict[int, bytes],
+        session: str = "lobby",
+    ) -> None:
         super().__init__(address)
         self.id = hashlib.sha256(self.authenticate(key)).hexdigest()[:32]
         self.send(ATTACH, bytearray(8), 1, "Raw", 0, 0, 0, features)
         listed = encode(len(fields), *(part for pair in fields.items() for part in pair))
-        self.send(JOIN, 1, bytearray(os.urandom(8)), "lobby", "", "", 0, 0, b"", listed)
+        self.send(JOIN, 1, bytearray(os.urandom(8)), session, "", "", 0, 0, b"", listed)
+
+    def read_to(self, kind: int) -> io.BytesIO:
+        """Returns the fields of the next frame of that kind."""
+        deadline = time.monotonic() + TIMEOUT
+        while True:
+            assert time.monotonic() < deadline, f"no frame {kind:#x} came"
+            body = io.BytesIO(self._read(int.from_bytes(self._read(4), "big")))
+            if body.read(1)[0] == kind:
+                return body
 
     def record_of(self, id: str) -> Record:
         """Reads on to the next `member` frame about that peer."""
-        deadline = time.monotonic() + TIMEOUT
         while True:
-            assert time.monotonic() < deadline, f"no record of {id} came"
-            body = io.BytesIO(self._read(int.from_bytes(self._read(4), "big")))
-            if body.read(1)[0] != MEMBER:
-                continue
+            body = self.read_to(MEMBER)
             _slot, _reach, life = read_uint(body), read_uint(body), body.read(24)
             if life[:16].hex() == id:
                 return _rest_of_record(body)

@@ -6,6 +6,7 @@ import resource
 import socket
 import ssl
 import subprocess
+import threading
 import time
 
 import pytest
@@ -82,11 +83,20 @@ def test_truncated_and_oversized_frames_are_refused_with_the_cause(relay):
 def test_frames_that_are_never_finished_cannot_fill_the_memory(raw_peers, relay):
     # Each ping then counts as a little more of the frame, so there must be room left for them.
     unfinished = frame(0x22, 1, 1, 0, bytes(4_000_000))[:-10_000]
-    for peer in raw_peers(relay, 100):
-        with contextlib.suppress(ConnectionError, ssl.SSLError):
+
+    def send(peer):
+        """The relay stops reading those for which it has no room, so this may never end."""
+        with contextlib.suppress(OSError):
             peer.sendall(unfinished)
-    eventually(lambda: relay.status["refusals"]["busy"] >= 96)
+
+    peers = raw_peers(relay, 100)
+    for peer in peers:
+        threading.Thread(target=send, args=[peer], daemon=True).start()
     relay.logged("limits.memory")
+    assert relay.status["counts"]["input_bytes"] < 24 << 20
+    for peer in peers:
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(peer.socket, socket.SHUT_RDWR)
 
 
 def test_trickling_does_not_extend_a_handshake(relay):

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from harness import EIGHTWAY, HOSTILE, REPOSITORY, WATCHED, JSONPeer, eventually, run
-from raw_member import RawMember
+from raw_member import ALLOW, RawMember
 
 CLIENTS = REPOSITORY / "clients"
 COMMANDS = {
@@ -67,9 +67,9 @@ class Site:
     def swift(self, *flags, **options):
         return self.peer(*flags, language="swift", **options)
 
-    def raw(self, features, fields):
+    def raw(self, features, fields, session="lobby"):
         key = bytes.fromhex((self.host.folder / "chat.key").read_text().removeprefix("ewk1-"))
-        return RawMember("127.0.0.1:7000", key, features, fields)
+        return RawMember("127.0.0.1:7000", key, features, fields, session)
 
     def pair(self, *flags, **options):
         ours, theirs = self.peer(*flags, **options), self.swift(*flags)
@@ -157,7 +157,8 @@ def test_a_stuck_reader_holds_up_nobody_and_both_ends_are_told(site, role):
 
 def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):
     site.extra += "limits: {memory: 16MiB}"
-    relay, reader, texts = site.relay(), site.swift(), [f"{n}" * 1_000_000 for n in range(8)]
+    site.relay()
+    reader, texts = site.swift(), [f"{n}" * 1_000_000 for n in range(8)]
     fillers = [site.swift(), site.swift()]
     ours, ticker = site.peer(), site.swift()
     eventually(lambda: all(len(peer.roster) == 4 for peer in [ours, ticker, *fillers]))
@@ -167,10 +168,11 @@ def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):
         eventually(lambda: ticker.send(text="tick", to=[fillers[1].id]) or condition())
 
     reader.signal(signal.SIGSTOP)
-    for filler in fillers:
-        for _ in range(6):
-            filler.send(text="x" * 1_000_000, to=[reader.id])
-    eventually(lambda: relay.status["counts"]["replay_bytes"] > 9_000_000)
+    with site.raw(0, {}, "elsewhere") as watcher:
+        for filler in fillers:
+            for _ in range(6):
+                filler.send(text="x" * 1_000_000, to=[reader.id])
+        watcher.read_to(ALLOW)
     # It comes behind the relay's request to hold back.
     fillers[0].send(info={"memory": "short"})
     while_short(lambda: ours.roster[fillers[0].id]["info"] == {"memory": "short"})

@@ -64,7 +64,7 @@ def test_the_alerts_fire_when_they_should_and_use_only_real_metrics(here):
     output("promtool", "test", "rules", Path(__file__).with_name("alerts_test.yaml"))
     metrics = here.relay(WATCHED).get("/metrics")[1]
     for series in re.findall(r"eightway_\w+(?:{.*?})?", (DEPLOY / "alerts.yaml").read_text()):
-        assert f"\n{series} " in metrics
+        assert re.search(f"\n{re.escape(series)}[ {{]", metrics)
 
 
 def test_the_compose_file_is_valid_and_its_two_configs_link(lan, tmp_path):

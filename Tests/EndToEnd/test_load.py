@@ -56,7 +56,7 @@ def test_a_relay_that_runs_out_of_descriptors_says_so_and_goes_on(here):
         relay.logged(r"descriptors for only 64 connections \(ulimit -n\)")
         for _ in range(300):
             stack.enter_context(dial(relay.address))
-        relay.reload(WATCHED + "limits: {handshake_timeout: 6m}")
+        relay.reload(WATCHED + "limits: {handshake_timeout: 4m}")
         first.send(text="unharmed")
         second.event("message", text="unharmed")
     assert late.event("joined") and "not reloaded" not in relay.log

@@ -24,7 +24,7 @@ final class Dialler {
   var onChange: () -> Void = {}
   var onWelcome: (any Socket, Terms, CertificateSummary) -> Void = { _, _, _ in }
 
-  private let loop = platform.loop
+  private let loop: any EventLoop
   private let credentials: Credentials
   private let pins: [NodeID]
   private var candidates: Candidates { didSet { nextAdvance = .zero } }
@@ -35,7 +35,8 @@ final class Dialler {
   /// Nil if addresses were given.
   private let host: Host?
 
-  init(settings: ConnectionSettings, signer: any Signer) {
+  init(settings: ConnectionSettings, signer: any Signer, on loop: any EventLoop) {
+    self.loop = loop
     credentials = Credentials(
       service: settings.service, signer: signer, key: settings.key,
       cryptography: platform.cryptography)

@@ -15,7 +15,7 @@ package final class Driver: @unchecked Sendable {
   private let owner: any CoreOwner
   private let core: PeerCore
   private let settings: ConnectionSettings
-  private let loop = platform.loop
+  private let loop: any EventLoop
   private let name: DisplayName
   private let id: NodeID
   private let dialler: Dialler
@@ -27,11 +27,12 @@ package final class Driver: @unchecked Sendable {
 
   package init(
     for owner: any CoreOwner, core: PeerCore, settings: ConnectionSettings, name: DisplayName,
-    signer: any Signer
+    signer: any Signer, on loop: any EventLoop
   ) {
+    self.loop = loop
     (self.owner, self.core, self.settings, self.name) = (owner, core, settings, name)
     id = platform.cryptography.id(ofPublicKey: signer.publicKey)
-    dialler = Dialler(settings: settings, signer: signer)
+    dialler = Dialler(settings: settings, signer: signer, on: loop)
   }
 
   package func start() {

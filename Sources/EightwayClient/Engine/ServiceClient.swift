@@ -87,7 +87,8 @@ final class ServiceClient: Sendable {
     platform.loop.execute {
       client.update { state in
         let driver = Driver(
-          for: client, core: state.core, settings: settings, name: name, signer: signer)
+          for: client, core: state.core, settings: settings, name: name, signer: signer,
+          on: platform.loop)
         state.requestTurn = { driver.wake() }
         return driver
       }.start()

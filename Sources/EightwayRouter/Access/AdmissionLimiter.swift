@@ -50,7 +50,7 @@ final class AdmissionLimiter {
   /// Returns one that has waited longer and must now go without a reason, if any.
   func turnAway(_ connection: Connection) -> Connection? {
     turnedAway.insert(connection, for: ObjectIdentifier(connection))
-    let most = min(256, context.policy.limits.memory / 16 / max(1, context.flow.handshakeCost))
+    let most = min(256, context.policy.limits.memory / 8 / max(1, context.flow.handshakeCost))
     return turnedAway.count > most ? turnedAway.oldest?.value : nil
   }
 

@@ -26,6 +26,8 @@ final class Slot {
 
   /// It holds this in turn, until this is closed.
   private let endpoint: Endpoint
+  /// Lanes are numbered from the first origin that had one, so they stay short however old the relay.
+  private var firstSerial: Int?
   /// The serials of origins. One whose track has gone is passed over when its turn comes.
   private var waiting = Queue<Int>()
 
@@ -46,10 +48,17 @@ final class Slot {
 
   /// The number says whose lane it is, so no table of lanes is needed. An acknowledgement that comes
   /// after a lane was closed and opened again is still about that sender, and so still true.
-  func lane(from origin: Origin) -> Int { origin.serial << 8 | Int(tag) }
+  func lane(from origin: Origin) -> Int {
+    let first = firstSerial ?? origin.serial
+    firstSerial = first
+    let distance = origin.serial - first
+    return (distance < 0 ? -2 * distance - 1 : 2 * distance) << 8 | Int(tag)
+  }
 
   func acknowledge(_ number: Int, lane: Int) {
-    guard let (origin, ref) = endpoint.sender(numbered: lane >> 8), origin.tracks[ref]?.slot != nil
+    let distance = lane & 256 == 0 ? lane >> 9 : -(lane >> 9) - 1
+    guard let firstSerial, let (origin, ref) = endpoint.sender(numbered: firstSerial + distance),
+      origin.tracks[ref]?.slot != nil
     else { return }
     origin.acknowledge(number, ref: ref)
   }

@@ -19,7 +19,7 @@ final class ThinPeer: LoadPeer {
   private var number = 0
   private var lives: [Life] = []
   /// By lane: the highest number that has come, if that is not acknowledged yet.
-  private var owed: [Int] = []
+  private var owed: [Int: Int] = [:]
   private var unacknowledgedBytes = 0
   private var ackDeadline = Instant.never
   private var lastWritten = Instant.never
@@ -66,9 +66,8 @@ final class ThinPeer: LoadPeer {
     if batch.count > 0 { seal() }
     if outbox.isEmpty, lastWritten != .never, now >= lastWritten + Limits.heartbeat { put(.ping) }
     if now + (outbox.isEmpty ? .seconds(0) : FlowLimits.ackRide) >= ackDeadline {
-      for lane in owed.indices where owed[lane] > 0 {
-        put(.ack(lane: lane, number: exchange(&owed[lane], with: 0)))
-      }
+      for (lane, number) in owed { put(.ack(lane: lane, number: number)) }
+      owed.removeAll(keepingCapacity: true)
       (ackDeadline, unacknowledgedBytes) = (.never, 0)
     }
     if !outbox.isEmpty {
@@ -110,8 +109,6 @@ final class ThinPeer: LoadPeer {
         unacknowledgedBytes += 128 + batch.bytes.count
         if ackDeadline == .never { ackDeadline = loop.now + FlowLimits.ackDelay }
         pool.give(batch.bytes)
-      case .open(let lane, _, _, _, _):
-        owed += repeatElement(0, count: max(0, lane + 1 - owed.count))
       case .member(_, _, let record) where number == 0:
         lives.append(record.life)
         participant.learned(of: record.name.text)
