@@ -227,7 +227,8 @@ struct ConfigReader {
     if let topics, !(1...64).contains(topics.count) {
       fields["topics"]?.reject("must list 1 to 64 topics; remove it to forward them all")
     }
-    let reach = topics.map { Reach.topics($0.compactMap { $0.value(Topic.init) }) } ?? .everything
+    let reach =
+      topics.map { Reach.topics(TopicList($0.compactMap { $0.value(Topic.init) })) } ?? .everything
     let isBothWays = fields["both_ways"]?.flag() ?? false
     guard let from, let to else { return [] }
 

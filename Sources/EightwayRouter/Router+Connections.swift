@@ -130,6 +130,7 @@ extension Router {
       guard
         case .peer(let client) = connections.close(connection, because: failure, saysWhy: saysWhy)
       else { continue }
+      client.peer.connection = nil
       for slot in client.slots { slot.close() }
       expectDatagrams(on: client, with: nil)
     }

@@ -20,7 +20,7 @@ from test_conformance import COMMANDS
 from wire import frame
 
 ADDRESS = f"127.0.0.1:{PORT}"
-SERVICES = "services: {chat: {open: yes, patience: 1h, grace: 3s}, calm: {open: yes}, bench: {open: yes}}\n"
+SERVICES = "services: {chat: {open: yes, patience: 1h}, calm: {open: yes}, bench: {open: yes}}\n"
 
 
 def cpu_seconds(pid):
@@ -29,15 +29,16 @@ def cpu_seconds(pid):
 
 
 def settle(pid):
-    """Waits until the process is nearly idle."""
-    for _ in range(600):
+    """Waits until the process has no backlog of work."""
+    for _ in range(200):
         before = cpu_seconds(pid)
         time.sleep(0.3)
-        if cpu_seconds(pid) - before < 0.03:
+        if cpu_seconds(pid) - before < 0.1:
             return
 
 
 def status(query=""):
+    time.sleep(0.2)
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(f"http://127.0.0.1:7809/status.json{query}") as answer:
         return json.load(answer)
@@ -59,8 +60,10 @@ class Site(Servers):
     def reload(self, settings):
         self.settings = self.common + settings
         (self.folder / "0.conf").write_text(self.eightway(PORT, 0)[1])
+        log = self.folder / "0.log"
+        before = log.read_text().count("reloaded")
         os.kill(self.pid, signal.SIGHUP)
-        eventually(lambda: "reloaded" in (self.folder / "0.log").read_text())
+        eventually(lambda: log.read_text().count("reloaded") > before)
 
     @contextlib.contextmanager
     def step(self, title):
@@ -78,8 +81,12 @@ class Site(Servers):
             finally:
                 bystanders.send_signal(signal.SIGINT)
             report = json.load(bystanders.stdout)
-        wait = report["latency"]["max_us"] / 1000
-        print(f"{title}: {spent:.2f} s, worst wait {wait:.0f} ms{result.note}", *report["problems"])
+        wait, turn = report["latency"]["max_us"] / 1000, status("?limit=0")["loop_delay_seconds"]
+        print(
+            f"{title}: {spent:.2f} s, worst wait {wait:.0f} ms, longest turn {turn * 1000:.0f} ms"
+            + result.note,
+            *(problem for problem in report["problems"] if "stopped early" not in problem),
+        )
 
 
 def floods():
@@ -115,13 +122,20 @@ def session():
             with site.step("  a bridge of another service is reloaded"):
                 site.reload("bridges: [{from: calm/a, to: calm/b}]")
             with site.step("  each sends to all") as result:
-                before, data = site.memory(), track(peers) + send(1)
+                # An unknown frame, and the first half, make each connection's buffers grow.
                 for peer in peers:
-                    peer.sendall(data)
-                    time.sleep(0.003)
-                settle(site.pid)
-                result.note = f", {(site.memory() - before) / count**2:.0f} B a pair"
-            with site.step("  all vanish"):
+                    peer.sendall(frame(0x7F, bytes(50_000)))
+                data, sizes = track(peers) + send(1), []
+                for half in [peers[: count // 2], peers[count // 2 :]]:
+                    for peer in half:
+                        peer.sendall(data)
+                        time.sleep(0.02)
+                    settle(site.pid)
+                    sizes.append(site.memory())
+                result.note = f", {(sizes[1] - sizes[0]) / (count**2 / 2):.0f} B a pair"
+            site.common = site.common.replace("patience: 1h", "grace: 1s")
+            site.reload("")
+            with site.step("  all vanish, and their grace ends"):
                 site.crowd.hang_up()
                 eventually(lambda: status("?limit=0")["counts"]["peers"] == 2)
 
@@ -134,7 +148,7 @@ def fill(peers, sessions):
 
 def sessions():
     bridge = "bridges: [{from: chat/teachers, to: 'chat/class-*', topics: [%s]}]"
-    for count in [2500, 25_000]:
+    for count in [500, 5000, 25_000]:
         with Site(bridge % "announce") as site:
             site.crowd.seat(1, "teachers")
             peers = site.crowd.add(count // 50)
@@ -234,11 +248,13 @@ def storm():
     ):
         try:
             next(line for line in peers.stdout if line.startswith("sending"))
+            # They stand for other machines, and so should not keep the bystanders off the core.
+            os.setpriority(os.PRIO_PGRP, peers.pid, 19)
             with site.step("10,000 peers time out and reconnect"):
                 os.killpg(peers.pid, signal.SIGSTOP)
                 eventually(lambda: status("?limit=0")["counts"]["away"] == 10_000)
                 os.killpg(peers.pid, signal.SIGCONT)
-                eventually(lambda: time.sleep(1) or status("?limit=0")["counts"]["away"] == 0)
+                eventually(lambda: status("?limit=0")["counts"]["away"] == 0)
         finally:
             os.killpg(peers.pid, signal.SIGKILL)
 
@@ -263,9 +279,7 @@ def clients():
             site.processes[0].kill()
             site.processes[0].wait()
             site.pid = site.start(0).pid
-            eventually(
-                lambda n=count: time.sleep(1) or status("?limit=0")["counts"]["peers"] == n + 3
-            )
+            eventually(lambda n=count: status("?limit=0")["counts"]["peers"] == n + 3)
             settle(site.pid)
             spent = [
                 f"{name} {cpu_seconds(peer.process.pid) - before[name]:.2f} s"

@@ -29,7 +29,7 @@ extension Policy {
     policy.bridges = rules.map { rule in
       try! Bridge(
         from: .init(rule.from), to: .init(rule.to),
-        reach: rule.topics.map { .topics($0.map { try! Topic($0) }) } ?? .everything)
+        reach: rule.topics.map { .topics(TopicList($0.map { try! Topic($0) })) } ?? .everything)
     }
     return policy
   }

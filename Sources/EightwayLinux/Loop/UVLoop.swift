@@ -1,5 +1,4 @@
 import CEightwayUV
-import Dispatch
 import EightwayPlatform
 import EightwayWire
 
@@ -17,10 +16,7 @@ final class UVLoop: EventLoop, @unchecked Sendable {
   private var turns = TurnTimer()
   /// Handshakes that have begun have a thread of their own, so they do not wait behind a storm of
   /// new ones at each step.
-  private let workers = (
-    newcomers: DispatchQueue(label: "eightway.newcomers"),
-    rest: DispatchQueue(label: "eightway.handshakes")
-  )
+  private let workers = (newcomers: Worker(), rest: Worker())
 
   init() {
     let status = uv_loop_init(raw)
@@ -54,7 +50,7 @@ final class UVLoop: EventLoop, @unchecked Sendable {
   ) {
     // It is given up on the loop, since it may hold the last reference to something of the loop's.
     let waiting = Unmanaged.passRetained(Completion(finish))
-    (isNewcomer ? workers.newcomers : workers.rest).async { [self] in
+    (isNewcomer ? workers.newcomers : workers.rest).add { [self] in
       let result = work()
       execute { waiting.takeRetainedValue().finish(result) }
     }

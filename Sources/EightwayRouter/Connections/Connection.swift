@@ -22,7 +22,9 @@ package final class Connection: IdentityHashable {
 
   /// Messages wait for room, but roster changes cannot. An end that lets this much pile up goes.
   static let backlogLimit = 32 << 20
-  /// So much is worth a write of its own, and is all the room that there is in a shortage.
+  /// So much is worth a write of its own, since it fills a TLS record.
+  private static let fullRecord = 16_000
+  /// All the room that there is in a shortage.
   private static let smallOutput = 4000
 
   let address: String
@@ -146,7 +148,7 @@ package final class Connection: IdentityHashable {
 
   /// What is in the outbox goes with the next write, or on its own a little later.
   func needsFlushSoon() {
-    guard outbox.count < Self.smallOutput else { return needsFlush() }
+    guard outbox.count < Self.fullRecord, hasRoom else { return needsFlush() }
     backlog.count(outbox: outbox.count)
     if !exchange(&isDelayed, with: true) { delayedFlushes.add(self, now: context.now) }
   }

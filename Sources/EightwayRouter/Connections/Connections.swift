@@ -33,6 +33,7 @@ final class Connections {
 
   /// Oldest first.
   var all: [Connection] { open.all.map(\.key) }
+  var unordered: [Connection] { open.unorderedKeys }
   var count: Int { open.count }
   var nextKeepAlive: Instant { keepAlives.next }
 

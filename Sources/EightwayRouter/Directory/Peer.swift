@@ -10,7 +10,8 @@ final class Peer: IdentityHashable {
   var features = Features.unstated
   /// The number of its newest attachment, and the connection of that while it is open.
   var attachment = -1
-  weak var connection: PeerConnection?
+  /// It holds this in turn, until it is closed.
+  var connection: PeerConnection?
   var infoRate = RateLimit()
 
   init(_ run: PeerRun, name: DisplayName, info: VersionedInfo) {

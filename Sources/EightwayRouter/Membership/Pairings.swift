@@ -93,8 +93,8 @@ extension MemberTable {
     guard !rules.isEmpty, shares(other.session.service, with: sender.host),
       shares(sender.session.service, with: other.host)
     else { return .nothing }
-    return rules.reduce(.nothing) {
-      $1.applies(from: sender, to: other) ? $0.union($1.bridge.reach) : $0
+    return rules.reduce(into: .nothing) {
+      if $1.applies(from: sender, to: other) { $0.formUnion($1.bridge.reach) }
     }
   }
 }

@@ -87,7 +87,8 @@ final class Account: IdentityHashable {
 
 /// Finds the account of a service, without keeping it alive.
 final class Accounts {
-  private struct Entry { weak var account: Account? }
+  /// Not weak, which would make each retain of an account slower. One forgets itself as it ends.
+  private struct Entry { unowned let account: Account }
 
   let relay: Account
   private let root: Share

@@ -17,6 +17,7 @@ final class StatusReader {
   /// What is left to read, with the next last. Nil before the first step.
   private var sessions: [SessionID]?
   private var meshes: [[Life]] = []
+  private var connections: [Connection] = []
   /// The peers that are in some session, and the advertisers.
   private var seated: Set<PendingInfo.Key> = []
   private var advertisers: [PendingInfo.Entry] = []
@@ -29,6 +30,7 @@ final class StatusReader {
     if let mesh = meshes.popLast() {
       read(mesh, in: router)
     } else if sessions == nil {
+      connections = router.connections.unordered
       let all = Array(router.table.sessions.keys)
       sessions =
         limit == 0
@@ -40,6 +42,8 @@ final class StatusReader {
         }
     } else if let id = sessions?.popLast() {
       read(id, in: router.table)
+    } else if !connections.isEmpty {
+      readRates(at: router.context.now)
     } else {
       readPending(in: router)
       readCounts(of: router)
@@ -125,17 +129,22 @@ final class StatusReader {
     status.counts.links = router.network.states[0].neighbours.count
     (status.counts.replayBytes, status.counts.inputBytes) = (used.replay, used.input)
     (status.counts.outputBytes, status.counts.memberBytes) = (used.output, used.members)
+  }
 
-    let rates = router.connections.all.compactMap(\.peer).map {
-      ($0, $0.meter.perSecond(at: context.now))
-    }
-    status.busiest = rates.sorted { $0.1.time > $1.1.time }.prefix(Self.busiestCount).map {
-      client, rate in
-      StatusSnapshot.BusyPeer(
-        id: client.peer.run.id.description, name: client.peer.name.text,
-        service: client.peer.service.description, address: client.connection.address,
-        load: Double(rate.time / 100_000) / 10_000, messagesPerSecond: rate.messages,
-        bytesPerSecond: rate.bytes)
+  private func readRates(at now: Instant) {
+    for _ in 0..<100 {
+      guard let connection = connections.popLast() else { return }
+      guard let client = connection.peer else { continue }
+      let rate = client.meter.perSecond(at: now)
+      let load = Double(rate.time / 1000) / 1_000_000
+      let place = status.busiest.firstIndex(ofSorted: { $0.load < load })
+      guard place < Self.busiestCount else { continue }
+      status.busiest.insert(
+        StatusSnapshot.BusyPeer(
+          id: client.peer.run.id.description, name: client.peer.name.text,
+          service: client.peer.service.description, address: connection.address, load: load,
+          messagesPerSecond: rate.messages, bytesPerSecond: rate.bytes), at: place)
+      if status.busiest.count > Self.busiestCount { status.busiest.removeLast() }
     }
   }
 

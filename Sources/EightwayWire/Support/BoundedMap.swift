@@ -29,6 +29,9 @@ package struct BoundedMap<Key: Hashable, Value> {
     return all
   }
 
+  /// Much quicker than `all`, but the order varies from run to run.
+  @inlinable package var unorderedKeys: [Key] { Array(entries.keys) }
+
   @inlinable package var values: [Value] { all.map(\.value) }
 
   /// Makes `key` the newest entry, and returns the one that had to go, if any.

@@ -18,11 +18,42 @@ package struct Topic: Hashable, Sendable {
   }
 }
 
+/// Topics in the order that they were given.
+package struct TopicList: Hashable, Sendable, RandomAccessCollection, ExpressibleByArrayLiteral {
+  /// Searching so few is quicker than hashing.
+  private static let few = 8
+
+  private var topics: [Topic] = []
+  /// Empty while they are few.
+  private var index: Set<Topic> = []
+
+  package init(_ topics: [Topic]) { add(topics) }
+  package init(arrayLiteral topics: Topic...) { add(topics) }
+
+  package var startIndex: Int { 0 }
+  package var endIndex: Int { topics.count }
+  package subscript(position: Int) -> Topic { topics[position] }
+
+  package func contains(_ topic: Topic) -> Bool {
+    index.isEmpty ? topics.contains(topic) : index.contains(topic)
+  }
+
+  package static func == (lhs: TopicList, rhs: TopicList) -> Bool { lhs.topics == rhs.topics }
+  package func hash(into hasher: inout Hasher) { hasher.combine(topics) }
+
+  fileprivate mutating func add(_ new: some Sequence<Topic>) {
+    for topic in new where !contains(topic) {
+      topics.append(topic)
+      if topics.count > Self.few { index.formUnion(topics[index.count...]) }
+    }
+  }
+}
+
 /// Which of one peer's messages may reach another.
 package enum Reach: Hashable, Sendable {
   case nothing
   case everything
-  case topics([Topic])
+  case topics(TopicList)
 
   package func allows(_ topic: Topic) -> Bool {
     switch self {
@@ -32,17 +63,14 @@ package enum Reach: Hashable, Sendable {
     }
   }
 
-  package func union(_ other: Reach) -> Reach {
-    switch (self, other) {
-    case (.everything, _), (_, .nothing): self
-    case (.nothing, _), (_, .everything): other
-    case (.topics(let ours), .topics(let theirs)):
-      .topics(ours + Self.topics(theirs, besides: Set(ours)))
+  package mutating func formUnion(_ other: Reach) {
+    switch (exchange(&self, with: .everything), other) {
+    case (.everything, _), (_, .everything): break
+    case (let only, .nothing), (.nothing, let only): self = only
+    case (.topics(var ours), .topics(let theirs)):
+      ours.add(theirs)
+      self = .topics(ours)
     }
-  }
-
-  private static func topics(_ topics: [Topic], besides known: Set<Topic>) -> [Topic] {
-    topics.filter { !known.contains($0) }
   }
 
   /// `kind:uint`, 0 nothing, 1 everything, or 2 and then `count:uint topic:text*`
@@ -52,7 +80,8 @@ package enum Reach: Hashable, Sendable {
     case 1: self = .everything
     default:
       self = .topics(
-        try reader.list(upTo: 65_536) { reader throws(Failure) in try Topic(reader.text()) })
+        TopicList(
+          try reader.list(upTo: 65_536) { reader throws(Failure) in try Topic(reader.text()) }))
     }
   }
 

@@ -69,7 +69,7 @@ struct Site {
     if settings.hasSpare { policy.services?[try! ServiceType("spare")] = ServicePolicy() }
 
     func bridge(_ from: String, _ to: String, _ topics: [String]? = nil) {
-      let reach = topics.map { Reach.topics($0.map { try! Topic($0) }) } ?? .everything
+      let reach = topics.map { Reach.topics(TopicList($0.map { try! Topic($0) })) } ?? .everything
       policy.bridges.append(try! Bridge(from: .init(from), to: .init(to), reach: reach))
     }
     bridge("chat/staff", "chat/lob*", ["news"])
