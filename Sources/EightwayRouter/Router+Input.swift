@@ -91,10 +91,11 @@ extension Router {
     var frame = connection.input.parked.take()?.frame
     if frame == nil { frame = try connection.read(PeerFrame.self, from: &bytes) }
     guard let frame else {
-      // Reading the parts of a large frame takes time too.
-      if before > 0, !scheduler.hasTimeToRead {
-        connection.waitForTurn(in: connection.account.lightShare)
-      }
+      guard before > 0 else { return false }
+      // Reading the parts of a large frame takes time too, and so does skipping unknown ones.
+      scheduler.pay(as: connection.account.lightShare, for: peer.meter)
+      scheduler.charge()
+      if !scheduler.hasTimeToRead { connection.waitForTurn(in: connection.account.lightShare) }
       return false
     }
     if size > 0 { connections.uploads.finish(connection) }

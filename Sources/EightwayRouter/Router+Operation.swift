@@ -103,7 +103,11 @@ extension Router {
   func checkNextSuspect() {
     if let connection = suspects.connections.dequeue() {
       if let client = connection.peer {
-        if let failure = refusal(of: client.peer) { return refuse(connection, failure) }
+        if let failure = refusal(of: client.peer) {
+          // It may have taken a seat since the reload began.
+          client.slots.first.map { suspects.peers.append($0.life) }
+          return refuse(connection, failure)
+        }
         context.policy.service(client.peer.service).map { client.tell($0.terms) }
       } else if case .link(let link) = connection.role, !context.policy.linkKeys.contains(link.key)
       {

@@ -2,10 +2,11 @@
 
 import os
 import resource
+import signal
 from itertools import count
 
 import pytest
-from harness import eventually
+from harness import TIMEOUT, eventually
 from test_conformance import COMMANDS, Site
 
 FILES = 1600
@@ -27,7 +28,7 @@ def make_files(site, number):
 
 
 def pair(site, sender_language, receiver_language):
-    site.relay()
+    site.box = site.relay()
     site.host.prefix = ["prlimit", "--nofile=256"]
     sender = site.peer(language=sender_language)
     receiver = site.peer("--receive-dir", site.host.folder / "in", language=receiver_language)
@@ -102,3 +103,34 @@ def test_a_peer_that_runs_out_of_descriptors_fails_files_cleanly_and_recovers(si
     assert receiver.finish() == 0 and "Traceback" not in sender.log + receiver.log
     sent = [event["name"] for event in sender.events("file_sent")]
     assert stored(site) == {name: files[name] for name in sent}
+
+
+def test_a_file_that_is_replaced_while_it_waits_is_never_sent_as_the_old_one(site):
+    (site.host.folder / "out").mkdir()
+    paths = [site.host.folder / "out" / f"{number}.bin" for number in range(100)]
+    sender, receiver = pair(site, None, "swift")
+    receiver.signal(signal.SIGSTOP)
+    for path in paths:
+        path.write_bytes(b"A" * 1000)
+        sender.send(file=str(path), to=[receiver.id])
+    # Each offer is a message.
+    eventually(lambda: site.box.status["totals"]["messages"] >= 100)
+    for path in paths:
+        path.unlink()
+        path.write_bytes(b"B" * 3000)
+    receiver.signal(signal.SIGCONT)
+    eventually(lambda: len(outcomes(sender)) == 100)
+    assert {failure["reason"] for failure in sender.events("file_failed")} == {"file"}
+    assert receiver.finish() == 0 and set(stored(site).values()) <= {b"A" * 1000}
+
+
+def test_a_receiver_that_is_stopped_takes_none_of_the_queued_files_and_leaves_no_part(site):
+    (site.host.folder / "large").write_bytes(os.urandom(3 << 20))
+    sender, receiver = pair(site, "swift", None)
+    for number in range(700):
+        sender.send(file=str(site.host.folder / "large"), name=f"{number}", to=[receiver.id])
+    sender.event("file_sent")
+    receiver.signal(signal.SIGTERM)
+    receiver.process.wait(TIMEOUT)
+    sender.event("left", id=receiver.id, reason="left")
+    assert all(name.isdigit() and int(name) < 512 for name in os.listdir(site.host.folder / "in"))

@@ -97,6 +97,46 @@ import Testing
     }
   }
 
+  @Test func trackingLivesThatDoNotExistKeepsNoOtherServiceOut() {
+    scenario(policy(memory: 1 << 20)) { world in
+      let raw = RawPeer.attached(to: world)
+      raw.join()
+      let tracks = (0..<4000).map {
+        let life = Life(peer: NodeID(high: 9, low: 9), number: UInt64($0))
+        return PeerFrame.track(slot: 1, ref: $0, life: life, floor: 0, isFirst: true)
+      }
+      raw.send(bytes: tracks.flatMap(\.encoded))
+      #expect(raw.isClosed && world.seat("newcomer", in: "calm").isSeated)
+    }
+  }
+
+  @Test func aServiceThatIsShortOfMemoryEndsNobodyWhoIsAwayInAnother() {
+    scenario(policy(memory: 1 << 20)) { world in
+      let (absent, present) = (world.seat("absent", in: "calm"), world.seat("b", in: "calm"))
+      absent.peer.goAway()
+      world.run(for: .seconds(5))
+      let seats = (0..<300).map { world.seat("p", in: "chat/s\($0)") }
+      #expect(seats.last?.isSeated == false && present.names == ["absent"])
+    }
+  }
+
+  @Test func aPeerThatWaitsLongForMemoryIsStuckAndSoHoldsUpNobody() {
+    scenario(policy(memory: 16 << 20)) { world in
+      let (trickler, waiter) = (RawPeer.attached(to: world), RawPeer.attached(to: world))
+      let sender = world.seat("sender")
+      waiter.join()
+      for raw in [trickler, waiter] { raw.send(bytes: [0, 0x40, 0, 0, 0x22]) }
+      sender.send("owed")
+      for second in 1...15 {
+        trickler.send(bytes: [UInt8](repeating: 0, count: 5000))
+        world.run(for: .seconds(1))
+        if second % 5 == 0 {
+          #expect(world.router?.status(listing: 0).counts.stuck == (second == 15 ? 1 : 0))
+        }
+      }
+    }
+  }
+
   @Test func aPairOfASenderAndARecipientTakesNoMoreThanIsCountedForIt() {
     let atTheRecipient = MemoryLayout<Origin>.stride + MemoryLayout<UInt16>.stride
     #expect((MemoryLayout<Track?>.stride + atTheRecipient) * 17 / 16 <= Origin.trackCost)

@@ -117,19 +117,24 @@ private struct Bystanders {
   private let run: LoadRun
   private let report: Task<Report, any Error>
 
-  /// Returns once they are sending.
-  init(in path: JoinPath, by routes: [ConnectionSettings]) async {
-    let (platform, started) = (LinuxPlatform.separate(), AsyncStream<Never>.makeStream())
+  /// Returns once they are sending, and throws if they cannot join.
+  init(in path: JoinPath, by routes: [ConnectionSettings]) async throws {
+    let (platform, started) = (LinuxPlatform.separate(), AsyncStream<LoadRun.Phase>.makeStream())
     let run = LoadRun(
       .bystanders, on: platform.loop, server: { nil },
       connect: {
         EightwayPeer(
           for: $0, joining: path, by: routes[$0.number % routes.count], isReliable: true,
           on: platform)
-      }, onProgress: { if $0.phase != .joining { started.continuation.finish() } })
+      },
+      onProgress: { progress in
+        guard progress.phase != .joining else { return }
+        started.continuation.yield(progress.phase)
+        started.continuation.finish()
+      })
     self.run = run
     report = Task { try await run.finish() }
-    for await _ in started.stream {}
+    for await phase in started.stream where phase == .leaving { _ = try await report.value }
   }
 
   func finish() async throws -> Report {

@@ -9,13 +9,16 @@ final class FileTransfers: Sendable {
   private let running = Locked(
     (last: 0, jobs: [Int: (transfer: FileTransfer, task: Task<Void, Never>)]()))
 
+  private let isStopping = Locked(false)
+
   init(folder: String?, largest: Int) { (self.folder, self.largest) = (folder, largest) }
 
   func receive(_ file: IncomingFile, tell: @escaping @Sendable (Notification) -> Void) {
     let transfer = FileTransfer(name: file.name, other: file.sender, isOutgoing: false)
-    guard let folder, file.size <= largest else {
+    let isStopping = isStopping.withLock { $0 }
+    guard let folder, file.size <= largest, !isStopping else {
       let cause =
-        folder == nil
+        folder == nil || isStopping
         ? "the receiver takes no files" : "the receiver takes no file over \(largest) bytes"
       file.decline(because: cause)
       return tell(.fileFailed(transfer, Failure(.declined, cause)))
@@ -41,11 +44,18 @@ final class FileTransfers: Sendable {
   /// With no name, all of them. Returns those that were under way.
   @discardableResult
   func cancel(_ name: String? = nil) -> [FileTransfer] {
-    let jobs = running.withLock {
-      $0.jobs.values.filter { name == nil || $0.transfer.name == name }
+    // The newest first, or each that ends would let a queued one start.
+    let jobs = running.withLock { $0.jobs }.sorted { $0.key > $1.key }.map(\.value).filter {
+      name == nil || $0.transfer.name == name
     }
     for job in jobs { job.task.cancel() }
     return jobs.map(\.transfer)
+  }
+
+  /// Cancels them all, and declines the offers that senders had queued behind them.
+  func stop() -> [FileTransfer] {
+    isStopping.withLock { $0 = true }
+    return cancel()
   }
 
   func finish() async {

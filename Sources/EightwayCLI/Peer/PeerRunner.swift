@@ -75,7 +75,7 @@ final class PeerRunner: Sendable {
       if !stays, !frontend.isInteractive, !hasInputEnded.withLock({ $0 }) { fail() }
       if frontend.isInteractive { frontend.end() }
       exitSoonInAnyCase()
-      if joined.transfers.cancel().contains(where: \.isOutgoing) { fail() }
+      if joined.transfers.stop().contains(where: \.isOutgoing) { fail() }
       let leaving = Task {
         await joined.transfers.finish()
         await joined.session.leave()

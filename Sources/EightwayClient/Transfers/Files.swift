@@ -23,7 +23,8 @@ extension Session {
   /// Offers a file to one peer, and returns once that peer has stored it and checked its hash.
   ///
   /// It goes on through reconnects and failovers. Cancel the task to cancel it at both ends. Any
-  /// number of files may be sent at once: they queue, and only a few are open at a time.
+  /// number of files may be sent at once: they queue, and only a few are open at a time. So leave
+  /// the file as it is until this returns.
   ///
   /// - Parameters:
   ///   - path: A regular file.

@@ -18,7 +18,7 @@ final class SharedFile: @unchecked Sendable {
   private let path: String
   private let flags: Int32
   private let failure: () -> Failure
-  private var identity: (device: dev_t, inode: ino_t)?
+  private var identity: [Int]?
 
   /// `flags` are those of `open`. `failure` makes the error from `errno`.
   init(_ path: String, flags: Int32, failure: @escaping () -> Failure) {
@@ -55,10 +55,14 @@ final class SharedFile: @unchecked Sendable {
     guard file >= 0 else { throw failure() }
     var status = stat()
     fstat(file, &status)
-    let found = (status.st_dev, status.st_ino)
+    var found = [Int(truncatingIfNeeded: status.st_dev), Int(truncatingIfNeeded: status.st_ino)]
+    // A new file is often given the inode of one that has just been removed.
+    if flags & O_ACCMODE == O_RDONLY {
+      found += [Int(status.st_size), status.modified.tv_sec, status.modified.tv_nsec]
+    }
     guard found == identity ?? found else {
       closeFile(file)
-      throw Failure(.file, "\(path.printable): it was replaced during the transfer")
+      throw Failure(.file, "\(path.printable): it was changed or replaced during the transfer")
     }
     identity = found
     return file
@@ -69,6 +73,14 @@ final class SharedFile: @unchecked Sendable {
       idle.count > most ? idle.oldest.flatMap { idle.remove($0.key) } : nil
     }) { closeFile(file) }
   }
+}
+
+extension stat {
+  #if canImport(Glibc)
+    fileprivate var modified: timespec { st_mtim }
+  #else
+    fileprivate var modified: timespec { st_mtimespec }
+  #endif
 }
 
 private func openFile(_ path: String, _ flags: Int32) -> Int32 { open(path, flags, 0o666) }

@@ -3,9 +3,6 @@ import EightwayWire
 /// One life's two ends: where its batches are kept, and where others' reach it. It lasts while the
 /// life is a member, or some sender tracks it.
 final class Endpoint {
-  /// What one counts for that is tracked, but is no member.
-  private static let strangerCost = 256
-
   let life: Life
   /// Nil for a life that is no member.
   private(set) var session: SessionLoad?
@@ -23,8 +20,8 @@ final class Endpoint {
   private var refs: [UInt16] = []
 
   init(_ life: Life, chargedTo account: Account) {
-    (self.life, charge) = (life, Charge(.members, to: account))
-    charge.set(Self.strangerCost)
+    (self.life, charge) = (life, Charge(.replay, to: account))
+    charge.set(account.memory.strangerCost)
   }
 
   deinit { charge.set(0) }
@@ -34,9 +31,12 @@ final class Endpoint {
   func move(to new: SessionLoad?) {
     new?.size += 1
     exchange(&session, with: new)?.size -= 1
-    if let new { return charge.move(to: new.account) }
-    (record, host) = ([], nil)
-    charge.set(Self.strangerCost)
+    // One that is no member is held by its senders, and so counts with their tracks.
+    let bytes = new == nil ? charge.account.memory.strangerCost : charge.bytes
+    charge.set(0)
+    charge = Charge(new == nil ? .replay : .members, to: new?.account ?? charge.account)
+    charge.set(bytes)
+    if new == nil { (record, host) = ([], nil) }
   }
 
   /// The table has a record too.

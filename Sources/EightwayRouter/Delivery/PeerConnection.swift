@@ -33,9 +33,11 @@ final class PeerConnection {
     return lastTag
   }
 
-  /// False while what it sent by that time may still wait for its turn.
+  /// False while what it sent by that time may still wait for its turn. A wait for memory has no
+  /// end in sight, so that excuses it only for a while.
   func isHeard(until time: Instant) -> Bool {
     connection.input.wait == nil || connection.input.handledUntil >= time
+      || connection.input.wait == .memory && context.now >= time + connection.timeout
   }
 
   /// For what concerns all its sessions: a change of info, or the end of the connection.

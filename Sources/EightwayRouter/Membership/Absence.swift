@@ -18,9 +18,10 @@ extension MemberTable {
     }
   }
 
-  /// Frees a seat of this relay, in the service that has the most absent. Returns whether it could.
-  mutating func makeRoomInRelay() -> Bool {
-    let most = absent.max {
+  /// Frees a seat of this relay, in `service` or else the one that has the most absent. Returns
+  /// whether it could.
+  mutating func makeRoomInRelay(in service: ServiceType? = nil) -> Bool {
+    let most = absent.lazy.filter { $0.key == service ?? $0.key }.max {
       ($0.value.count, $0.key.description) < ($1.value.count, $1.key.description)
     }
     guard let life = most?.value.oldest?.key, let member = members[life], mayMakeWay(member) else {

@@ -126,9 +126,9 @@ extension MemberTable {
     guard livesByPeer[join.peer]?.count ?? 0 < limits.sessionsPerPeer else {
       throw .limit(limits.sessionsPerPeer, "sessions for one peer", "sessions_per_peer")
     }
+    if let shortage = join.shortage, !makeRoomInRelay(in: session.service) { throw shortage }
     let isFull = !session.name.isNearby && seatCount >= limits.peers
-    guard let failure = isFull ? limits.peersFailure : join.shortage else { return }
-    guard makeRoomInRelay() else { throw failure }
+    if isFull, !makeRoomInRelay() { throw limits.peersFailure }
   }
 }
 

@@ -24,11 +24,13 @@ extension MemberTable {
       let policy = sessions[session]?.policy
     else { return }
     let most = policy.whenFull == .refuse ? policy.terms.meshSize : Limits.peersPerSession
+    var tooLarge: Set<SessionID> = []
     for other in others {
       guard let ours = privateSession(of: life, in: session.service),
         let theirs = privateSession(of: other, in: session.service), theirs != ours
       else { continue }
-      if Set([ours, theirs].flatMap { sessions[$0]?.lives ?? [] }.map(\.peer)).count > most {
+      if tooLarge.contains(theirs) || peerCount(of: ours, and: theirs) > most {
+        tooLarge.insert(theirs)
         let failure = Failure(.full, "together the two sessions would have more than \(most) peers")
         changes.append(.roster(.unmerged(life, with: other, failure)))
       } else {
@@ -83,6 +85,11 @@ extension MemberTable {
       member.claim.record.session = new
       commit(member)
     }
+  }
+
+  private func peerCount(of first: SessionID, and second: SessionID) -> Int {
+    guard let first = sessions[first], let second = sessions[second] else { return 0 }
+    return first.peerCount(with: second)
   }
 
   private func privateSession(of life: Life, in service: ServiceType) -> SessionID? {

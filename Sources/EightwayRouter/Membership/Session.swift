@@ -30,6 +30,12 @@ struct Session {
   /// More than one only while relays have yet to settle which is the latest.
   func lives(of id: NodeID) -> [Life] { livesByID[id] ?? [] }
 
+  /// How many IDs the two have between them.
+  func peerCount(with other: Session) -> Int {
+    guard livesByID.count <= other.livesByID.count else { return other.peerCount(with: self) }
+    return other.livesByID.count + livesByID.keys.count { other.livesByID[$0] == nil }
+  }
+
   mutating func add(_ member: Member) {
     occupants.append(Occupant(member))
     livesByID[member.life.peer, default: []].append(member.life)

@@ -16,6 +16,8 @@ struct StampClock {
   /// A stamp later than any that has been given or seen here.
   mutating func next(at now: Instant) -> Int {
     last = min(Limits.stamp, reading(at: now) + 1)
+    // Other relays take this up and run on from it. If this one waited, it would then have to jump.
+    offset = Int64(last) - now.milliseconds
     return last
   }
 

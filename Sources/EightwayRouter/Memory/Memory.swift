@@ -46,6 +46,10 @@ final class Memory {
 
   var failure: Failure { .limit(limit, "bytes of memory", "memory") }
 
+  /// For a life that is tracked, but is no member. Under a high limit it is more than one takes, so
+  /// that their table stays small enough to grow or be emptied in one turn.
+  var strangerCost: Int { max(384, limit >> 16) }
+
   /// What the members leave for traffic. Those of other relays cannot be refused, so however many
   /// they are, a quarter stays.
   var trafficLimit: Int { max(limit / 4, limit - used.members) }

@@ -17,7 +17,7 @@ from ._core.errors import EightwayError
 MAX_IDLE = 32
 # Without O_NONBLOCK, a pipe that has taken a file's place would block the thread for good.
 FLAGS = getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-REPLACED = EightwayError("file", "The file was moved, deleted or replaced during the transfer.")
+REPLACED = EightwayError("file", "The file was changed, moved or deleted during the transfer.")
 
 
 def _idle_limit() -> int:
@@ -133,13 +133,19 @@ class CachedFile:
             if self._closed:
                 self.close()
 
+    def _is_same(self, found: os.stat_result) -> bool:
+        known = self.status
+        # A new file is often given the inode of one that has just been removed.
+        is_unchanged = (found.st_size, found.st_mtime_ns) == (known.st_size, known.st_mtime_ns)
+        return os.path.samestat(found, known) and (is_unchanged or bool(self._flags & os.O_WRONLY))
+
     def _reopen(self) -> int:
         try:
             descriptor = CACHE.open(self._path, self._flags)
         except FileNotFoundError:
             raise REPLACED._copy() from None
         try:
-            if not os.path.samestat(os.fstat(descriptor), self.status):
+            if not self._is_same(os.fstat(descriptor)):
                 raise REPLACED._copy()
             os.lseek(descriptor, self.position, os.SEEK_SET)
         except BaseException:
