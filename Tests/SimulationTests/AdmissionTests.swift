@@ -5,6 +5,27 @@ import EightwayWire
 import Testing
 
 @Suite struct AdmissionTests {
+  @Test func aCloseThatComesInPiecesRightBehindTheWelcomeIsReadAsOne() throws {
+    try scenario { world in
+      let seat = world.addPeer().join()
+      seat.peer.endTurn()
+      let wire = try #require(seat.peer.wire)
+      world.carryUp(wire)
+      world.endRelayTurn()
+      world.carryDown(wire)
+      world.carryUp(wire)
+      wire.down.isStalled = true
+      world.settle()
+      world.relays[0].drain()
+      world.endRelayTurn()
+      wire.resume()
+      world.carryDown(wire, atMost: 20)
+      world.restartRelay()
+      world.run(for: .seconds(2))
+      #expect(seat.isSeated)
+    }
+  }
+
   let key = SimulationTests.key(1)
   let otherKey = SimulationTests.key(2)
 

@@ -21,7 +21,7 @@ package struct Credentials: Sendable {
 /// relay while it still uses another, and it gives away neither name nor info.
 package struct ClientHandshake {
   package enum Outcome {
-    /// Nothing else comes from the relay until the client attaches.
+    /// Nothing else but `close` comes from the relay until the client attaches.
     case welcomed(Terms)
     case refused(Failure, mayRetry: Bool)
   }
@@ -30,6 +30,7 @@ package struct ClientHandshake {
   private let hello: Hello
   private let binding: [UInt8]
   private var transcript: Transcript?
+  private var terms: Terms?
   private var reader = FrameReader()
 
   /// Writes `hello`. `binding` is the hash of the certificate that the relay presented.
@@ -56,14 +57,15 @@ package struct ClientHandshake {
           transport.write(try answer(version: version, nonce: nonce, needsKey: needsKey))
         case .welcome(let keyProof, let terms):
           try check(keyProof)
-          return .welcomed(terms)
+          self.terms = terms
         case .close(let failure, let mayRetry):
           return .refused(failure, mayRetry: mayRetry)
         default:
-          throw .violation("a frame is out of place in the handshake")
+          guard terms != nil else { throw .violation("a frame is out of place in the handshake") }
         }
       }
-      return nil
+      // A `close` may be right behind `welcome`, and the next reader must not start in its middle.
+      return reader.gatheredSize == 0 ? terms.map(Outcome.welcomed) : nil
     } catch {
       return .refused(error, mayRetry: false)
     }
