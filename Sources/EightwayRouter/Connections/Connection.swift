@@ -148,8 +148,11 @@ package final class Connection: IdentityHashable {
 
   /// What is in the outbox goes with the next write, or on its own a little later.
   func needsFlushSoon() {
-    guard outbox.count < Self.fullRecord, hasRoom else { return needsFlush() }
-    backlog.count(outbox: outbox.count)
+    let count = outbox.count
+    guard count < Self.smallOutput || count < Self.fullRecord && hasRoom else {
+      return needsFlush()
+    }
+    backlog.count(outbox: count)
     if !exchange(&isDelayed, with: true) { delayedFlushes.add(self, now: context.now) }
   }
 

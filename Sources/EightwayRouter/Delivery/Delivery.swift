@@ -55,9 +55,9 @@ final class Delivery {
       endpoints[record.life]?.setRecord(record.encoded, memberCost: context.flow.memberCost)
     case .listed(let life, let readers):
       let record = endpoints[life]?.record ?? []
-      tell(readers) { reader, reach in reader.slot?.list(record, reach: reach) }
+      tell(readers) { _, slot, reach in slot.list(record, reach: reach) }
     case .unlisted(let departure, let readers):
-      tell(readers) { reader, _ in tell(reader, of: departure) }
+      tell(readers) { reader, _, _ in tell(reader, of: departure) }
     case .routed(let life, let pairings):
       guard let member = endpoints[life], member.origin != nil || !member.senders.isEmpty else {
         return
@@ -138,16 +138,13 @@ final class Delivery {
   }
 
   /// `write` puts a frame in a reader's outbox, and is given what that reader may send.
-  private func tell(_ readers: [Pairing], _ write: (Endpoint, Reach) -> Void) {
-    for pairing in readers {
-      guard let reader = endpoints[pairing.other], let connection = reader.slot?.client.connection
-      else { continue }
-      write(reader, pairing.inbound)
-      if readers.count > Self.promptReaders {
-        connection.needsFlushSoon()
-      } else {
-        connection.needsFlush()
-      }
+  @inline(__always)
+  private func tell(_ readers: [Pairing], _ write: (Endpoint, Slot, Reach) -> Void) {
+    let (all, isPrompt) = (endpoints.all, readers.count <= Self.promptReaders)
+    for place in readers.indices {
+      guard let reader = all[readers[place].other], let slot = reader.slot else { continue }
+      write(reader, slot, readers[place].inbound)
+      if isPrompt { slot.connection.needsFlush() } else { slot.connection.needsFlushSoon() }
     }
   }
 
@@ -160,7 +157,7 @@ final class Delivery {
     RelayFrame.left(
       slot: slot.number, life: departure.life, reason: departure.reason, acked: acked ?? 0,
       due: departure.due(to: reader.life)
-    ).encode(to: &slot.client.connection.outbox)
+    ).encode(to: &slot.connection.outbox)
   }
 
   private func route(from sender: Endpoint?, to recipient: Endpoint?, _ reach: Reach) {

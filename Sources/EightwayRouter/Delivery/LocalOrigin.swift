@@ -37,7 +37,7 @@ final class LocalOrigin: Origin {
 
   override func flush() {
     isHurried = log.cost > 0
-    slot?.client.connection.needsFlush()
+    slot?.connection.needsFlush()
     super.flush()
   }
 
@@ -83,7 +83,7 @@ final class LocalOrigin: Origin {
   override func confirmed(through number: Int, cost: Int) {
     for feed in feeds { feed?.confirmed() }
     guard let slot else { return }
-    let connection = slot.client.connection
+    let connection = slot.connection
     RelayFrame.confirm(slot: slot.number, number: number).encode(to: &connection.outbox)
     unannounced += cost
     guard isHurried || unannounced >= min(context.flow.congestion, slot.allowance) / 4 else {

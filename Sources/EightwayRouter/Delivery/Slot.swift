@@ -7,6 +7,7 @@ final class Slot {
   /// As it was when the member joined.
   let record: MemberRecord
   let client: PeerConnection
+  let connection: Connection
   /// The low byte of the numbers of its lanes.
   let tag: UInt8
   var session: SessionLoad
@@ -15,7 +16,7 @@ final class Slot {
   var isPaused: Bool {
     didSet {
       client.hasWaiting = true
-      client.connection.needsFlush()
+      connection.needsFlush()
     }
   }
   /// When it last acknowledged anything new, from any sender.
@@ -37,14 +38,15 @@ final class Slot {
   ) {
     (number, isPaused, tag) = (request.slot, request.isPaused, client.newTag())
     (self.record, self.endpoint, self.session, self.client) = (record, endpoint, session, client)
-    allowance = client.connection.context.flow.window
+    connection = client.connection
+    allowance = connection.context.flow.window
     client.slots.append(self)
   }
 
   var life: Life { record.life }
 
   /// Whether a batch may be written now without jumping the queue.
-  var isReady: Bool { !isPaused && waiting.isEmpty && client.connection.hasRoom }
+  var isReady: Bool { !isPaused && waiting.isEmpty && connection.hasRoom }
 
   /// The number says whose lane it is, so no table of lanes is needed. An acknowledgement that comes
   /// after a lane was closed and opened again is still about that sender, and so still true.
@@ -69,7 +71,7 @@ final class Slot {
   /// Puts `member` in the outbox.
   func list(_ record: [UInt8], reach: Reach) {
     RelayFrame.encodeMember(
-      slot: number, reach: reach, record: record, to: &client.connection.outbox)
+      slot: number, reach: reach, record: record, to: &connection.outbox)
   }
 
   func allow(_ bytes: Int) {
@@ -87,7 +89,7 @@ final class Slot {
 
   /// Gives the next sender its turn, and returns whether there was one and room for it.
   func serveNext() -> Bool {
-    guard !isPaused, client.connection.hasRoom, let serial = waiting.dequeue() else { return false }
+    guard !isPaused, connection.hasRoom, let serial = waiting.dequeue() else { return false }
     if let (origin, ref) = endpoint.sender(numbered: serial) {
       origin.tracks[ref]?.takeTurn(in: origin)
     }
