@@ -232,26 +232,27 @@ package final class Relay: @unchecked Sendable {
     alarm?.ringThisTurn()
   }
 
+  private func verify(_ check: SignatureCheck, of connection: Connection) {
+    loop.offload { [cryptography = platform.cryptography] in
+      check.run(using: cryptography)
+    } then: { [self] isValid in
+      router.verified(connection, isValid: isValid, now: loop.now)
+      alarm?.ringThisTurn()
+    }
+  }
+
   private func endTurn() {
     let now = loop.now
     router.endTurn(now: now)
     if router.wantsTurn { alarm?.ringThisTurn() }
-    for (connection, check) in router.takeSignatureChecks() {
-      loop.offload { [cryptography = platform.cryptography] in
-        check.run(using: cryptography)
-      } then: { [self] isValid in
-        router.verified(connection, isValid: isValid, now: loop.now)
-        alarm?.ringThisTurn()
-      }
-    }
+    for (connection, check) in router.takeSignatureChecks() { verify(check, of: connection) }
     for snapshot in router.takeStatuses() {
       statusWaiters.dequeue()?.resume(returning: status(snapshot))
     }
     for notice in router.takeNotices() { log.record(notice) }
     log.summarize(drops: router.drops, now: now)
-    alarm?.set(
-      to: min(
-        router.nextDeadline, log.nextSummary, dialler.advance(now: now),
-        backboneLinks?.dialler.advance(now: now) ?? .never))
+    // In pairs, since `min` of four would allocate on every turn.
+    let dials = min(dialler.advance(now: now), backboneLinks?.dialler.advance(now: now) ?? .never)
+    alarm?.set(to: min(min(router.nextDeadline, log.nextSummary), dials))
   }
 }

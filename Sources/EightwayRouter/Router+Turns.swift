@@ -19,7 +19,7 @@ extension Router {
       announceReachableRelays()
       while let remote = federation.unflushed.next() { flush(remote) }
       finishStep()
-      for chore in Chore.allCases { queueIfDue(chore) }
+      for chore in Chore.all { queueIfDue(chore) }
       while let job = scheduler.nextJob() { finishStep(deferred: run(job)) }
     } while !scheduler.isTurnOver && wantsTurn
     scheduler.endTurn()
@@ -31,7 +31,7 @@ extension Router {
       || nextDeadline <= context.now
   }
 
-  package var nextDeadline: Instant { Chore.allCases.reduce(.never) { min($0, deadline(of: $1)) } }
+  package var nextDeadline: Instant { Chore.all.reduce(.never) { min($0, deadline(of: $1)) } }
 
   private func deadline(of chore: Chore) -> Instant {
     func now(if isDue: Bool) -> Instant { isDue ? context.now : .never }
@@ -40,10 +40,10 @@ extension Router {
     case .delayedWrites: connections.delayedFlushes.deadline
     case .uploads: now(if: connections.uploads.mayAdmitMore)
     case .info: directory.nextDeadline
-    case .grace: table.nextDeadline
+    case .grace: table.deadlines.next
     case .patience: delivery.nextDeadline
     case .relays: federation.nextDeadline
-    case .reviews: now(if: table.hasReviews)
+    case .reviews: now(if: !table.reviews.isEmpty)
     case .expulsions: now(if: hasSuspects)
     case .allowances: now(if: !context.memory.tightened.isEmpty)
     case .status: now(if: !statusReaders.isEmpty)

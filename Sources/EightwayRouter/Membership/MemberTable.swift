@@ -80,8 +80,6 @@ struct MemberTable {
     return exchange(&changes, with: [])
   }
 
-  var nextDeadline: Instant { deadlines.next }
-
   func members(in session: SessionID) -> [Member] {
     sessions[session]?.lives.compactMap { members[$0] } ?? []
   }

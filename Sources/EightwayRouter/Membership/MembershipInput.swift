@@ -27,7 +27,7 @@ enum MembershipInput {
   case policy(Policy)
   /// `nextDeadline` has come. It deals with one member.
   case deadline
-  /// Brings one member up to date with an input that concerned many, while `hasReviews`.
+  /// Brings one member up to date with an input that concerned many, while `reviews` has any.
   case review
 }
 

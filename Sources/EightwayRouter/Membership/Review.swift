@@ -3,8 +3,6 @@ import EightwayWire
 /// Inputs that concern many members: a change of bridges, or of a relay's reach or channel. Such an
 /// input only notes the new facts, and each member is brought up to date by an input of its own.
 extension MemberTable {
-  var hasReviews: Bool { !reviews.isEmpty }
-
   mutating func queueReviews(of lives: [Life]) {
     for life in lives { reviews.append(life) }
     // A link that flaps must not make the line longer each time.

@@ -14,4 +14,7 @@ enum Job {
 enum Chore: Int, CaseIterable {
   case keepAlives, delayedWrites, uploads, info, grace, patience, relays
   case reviews, expulsions, allowances, status
+
+  /// `allCases` would allocate on every turn.
+  static let all = allCases
 }
