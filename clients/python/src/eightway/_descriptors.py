@@ -17,7 +17,7 @@ from ._core.errors import EightwayError
 MAX_IDLE = 32
 # Without O_NONBLOCK, a pipe that has taken a file's place would block the thread for good.
 FLAGS = getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-REPLACED = EightwayError("file", "The file was changed, moved or deleted during the transfer.")
+REPLACED = EightwayError("file", "The file was changed, deleted or replaced during the transfer.")
 
 
 def _idle_limit() -> int:
