@@ -25,7 +25,7 @@ PAGE = Sources/EightwayWeb/Page
 NODE = NODE_PATH=/usr/share/nodejs node
 
 .PHONY: build run install deb test quick lint api format simulator simulate mutants soak endure fuzz sanitize test-packages \
-	compat bench bench-scale bench-load bench-nearby generator
+	compat bench bench-scale bench-load bench-links bench-nearby generator
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -124,6 +124,13 @@ bench-scale: generator
 bench-load: test-packages generator
 	scripts/isolated env PYTHONPATH=Tests/EndToEnd EIGHTWAY=$(CURDIR)/.build/release/eightway \
 		/usr/bin/python3 -B Tests/Benchmarks/load.py $(WORKLOADS)
+
+# Transfers and chat over impaired links. OPTIONS=--help lists the options, and EIGHTWAY names a
+# program to measure in place of a fresh build.
+bench-links: test-packages $(if $(EIGHTWAY),,build)
+	scripts/isolated env PYTHONPATH=Tests/EndToEnd \
+		EIGHTWAY=$(abspath $(or $(EIGHTWAY),.build/release/eightway)) \
+		/usr/bin/python3 -B Tests/Benchmarks/links.py $(OPTIONS)
 
 bench-nearby: test-packages build
 	Tests/EndToEnd/run -q -s measure_nearby.py test_nearby.py -k "measure or twelve"
