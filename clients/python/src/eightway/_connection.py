@@ -4,10 +4,13 @@ import asyncio
 import hashlib
 import os
 import ssl
+import time
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ._core import relay_frames as frames
+from ._core.congestion_window import MAX_ROUND_TRIP
 from ._core.errors import EightwayError, malformed
 from ._core.handshake import Handshake, relay_id
 from ._core.names import Address
@@ -15,8 +18,10 @@ from ._core.wire import MAX_FRAME, MAX_HANDSHAKE_FRAME, FrameBuffer
 from ._keys import Identity
 
 F = TypeVar("F", bound=frames.Frame)
+T = TypeVar("T")
 
-CONNECT_TIMEOUT, HANDSHAKE_TIMEOUT, SILENCE = 3, 10, 6
+# Seconds, to which round trips are added: for each step of a handshake, and for any bytes at all.
+STEP_TIMEOUT, SILENCE = 10, 6
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ def closed(frame: frames.Close) -> EightwayError:
     return (EightwayError if frame.may_retry else Refusal)(frame.reason, frame.message)
 
 
+def unreachable(address: Address, cause: object = "") -> EightwayError:
+    return EightwayError("unreachable", f"Cannot reach {address}: {str(cause) or 'no answer'}.")
+
+
 def _tls() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
@@ -48,36 +57,60 @@ def _tls() -> ssl.SSLContext:
 
 class Connection:
     def __init__(
-        self, address: Address, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        address: Address,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        round_trip: float = 0,
     ) -> None:
         self.address = address
         self.relay_id = ""
         self.terms = frames.Terms(8, 30)
         self.linked: tuple[str, ...] = ()
+        # That of the fastest step of the handshake, until echoes tell better.
+        self.round_trip = min(round_trip, MAX_ROUND_TRIP)
         self._reader, self._writer, self._buffer = reader, writer, FrameBuffer()
+        self._fastest_step = MAX_ROUND_TRIP
+        self.expect_more_within(4 * self.round_trip)
 
-    @classmethod
-    async def dial(
-        cls, address: Address, settings: ConnectionSettings, identity: Identity
-    ) -> "Connection":
-        """Goes as far as `welcome`. Until `attach`, an older connection is left alone."""
+    @property
+    def silence_limit(self) -> float:
+        """Three missed heartbeats, and time for TCP to repeat a lost one."""
+        return SILENCE + 4 * self.round_trip
+
+    @property
+    def is_closed(self) -> bool:
+        return self._writer.transport.is_closing()
+
+    @property
+    def is_progressing(self) -> bool:
+        """Whether its handshake or a join has taken a step so lately that the next may yet come."""
+        return not self.is_closed and time.monotonic() < self._next_step_by
+
+    def expect_more_within(self, seconds: float) -> None:
+        self._next_step_by = time.monotonic() + seconds
+
+    async def shake_hands(self, settings: ConnectionSettings, identity: Identity) -> None:
+        """Gets to `welcome`, or closes. Until `attach`, an older connection is left alone."""
         try:
-            async with asyncio.timeout(CONNECT_TIMEOUT):
-                streams = await asyncio.open_connection(*address, limit=1 << 18)
-            connection = cls(address, *streams)
-            try:
-                async with asyncio.timeout(HANDSHAKE_TIMEOUT):
-                    await connection._shake_hands(settings, identity)
-            except BaseException:
-                connection.close()
-                raise
-        except (OSError, ValueError) as error:  # A host name that cannot be encoded is the latter.
-            cause = str(error) or "no answer"
-            raise EightwayError("unreachable", f"Cannot reach {address}: {cause}.") from None
-        return connection
+            await self._shake_hands(settings, identity)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise unreachable(self.address, error) from None
+            raise
+
+    async def _step(self, answer: Awaitable[T]) -> T:
+        began = time.monotonic()
+        async with asyncio.timeout(STEP_TIMEOUT + 3 * self.round_trip):
+            result = await answer
+        took = min(time.monotonic() - began, MAX_ROUND_TRIP)
+        self.round_trip = self._fastest_step = min(self._fastest_step, took)
+        self.expect_more_within(4 * took)
+        return result
 
     async def _shake_hands(self, settings: ConnectionSettings, identity: Identity) -> None:
-        await self._writer.start_tls(_tls())
+        await self._step(self._writer.start_tls(_tls()))
         tls = self._writer.get_extra_info("ssl_object")
         certificate = (tls and tls.getpeercert(binary_form=True)) or b""
         self.relay_id = relay_id(certificate)
@@ -87,8 +120,9 @@ class Connection:
         handshake = Handshake(settings.service, identity._public_key, settings.key, nonce, binding)
         self.write(handshake.hello)
         try:
-            self.write(handshake.answer(await self._expect(frames.Challenge), identity._sign))
-            welcome = await self._expect(frames.Welcome)
+            challenge = await self._step(self._expect(frames.Challenge))
+            self.write(handshake.answer(challenge, identity._sign))
+            welcome = await self._step(self._expect(frames.Welcome))
             handshake.check(welcome)
         except EightwayError as error:
             if error.reason in ("bad_key", "version"):
@@ -109,7 +143,7 @@ class Connection:
     async def read(self, limit: int = MAX_FRAME) -> frames.Frame | None:
         while (body := self._buffer.pop(limit)) is None:
             try:
-                async with asyncio.timeout(SILENCE):
+                async with asyncio.timeout(self.silence_limit):
                     data = await self._reader.read(1 << 18)
             except TimeoutError:
                 raise EightwayError("timeout", f"{self.address} has gone silent.") from None
@@ -122,13 +156,12 @@ class Connection:
 
     @property
     def unsent(self) -> int:
-        transport = self._writer.transport
-        return 0 if transport.is_closing() else transport.get_write_buffer_size()
+        return 0 if self.is_closed else self._writer.transport.get_write_buffer_size()
 
     def write(self, data: bytes) -> None:
-        if not self._writer.transport.is_closing():
+        if not self.is_closed:
             self._writer.write(data)
 
     def close(self) -> None:
-        if not self._writer.transport.is_closing():
+        if not self.is_closed:
             self._writer.transport.abort()

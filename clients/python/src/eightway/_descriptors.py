@@ -18,6 +18,7 @@ MAX_IDLE = 32
 # Without O_NONBLOCK, a pipe that has taken a file's place would block the thread for good.
 FLAGS = getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 REPLACED = EightwayError("file", "The file was changed, deleted or replaced during the transfer.")
+CHANGED = EightwayError("file", "the file was changed while it was sent")
 
 
 def _idle_limit() -> int:
@@ -104,6 +105,8 @@ class CachedFile:
     def _read(self, count: int) -> bytes:
         with self._descriptor() as descriptor:
             data = os.read(descriptor, count)
+            if not self._is_same(os.fstat(descriptor)):
+                raise CHANGED._copy()
             self.position += len(data)
             return data
 

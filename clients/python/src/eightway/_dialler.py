@@ -5,7 +5,7 @@ import contextlib
 import ipaddress
 import time
 
-from ._connection import Connection, ConnectionSettings, Refusal
+from ._connection import Connection, ConnectionSettings, Refusal, unreachable
 from ._core import names
 from ._core.errors import EightwayError
 from ._core.handshake import host_port, host_tag
@@ -15,6 +15,9 @@ from ._keys import Identity
 # A better relay has this head start, so that a silent one does not hold up the next.
 STAGGER = 0.25
 RETRY = 0.25
+# TCP backs off, so a silent address is dialled afresh this often. The earlier tries go on beside
+# the new one, since the relay may only be far away.
+REDIAL, TRIES = 3, 3
 MAX_ELSEWHERE, MAX_REMEMBERED = 64, 1024
 
 
@@ -25,10 +28,21 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+async def _connect(address: Address) -> Connection:
+    began = time.monotonic()
+    try:
+        streams = await asyncio.open_connection(*address, limit=1 << 18)
+    except (OSError, ValueError) as error:  # A host name that cannot be encoded is the latter.
+        raise unreachable(address, error) from None
+    return Connection(address, *streams, time.monotonic() - began)
+
+
 class Dialler:
     def __init__(self, settings: ConnectionSettings, identity: Identity) -> None:
         self.error = EightwayError("unreachable", f"Found no relay for {settings.service}.")
         self.discovery = None
+        # Those that it has made, whether they are shaking hands or in use. Some may have closed.
+        self.connections: list[Connection] = []
         self._settings, self._identity = settings, identity
         self._tag = host_tag(settings.service, settings.key)
         self._elsewhere: list[Address] = []
@@ -126,9 +140,27 @@ class Dialler:
                 if not task.cancel() and not task.cancelled() and (spare := task.result()):
                     spare.close()
 
+    async def _dial(self, address: Address) -> Connection:
+        tries: list[asyncio.Task[Connection]] = []
+        try:
+            while len(tries) < TRIES:
+                tries.append(asyncio.create_task(_connect(address)))
+                done, _ = await asyncio.wait(tries, timeout=REDIAL, return_when="FIRST_COMPLETED")
+                if done:
+                    tries.remove(first := done.pop())
+                    return first.result()
+                self.failed(address, unreachable(address))
+            raise unreachable(address)
+        finally:
+            for task in tries:
+                if not task.cancel() and not task.cancelled() and not task.exception():
+                    task.result().close()
+
     async def _attempt(self, address: Address) -> Connection | None:
         try:
-            connection = await Connection.dial(address, self._settings, self._identity)
+            connection = await self._dial(address)
+            self.connections = [c for c in self.connections if not c.is_closed] + [connection]
+            await connection.shake_hands(self._settings, self._identity)
         except EightwayError as error:
             self.failed(address, error)
             return None

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ._core.errors import EightwayError
 from ._core.names import invalid, safe_file_name
-from ._descriptors import CachedFile
+from ._descriptors import CHANGED, CachedFile
 from ._session_driver import SessionDriver
-from ._streams import CANCELLED, DECLINED, TransferReader, TransferWriter
+from ._streams import CANCELLED, DECLINED, OnWait, TransferReader, TransferWriter
 
 # Called with the bytes completed and the total.
 Progress = Callable[[int, int], object]
@@ -27,7 +27,12 @@ def _disk_error(error: OSError) -> EightwayError:
 
 
 async def send(
-    driver: SessionDriver, path: Path, to: str, name: str, progress: Progress | None
+    driver: SessionDriver,
+    path: Path,
+    to: str,
+    name: str,
+    progress: Progress | None,
+    on_wait: OnWait | None,
 ) -> None:
     try:
         # Checked before opening, which would block on a pipe.
@@ -39,20 +44,9 @@ async def send(
     with contextlib.closing(file):
         size = file.status.st_size
         writer = TransferWriter(driver, to, name, size)
-        out = writer.state
         try:
-            await writer.until(lambda: out.accepted)
-            digest = hashlib.sha256()
-            while out.sent < size:
-                if progress:
-                    progress(out.received, size)
-                block = await file.read(min(BLOCK, size - out.sent))
-                if not block:
-                    raise EightwayError("file", "The file shrank while it was being sent.")
-                digest.update(block)
-                await writer.write(block)
-            writer.end(digest.digest())
-            await writer.until(lambda: out.done)
+            with writer.changes.reported_to(on_wait):
+                await _write(file, writer, progress)
         except OSError as error:
             writer.abort(_disk_error(error))
             raise _disk_error(error) from error
@@ -61,6 +55,21 @@ async def send(
             raise
     if progress:
         progress(size, size)
+
+
+async def _write(file: CachedFile, writer: TransferWriter, progress: Progress | None) -> None:
+    out, size, digest = writer.state, file.status.st_size, hashlib.sha256()
+    await writer.until(lambda: out.accepted)
+    while out.sent < size:
+        if progress:
+            progress(out.received, size)
+        block = await file.read(min(BLOCK, size - out.sent))
+        if not block:
+            raise CHANGED._copy()
+        digest.update(block)
+        await writer.write(block)
+    writer.end(digest.digest())
+    await writer.until(lambda: out.done)
 
 
 def _publish(draft: Path, name: str) -> Path:
@@ -92,16 +101,24 @@ class IncomingFile(TransferReader):
         """In bytes. No more than this is ever written."""
         return self._state.size or 0
 
-    async def save(self, folder: str | os.PathLike[str], progress: Progress | None = None) -> Path:
+    async def save(
+        self,
+        folder: str | os.PathLike[str],
+        progress: Progress | None = None,
+        *,
+        on_wait: OnWait | None = None,
+    ) -> Path:
         """Stores it under a safe name that overwrites nothing, and returns the path.
 
-        The file appears only once it is whole. Cancelling this cancels the transfer.
+        The file appears only once it is whole. Cancelling this cancels the transfer. The
+        callbacks are those of `Session.send_file`.
         """
         if self._saving:
             raise invalid("A file can be saved only once.")
         self._saving = True
         try:
-            path = Path(folder) / await self._store(Path(folder).absolute(), progress)
+            with self._changes.reported_to(on_wait):
+                path = Path(folder) / await self._store(Path(folder).absolute(), progress)
         except OSError as error:
             self._reject(_disk_error(error))
             raise _disk_error(error) from error

@@ -1,6 +1,8 @@
 """A seat in a conversation."""
 
+import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from pathlib import Path
@@ -15,8 +17,8 @@ from ._core.sender import QueuedSend
 from ._core.transfers import Incoming
 from ._core.wire import MAX_MESSAGE
 from ._files import IncomingFile, Progress
-from ._session_driver import Handle
-from ._streams import IncomingStream, OutgoingStream, TransferWriter
+from ._session_driver import Handle, SessionDriver
+from ._streams import IncomingStream, OnWait, OutgoingStream, TransferWriter
 
 Scope = Literal["session", "mesh"] | Iterable[str]
 
@@ -24,8 +26,15 @@ Scope = Literal["session", "mesh"] | Iterable[str]
 class Session(Handle):
     """From `Peer.join` or `Peer.start_session`. `async with` leaves it at the end."""
 
-    #: The unreliable messages that were skipped while congested or offline.
+    #: The unreliable messages that were skipped because they could not go soon.
     shed_count = 0
+
+    def __init__(self, driver: SessionDriver) -> None:
+        super().__init__(driver)
+        driver.core.sender.writer.unreliable.on_shed = self._count_shed
+
+    def _count_shed(self, count: int) -> None:
+        self.shed_count += count
 
     @property
     def roster(self) -> list[Member]:
@@ -85,12 +94,12 @@ class Session(Handle):
         pending = self._addressed(QueuedSend(MESSAGES, topic, None, body), to)
         if reliable:
             await driver.submit(driver.core.send_queue.messages, pending)
-        elif driver.uplink.congested or not sender.online:
-            self.shed_count += 1
-        else:
-            sender.write_batches()
-            sender.send_unreliable(pending)
-            driver.uplink.poll()
+            return
+        sender.send_unreliable(pending, time.monotonic())
+        driver.uplink.poll()
+        if sender.writer.unreliable:
+            # An app that sends in a loop must let the echoes in.
+            await asyncio.sleep(0)
 
     def _addressed(self, pending: QueuedSend, to: Scope) -> QueuedSend:
         core = self._driver.core
@@ -126,12 +135,14 @@ class Session(Handle):
         to: str,
         name: str | None = None,
         progress: Progress | None = None,
+        on_wait: OnWait | None = None,
     ) -> None:
         """Returns once the peer with that ID has stored it. Cancelling this cancels the transfer.
 
-        `progress` is called with the bytes that have arrived, and the total.
+        `progress` is called with the bytes that have arrived, and the total. `on_wait` is called
+        with what the file waits for once it has stopped, and with None when it moves again.
         """
         file = Path(path)
         if name is None:
             name = os.fsencode(file.name).decode(errors="replace")
-        await _files.send(self._driver, file, to, name, progress)
+        await _files.send(self._driver, file, to, name, progress, on_wait)

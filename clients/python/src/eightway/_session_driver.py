@@ -10,7 +10,7 @@ from typing import TypeVar
 from ._core.errors import EightwayError
 from ._core.names import JoinPath
 from ._core.send_queue import WaitingSends
-from ._core.sender import QueuedSend
+from ._core.sender import Flush, QueuedSend
 from ._core.wire import Generation, Life
 from ._uplink import Uplink
 
@@ -33,13 +33,21 @@ class SessionDriver:
             self.check()
 
     async def wait_until_seated(self, timeout: float) -> None:
+        """Past the timeout it waits on for the connections that are making progress by then."""
+
+        def is_seated() -> bool:
+            return self.core.mesh is not None
+
         try:
-            async with asyncio.timeout(timeout):
-                await self.until(lambda: self.core.mesh is not None)
-        except BaseException as error:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self.until(is_seated)
+            begun = self.uplink.dialler.connections
+            await self.until(lambda: is_seated() or not any(c.is_progressing for c in begun))
+            if not is_seated():
+                raise self.uplink.dialler.error._copy()
+        except BaseException:
             await self.uplink.remove(self.core)
-            if isinstance(error, TimeoutError):
-                raise self.uplink.dialler.error._copy() from None
             raise
 
     def lives(self, id: str) -> list[Life]:
@@ -78,11 +86,16 @@ class SessionDriver:
     async def flush(self) -> None:
         self.check()
         core, sender, send_queue = self.core, self.core.sender, self.core.send_queue
-        for pending in [*send_queue.signals.values(), *send_queue.messages]:
-            await self._until_admitted(pending)
-        target = sender.flush()
-        self.uplink.changed()
-        await self._until_or_unreachable(lambda: sender.window.confirmed >= target)
+        sender.flushes.add(flush := Flush(sender.window.latest))
+        try:
+            for pending in [*send_queue.signals.values(), *send_queue.messages]:
+                await self._until_admitted(pending)
+                flush.last = sender.window.latest
+            sender.extend(flush)
+            self.uplink.changed()
+            await self._until_or_unreachable(lambda: sender.is_flushed(flush))
+        finally:
+            sender.flushes.remove(flush)
         if core.missed:
             core.missed = False
             raise EightwayError("undelivered", "Some messages may not have reached everyone.")

@@ -1,7 +1,9 @@
 """Streams of bytes between two peers."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 
 from ._core import signals
@@ -10,16 +12,47 @@ from ._core.events import Event
 from ._core.names import invalid, sized
 from ._core.send_window import SIGNALS
 from ._core.sender import QueuedSend
-from ._core.transfers import Incoming
+from ._core.transfers import Incoming, Transfer, Wait
 from ._session_driver import SessionDriver
 
 CANCELLED = EightwayError("cancelled", "The transfer was cancelled.")
 DECLINED = EightwayError("declined", "The transfer was declined.")
 
 
-async def _next(change: asyncio.Event) -> None:
-    change.clear()
-    await change.wait()
+# Called with what a file that has stopped waits for, and with None when it moves again.
+OnWait = Callable[[Wait | None], object]
+
+
+class Changes:
+    """Lets a transfer's task wait for news of it, and tells the app why it waits."""
+
+    def __init__(self, driver: SessionDriver, state: Transfer) -> None:
+        self._stalls, self._state = driver.core.stalls, state
+        self._event = asyncio.Event()
+        self._on_wait: OnWait | None = None
+        self._reported: Wait | None = None
+        state.on_change = self._event.set
+
+    @contextlib.contextmanager
+    def reported_to(self, on_wait: OnWait | None) -> Iterator[None]:
+        self._on_wait = on_wait
+        if on_wait:
+            self._stalls.files[self._state] = None
+        try:
+            yield
+        finally:
+            self._stalls.files.pop(self._state, None)
+
+    def report(self) -> None:
+        """To be called in the app's task, so that what the callback raises goes to the app."""
+        if self._on_wait and self._reported != self._state.wait and not self._state.error:
+            self._reported = self._state.wait
+            self._on_wait(self._reported)
+
+    async def next(self) -> None:
+        self._event.clear()
+        self.report()
+        await self._event.wait()
 
 
 class TransferWriter:
@@ -29,8 +62,7 @@ class TransferWriter:
         sized(name, "The name", 0, signals.MAX_NAME)
         self.driver = driver
         self.state = driver.core.open_transfer(driver.signal_target(to), name, size)
-        self._change = asyncio.Event()
-        self.state.on_change = self._change.set
+        self.changes = Changes(driver, self.state)
         driver.uplink.changed()
 
     def check(self) -> None:
@@ -40,21 +72,29 @@ class TransferWriter:
     async def until(self, condition: Callable[[], object]) -> None:
         """Raises if the transfer fails first, as it does when the seat is lost."""
         while not (self.state.error or condition()):
-            await _next(self._change)
+            await self.changes.next()
+        self.changes.report()
         self.check()
 
     async def write(self, data: bytes) -> None:
         out, core, at = self.state, self.driver.core, 0
         self.check()
         while at < len(data):
-            await self.until(lambda: core.transfers.room(out))
-            piece = data[at : at + core.transfers.room(out)]
+            if not (room := core.transfers.room(out, time.monotonic())):
+                await self.changes.next()
+                self.check()
+                continue
+            piece = data[at : at + room]
             at += len(piece)
-            core.transfers.wrote(out, len(piece))
+            core.transfers.wrote(out, len(piece), time.monotonic())
             message = signals.encode(signals.Signal(signals.DATA, out.id, data=piece))
             pending = QueuedSend(SIGNALS, "", frozenset([out.life]), message)
-            await self.driver.submit(core.send_queue.bulk, pending, lambda: out.error)
+            await self.driver.submit(core.send_queue.bulk, pending, self._has_failed)
             self.check()
+
+    def _has_failed(self) -> bool:
+        self.changes.report()
+        return self.state.error is not None
 
     def end(self, digest: bytes) -> None:
         self.check()
@@ -72,8 +112,7 @@ class TransferReader(Event):
     def __init__(self, driver: SessionDriver, state: Incoming) -> None:
         self.sender, self.name = state.sender, state.name
         self._driver, self._state = driver, state
-        self._change = asyncio.Event()
-        state.on_change = self._change.set
+        self._changes = Changes(driver, state)
         driver.on_release(self, partial(driver.core.transfers.reject, state, DECLINED))
 
     async def _read(self) -> bytes:
@@ -81,13 +120,14 @@ class TransferReader(Event):
         while True:
             data = self._driver.core.transfers.read(state)
             self._driver.uplink.changed()
+            self._changes.report()
             if data:
                 return data
             if state.error:
                 raise state.error._copy()
             if state.digest is not None:
                 return b""
-            await _next(self._change)
+            await self._changes.next()
 
     def _reject(self, error: EightwayError) -> None:
         self._driver.core.transfers.reject(self._state, error)

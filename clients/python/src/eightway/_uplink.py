@@ -43,10 +43,6 @@ class Uplink:
             self._tasks.append(asyncio.create_task(self.dialler.discovery.run()))
         self._timer = self.loop.call_later(TICK, self._tick)
 
-    @property
-    def congested(self) -> bool:
-        return self._connection is None or self._connection.unsent > self._core.flow.congestion
-
     def add(self, path: JoinPath, generation: Generation) -> SessionCore:
         session = self._core.join(path, secrets.randbits(64), generation)
         self.changed()
@@ -58,12 +54,12 @@ class Uplink:
         try:
             if self._connection and not session.error:
                 self._core.leaving.add(session.slot)
-                session.write_batches()
                 session.leave()
             session.end(EightwayError("left", "This peer has left the session."))
-            self._write(session.poll())
-            self.changed()
-            deadline = time.monotonic() + 2
+            self._core.outbox.add(session.poll())
+            self.poll()
+            round_trip = self._connection.round_trip if self._connection else 0
+            deadline = time.monotonic() + 2 + 2 * round_trip
             await self.until(
                 lambda: session.slot not in self._core.leaving or time.monotonic() > deadline
             )
@@ -74,7 +70,8 @@ class Uplink:
             await asyncio.wait(self._tasks)
 
     def state_info(self) -> None:
-        self._write(peer_frames.info(self._info()))
+        self._core.outbox.add(peer_frames.info(self._info()))
+        self.changed()
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Looks again after every change, and every tick."""
@@ -94,7 +91,9 @@ class Uplink:
 
     def poll(self) -> None:
         self._poll_due = False
-        self._write(self._core.poll())
+        unsent = self._connection.unsent if self._connection else 0
+        for data in self._core.poll(time.monotonic(), unsent):
+            self._write(data)
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_result(None)
@@ -108,7 +107,7 @@ class Uplink:
                 task.cancel()
 
     def _write(self, data: bytes) -> None:
-        if data and self._connection:
+        if self._connection:
             self._last_write = time.monotonic()
             self._connection.write(data)
             # More than the windows can explain: the relay talks, but does not read.
@@ -119,7 +118,7 @@ class Uplink:
         self._timer = self.loop.call_later(TICK, self._tick)
         now = time.monotonic()
         if now - self._last_write >= PING:
-            self._write(peer_frames.PING)
+            self._core.outbox.add(peer_frames.PING)
         self._core.tick(now)
         self.changed()
 
@@ -141,7 +140,7 @@ class Uplink:
     async def _use(self, connection: Connection) -> Connection | None:
         """Returns when it is lost, or with a better one."""
         self._connection = connection
-        self._write(self._core.attach(connection.terms, self._info()))
+        self._core.attach(connection.terms, self._info())
         self.poll()
         reading = asyncio.create_task(self._read(connection))
         looking = asyncio.create_task(self.dialler.improve_on(connection))
@@ -178,5 +177,13 @@ class Uplink:
                 self.dialler.add_elsewhere(frame.addresses, connection.address)
             case frames.Close():
                 raise closed(frame)
+            case frames.Echo():
+                self._core.handle(frame, time.monotonic())
+                if self._core.outbox.round_trip is not None:
+                    connection.round_trip = self._core.outbox.round_trip
+            case frames.Record():
+                self._core.handle(frame, time.monotonic())
+                if (session := self._core.sessions.get(frame.slot)) and session.mesh is None:
+                    connection.expect_more_within(connection.silence_limit)
             case _:
                 self._core.handle(frame, time.monotonic())

@@ -1,14 +1,17 @@
 """All of a client's logic for one service."""
 
+from collections import deque
 from itertools import count
 
 from . import peer_frames
 from . import relay_frames as frames
+from .batch_writer import BatchWriter
 from .errors import EightwayError
 from .flow import FLOW, FlowLimits
 from .names import JoinPath
+from .outbox import Outbox
 from .session_core import SessionCore
-from .wire import Generation, Info
+from .wire import PACING, Generation, Info
 
 MAX_SESSIONS = 64
 
@@ -19,6 +22,7 @@ class PeerCore:
     def __init__(self, name: str, run: int, flow: FlowLimits = FLOW) -> None:
         self.flow = flow
         self.sessions: dict[int, SessionCore] = {}
+        self.outbox = Outbox(flow)
         # Slots that have sent `leave`, and wait for `ended`.
         self.leaving: set[int] = set()
         # Those of the present relay. One that states none has none.
@@ -27,6 +31,8 @@ class PeerCore:
         self._terms: frames.Terms | None = None
         self._name, self._run = name, run
         self._numbers, self._slots = count(1), count(1)
+        # The slot that last wrote a batch.
+        self._last_writer = 0
 
     def join(self, path: JoinPath, life: int, generation: Generation) -> SessionCore:
         if len(self.sessions) >= MAX_SESSIONS:
@@ -38,16 +44,16 @@ class PeerCore:
             session.join()
         return session
 
-    def attach(self, terms: frames.Terms, info: Info) -> bytes:
-        """Returns the first frame for a connection that has been welcomed. `poll` has the joins."""
-        self.relay_features = 0
+    def attach(self, terms: frames.Terms, info: Info) -> None:
+        """For a connection that has been welcomed."""
+        self.relay_features, self.outbox = 0, Outbox(self.flow)
+        self.outbox.add(peer_frames.attach(self._run, next(self._numbers), self._name, info))
         self._set_terms(terms)
         for session in self.sessions.values():
             session.join()
-        return peer_frames.attach(self._run, next(self._numbers), self._name, info)
 
     def detach(self, error: EightwayError, now: float) -> None:
-        self._terms, self.relay_features = None, 0
+        self._terms, self.relay_features, self.outbox = None, 0, Outbox(self.flow)
         for session in self.sessions.values():
             session.disconnect(error, now)
 
@@ -58,26 +64,60 @@ class PeerCore:
                     session.handle(frame, now)
             case frames.SlotFrame() if frame.slot in self.sessions:
                 self.sessions[frame.slot].handle(frame, now)
+            case frames.Mark():
+                self.outbox.add(peer_frames.echo(frame.number))
+            case frames.Echo() if self.outbox.pacer:
+                self.outbox.pacer.echoed(frame.number, now)
             case frames.Ended():
                 self.leaving.discard(frame.slot)
             case frames.Terms():
                 self._set_terms(frame)
             case frames.Features():
                 self.relay_features = frame.features
+                if frame.features & PACING:
+                    self.outbox.start_pacing()
 
     def tick(self, now: float) -> None:
         for session in self.sessions.values():
             session.tick(now)
 
-    def poll(self) -> bytes:
-        """Returns the frames to write, and forgets the sessions that have ended."""
-        data = b"".join(session.poll() for session in self.sessions.values())
-        self.sessions = {slot: s for slot, s in self.sessions.items() if not s.error}
-        return data
+    def poll(self, now: float, unsent: int = 0) -> list[bytes]:
+        """Returns the writes to make, and forgets the sessions that have ended.
+
+        `unsent` is how much of the earlier writes the connection still holds.
+        """
+        outbox, writers = self.outbox, {}
+        for slot, session in list(self.sessions.items()):
+            outbox.add(session.poll())
+            if session.error:
+                del self.sessions[slot]
+            elif session.sender.online:
+                writers[slot] = session.sender.writer
+                writers[slot].unreliable.shed_late(now, outbox.round_trip or 0)
+        writes: list[bytes] = []
+        while True:
+            unsent += self._add_batches(writers, unsent)
+            for writer in writers.values():
+                outbox.add(writer.flush_frame())
+            was_full = not outbox.has_room
+            writes += outbox.take(now)
+            if not (was_full and outbox.has_room):
+                return writes
 
     def fail(self, error: EightwayError) -> None:
         for session in self.sessions.values():
             session.end(error)
+
+    def _add_batches(self, writers: dict[int, BatchWriter], unsent: int) -> int:
+        """Sessions take turns, so that one with bulk starves no other. Returns the bytes added."""
+        slots, added = deque(sorted(writers, key=lambda slot: slot <= self._last_writer)), 0
+        while slots and self.outbox.has_room:
+            slot = slots.popleft()
+            if frame := writers[slot].next_batch(unsent + added >= self.flow.congestion):
+                self.outbox.add(frame)
+                added, self._last_writer = added + len(frame), slot
+                slots.append(slot)
+        return added
 
     def _set_terms(self, terms: frames.Terms) -> None:
         self._terms = terms

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from . import wire
 from .wire import Generation, Info, Life, array, blob, frame, text, u64, uint
 
-FEATURES = wire.TRANSFERS
+FEATURES = wire.TRANSFERS | wire.RESUME | wire.PACING
 PING = frame(0x05)
 
 
@@ -24,6 +24,14 @@ def attach(run: int, number: int, name: str, stated: Info) -> bytes:
 
 def info(stated: Info) -> bytes:
     return frame(0x04, wire.info(stated))
+
+
+def mark(number: int) -> bytes:
+    return frame(0x08, uint(number))
+
+
+def echo(number: int) -> bytes:
+    return frame(0x09, uint(number))
 
 
 def join(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import wire
+from .pieces import Piece
 from .wire import MAX_BATCH, MAX_FRAME, Generation, Info, Life, Reader
 
 # The topics that get to a member; None is all of them.
@@ -53,6 +54,16 @@ class Elsewhere(Frame):
 @dataclass
 class Features(Frame):
     features: int
+
+
+@dataclass
+class Mark(Frame):
+    number: int
+
+
+@dataclass
+class Echo(Frame):
+    number: int
 
 
 @dataclass
@@ -110,6 +121,11 @@ class Confirm(SlotFrame):
 
 
 @dataclass
+class Release(SlotFrame):
+    number: int
+
+
+@dataclass
 class Stuck(SlotFrame):
     life: Life
     stuck: bool
@@ -138,6 +154,12 @@ class Open(LaneFrame):
 class Deliver(LaneFrame):
     number: int
     batch: bytes
+
+
+@dataclass
+class Slice(LaneFrame):
+    number: int
+    piece: Piece
 
 
 @dataclass
@@ -174,6 +196,8 @@ _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x47: _terms,
     0x48: lambda r: Elsewhere(r.array(lambda: r.text(1024), 4096)),
     0x49: lambda r: Features(r.uint()),
+    0x4A: lambda r: Mark(r.uint()),
+    0x4B: lambda r: Echo(r.uint()),
     0x50: _record,
     0x51: lambda r: Left(r.uint(), r.life(), r.text(255), r.uint(), r.uint()),
     0x52: lambda r: Joined(r.uint(), r.text(255)),
@@ -185,6 +209,8 @@ _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x63: lambda r: Confirm(r.uint(), r.uint()),
     0x64: lambda r: Stuck(r.uint(), r.life(), r.flag(), r.uint()),
     0x65: lambda r: Allow(r.uint(), r.uint()),
+    0x66: lambda r: Slice(r.uint(), r.uint(), Piece.read(r, MAX_BATCH)),
+    0x67: lambda r: Release(r.uint(), r.uint()),
 }
 
 

@@ -11,7 +11,7 @@ from .groups import Groups
 from .names import JoinPath, canonical
 from .relay_frames import Record
 from .sender import REMEMBERED
-from .wire import Life, precedes
+from .wire import RESUME, Life, precedes
 
 # A session holds 1,024, but bridges add the members of others.
 MAX_MEMBERS = 65_536
@@ -26,6 +26,8 @@ class RosterEntry:
     snapshot: Member
     # Hidden from the app, but kept so that it is still acknowledged.
     refused: bool = False
+    # It has the feature `resume`, which holds through a relay that does not pass it on.
+    resumes: bool = False
 
     @property
     def seat(self) -> JoinPath | None:
@@ -56,6 +58,8 @@ class Roster:
         self.missing: set[Life] = set()
         # Those that have refused this life, which holds even if they go and return.
         self._refusers: OrderedDict[Life, None] = OrderedDict()
+        # Those that had the feature `resume` when they left.
+        self._resumers: OrderedDict[Life, bool] = OrderedDict()
         self._by_id, self._by_seat = Groups[str, Life](), Groups[JoinPath, Life]()
         self._emit = emit
         # Called with the ID of a peer that has come, changed or gone.
@@ -105,13 +109,14 @@ class Roster:
 
     def update(self, record: Record) -> RosterEntry:
         self.missing.discard(record.life)
-        member = self.members.get(record.life)
+        member, resumes = self.members.get(record.life), bool(record.features & RESUME)
         if member is None:
             if len(self.members) >= MAX_MEMBERS:
                 raise malformed("too many members")
             member = self.members[record.life] = RosterEntry(
                 record, _path(record), _snapshot(record), record.life in self._refusers
             )
+            member.resumes = self._resumers.pop(record.life, resumes)
             self._by_id.add(record.life.id, record.life)
             self._by_seat.add(member.seat, record.life)
             self.on_change(record.life.id)
@@ -124,6 +129,7 @@ class Roster:
             # A relay without the feature `fields` does not pass it on.
             record = replace(record, generation=member.record.generation)
         member.record = record
+        member.resumes |= resumes
         self._show(member, _snapshot(record))
         return member
 
@@ -138,7 +144,12 @@ class Roster:
             self._refusers.popitem(last=False)
 
     def remove(self, life: Life) -> None:
-        self._by_seat.remove(self.members.pop(life).seat, life)
+        member = self.members.pop(life)
+        if member.resumes:
+            self._resumers[life] = True
+            if len(self._resumers) > REMEMBERED:
+                self._resumers.popitem(last=False)
+        self._by_seat.remove(member.seat, life)
         self._by_id.remove(life.id, life)
         self.missing.discard(life)
         self.on_change(life.id)

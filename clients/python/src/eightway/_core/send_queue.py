@@ -82,13 +82,14 @@ class SendQueue:
             credit.admitted = True  # So that a flush does not wait for it.
 
     def admit(self) -> None:
-        window = self._sender.window.flow.window
-        while self.signals and self._sender.send(next(iter(self.signals.values())), window):
+        flow = self._sender.window.flow
+        self._sender.resume_signals()
+        while self.signals and self._sender.send(next(iter(self.signals.values())), flow.window):
             self.provoked -= self.signals.popitem(last=False)[1].provoked
-        self._admit(self.messages, window)
+        self._admit(self.messages, flow.window)
         # Data must not overtake the `open` of its transfer.
         if not self.signals:
-            self._admit(self.bulk, window // 2)
+            self._admit(self.bulk, flow.bulk)
 
     def _admit(self, sends: WaitingSends, room: int) -> None:
         while (pending := sends.first) and self._sender.send(pending, room):

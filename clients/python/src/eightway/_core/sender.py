@@ -3,15 +3,27 @@
 import heapq
 from collections import OrderedDict
 from collections.abc import Callable, Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from . import peer_frames
+from .batch_writer import BatchWriter
 from .flow import FlowLimits
 from .relay_frames import Reach, Stuck
-from .send_window import MESSAGES, Batch, SendWindow
+from .send_window import MESSAGES, SIGNALS, Batch, SendWindow
+from .signal_replay import OutgoingSignals
 from .wire import Life
 
 REMEMBERED = 4096
+MAX_HELD_SIGNALS = 65_536
+
+
+@dataclass
+class History:
+    """What is kept about a recipient when it leaves, in case it returns."""
+
+    # How many messages this life had sent when it first learned of the member.
+    sent_before: int
+    signals: OutgoingSignals = field(default_factory=OutgoingSignals)
 
 
 @dataclass
@@ -20,9 +32,11 @@ class Track:
     reach: Reach
     floor: int
     first: bool
-    # How many messages this life had sent when it first learned of the member.
-    sent_before: int
+    history: History
+    # Whether it has the feature `resume`.
+    resumes: bool
     acked: int = 0
+    stuck_since: float | None = None
 
     def carries(self, topic: str) -> bool:
         return self.reach is None or topic in self.reach
@@ -52,32 +66,44 @@ class QueuedSend:
         return self.choose() if self.choose else self.lives
 
 
+@dataclass(eq=False)
+class Flush:
+    """The app waits for the batches up to `last`, and for the signals that are held."""
+
+    last: int
+
+
 class Sender:
     def __init__(self, slot: int, write: Callable[[bytes], None], flow: FlowLimits) -> None:
         self.window = SendWindow(flow)
+        self.writer = BatchWriter(slot, self.window)
         self.tracks: dict[Life, Track] = {}
+        self.flushes: set[Flush] = set()
         self.online = False
         self._slot, self._write = slot, write
-        # Each with its `sent_before`.
-        self._departed: OrderedDict[Life, int] = OrderedDict()
+        self._departed: OrderedDict[Life, History] = OrderedDict()
         self._refused: set[Life] = set()
         self._by_ref: dict[int, Track] = {}
         self._free_refs: list[int] = []
         # By ref.
         self._stuck: dict[int, Life] = {}
+        # The recipients with signals that wait to be sent again.
+        self._resuming: dict[Life, Track] = {}
         # The refs that a message for everyone lists while anyone is refused. None when out of date.
         self._unrefused: frozenset[int] | None = None
-        self._flush_to = self._flushed = self._sent = 0
+        self._sent = 0
 
-    def track(self, life: Life, reach: Reach) -> None:
+    def track(self, life: Life, reach: Reach, resumes: bool) -> None:
         ref = heapq.heappop(self._free_refs) if self._free_refs else len(self.tracks)
-        first, sent_before = life not in self._departed, self._departed.pop(life, self._sent)
-        track = Track(ref, reach, self.window.seal(), first, sent_before)
+        history = self._departed.pop(life, None)
+        track = Track(ref, reach, 0, history is None, history or History(self._sent), resumes)
         self.tracks[life] = self._by_ref[ref] = track
         self._unrefused = None
-        self._write_track(life)
+        # Their audiences were chosen without it, and may name its ref.
+        self.writer.unreliable.shed_all()
+        self._set_floor(life)
 
-    def untrack(self, life: Life, acked: int = 0) -> int:
+    def untrack(self, life: Life, acked: int = 0, keeps_signals: bool = False) -> int:
         """Returns how many messages are undelivered."""
         self._refused.discard(life)
         track = self.tracks.pop(life, None)
@@ -86,13 +112,17 @@ class Sender:
         del self._by_ref[track.ref]
         heapq.heappush(self._free_refs, track.ref)
         self._stuck.pop(track.ref, None)
+        self._resuming.pop(life, None)
         self._unrefused = None
-        self._departed[life] = track.sent_before
+        self._departed[life] = track.history
         if len(self._departed) > REMEMBERED:
             self._departed.popitem(last=False)
         if self.online:
             self._write(peer_frames.untrack(self._slot, track.ref))
         track.acked = max(track.acked, acked)
+        self._take_back_signals(track)
+        if not keeps_signals:
+            track.history.signals.lose()
         return self._owed(track)
 
     def reject(self, life: Life) -> int:
@@ -107,64 +137,135 @@ class Sender:
         return self._owed(self.tracks[life])
 
     def sent_since_tracking(self, life: Life) -> int:
-        return self._sent - self.tracks[life].sent_before if life in self.tracks else 0
+        return self._sent - self.tracks[life].history.sent_before if life in self.tracks else 0
 
-    def handle_stuck(self, frame: Stuck) -> None:
+    def handle_stuck(self, frame: Stuck, now: float) -> None:
         if track := self.tracks.get(frame.life):
             track.acked = max(track.acked, frame.acked)
+            track.stuck_since = now if frame.stuck else None
             if frame.stuck:
                 self._stuck[track.ref] = frame.life
             else:
                 self._stuck.pop(track.ref, None)
 
+    def release(self, number: int) -> None:
+        ref = self.window.release(number)
+        if ref is not None and (track := self._by_ref.get(ref)):
+            track.acked = max(track.acked, number)
+
     def resume(self) -> None:
-        self.online, self._flushed = True, 0
-        self.window.rewind()
+        self.online = True
+        self.writer.rewind()
         self._stuck.clear()
-        for life in self.tracks:
+        for life, track in self.tracks.items():
+            track.stuck_since = None
             self._write_track(life)
 
-    def send_unreliable(self, pending: QueuedSend) -> None:
-        batch = Batch.of(pending.kind, pending.topic, self._refs(pending), pending.data)
-        if batch.refs is None or batch.refs:
-            self._write(peer_frames.send(self._slot, 0, batch.refs, batch.body))
+    def suspend(self) -> None:
+        self.online = False
+        self.writer.unreliable.shed_all()
+
+    def send_unreliable(self, pending: QueuedSend, now: float) -> None:
+        refs, queue = self._refs(pending), self.writer.unreliable
+        if not self.online:
+            queue.on_shed(1)
+        elif refs is None or refs:
+            queue.append(Batch.of(MESSAGES, pending.topic, refs, pending.data), now)
 
     def send(self, pending: QueuedSend, room: int) -> bool:
-        refs = self._refs(pending)
-        # A signal to one that has left still takes a number, so that it sees a gap if it returns.
-        nobody = pending.kind == MESSAGES and not (self.tracks if refs is None else refs)
-        pending.admitted = nobody or self.window.add(
-            pending.kind, pending.topic, refs, pending.data, room
-        )
-        self._sent += pending.admitted and pending.kind == MESSAGES
+        add = self._add_signal if pending.kind == SIGNALS else self._add_message
+        pending.admitted = add(pending, room)
         return pending.admitted
 
-    def flush(self) -> int:
-        self._flush_to = self.window.seal()
-        return self._flush_to
+    def resume_signals(self) -> None:
+        """Puts held signals in the window, for the recipients that are moving again."""
+        window = self.window
+        for life, track in [(life, t) for life, t in self._resuming.items() if self._moves(t)]:
+            signals, refs = track.history.signals, frozenset([track.ref])
+            while signals.is_pending:
+                if not window.add(SIGNALS, "", refs, signals.next, window.flow.window):
+                    return
+                signals.advance()
+                # A flush covers the signals that came before it, wherever they end up.
+                for flush in self.flushes:
+                    flush.last = self.writer.flush_to = window.latest
+            del self._resuming[life]
 
-    def give_up(self, waiting: Iterable[QueuedSend]) -> list[tuple[Life, int]]:
-        """Sets new floors for the stuck members that hold up others, and says what each lost."""
-        oldest = next(iter(self.window), None)
-        if not (self.online and self._stuck and oldest and self._others_wait(waiting)):
+    def lose_signals(self, life: Life) -> None:
+        self.tracks[life].history.signals.lose()
+
+    def extend(self, flush: Flush) -> None:
+        """Makes it cover all that is in the window."""
+        flush.last = self.writer.flush_to = self.window.seal()
+
+    def is_flushed(self, flush: Flush) -> bool:
+        holds_signals = (track.history.signals.held for track in self._resuming.values())
+        return self.window.confirmed >= flush.last and not any(holds_signals)
+
+    def blockers(self, waiting: Iterable[QueuedSend]) -> list[Life]:
+        """The stuck members that hold up others."""
+        oldest = next(iter(self.window), None) if self.online and self._stuck else None
+        if not (oldest and self._others_wait(waiting)):
             return []
-        losses = []
-        for life in self._stuck.values():
-            track = self.tracks[life]
-            if track.is_owed(oldest):
-                losses.append((life, self._owed(track)))
-                track.floor, track.first = self.window.seal(), False
-                self._write_track(life)
-        return losses
+        return [life for life in self._stuck.values() if self.tracks[life].is_owed(oldest)]
 
-    def write_batches(self) -> None:
-        if not self.online:
-            return
-        for batch in self.window.take_writable():
-            self._write(peer_frames.send(self._slot, batch.number, batch.refs, batch.body))
-        if max(self._flushed, self.window.confirmed) < min(self._flush_to, self.window.written):
-            self._flushed = self.window.written
-            self._write(peer_frames.flush(self._slot))
+    def overdue(self, since: float) -> list[Life]:
+        """The members that have been stuck since then, and that a flush waits for."""
+        if not (self.online and self._stuck and self.flushes):
+            return []
+        last = max(flush.last for flush in self.flushes)
+
+        def is_overdue(track: Track) -> bool:
+            if track.stuck_since is None or track.stuck_since > since:
+                return False
+            owed = any(batch.number <= last for batch in self._owed_batches(track))
+            return owed or bool(track.history.signals.held)
+
+        return [life for life in self._stuck.values() if is_overdue(self.tracks[life])]
+
+    def overfull(self) -> list[Life]:
+        """The members for which too many signals are held."""
+        tracks = self._resuming.items()
+        return [life for life, t in tracks if len(t.history.signals.held) >= MAX_HELD_SIGNALS]
+
+    def give_up(self, life: Life) -> int:
+        """Sets a new floor, and returns how many messages are undelivered."""
+        track = self.tracks[life]
+        count, track.first = self._owed(track), False
+        self._take_back_signals(track)
+        self._set_floor(life)
+        return count
+
+    def _add_message(self, pending: QueuedSend, room: int) -> bool:
+        refs, topic, data = self._refs(pending), pending.topic, pending.data
+        if self.tracks if refs is None else refs:
+            if not self.window.takes(len(data), room):
+                return False
+            if len(data) > self.window.flow.batch and (able := self._addressed(refs, topic, True)):
+                others = self._addressed(refs, topic, False)
+                self.window.add_in_pieces(topic, able if others else refs, others, data)
+            elif not self.window.add(MESSAGES, topic, refs, data, room):
+                return False
+        self._sent += 1
+        return True
+
+    def _add_signal(self, pending: QueuedSend, room: int) -> bool:
+        [life] = pending.lives or frozenset[Life]()
+        track = self.tracks.get(life)
+        if track and track.history.signals.is_pending:
+            track.history.signals.held.append(pending.data)
+            return True
+        # A signal to one that has left still takes a number, so that it sees a gap if it returns.
+        refs = frozenset([track.ref] if track else [])
+        if not self.window.add(SIGNALS, "", refs, pending.data, room):
+            return False
+        if history := track.history if track else self._departed.get(life):
+            history.signals.count()
+        return True
+
+    def _addressed(self, refs: frozenset[int] | None, topic: str, resumes: bool) -> frozenset[int]:
+        tracks = self.tracks.values() if refs is None else map(self._by_ref.__getitem__, refs)
+        return frozenset(t.ref for t in tracks if t.resumes == resumes and t.carries(topic))
 
     def _refs(self, pending: QueuedSend) -> frozenset[int] | None:
         """None stands for everyone who is tracked."""
@@ -185,15 +286,35 @@ class Sender:
                 yield self._by_ref[ref]
 
     def _others_wait(self, waiting: Iterable[QueuedSend]) -> bool:
+        if any(map(self._moves, self._resuming.values())):
+            return True
         for pending in waiting:
             if any(track.carries(pending.topic) for track in self._unstuck(self._refs(pending))):
                 return True
         held = self.window.past_allowance()
         return any(track.is_owed(batch) for batch in held for track in self._unstuck(batch.refs))
 
+    def _moves(self, track: Track) -> bool:
+        return track.ref not in self._stuck
+
+    def _owed_batches(self, track: Track) -> Iterator[Batch]:
+        return filter(track.is_owed, self.window.addressed_to(track.ref))
+
     def _owed(self, track: Track) -> int:
-        batches = self.window.addressed_to(track.ref)
-        return sum(b.count for b in batches if b.kind == MESSAGES and track.is_owed(b))
+        return sum(batch.count for batch in self._owed_batches(track) if batch.kind != SIGNALS)
+
+    def _take_back_signals(self, track: Track) -> None:
+        if track.resumes:
+            batches = (batch for batch in self._owed_batches(track) if batch.kind == SIGNALS)
+            track.history.signals.take_back([s for batch in batches for s in batch.messages()])
+
+    def _set_floor(self, life: Life) -> None:
+        track = self.tracks[life]
+        track.floor = self.window.seal()
+        self._write_track(life)
+        track.history.signals.floor_changed()
+        if track.history.signals.is_pending:
+            self._resuming[life] = track
 
     def _write_track(self, life: Life) -> None:
         if self.online:

@@ -8,17 +8,21 @@ from .errors import EightwayError, malformed
 from .flow import FLOW, FlowLimits
 from .inbox import EVENT_COST, LIMIT, Inbox
 from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
-from .receiver import Receiver
+from .pieces import Piece
+from .receiver import Receiver, ReceiveState
 from .roster import MAX_MEMBERS, Roster, RosterEntry
 from .send_queue import SendQueue
-from .send_window import MESSAGES, SIGNALS
+from .send_window import MESSAGES, PIECES, SIGNALS
 from .sender import Sender
 from .signals import Signal
-from .transfers import Outgoing, Transfers
+from .stalls import StallWatch
+from .transfers import Outgoing, Transfer, Transfers, Wait
 from .wire import MAX_MESSAGE, TRANSFERS, Generation, Life, Reader
 
 # With this many provoked answers waiting, a peer that provokes another is refused.
 MAX_PROVOKED = 65_536
+GIVEN_UP = EightwayError("undelivered", "A stuck peer was given up.")
+PART_LOST = EightwayError("undelivered", "Part was lost.")
 
 
 def _messages(reader: Reader) -> Iterator[bytes]:
@@ -29,8 +33,22 @@ def _messages(reader: Reader) -> Iterator[bytes]:
             return
 
 
+def _assembled(reader: Reader, state: ReceiveState) -> Iterator[bytes]:
+    """The messages that a batch of pieces completes."""
+    for message in _messages(reader):
+        try:
+            piece = Piece.read(Reader(message), MAX_MESSAGE)
+        except EightwayError:
+            continue
+        if whole := state.message.add(piece):
+            yield whole
+
+
 class SessionCore:
-    """Inputs are `handle`, `tick` and the app's calls; `poll` gives the frames to write."""
+    """Inputs are `handle`, `tick` and the app's calls.
+
+    `poll` gives the frames that never wait, and `sender.writer` the batches.
+    """
 
     def __init__(
         self, slot: int, life: int, path: JoinPath, generation: Generation, flow: FlowLimits = FLOW
@@ -53,6 +71,7 @@ class SessionCore:
         self.sender = Sender(slot, self._frames.append, flow)
         self.send_queue = SendQueue(self.sender)
         self.transfers = Transfers(self.send_queue, flow)
+        self.stalls = StallWatch(self._waits_for)
         self._has_events = path.session not in (ADVERTISING, BROWSING)
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
@@ -74,7 +93,8 @@ class SessionCore:
         self._push(iter([event]), cost)
 
     def join(self) -> None:
-        self.sender.online = self._retrying = False
+        self.sender.suspend()
+        self._retrying = False
         self.receiver.unbind_all()
         self._listing = []
         _, session, mesh = self.path
@@ -87,13 +107,17 @@ class SessionCore:
     def disconnect(self, error: EightwayError, now: float) -> None:
         self._frames.clear()
         self.receiver.unbind_all()
-        self.sender.online = self._retrying = False
+        self.sender.suspend()
+        self._retrying = False
         if self.mesh is not None and not self._disconnected:
             self._disconnected, self.offline_since = True, now
             self.emit(events.Disconnected(error))
 
     def leave(self) -> None:
-        """The last frames of this slot."""
+        """The last frames of this slot. Its batches cannot wait for echoes."""
+        self._advance()
+        if self.sender.online:
+            self._frames += iter(self.sender.writer.next_batch, b"")
         self._frames += self.receiver.take_acks(self.inbox.queued)
         self._frames.append(peer_frames.leave(self.slot))
         self.receiver.unbind_all()
@@ -101,7 +125,8 @@ class SessionCore:
     def end(self, error: EightwayError) -> None:
         if self.error:
             return
-        self.error, self.sender.online = error, False
+        self.error = error
+        self.sender.suspend()
         for life, member in self.roster.members.items():
             self.transfers.depart(life, error)
             self._undelivered(member, self.sender.untrack(life))
@@ -111,18 +136,22 @@ class SessionCore:
             return
         match frame:
             case frames.Deliver() if frame.lane in self.receiver.lanes:
-                self._deliver(frame)
+                self._deliver(frame.lane, frame.number, frame.batch, now)
+            case frames.Slice() if frame.lane in self.receiver.lanes:
+                if batch := self.receiver.join_slices(frame):
+                    self._deliver(frame.lane, frame.number, batch, now)
             case frames.Hurry() if frame.lane in self.receiver.lanes:
                 self.receiver.hurry(self.receiver.lanes[frame.lane])
             case frames.Open():
                 self.receiver.unbind(frame.lane)
-                member = self.roster.members.get(frame.life) if frame.slot == self.slot else None
-                if member and self.receiver.open(frame, self.inbox.queued):
-                    self._gap(member)
+                if frame.slot == self.slot and frame.life in self.roster.members:
+                    self._open(frame, self.roster.members[frame.life])
             case frames.Confirm():
                 self.sender.window.confirm(frame.number)
+            case frames.Release():
+                self.sender.release(frame.number)
             case frames.Stuck():
-                self.sender.handle_stuck(frame)
+                self.sender.handle_stuck(frame, now)
             case frames.Allow():
                 self.sender.window.allowance = frame.cost
             case frames.Record() if self._listing is not None:
@@ -154,6 +183,10 @@ class SessionCore:
         if self.sender.online and now >= self._missing_until:
             for life in list(self.roster.missing):
                 self._remove(life, "timeout")
+        for life in self.sender.overdue(now - self.terms.grace):
+            self._give_up(life)
+            self._drop_signals(life)
+        self.stalls.tick(now)
         self.merge()
 
     def merge(self) -> None:
@@ -168,17 +201,9 @@ class SessionCore:
             raise EightwayError("unsupported", f"The client of {who} takes no streams or files.")
         return self.transfers.open(life, name, size)
 
-    def write_batches(self) -> None:
-        self.send_queue.admit()
-        for life, count in self.sender.give_up(self.send_queue):
-            self._undelivered(self.roster.members[life], count)
-            self.transfers.fail(life, EightwayError("undelivered", "A stuck peer was given up."))
-        self.send_queue.admit()
-        self.sender.write_batches()
-
     def poll(self) -> bytes:
         if not self.error:
-            self.write_batches()
+            self._advance()
             # Two peers that are leaving and no longer read must not wait for each other.
             ahead = LIMIT if self.leaving else self.flow.acknowledged_ahead
             self._frames += self.receiver.take_acks(self.inbox.read + ahead)
@@ -189,6 +214,36 @@ class SessionCore:
         data = b"".join(self._frames)
         self._frames.clear()
         return data
+
+    def _advance(self) -> None:
+        """Moves what waits into the window, past any stuck member that is in the way."""
+        self.send_queue.admit()
+        for life in self.sender.overfull():
+            self._drop_signals(life)
+        if blockers := self.sender.blockers(self.send_queue):
+            for life in blockers:
+                self._give_up(life)
+            self.send_queue.admit()
+
+    def _give_up(self, life: Life) -> None:
+        member = self.roster.members[life]
+        self._undelivered(member, self.sender.give_up(life))
+        if not member.resumes:
+            self.transfers.fail(life, GIVEN_UP)
+
+    def _drop_signals(self, life: Life) -> None:
+        # The member ends its side when it finds them missing, so the aborts are dropped too.
+        self.transfers.fail(life, GIVEN_UP)
+        self.send_queue.admit()
+        self.sender.lose_signals(life)
+
+    def _waits_for(self, file: Transfer) -> Wait | None:
+        if file.error or file.is_complete:
+            return None
+        if not self.sender.online:
+            return "relay"
+        is_away = self.roster.members[file.life].snapshot.is_away
+        return "peer" if is_away else self.transfers.obstacle(file)
 
     def _push(self, items: Iterator[events.Event], cost: int) -> None:
         if not self._has_events or self._discarding:
@@ -229,18 +284,22 @@ class SessionCore:
         # First, so that the app never sees a mesh with one too many.
         self.roster.make_room_for(record, self.own_path, self.terms.mesh_size)
         member, track = self.roster.update(record), self.sender.tracks.get(record.life)
+        if track:
+            track.resumes = member.resumes
         if member.refused or (track and track.reach == record.reach):
             return
-        self._undelivered(member, self.sender.untrack(record.life))
-        if track:
+        # Signals have no topic.
+        goes_on = member.resumes and (record.reach is None or "" in record.reach)
+        self._undelivered(member, self.sender.untrack(record.life, keeps_signals=goes_on))
+        if track and not goes_on:
             self.transfers.fail(record.life, EightwayError("undelivered", "A bridge changed."))
         if record.reach is None or record.reach:
-            self.sender.track(record.life, record.reach)
+            self.sender.track(record.life, record.reach, member.resumes)
 
     def _remove(self, life: Life, reason: str, acked: int = 0) -> None:
         self._report_left(self.roster.members[life], reason, acked)
         self.roster.remove(life)
-        self.receiver.depart(life)
+        self.receiver.depart(life, may_return=reason != "left")
 
     def _report_left(
         self, member: RosterEntry, reason: str, acked: int = 0, discarded: int = 0
@@ -269,16 +328,23 @@ class SessionCore:
             self.missed = True
             self.emit(events.Undelivered(member.snapshot, count))
 
+    def _open(self, frame: frames.Open, member: RosterEntry) -> None:
+        if self.receiver.open(frame, self.inbox.queued):
+            self._gap(member)
+        if frame.first and self.receiver.lanes[frame.lane].signals.restarts(frame.floor):
+            self.transfers.fail(frame.life, PART_LOST)
+
     def _gap(self, member: RosterEntry) -> None:
         if not member.refused:
             self.emit(events.Gap(member.snapshot))
-            self.transfers.fail(member.record.life, EightwayError("undelivered", "Part was lost."))
+            if not member.resumes:
+                self.transfers.fail(member.record.life, PART_LOST)
 
-    def _deliver(self, frame: frames.Deliver) -> None:
-        state = self.receiver.lanes[frame.lane]
-        member, reader = self.roster.members[state.life], Reader(frame.batch)
-        if frame.number:
-            if not self.receiver.advance(state, frame.number, self.inbox.queued):
+    def _deliver(self, lane: int, number: int, batch: bytes, now: float) -> None:
+        state = self.receiver.lanes[lane]
+        member, reader = self.roster.members[state.life], Reader(batch)
+        if number:
+            if not self.receiver.advance(state, number, self.inbox.queued):
                 return
         elif self.inbox.size > self.flow.unread:
             return
@@ -289,13 +355,19 @@ class SessionCore:
         if kind == MESSAGES and not member.refused:
             snapshot = member.snapshot
             messages = (events.Message(snapshot, topic, data) for data in _messages(reader))
-            self._push(messages, len(frame.batch))
-        elif kind == SIGNALS and frame.number:
+            self._push(messages, len(batch))
+        elif kind == PIECES and number and not member.refused:
+            for data in _assembled(reader, state):
+                self.emit(events.Message(member.snapshot, topic, data), len(data))
+        elif kind == SIGNALS and number:
             for signal in map(signals.decode, _messages(reader)):
-                if signal and not member.refused and not self.error:
-                    self._signal(member, signal)
+                if signal and signal.kind == signals.RESUME:
+                    if not state.signals.resume(signal.position):
+                        self.transfers.fail(state.life, PART_LOST)
+                elif state.signals.take() and signal and not member.refused and not self.error:
+                    self._signal(member, signal, now)
 
-    def _signal(self, member: RosterEntry, signal: Signal) -> None:
+    def _signal(self, member: RosterEntry, signal: Signal, now: float) -> None:
         life, provoked = member.record.life, self.send_queue.provoked
         if signal.kind == signals.REFUSE:
             # It has acknowledged everything, and thrown it all away.
@@ -303,7 +375,7 @@ class SessionCore:
             self.roster.refused_by(member)
         elif not self._has_events:
             self.on_invitation_signal(life, signal)
-        elif opened := self.transfers.handle(life, member.snapshot, signal):
+        elif opened := self.transfers.handle(life, member.snapshot, signal, now):
             self.emit(opened, opened.limit + len(opened.name))
         # Signals are never dropped, so this is what bounds those that a peer can cause.
         if MAX_PROVOKED <= provoked < self.send_queue.provoked:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from .errors import EightwayError
 from .wire import Reader, blob, text, u64, uint
 
-INVITE, DECLINE, REFUSE, OPEN, DATA, END, ABORT, CREDIT, DONE, REJECT = range(1, 11)
+INVITE, DECLINE, REFUSE, OPEN, DATA, END, ABORT, CREDIT, DONE, REJECT, RESUME = range(1, 12)
 MAX_NAME = MAX_CONTEXT = 16_384
 MAX_TIMEOUT = 86_400
 
@@ -25,6 +25,7 @@ class Signal:
     limit: int = 0
     reason: str = ""
     message: str = ""
+    position: int = 0
 
     @property
     def error(self) -> EightwayError:
@@ -42,6 +43,8 @@ def _clipped(value: str, limit: int) -> bytes:
 def encode(s: Signal) -> bytes:
     if s.kind == REFUSE:
         return bytes([REFUSE])
+    if s.kind == RESUME:
+        return bytes([RESUME]) + uint(s.position)
     fields = b""
     if s.kind == INVITE:
         fields = u64(s.life) + uint(round(s.timeout * 1000)) + blob(s.data)
@@ -63,7 +66,9 @@ def decode(message: bytes) -> Signal | None:
     r = Reader(message)
     try:
         s = Signal(r.byte())
-        if s.kind != REFUSE:
+        if s.kind == RESUME:
+            s.position = r.uint()
+        elif s.kind != REFUSE:
             s.id = r.uint()
         if s.kind == INVITE:
             s.life, s.timeout = r.u64(), r.uint(MAX_TIMEOUT * 1000) / 1000

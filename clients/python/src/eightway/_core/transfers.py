@@ -4,8 +4,10 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Literal
 
 from . import signals
+from .congestion_window import CongestionWindow
 from .errors import EightwayError, malformed
 from .events import Event, Member
 from .flow import FlowLimits
@@ -15,73 +17,86 @@ from .wire import Life
 
 FIRST_LIMIT = 65_536
 READ_AHEAD = 4 << 20
-IN_FLIGHT = 256 << 10
 PIECE = 64_000
 MAX_OPEN = 1024
 
+# What a file that has stopped is waiting for.
+Wait = Literal["relay", "peer", "turn", "acceptance", "receiver", "network"]
+
 
 @dataclass(eq=False)
-class Outgoing:
+class Transfer:
     life: Life
     id: int
     name: str
     size: int | None
     limit: int
-    sent: int = 0
     received: int = 0
-    accepted: bool = False
-    done: bool = False
     error: EightwayError | None = None
+    wait: Wait | None = None
+    # How often it has been found not to have moved.
+    idle_checks: int = 0
     # Wakes this transfer's task alone, since thousands of others may be waiting.
     on_change: Callable[[], None] = field(default=lambda: None)
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether this end needs nothing more from the other."""
+        raise NotImplementedError
+
+    def moved(self) -> None:
+        self.wait, self.idle_checks = None, 0
+
 
 @dataclass(eq=False)
-class Incoming(Event):
-    life: Life
-    id: int
+class Outgoing(Transfer):
+    sent: int = 0
+    accepted: bool = False
+    done: bool = False
+    # Orders the writers that wait for room: the one that wrote longest ago goes first.
+    turn: int = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return self.done
+
+
+@dataclass(eq=False, kw_only=True)
+class Incoming(Transfer, Event):
     sender: Member
-    name: str
-    size: int | None
-    limit: int
-    received: int = 0
     buffer: bytearray = field(default_factory=bytearray)
     # Set by `end`, and empty for a stream.
     digest: bytes | None = None
-    error: EightwayError | None = None
-    on_change: Callable[[], None] = field(default=lambda: None)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.digest is not None
 
 
 @dataclass
 class PeerTransfers:
     """The streams and files between this life and one other."""
 
+    congestion: CongestionWindow
     # Those whose `open` has been sent, and how many of them are files.
     outgoing: dict[int, Outgoing] = field(default_factory=dict)
     offered_files: int = 0
     unoffered: OrderedDict[int, Outgoing] = field(default_factory=OrderedDict)
-    in_flight: int = 0
-    # Writers that have credit, and wait for `in_flight` to fall.
+    # Writers that have credit, and wait for room in the congestion window.
     blocked: dict[Outgoing, None] = field(default_factory=dict)
     incoming: dict[int, Incoming] = field(default_factory=dict)
     # The files that the app reads: those that have credit, and those that wait for it.
     accepted: set[int] = field(default_factory=set)
     unaccepted: OrderedDict[int, Incoming] = field(default_factory=OrderedDict)
 
-    def settle(self, count: int) -> None:
-        """That many bytes are no longer in flight."""
-        self.in_flight -= count
-        if count and self.in_flight < IN_FLIGHT:
-            for out in self.blocked:
-                out.on_change()
-            self.blocked.clear()
-
 
 class Transfers:
     def __init__(self, send_queue: SendQueue, flow: FlowLimits) -> None:
         self._flow, self._piece = flow, min(PIECE, flow.window // 4)
         self._send_queue, self._send = send_queue, send_queue.signal
-        self._ids = count(1)
+        self._ids, self._turns = count(1), count(1)
+        # Those with bytes on their way to them.
+        self._busy: set[Life] = set()
         self._peers: dict[Life, PeerTransfers] = {}
 
     def open(self, life: Life, name: str, size: int | None) -> Outgoing:
@@ -95,17 +110,34 @@ class Transfers:
             self._offer(peer, out)
         return out
 
-    def room(self, out: Outgoing) -> int:
+    def room(self, out: Outgoing, now: float) -> int:
         """How much an open transfer may write now. After a 0, wait for `on_change`."""
-        peer, allowed = self._peers[out.life], min(self._piece, out.limit - out.sent)
-        if allowed and peer.in_flight >= IN_FLIGHT:
+        peer, flow = self._peers[out.life], self._flow
+        # No peer gets all the room, so one that stops leaves some for the others.
+        sharers = len(self._busy) + (out.life not in self._busy)
+        peer.congestion.age(now)
+        peer.congestion.share(sharers, max(flow.batch // 4, flow.bulk // (sharers + 1)))
+        allowed = min(self._piece, peer.congestion.piece, out.limit - out.sent)
+        if allowed and not peer.congestion.has_room:
             peer.blocked[out] = None
             return 0
         return allowed
 
-    def wrote(self, out: Outgoing, count: int) -> None:
-        out.sent += count
-        self._peers[out.life].in_flight += count
+    def wrote(self, out: Outgoing, count: int, now: float) -> None:
+        out.sent, out.turn = out.sent + count, next(self._turns)
+        self._peers[out.life].congestion.send(count, now)
+        self._busy.add(out.life)
+
+    def obstacle(self, file: Transfer) -> Wait | None:
+        """What it waits for while both ends are connected. None if that is its own app."""
+        peer = self._peers[file.life]
+        if not isinstance(file, Outgoing):
+            if file.id in peer.unaccepted:
+                return "turn"
+            return "network" if file.received < file.limit else None
+        if not file.accepted:
+            return "turn" if file.id in peer.unoffered else "acceptance"
+        return "receiver" if file.received in (file.limit, file.size) else "network"
 
     def end(self, out: Outgoing, digest: bytes) -> None:
         self._send(out.life, Signal(signals.END, out.id, data=digest))
@@ -159,7 +191,7 @@ class Transfers:
         self.fail(life, error)
         self._peers.pop(life, None)
 
-    def handle(self, life: Life, sender: Member, signal: Signal) -> Incoming | None:
+    def handle(self, life: Life, sender: Member, signal: Signal, now: float) -> Incoming | None:
         """Returns the transfer that the signal opens, if it does."""
         peer = self._peer(life)
         if signal.kind == signals.OPEN:
@@ -169,12 +201,14 @@ class Transfers:
                 self._from_writer(peer, into, signal)
                 into.on_change()
         elif out := peer.outgoing.get(signal.id):
-            self._from_reader(peer, out, signal)
+            self._from_reader(peer, out, signal, now)
         return None
 
     def _peer(self, life: Life) -> PeerTransfers:
         if life not in self._peers:
-            self._peers[life] = PeerTransfers()
+            self._peers[life] = PeerTransfers(
+                CongestionWindow(self._flow.slice, self._flow.in_flight)
+            )
         return self._peers[life]
 
     def _offer(self, peer: PeerTransfers, out: Outgoing) -> None:
@@ -188,11 +222,21 @@ class Transfers:
         out.on_change()
         del peer.outgoing[out.id]
         peer.blocked.pop(out, None)
-        peer.settle(out.sent - out.received)
+        peer.congestion.forget(out.sent - out.received)
+        self._settle(out.life, peer)
         if out.size is not None:
             peer.offered_files -= 1
             if peer.unoffered:
                 self._offer(peer, peer.unoffered.popitem(last=False)[1])
+
+    def _settle(self, life: Life, peer: PeerTransfers) -> None:
+        """For when fewer bytes are on their way."""
+        if not peer.congestion.in_flight:
+            self._busy.discard(life)
+        if peer.congestion.has_room:
+            for out in sorted(peer.blocked, key=lambda out: out.turn):
+                out.on_change()
+            peer.blocked.clear()
 
     def _opened(self, life: Life, sender: Member, signal: Signal) -> Incoming | None:
         table = self._peers[life].incoming
@@ -203,7 +247,7 @@ class Transfers:
             self._send(life, signals.failure(signals.REJECT, signal.id, busy), provoked=True)
             return None
         limit = FIRST_LIMIT if signal.size is None else 0
-        table[signal.id] = Incoming(life, signal.id, sender, signal.name, signal.size, limit)
+        table[signal.id] = Incoming(life, signal.id, signal.name, signal.size, limit, sender=sender)
         return table[signal.id]
 
     def _from_writer(self, peer: PeerTransfers, into: Incoming, signal: Signal) -> None:
@@ -215,6 +259,7 @@ class Transfers:
             return
         elif signal.kind == signals.END:
             into.digest = signal.data
+            into.moved()
             # An empty file can end with no credit, and then needs no turn.
             peer.unaccepted.pop(into.id, None)
             if into.size is None:
@@ -228,23 +273,32 @@ class Transfers:
         elif signal.data:
             into.received += len(signal.data)
             into.buffer += signal.data
+            into.moved()
             self._credit(into)
 
-    def _from_reader(self, peer: PeerTransfers, out: Outgoing, signal: Signal) -> None:
+    def _from_reader(self, peer: PeerTransfers, out: Outgoing, signal: Signal, now: float) -> None:
         if signal.kind == signals.CREDIT:
+            arrived = max(0, min(out.sent, signal.received) - out.received)
+            if arrived or not out.accepted:
+                out.moved()
             out.accepted, out.limit = True, max(out.limit, signal.limit)
-            before, out.received = out.received, min(out.sent, max(out.received, signal.received))
-            peer.settle(out.received - before)
+            if arrived:
+                out.received += arrived
+                peer.congestion.arrive(arrived, now)
+                self._settle(out.life, peer)
             out.on_change()
         elif signal.kind == signals.REJECT:
             self._finish(out, signal.error)
         elif signal.kind == signals.DONE and out.sent == out.size:
+            out.moved()
             self._finish(out, None)
 
     def _accept_next(self, peer: PeerTransfers) -> None:
         if peer.unaccepted and len(peer.accepted) < self._flow.accepted_files:
             id, into = peer.unaccepted.popitem(last=False)
             peer.accepted.add(id)
+            into.moved()
+            into.on_change()
             self._raise_limit(into)
 
     def _raise_limit(self, into: Incoming) -> None:

@@ -18,6 +18,10 @@ MAX_FIELDS, MAX_FIELD_VALUE = 32, 256
 
 # The feature of a client that answers the stream and file signals.
 TRANSFERS = 1
+# Of a client that puts pieces together, and goes on with its transfers after a gap.
+RESUME = 8
+# Of a client or a relay that echoes marks, and takes slices and releases.
+PACING = 16
 GENERATION_TAG = 64
 
 

@@ -1,0 +1,40 @@
+"""Chooses a life's next batch for the connection."""
+
+from . import peer_frames
+from .fresh_queue import FreshQueue
+from .send_window import SendWindow
+
+
+class BatchWriter:
+    """Reliable and unreliable batches take turns. `flush` follows those that the app waits for."""
+
+    def __init__(self, slot: int, window: SendWindow) -> None:
+        self.unreliable = FreshQueue(window.flow.congestion)
+        self.flush_to = 0
+        self._slot, self._window = slot, window
+        self._flushed = 0
+        self._was_reliable = False
+
+    def rewind(self) -> None:
+        self._flushed = 0
+        self._window.rewind()
+
+    def next_batch(self, is_congested: bool = False) -> bytes:
+        """A `send` frame, or nothing. Unreliable ones wait while the connection is congested."""
+        has_unreliable = bool(self.unreliable) and not is_congested
+        batch = None if has_unreliable and self._was_reliable else self._window.take_writable()
+        if batch is None and not has_unreliable:
+            return b""
+        self._was_reliable = batch is not None
+        batch = batch or self.unreliable.pop()
+        return peer_frames.send(self._slot, batch.number, batch.refs, batch.body)
+
+    def flush_frame(self) -> bytes:
+        """Nothing until those batches are written, or as many of them as the relay allows."""
+        window = self._window
+        if max(self._flushed, window.confirmed) >= min(self.flush_to, window.written):
+            return b""
+        if window.written < self.flush_to and window.has_writable:
+            return b""
+        self._flushed = window.written
+        return peer_frames.flush(self._slot)

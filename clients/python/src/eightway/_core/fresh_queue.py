@@ -1,0 +1,40 @@
+"""Unreliable batches that wait for room. They wait only briefly: one that is late is shed."""
+
+from collections import deque
+from collections.abc import Callable
+
+from .send_window import Batch
+
+
+class FreshQueue:
+    def __init__(self, limit: int) -> None:
+        # Called with the number of those that are not sent.
+        self.on_shed: Callable[[int], None] = lambda count: None
+        self._entries: deque[tuple[Batch, float]] = deque()
+        self._limit, self._cost = limit, 0
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def append(self, batch: Batch, now: float) -> None:
+        if self._cost >= self._limit:
+            self.on_shed(1)
+        else:
+            self._entries.append((batch, now))
+            self._cost += batch.cost
+
+    def pop(self) -> Batch:
+        batch, _ = self._entries.popleft()
+        self._cost -= batch.cost
+        return batch
+
+    def shed_late(self, now: float, round_trip: float) -> None:
+        # Room comes back once a round trip.
+        while self._entries and now >= self._entries[0][1] + 0.3 + min(round_trip, 0.7):
+            self.pop()
+            self.on_shed(1)
+
+    def shed_all(self) -> None:
+        self.on_shed(len(self._entries))
+        self._entries.clear()
+        self._cost = 0
