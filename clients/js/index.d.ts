@@ -21,7 +21,10 @@ export interface JoinOptions {
   relays: readonly string[];
   /** `ewk1-…`, for a closed service. */
   key?: string;
-  /** In milliseconds, for the first join. After that a session retries for as long as it lives. */
+  /**
+   * In milliseconds, for the first join, and extended while a relay keeps answering.
+   * After that a session retries for as long as it lives.
+   */
   timeout?: number;
   /** For a runtime that has no global one. */
   WebSocket?: new (url: string, protocol: string) => unknown;
@@ -33,8 +36,13 @@ export interface SendOptions {
   reliable?: boolean;
 }
 
+/** A connection to a relay, the other peer's return, earlier files, an answer, the reader's app, or the path. */
+export type TransferWait = "relay" | "peer" | "turn" | "acceptance" | "receiver" | "network";
+
 export interface TransferOptions {
   onProgress?: (completed: number, total: number) => void;
+  /** Says what a file waits for once it has stopped for about 3 s, and null when it moves again. */
+  onWait?: (wait: TransferWait | null) => void;
   /** Cancels the transfer at both ends. */
   signal?: AbortSignal;
 }
@@ -101,7 +109,7 @@ export interface Session {
   readonly roster: Member[];
   /** Keep reading them. They end after `leave`, and throw if the seat is lost. */
   readonly events: AsyncIterableIterator<SessionEvent>;
-  /** Unreliable deliveries that were skipped while congested or offline. */
+  /** Unreliable deliveries that were skipped: while offline, or because they could not go soon. */
   readonly shedCount: number;
   /** Waits while 8 MiB are unconfirmed. If it rejects, nothing was sent. */
   send(data: Data, options?: SendOptions): Promise<void>;

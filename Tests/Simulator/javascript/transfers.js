@@ -29,7 +29,7 @@ export async function write(session, name, to) {
     await stream.write(content);
     await stream.close();
   } else {
-    await session.sendFile(blob(content), to, {name});
+    await session.sendFile(blob(content), to, {name, onWait() {}});
   }
   return content.length;
 }
@@ -43,7 +43,7 @@ export async function read(incoming) {
   }
   const pieces = [];
   if (kind === "stream") for await (const piece of incoming) pieces.push(piece);
-  else await incoming.save({write: (piece) => pieces.push(piece), close() {}});
+  else await incoming.save({write: (piece) => pieces.push(piece), close() {}}, {onWait() {}});
   assert(Buffer.concat(pieces).equals(content), `${incoming.name} was altered or cut short`);
   return content.length;
 }

@@ -2,7 +2,7 @@ import {utf8} from "./bytes.js";
 import {EightwayError, asError} from "./error.js";
 import {shakeHands} from "./handshake.js";
 import {random} from "./identity.js";
-import {HANDSHAKE_TIME} from "./limits.js";
+import {LONGEST_ROUND_TRIP, STEP_TIME} from "./limits.js";
 import {sha256} from "./sha256.js";
 import {Socket} from "./socket.js";
 
@@ -11,12 +11,17 @@ import {Socket} from "./socket.js";
  * @property {string} url
  * @property {Socket | null} attempt
  * @property {number} dialled When it was last tried.
+ * @property {number} answered When the attempt opened, or last got an answer.
+ * @property {number} expiry When the attempt is given up, unless it gets further.
+ * @property {boolean} isNear Whether the last attempt opened within the head start.
  * @property {EightwayError | null} refusal After which it is not dialled again.
  */
 
 /** How long one relay has before the next is tried as well. */
 const HEAD_START = 1000;
 const RETRY = 500;
+/** TCP, TLS and the upgrade take up to four round trips, of which a script sees only the end. */
+const OPEN_TIME = 5 * LONGEST_ROUND_TRIP;
 
 /** Finds a relay that will have this peer, trying the best first. */
 export class Dialler {
@@ -30,7 +35,10 @@ export class Dialler {
    */
   constructor(urls, Constructor, credentials, uplink, onWelcome, onLoss) {
     /** @type {Relay[]} */
-    this.relays = urls.map((url) => ({url, attempt: null, dialled: -Infinity, refusal: null}));
+    this.relays = urls.map((url) => ({
+      url, attempt: null, dialled: -Infinity, answered: -Infinity, expiry: 0, isNear: false,
+      refusal: null,
+    }));
     this.Constructor = Constructor;
     this.credentials = credentials;
     this.uplink = uplink;
@@ -56,8 +64,17 @@ export class Dialler {
 
   get deadline() {
     if (!this.isWanted) return Infinity;
-    return Math.min(...this.relays.filter((relay) => !relay.refusal).map(({attempt, dialled}) =>
-      attempt ? dialled + HANDSHAKE_TIME : Math.max(this.nextDial, dialled + RETRY)));
+    return Math.min(...this.relays.filter((relay) => !relay.refusal).map((relay) =>
+      relay.attempt ? relay.expiry : Math.max(this.nextDial, relay.dialled + RETRY)));
+  }
+
+  /**
+   * When a relay last answered, among the attempts that began before that time and still go on.
+   * @param {number} time
+   */
+  lastAnswer(time) {
+    const running = this.relays.filter(({attempt, dialled}) => attempt && dialled < time);
+    return Math.max(...running.map(({answered}) => answered));
   }
 
   /** Begins again with the best relay, without waiting. */
@@ -79,8 +96,8 @@ export class Dialler {
   advance() {
     const {relays, cursor} = this;
     const now = this.uplink.now();
-    for (const {attempt, dialled} of relays) {
-      if (!attempt || now < dialled + HANDSHAKE_TIME) continue;
+    for (const {attempt, expiry} of relays) {
+      if (!attempt || now < expiry) continue;
       attempt.fail(new EightwayError("unreachable", `${attempt.host} did not answer in time`));
     }
     if (!this.isWanted || now < this.nextDial) return;
@@ -90,6 +107,10 @@ export class Dialler {
     this.cursor = relays.indexOf(relay) + 1;
     this.nextDial = now + HEAD_START;
     relay.dialled = now;
+    relay.answered = -Infinity;
+    // TCP repeats itself ever more rarely, so a fresh attempt finds a near relay sooner.
+    relay.expiry = now + (relay.isNear ? STEP_TIME : OPEN_TIME);
+    relay.isNear = false;
     this.dial(relay);
   }
 
@@ -101,9 +122,7 @@ export class Dialler {
     let socket = null;
     try {
       socket = relay.attempt = new Socket(relay.url, this.Constructor);
-      await socket.opened();
-      const binding = sha256(utf8(socket.host));
-      const terms = await shakeHands(socket, this.credentials, random(32), binding);
+      const terms = await this.connect(relay, socket);
       if (socket.failure) throw socket.failure;
       this.adopt(relay, socket, terms);
     } catch (error) {
@@ -119,6 +138,32 @@ export class Dialler {
       this.nextDial = 0;
       this.uplink.wantTurn();
     }
+  }
+
+  /**
+   * Each step gets its own time.
+   * @param {Relay} relay @param {Socket} socket
+   */
+  async connect(relay, socket) {
+    const stepped = () => {
+      relay.answered = this.uplink.now();
+      relay.expiry = relay.answered + STEP_TIME;
+    };
+    await socket.opened();
+    stepped();
+    relay.isNear = relay.answered < relay.dialled + HEAD_START;
+    /** @type {import("./handshake.js").Line} */
+    const line = {
+      write: (bytes) => socket.write(bytes),
+      read: async () => {
+        const asked = this.uplink.now();
+        const frame = await socket.read();
+        stepped();
+        socket.roundTrip = Math.min(socket.roundTrip || Infinity, relay.answered - asked);
+        return frame;
+      },
+    };
+    return shakeHands(line, this.credentials, random(32), sha256(utf8(socket.host)));
   }
 
   /** @param {Relay} relay @param {Socket} socket @param {import("./handshake.js").Terms} terms */

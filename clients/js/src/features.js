@@ -2,8 +2,12 @@
 
 /** A client that answers the stream and file signals. */
 export const TRANSFERS = 1;
+/** A client that puts pieces together, and goes on with its transfers after a gap. */
+export const RESUME = 8;
+/** A client or a relay that echoes marks, and takes slices and releases. */
+export const PACING = 16;
 
-export const OWN_FEATURES = TRANSFERS;
+export const OWN_FEATURES = TRANSFERS | RESUME | PACING;
 /** Those of a client that states none. */
 export const IMPLIED_FEATURES = TRANSFERS;
 

@@ -2,7 +2,7 @@
 
 import {Reader, Writer, hex, unhex} from "./bytes.js";
 import {violation} from "./error.js";
-import {FIELD_VALUE, RECORD_FIELDS} from "./limits.js";
+import {BATCH, FIELD_VALUE, RECORD_FIELDS} from "./limits.js";
 
 /**
  * @typedef {{read(from: Reader): any, write(to: Writer, value: any): unknown}} Field
@@ -10,6 +10,8 @@ import {FIELD_VALUE, RECORD_FIELDS} from "./limits.js";
  * @typedef {{source: number, version: number, pairs: [string, string][]}} VersionedInfo
  * @typedef {number[] | null} Audience Null is everyone.
  * @typedef {boolean | string[]} Reach Nothing, everything, or those topics.
+ * @typedef {{offset: number, total: number, part: Uint8Array}} Piece
+ *   Part of a message from end to end, or of a batch over one hop.
  */
 
 /** @type {Field} */
@@ -129,6 +131,19 @@ export const fields = {
 export const audience = {
   read: (from) => (from.uint() === 0 ? null : refs.read(from)),
   write: (to, value) => (value ? refs.write(to.uint(1), value) : to.uint(0)),
+};
+
+/** @type {Field} */
+export const piece = {
+  read(from) {
+    const [offset, total, part] = [from.uint(), from.uint(), from.bytes()];
+    if (total > BATCH) throw violation(`a piece claims a whole of ${total} bytes`);
+    if (part.length === 0 || offset + part.length > total) {
+      throw violation("a piece lies outside its whole");
+    }
+    return {offset, total, part};
+  },
+  write: (to, {offset, total, part}) => to.uint(offset).uint(total).bytes(part),
 };
 
 /** @type {Field} */

@@ -13,15 +13,30 @@ import {cancelled} from "./streams.js";
 /** How much of a file is in a script's memory at a time. */
 const SLICE = 16 * PIECE;
 
+/** What browsers and Node.js throw when the file behind a Blob is no longer as it was. */
+const CHANGE_ERRORS = ["NotReadableError", "NotFoundError"];
+
+/**
+ * Calls the app outside the client's own work. If it throws, the file is cancelled.
+ * @param {Incoming | Outgoing} transfer @param {NonNullable<TransferOptions["onWait"]>} onWait
+ */
+function reportWaits(transfer, onWait) {
+  if (!transfer.peer.holds(transfer)) return;
+  transfer.peer.all.stalls.add(transfer, (wait) => Promise.resolve()
+    .then(() => transfer.failure || onWait(wait))
+    .catch(() => transfer.cancel(cancelled())));
+}
+
 /**
  * Runs one end of a file, and tells the other end if that fails or is cancelled.
- * @param {Incoming | Outgoing} transfer @param {AbortSignal | undefined} signal
+ * @param {Incoming | Outgoing} transfer @param {TransferOptions} options
  * @param {() => Promise<void>} work
  */
-async function guarded(transfer, signal, work) {
+async function guarded(transfer, {signal, onWait}, work) {
   const cancel = () => transfer.cancel(cancelled());
   if (signal) signal.addEventListener("abort", cancel);
   if (signal && signal.aborted) cancel();
+  if (onWait) reportWaits(transfer, onWait);
   try {
     await work();
   } catch (error) {
@@ -34,9 +49,22 @@ async function guarded(transfer, signal, work) {
   }
 }
 
+/** @param {Blob} blob @param {number} start @param {number} end */
+async function readSlice(blob, start, end) {
+  try {
+    const bytes = new Uint8Array(await blob.slice(start, end).arrayBuffer());
+    if (bytes.length === end - start) return bytes;
+  } catch (error) {
+    if (!CHANGE_ERRORS.includes(Object(error).name)) throw error;
+  }
+  throw new EightwayError("file", "the file changed or became unreadable while it was being sent");
+}
+
 /** @param {Outgoing} transfer @param {Blob} blob @param {TransferOptions} options */
-export function sendFile(transfer, blob, {signal, onProgress = () => {}}) {
-  const report = () => onProgress(transfer.isDone ? blob.size : transfer.received, blob.size);
+export function sendFile(transfer, blob, options) {
+  const {onProgress = () => {}} = options;
+  const {size} = blob;
+  const report = () => onProgress(transfer.isDone ? size : transfer.received, size);
   /** @param {() => boolean} isReady */
   async function until(isReady) {
     while (!transfer.failure && !isReady()) {
@@ -45,11 +73,11 @@ export function sendFile(transfer, blob, {signal, onProgress = () => {}}) {
     }
     if (transfer.failure) throw transfer.failure;
   }
-  return guarded(transfer, signal, async () => {
-    await until(() => transfer.limit > 0 || (blob.size === 0 && transfer.isOffered));
+  return guarded(transfer, options, async () => {
+    await until(() => transfer.limit > 0 || (size === 0 && transfer.isOffered));
     const hash = new SHA256();
-    for (let at = 0; at < blob.size; at += SLICE) {
-      const bytes = new Uint8Array(await blob.slice(at, at + SLICE).arrayBuffer());
+    for (let at = 0; at < size; at += SLICE) {
+      const bytes = await readSlice(blob, at, Math.min(at + SLICE, size));
       hash.update(bytes);
       await transfer.write(bytes, () => transfer.failure || report());
     }
@@ -63,9 +91,10 @@ export function sendFile(transfer, blob, {signal, onProgress = () => {}}) {
  * @param {import("../index").Sink} sink
  * @param {TransferOptions} options
  */
-function receiveFile(transfer, sink, {signal, onProgress = () => {}}) {
+function receiveFile(transfer, sink, options) {
+  const {onProgress = () => {}} = options;
   const hash = new SHA256();
-  return guarded(transfer, signal, async () => {
+  return guarded(transfer, options, async () => {
     try {
       for (let piece; !transfer.failure && (piece = await transfer.read()); ) {
         hash.update(piece);

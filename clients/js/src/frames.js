@@ -3,7 +3,7 @@
 import {Reader, Writer, clip} from "./bytes.js";
 import {violation} from "./error.js";
 import {audience, bool, bytes, extended, fields, info, life, list, reach} from "./fields.js";
-import {record, rest, text, u64, uint} from "./fields.js";
+import {piece, record, rest, text, u64, uint} from "./fields.js";
 import {EXPLANATION, REASON} from "./limits.js";
 
 /**
@@ -14,6 +14,7 @@ import {EXPLANATION, REASON} from "./limits.js";
 /** The kinds of batch. */
 export const MESSAGES = 0;
 export const SIGNALS = 1;
+export const PIECES = 2;
 
 class Codec {
   /** @param {[code: number, type: string, layout: Layout, later?: Layout][]} rows */
@@ -66,6 +67,8 @@ export const fromPeer = new Codec([
   [0x03, "attach", {run: u64, number: uint, name: text, info}, {features: uint}],
   [0x04, "info", {info}],
   [0x05, "ping", {}],
+  [0x08, "mark", {number: uint}],
+  [0x09, "echo", {number: uint}],
   [0x10, "join", {
     slot, life: u64, session: text, mesh: text, lastMesh: text, paused: bool, known: list(life),
     certificate: bytes,
@@ -86,6 +89,8 @@ export const fromRelay = new Codec([
   [0x43, "close", {...failure, mayRetry: bool}],
   [0x47, "terms", terms],
   [0x49, "features", {features: uint}],
+  [0x4a, "mark", {number: uint}],
+  [0x4b, "echo", {number: uint}],
   [0x50, "member", {
     slot, reach, life, name: text, service: text, session: text, mesh: text, seated: bool,
     away: bool, info, certificate: bytes,
@@ -100,6 +105,8 @@ export const fromRelay = new Codec([
   [0x63, "confirm", {slot, number: uint}],
   [0x64, "stuck", {slot, life, stuck: bool, acked: uint}],
   [0x65, "allow", {slot, bytes: uint}],
+  [0x66, "slice", {lane, number: uint, piece}],
+  [0x67, "release", {slot, number: uint}],
 ]);
 
 export const signals = new Codec([
@@ -113,6 +120,7 @@ export const signals = new Codec([
   [8, "credit", {id: uint, received: uint, limit: uint}],
   [9, "done", {id: uint}],
   [10, "reject", {id: uint, ...failure}],
+  [11, "resume", {position: uint}],
 ]);
 
 /**

@@ -2,6 +2,7 @@
 export const HANDSHAKE_FRAME = 2048;
 export const FRAME = 4456448;
 export const MESSAGE = 4 << 20;
+export const BATCH = 4195328;
 export const LABEL = 16384;
 export const REASON = 63;
 export const EXPLANATION = 1024;
@@ -13,23 +14,28 @@ export const ROSTER = 65536;
 export const DEPARTED = 4096;
 export const LARGEST_MESH = 8;
 export const LONGEST_INVITATION = 24 * 3600 * 1000;
-export const HANDSHAKE_TIME = 10000;
-/** How long a client bears a silent relay, and a relay a silent client. */
+/** The longest that timeouts and windows allow for. */
+export const LONGEST_ROUND_TRIP = 3000;
+/** How long a client bears a silent relay, and a relay a silent client, besides 4 round trips. */
 export const RELAY_SILENCE = 6000;
 export const CLIENT_SILENCE = 10000;
 export const MERGE_RETRY = 250;
 export const RECORD_FIELDS = 32;
 export const FIELD_VALUE = 256;
+/** For one recipient, while it is stuck. */
+export const HELD_SIGNALS = 65536;
+/** Of senders that have gone and may return. */
+export const UNFINISHED_MESSAGES = 16;
 
 // These are tuning.
 /** Under the relay's 2 s, so that its pings alone keep ours going when timers are throttled. */
 export const HEARTBEAT = 1500;
+/** How long each answer may take in a handshake or a first join. */
+export const STEP_TIME = 10000;
 export const SOCKET_MESSAGE = 64 << 10;
 /** A pause stops messages but not roster changes. An app that never reads ends here. */
 export const OVERFLOW = 256 << 20;
 export const CREDIT = 4 << 20;
-/** How much of streams and files may be on the way to one peer, ahead of its messages. */
-export const BULK_IN_FLIGHT = 256 << 10;
 export const LARGEST_BLOB = 1 << 30;
 
 /** @typedef {typeof FLOW} FlowLimits */
@@ -38,9 +44,14 @@ export const LARGEST_BLOB = 1 << 30;
 export const FLOW = {
   /** How much a sender may have unconfirmed in one session. Part of the protocol. */
   window: 8 << 20,
+  /** A new batch starts once one is this large, and a larger message goes in pieces. */
   batch: 64 << 10,
   /** Batches are handed to the socket only while less than this waits on it. */
   congestion: 256 << 10,
+  /** What is sent at a time on a slow path. With its headers it fits one packet. */
+  slice: 1200,
+  /** The most that is on its way to the relay, however fast and long the path is. */
+  inFlight: 4 << 20,
   acknowledgedAhead: 1 << 20,
   /** With this much unread, a receiver asks for a pause. */
   unread: 4 << 20,

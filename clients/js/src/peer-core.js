@@ -34,16 +34,22 @@ export class PeerCore {
     this.lastHeard = 0;
   }
 
+  /** Three missed heartbeats, and time for TCP to repeat a lost one. */
+  get silenceLimit() {
+    return RELAY_SILENCE + 4 * this.uplink.roundTrip;
+  }
+
   get isRelaySilent() {
-    return this.uplink.transport !== null && this.uplink.now() >= this.lastHeard + RELAY_SILENCE;
+    const {uplink} = this;
+    return uplink.transport !== null && uplink.now() >= this.lastHeard + this.silenceLimit;
   }
 
   get deadline() {
     const {uplink} = this;
     const times = [...this.sessions.values()].map((session) => session.deadline);
     if (uplink.transport) {
-      times.push(this.lastHeard + RELAY_SILENCE, uplink.lastWritten + HEARTBEAT);
-      if (!uplink.hasRoom) times.push(uplink.now() + DRAIN_POLL);
+      times.push(this.lastHeard + this.silenceLimit, uplink.lastWritten + HEARTBEAT);
+      if (!uplink.hasBufferRoom) times.push(uplink.now() + DRAIN_POLL);
     }
     return Math.min(...times);
   }
@@ -118,16 +124,22 @@ export class PeerCore {
    * @param {Frame} frame
    */
   handle(frame) {
-    if (frame.type === "deliver" || frame.type === "hurry") {
+    if (frame.type === "deliver" || frame.type === "slice" || frame.type === "hurry") {
       for (const {receiver} of this.sessions.values()) {
         const member = receiver.lanes.get(frame.lane);
-        if (member && frame.type === "hurry") receiver.oweAck(member);
-        else if (member) receiver.deliver(member, frame);
+        if (!member) continue;
+        if (frame.type === "deliver") receiver.deliver(member, frame.number, frame.batch);
+        else if (frame.type === "slice") receiver.takeSlice(member, frame);
+        else receiver.oweAck(member);
       }
+    } else if (frame.type === "mark") {
+      this.uplink.send({type: "echo", number: frame.number});
+    } else if (frame.type === "echo") {
+      this.uplink.echoed(frame.number);
     } else if (frame.type === "terms") {
       this.uplink.terms = {meshSize: frame.meshSize, grace: frame.grace};
     } else if (frame.type === "features") {
-      this.uplink.relayFeatures = frame.features;
+      this.uplink.setRelayFeatures(frame.features);
     } else if ("slot" in frame) {
       const session = this.sessions.get(frame.slot);
       if (session) session.handle(frame);

@@ -1,5 +1,6 @@
+import {CongestionWindow} from "./congestion-window.js";
 import {EightwayError} from "./error.js";
-import {BULK_IN_FLIGHT, OPEN_TRANSFERS} from "./limits.js";
+import {OPEN_TRANSFERS, PIECE} from "./limits.js";
 import {Queue} from "./queue.js";
 import {Incoming, Outgoing} from "./transfer.js";
 
@@ -12,13 +13,12 @@ import {Incoming, Outgoing} from "./transfer.js";
 export class PeerTransfers {
   /**
    * @param {import("./roster-entry.js").RosterEntry} member
-   * @param {import("./send-queue.js").SendQueue} sendQueue
-   * @param {(peer: PeerTransfers) => void} onWait Asks for calls of `advance`, while `isWaiting`.
+   * @param {import("./transfers.js").Transfers} all Those with every peer, which share the window.
    */
-  constructor(member, sendQueue, onWait) {
+  constructor(member, all) {
     this.member = member;
-    this.sendQueue = sendQueue;
-    this.onWait = onWait;
+    this.all = all;
+    this.sendQueue = all.sendQueue;
     /** @type {Map<number, Outgoing>} */
     this.outgoing = new Map();
     this.offeredFiles = 0;
@@ -33,15 +33,37 @@ export class PeerTransfers {
     this.blocked = new Set();
     /** @type {Set<Incoming>} */
     this.creditsDue = new Set();
-    this.inFlight = 0;
+    /** The reader's credits serve as its echoes. */
+    this.congestion = new CongestionWindow(all.sendQueue.uplink.flow);
   }
 
   get isWaiting() {
     return this.blocked.size > 0 || this.creditsDue.size > 0;
   }
 
-  get hasRoom() {
-    return this.inFlight < BULK_IN_FLIGHT && this.sendQueue.hasRoomForBulk;
+  /** How many bytes the next `data` may hold. Zero if it has to wait. */
+  nextPieceSize() {
+    const {congestion, sendQueue: {uplink, bulkLimit, hasRoomForBulk}, all: {busy}} = this;
+    if (!hasRoomForBulk) return 0;
+    // No peer gets all the room, so one that stops leaves some for the others.
+    const sharers = busy.size + (busy.has(this) ? 0 : 1);
+    congestion.age(uplink.now());
+    congestion.share(sharers, Math.max(uplink.flow.batch / 4, bulkLimit / (sharers + 1)));
+    return congestion.hasRoom ? Math.min(congestion.piece, PIECE, uplink.flow.window >> 2) : 0;
+  }
+
+  /** @param {number} count */
+  sent(count) {
+    this.congestion.send(count, this.sendQueue.uplink.now());
+    this.all.busy.add(this);
+  }
+
+  /** @param {number} count @param {boolean} hasArrived False if that will never be reported. */
+  settled(count, hasArrived) {
+    if (count === 0) return;
+    if (hasArrived) this.congestion.arrive(count, this.sendQueue.uplink.now());
+    else this.congestion.forget(count);
+    if (this.congestion.inFlight === 0) this.all.busy.delete(this);
   }
 
   /** @param {number} id @param {string} name @param {number | null} size */
@@ -122,7 +144,7 @@ export class PeerTransfers {
       const {isEnded, received, limit} = transfer;
       if (!isEnded) transfer.signal({type: "credit", received, limit});
     }
-    if (!this.hasRoom) return;
+    if (this.blocked.size === 0 || this.nextPieceSize() === 0) return;
     for (const transfer of this.blocked) transfer.change.wakeWaiters();
     this.blocked.clear();
   }
@@ -147,14 +169,14 @@ export class PeerTransfers {
   /** @param {Outgoing} transfer */
   block(transfer) {
     this.blocked.add(transfer);
-    this.onWait(this);
+    this.all.wait(this);
   }
 
   /** @param {Incoming} transfer */
   oweCredit(transfer) {
     if (!this.holds(transfer)) return;
     this.creditsDue.add(transfer);
-    this.onWait(this);
+    this.all.wait(this);
   }
 
   /**
@@ -170,10 +192,11 @@ export class PeerTransfers {
   forget(transfer) {
     const outgoing = this.outgoing.get(transfer.id);
     const incoming = this.incoming.get(transfer.id);
+    this.all.stalls.delete(transfer);
     if (outgoing && outgoing === transfer) {
       this.outgoing.delete(transfer.id);
       this.blocked.delete(outgoing);
-      this.inFlight -= outgoing.sent - outgoing.received;
+      this.settled(outgoing.sent - outgoing.received, outgoing.isDone);
       if (outgoing.size !== null && outgoing.isOffered) this.offeredFiles--;
       outgoing.change.wakeWaiters();
       this.offerNext();

@@ -18,6 +18,11 @@ export class Queue {
     return /** @type {Item} */ (this.items[this.head + index]);
   }
 
+  /** @param {number} index Below `length`. @param {Item} item */
+  set(index, item) {
+    this.items[this.head + index] = item;
+  }
+
   /** @param {Item} item */
   push(item) {
     this.items.push(item);

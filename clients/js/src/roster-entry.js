@@ -1,3 +1,7 @@
+import {IncomingSignals} from "./incoming-signals.js";
+import {OutgoingSignals} from "./outgoing-signals.js";
+import {Reassembly} from "./reassembly.js";
+
 /**
  * @typedef {import("../index").Member} Member
  * @typedef {import("./fields.js").Audience} Audience
@@ -13,6 +17,8 @@ export class RosterEntry {
     this.rank = {source: 0, version: 0};
     /** Those of its latest record. */
     this.features = 0;
+    /** It has the feature `resume`. That holds through a relay that does not pass it on. */
+    this.resumes = false;
     /** @type {import("./generation.js").Generation | null} */
     this.generation = null;
     /** Its number in `track` frames and audiences; -1 while it is not in the roster. */
@@ -31,6 +37,7 @@ export class RosterEntry {
     this.acked = 0;
     /** How many messages this life had sent when it first learned of it. */
     this.sentBefore = 0;
+    this.signalsOut = new OutgoingSignals();
 
     /** @type {number | null} The highest number taken from it; null until its first `open`. */
     this.received = null;
@@ -38,6 +45,18 @@ export class RosterEntry {
     this.accepted = 0;
     /** @type {number | null} */
     this.lane = null;
+    this.signalsIn = new IncomingSignals();
+    /** The message that is coming in pieces. They are acknowledged, so it outlasts a connection. */
+    this.message = new Reassembly();
+    /** That message was dropped while it was gone, which is a gap if it returns. */
+    this.isMessageLost = false;
+    /** The batches that are coming in slices on its lane. */
+    this.slices = {reliable: new Reassembly(), unreliable: new Reassembly()};
+  }
+
+  /** A signal to one that has left still takes a number, so that it sees a gap if it returns. */
+  get alone() {
+    return this.ref < 0 ? [] : [this.ref];
   }
 
   /** @param {string} topic */

@@ -1,5 +1,5 @@
 import {violation} from "./error.js";
-import {IMPLIED_FEATURES} from "./features.js";
+import {IMPLIED_FEATURES, RESUME, hasFeature} from "./features.js";
 import {precedes} from "./generation.js";
 import {LARGEST_MESH, ROSTER} from "./limits.js";
 import {isSameName} from "./names.js";
@@ -138,9 +138,12 @@ export class RosterSync {
       member = this.roster.add(life, Object.freeze({id, name, info, mesh, isAway, home}));
       member.rank = {source, version};
       this.report(member, {type: "joined", member: member.snapshot});
+      if (member.isMessageLost) this.report(member, {type: "gap", member: member.snapshot});
+      member.isMessageLost = false;
     }
     member.isMissing = false;
     member.features = features;
+    if (hasFeature(features, RESUME)) member.resumes = true;
     // A relay without the feature `fields` does not pass a generation on.
     member.generation = generation || member.generation;
     this.sender.setReach(member, record.reach);
@@ -176,7 +179,7 @@ export class RosterSync {
   /** @param {RosterEntry} member @param {string} reason */
   remove(member, reason) {
     this.sender.setReach(member, false);
-    this.receiver.closeLane(member);
+    this.receiver.departed(member, reason !== "left");
     this.roster.remove(member);
     this.onLeft(member, reason);
     this.report(member, {type: "left", member: member.snapshot, reason});

@@ -118,8 +118,7 @@ export class Roster {
    * @returns {import("./fields.js").Audience}
    */
   audience(scope, topic) {
-    // A signal to one that has left still takes a number, so that it sees a gap if it returns.
-    if (scope instanceof RosterEntry) return scope.ref < 0 ? [] : [scope.ref];
+    if (scope instanceof RosterEntry) return scope.alone;
     if (scope === "session") {
       if (this.refused.size === 0) return null;
       return this.presentRefs || (this.presentRefs = refs(this.present));

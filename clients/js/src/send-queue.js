@@ -1,10 +1,11 @@
 import {EightwayError, asError} from "./error.js";
-import {MESSAGES, SIGNALS, signals} from "./frames.js";
+import {MESSAGES, signals} from "./frames.js";
+import {HELD_SIGNALS} from "./limits.js";
 import {Queue} from "./queue.js";
+import {RosterEntry} from "./roster-entry.js";
 import {Ticket} from "./ticket.js";
 
 /**
- * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
  * @typedef {import("../index").Scope} Scope
  * @typedef {object} Send
  * @property {Uint8Array} message
@@ -15,6 +16,9 @@ import {Ticket} from "./ticket.js";
  * @typedef {{ticket: Ticket, after: number, last: number}} Flush
  *   `last` is its batch, once the first `after` sends that had to wait have been admitted.
  */
+
+/** @param {RosterEntry} member */
+const hasHeldSignals = (member) => member.signalsOut.held.length > 0;
 
 /**
  * The app's sends and flushes. Those that must wait do so here, and this decides when waiting for
@@ -41,9 +45,13 @@ export class SendQueue {
     this.reported = 0;
   }
 
-  /** Streams and files take only half of the window, which leaves the rest for messages. */
+  /** Streams and files leave a quarter of the window for messages. */
+  get bulkLimit() {
+    return 0.75 * this.uplink.flow.window;
+  }
+
   get hasRoomForBulk() {
-    return this.sends.length === 0 && this.sender.window.cost < this.uplink.flow.window / 2;
+    return this.sends.length === 0 && this.sender.window.cost < this.bulkLimit;
   }
 
   /** A flush does not wait for ever: not on a relay, and not on a peer that stays stuck. */
@@ -54,8 +62,11 @@ export class SendQueue {
     return Math.min(...times) + terms.grace;
   }
 
+  /** The stuck recipients that a flush waits for, and since when each is stuck. */
   get flushBlockers() {
-    return this.sender.blockers(this.flushes[this.flushes.length - 1].last);
+    const {sender} = this;
+    const {last} = this.flushes[this.flushes.length - 1];
+    return [...sender.stuck].filter(([m]) => hasHeldSignals(m) || sender.isOwed(m, last));
   }
 
   /**
@@ -107,6 +118,7 @@ export class SendQueue {
 
   /** @param {boolean} isBulkWaiting For a peer that is not stuck. */
   advance(isBulkWaiting) {
+    if (this.sender.resuming.size > 0) this.resumeSignals();
     while (this.sends.length > 0 && this.admit(this.sends.at(0))) {
       if (this.sends.shift().isProvoked) this.provoked--;
       this.admitted++;
@@ -115,16 +127,25 @@ export class SendQueue {
     if (this.flushes.length > 0) this.advanceFlushes();
   }
 
+  resumeSignals() {
+    const {sender} = this;
+    for (const member of sender.resuming) {
+      if (member.signalsOut.held.length > HELD_SIGNALS) sender.dropSignals(member);
+    }
+    if (!sender.resumeSignals()) return;
+    // A flush covers the signals that came before it, wherever in the window they end up.
+    for (const flush of this.flushes) if (flush.last < Infinity) flush.last = sender.flush();
+  }
+
   /**
    * Returns whether it is done with.
    * @param {Send} send
    */
   admit({message, topic, scope, ticket}) {
+    if (scope instanceof RosterEntry) return this.sender.signal(scope, message);
     try {
       const audience = this.roster.audience(scope, topic);
-      if (!this.sender.send({kind: ticket ? MESSAGES : SIGNALS, topic, audience}, message)) {
-        return false;
-      }
+      if (!this.sender.send({kind: MESSAGES, topic, audience}, message)) return false;
       if (ticket) ticket.settle();
     } catch (error) {
       if (ticket) ticket.settle(asError(error, "invalid"));
@@ -141,6 +162,7 @@ export class SendQueue {
     const blockers = sender.blockers(sender.window.confirmed + 1);
     if (blockers.length === 0) return;
     const isHeldUp = isBulkWaiting ||
+      [...sender.resuming].some((member) => !sender.stuck.has(member)) ||
       [...this.sends].some((send) => this.isForAnyoneUnstuck(send)) ||
       sender.window.heldBack.some((batch) => sender.isForAnyoneUnstuck(batch));
     if (isHeldUp) for (const [member] of blockers) sender.giveUp(member);
@@ -160,21 +182,31 @@ export class SendQueue {
     for (const flush of flushes) {
       if (flush.last === Infinity && this.admitted >= flush.after) flush.last = sender.flush();
     }
-    const missed = sender.undelivered - this.reported;
-    while (flushes.length > 0 && flushes[0].last <= sender.window.confirmed) {
-      const problem = `${missed} deliveries could not be confirmed`;
-      flushes[0].ticket.settle(missed > 0 ? new EightwayError("undelivered", problem) : undefined);
-      flushes.shift();
-      if (flushes.length === 0) this.reported = sender.undelivered;
-    }
+    this.settleFlushes();
     if (uplink.now() < this.deadline) return;
     const {grace} = uplink.terms;
     if (!uplink.transport) {
       const problem = `no relay could be reached for ${grace / 1000} s`;
       return this.failFlushes(new EightwayError("unreachable", problem));
     }
+    const {last} = flushes[flushes.length - 1];
     for (const [member, since] of this.flushBlockers) {
-      if (uplink.now() >= since + grace) sender.giveUp(member);
+      if (uplink.now() < since + grace) continue;
+      if (sender.isOwed(member, last)) sender.giveUp(member);
+      if (hasHeldSignals(member)) sender.dropSignals(member);
+    }
+    this.settleFlushes();
+  }
+
+  settleFlushes() {
+    const {sender, flushes} = this;
+    if ([...sender.resuming].some(hasHeldSignals)) return;
+    const missed = sender.undelivered - this.reported;
+    while (flushes.length > 0 && flushes[0].last <= sender.window.confirmed) {
+      const problem = `${missed} deliveries could not be confirmed`;
+      flushes[0].ticket.settle(missed > 0 ? new EightwayError("undelivered", problem) : undefined);
+      flushes.shift();
+      if (flushes.length === 0) this.reported = sender.undelivered;
     }
   }
 

@@ -1,5 +1,7 @@
-import {Writer} from "./bytes.js";
+import {EMPTY, Writer} from "./bytes.js";
 import {violation} from "./error.js";
+import {piece} from "./fields.js";
+import {PIECES, SIGNALS} from "./frames.js";
 import {Queue} from "./queue.js";
 
 /** @typedef {{kind: number, topic: string, audience: import("./fields.js").Audience}} Envelope */
@@ -36,6 +38,9 @@ export class Batch {
   }
 }
 
+/** Stands in for a batch that has been released. It goes to nobody. */
+const PLACEHOLDER = new Batch({kind: SIGNALS, topic: "", audience: []}).append(EMPTY);
+
 /** A life's numbered batches, each kept until it is confirmed. */
 export class SendWindow {
   /** @param {import("./limits.js").FlowLimits} flow */
@@ -43,7 +48,7 @@ export class SendWindow {
     this.flow = flow;
     /** @type {Queue<Batch>} */
     this.batches = new Queue();
-    /** @type {Map<number, Queue<number>>} The numbers of the batches for each ref. */
+    /** @type {Map<number, Queue<number>>} The numbers of the batches that each ref may lack. */
     this.byRef = new Map();
     this.cost = 0;
     this.confirmed = 0;
@@ -60,13 +65,21 @@ export class SendWindow {
     return this.confirmed + this.batches.length;
   }
 
+  /** A message in pieces enters whole, so it may overfill the window. The rest of it waits here. */
+  get room() {
+    return Math.min(this.allowance, this.flow.window);
+  }
+
+  get hasUnwritten() {
+    return this.written < this.latest;
+  }
+
   /**
    * The batches past the allowance. They wait here, or at the relay if they were written before.
    */
   get heldBack() {
     let total = 0;
-    return [...this.batches]
-      .filter(({cost}, index) => (total += cost) > this.allowance && index > 0);
+    return [...this.batches].filter(({cost}, index) => (total += cost) > this.room && index > 0);
   }
 
   /** @param {number} number */
@@ -97,12 +110,37 @@ export class SendWindow {
     if (this.cost > 0 && others + batch.cost + 4 + message.length > this.flow.window) return false;
     if (!isShared) this.push(batch);
     this.cost = others + batch.append(message).cost;
+    // Two pieces of a transfer in one batch would be acknowledged only together.
+    if (envelope.kind === SIGNALS && message.length >= this.flow.slice / 2) this.seal();
+    return true;
+  }
+
+  /**
+   * Adds a large message in pieces, and returns false if the window is full.
+   * @param {Envelope} envelope @param {Uint8Array} message
+   * @param {number[]} others Those who cannot put pieces together, and get it whole.
+   */
+  appendInPieces(envelope, message, others) {
+    if (this.cost > 0 && this.cost + message.length > this.flow.window) return false;
+    // With its headers, a piece fits a buffer of 16 KiB.
+    const [total, size] = [message.length, (this.flow.batch * 125) >> 9];
+    for (let offset = 0; offset < total; offset += size) {
+      const bytes = new Writer();
+      piece.write(bytes, {offset, total, part: message.subarray(offset, offset + size)});
+      const batch = new Batch({...envelope, kind: PIECES}).append(bytes.written);
+      // The message counts with its last piece.
+      if (offset + size < total) batch.count = 0;
+      this.push(batch);
+    }
+    if (others.length > 0) this.push(new Batch({...envelope, audience: others}).append(message));
+    this.seal();
     return true;
   }
 
   /** @param {Batch} batch */
   push(batch) {
     this.batches.push(batch);
+    this.cost += batch.cost;
     for (const ref of batch.audience || [EVERYONE]) {
       const numbers = this.byRef.get(ref) || new Queue();
       numbers.push(this.latest);
@@ -117,11 +155,9 @@ export class SendWindow {
 
   /** The batch whose number is now `written`, if one may go. */
   nextToWrite() {
-    if (this.written === this.latest) return null;
+    if (!this.hasUnwritten) return null;
     const batch = this.at(this.written + 1);
-    if (this.written > this.confirmed && this.writtenCost + batch.cost > this.allowance) {
-      return null;
-    }
+    if (this.written > this.confirmed && this.writtenCost + batch.cost > this.room) return null;
     this.writtenCost += batch.cost;
     this.sealed = Math.max(this.sealed, ++this.written);
     return batch;
@@ -137,13 +173,33 @@ export class SendWindow {
     if (number > this.written) throw violation(`batch ${number} is confirmed but not sent`);
     for (; this.confirmed < number; this.confirmed++) {
       const {cost, audience} = this.batches.shift();
-      for (const ref of audience || [EVERYONE]) {
-        const numbers = /** @type {Queue<number>} */ (this.byRef.get(ref));
-        numbers.shift();
-        if (numbers.length === 0) this.byRef.delete(ref);
-      }
+      for (const ref of audience || [EVERYONE]) this.unlist(ref, this.confirmed + 1);
       this.cost -= cost;
       this.writtenCost -= cost;
     }
+  }
+
+  /**
+   * Frees the room of a batch that its one recipient has. Returns that recipient's ref, or null.
+   * @param {number} number
+   */
+  release(number) {
+    if (number > this.written) throw violation(`batch ${number} is released but not sent`);
+    if (number <= this.confirmed) return null;
+    const {cost, audience} = this.at(number);
+    if (!audience || audience.length !== 1) return null;
+    this.batches.set(number - this.confirmed - 1, PLACEHOLDER);
+    this.unlist(audience[0], number);
+    this.cost -= cost - PLACEHOLDER.cost;
+    this.writtenCost -= cost - PLACEHOLDER.cost;
+    return audience[0];
+  }
+
+  /** @param {number} ref @param {number} last It has every batch up to this. */
+  unlist(ref, last) {
+    const numbers = this.byRef.get(ref);
+    if (!numbers) return;
+    while (numbers.length > 0 && numbers.at(0) <= last) numbers.shift();
+    if (numbers.length === 0) this.byRef.delete(ref);
   }
 }

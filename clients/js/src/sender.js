@@ -1,10 +1,18 @@
-import {MESSAGES} from "./frames.js";
+import {SIGNALS} from "./frames.js";
+import {FreshQueue} from "./fresh-queue.js";
 import {Batch, SendWindow} from "./send-window.js";
+import {parseSignal, unpack} from "./unpack.js";
 
 /**
  * @typedef {import("./roster-entry.js").RosterEntry} RosterEntry
  * @typedef {import("./send-window.js").Envelope} Envelope
  */
+
+/** @param {Uint8Array} bytes */
+function isResume(bytes) {
+  const signal = parseSignal(bytes);
+  return signal !== null && signal.type === "resume";
+}
 
 /** The sending half of a life: its window, and the floor of each recipient. */
 export class Sender {
@@ -12,7 +20,7 @@ export class Sender {
    * @param {number} slot
    * @param {import("./uplink.js").Uplink} uplink
    * @param {import("./receiver.js").Receiver} receiver
-   * @param {(member: RosterEntry) => void} onGiveUp
+   * @param {(member: RosterEntry) => void} onGiveUp It will miss some signals.
    */
   constructor(slot, uplink, receiver, onGiveUp) {
     this.slot = slot;
@@ -20,12 +28,16 @@ export class Sender {
     this.receiver = receiver;
     this.onGiveUp = onGiveUp;
     this.window = new SendWindow(uplink.flow);
+    this.unreliable = new FreshQueue(uplink, (batch) => (this.shed += this.countAddressees(batch)));
+    this.wasLastReliable = false;
     /** @type {Map<number, RosterEntry>} By ref. */
     this.recipients = new Map();
     /** @type {{topic: string, count: number} | null} How many the last topic to be shed reaches. */
     this.reached = null;
     /** @type {Map<RosterEntry, number>} Who is stuck, and since when. */
     this.stuck = new Map();
+    /** @type {Set<RosterEntry>} The recipients with signals that wait to be sent again. */
+    this.resuming = new Set();
     /** Whether the present relay has seated this life. */
     this.isLive = false;
     /** False until the first send, so that a listener costs the relay no tracking. */
@@ -49,19 +61,65 @@ export class Sender {
    */
   send(envelope, message) {
     this.startTracking();
-    const isTaken = this.window.append(envelope, message);
-    if (isTaken && envelope.kind === MESSAGES) this.sent++;
+    const isTaken = message.length > this.uplink.flow.batch
+      ? this.appendLarge(envelope, message)
+      : this.window.append(envelope, message);
+    if (isTaken) this.sent++;
     if (isTaken) this.uplink.wantTurn();
     return isTaken;
   }
 
   /** @param {Envelope} envelope @param {Uint8Array} message */
-  sendUnreliably(envelope, message) {
+  appendLarge(envelope, message) {
+    const addressees = [...this.addressees(envelope)];
+    const [able, others] = [true, false].map((resumes) =>
+      addressees.filter((m) => m.resumes === resumes).map(({ref}) => ref).sort((a, b) => a - b));
+    if (able.length === 0) return this.window.append(envelope, message);
+    const audience = others.length === 0 ? envelope.audience : able;
+    return this.window.appendInPieces({...envelope, audience}, message, others);
+  }
+
+  /**
+   * Returns false if the window is full.
+   * @param {RosterEntry} member @param {Uint8Array} signal
+   */
+  signal(member, signal) {
+    if (this.resuming.has(member)) member.signalsOut.held.push(signal);
+    else if (this.appendSignal(member, signal)) member.signalsOut.position++;
+    else return false;
+    return true;
+  }
+
+  /** @param {RosterEntry} member @param {Uint8Array} signal */
+  appendSignal(member, signal) {
     this.startTracking();
-    if (this.isLive && this.uplink.hasRoom) {
-      return this.write(0, new Batch(envelope).append(message));
+    const isTaken = this.window.append({kind: SIGNALS, topic: "", audience: member.alone}, signal);
+    if (isTaken) this.uplink.wantTurn();
+    return isTaken;
+  }
+
+  /** Puts held signals in the window, for those that move again. Returns whether it put any. */
+  resumeSignals() {
+    let isAny = false;
+    for (const member of this.resuming) {
+      if (this.stuck.has(member)) continue;
+      if (member.signalsOut.drain((signal) => this.appendSignal(member, signal))) isAny = true;
+      if (!member.signalsOut.isPending) this.resuming.delete(member);
     }
-    this.shed += this.countAddressees(envelope);
+    return isAny;
+  }
+
+  /** @param {Envelope} envelope @param {Uint8Array} message */
+  sendUnreliably(envelope, message) {
+    const {unreliable, uplink} = this;
+    this.startTracking();
+    if (!this.isLive) return void (this.shed += this.countAddressees(envelope));
+    const batch = new Batch(envelope).append(message);
+    if (unreliable.isEmpty && !this.window.hasUnwritten && uplink.hasRoom) {
+      return this.write(0, batch);
+    }
+    unreliable.push(batch);
+    uplink.wantTurn();
   }
 
   /** @param {{topic: string, audience: import("./fields.js").Audience}} batch */
@@ -89,9 +147,38 @@ export class Sender {
 
   /**
    * Batches go out only as the connection drains, so acknowledgements never queue behind a window.
+   * Reliable and unreliable ones take turns.
    */
   writeNext() {
+    this.unreliable.shedLate();
     if (!this.isLive || !this.uplink.hasRoom) return false;
+    if (this.wasLastReliable && this.writeUnreliable()) this.wasLastReliable = false;
+    else if (this.writeReliable()) this.wasLastReliable = true;
+    else return this.writeUnreliable();
+    return true;
+  }
+
+  /** For a life that is leaving, and so cannot wait for echoes. */
+  writeRest() {
+    this.unreliable.shedLate();
+    while (this.isLive && this.uplink.hasBufferRoom) {
+      if (!this.writeReliable() && !this.writeUnreliable()) break;
+    }
+    this.unreliable.shedAll();
+  }
+
+  /** Writes about a slice's worth, and returns whether it wrote any. */
+  writeUnreliable() {
+    let written = 0;
+    while (written < this.uplink.flow.slice && !this.unreliable.isEmpty) {
+      const batch = this.unreliable.shift();
+      this.write(0, batch);
+      written += batch.writer.length;
+    }
+    return written > 0;
+  }
+
+  writeReliable() {
     const {window} = this;
     const batch = window.nextToWrite();
     if (batch) {
@@ -105,15 +192,27 @@ export class Sender {
     return true;
   }
 
+  /** @param {number} number */
+  release(number) {
+    const ref = this.window.release(number);
+    const member = ref !== null && this.recipients.get(ref);
+    if (member) member.acked = Math.max(member.acked, number);
+  }
+
   /**
    * A change of reach is a fresh start, so that nothing falls between the old and the new rules.
    * @param {RosterEntry} member @param {import("./fields.js").Reach} reach
    */
   setReach(member, reach) {
     if (JSON.stringify(reach) === JSON.stringify(member.reach)) return;
+    // A newcomer, or the next holder of a ref, must not get what was sent before it came.
+    if (reach) this.unreliable.shedAll();
     this.reached = null;
     if (this.recipients.delete(member.ref)) {
       this.reportUnconfirmed(member);
+      this.takeBackSignals(member);
+      if (!reach) member.signalsOut.lose();
+      this.resuming.delete(member);
       this.stuck.delete(member);
       if (this.isLive && this.isTracking) {
         this.uplink.send({type: "untrack", slot: this.slot, ref: member.ref});
@@ -150,8 +249,27 @@ export class Sender {
   /** @param {RosterEntry} member */
   giveUp(member) {
     this.reportUnconfirmed(member);
+    this.takeBackSignals(member);
     this.setFloor(member);
+    if (!member.resumes) this.onGiveUp(member);
+  }
+
+  /**
+   * Ends its streams and files, which have waited for long enough.
+   * @param {RosterEntry} member
+   */
+  dropSignals(member) {
+    // The receiver ends its side when it finds them missing, so what ending adds is lost too.
     this.onGiveUp(member);
+    member.signalsOut.lose();
+  }
+
+  /** @param {RosterEntry} member */
+  takeBackSignals(member) {
+    if (!member.resumes) return;
+    const owed = this.owedTo(member).filter(({kind}) => kind === SIGNALS)
+      .flatMap(({writer}) => [...unpack(writer.written).messages]);
+    member.signalsOut.takeBack(owed.filter((signal) => !isResume(signal)));
   }
 
   /**
@@ -165,6 +283,7 @@ export class Sender {
   /** For a life that ends with batches unconfirmed. */
   abandon() {
     this.isLive = false;
+    this.unreliable.shedAll();
     for (const member of this.recipients.values()) this.reportUnconfirmed(member);
   }
 
@@ -179,6 +298,7 @@ export class Sender {
   suspend() {
     this.isLive = false;
     this.window.allowance = Infinity;
+    this.unreliable.shedAll();
     this.stuck.clear();
   }
 
@@ -198,6 +318,8 @@ export class Sender {
     member.floor = this.window.seal();
     member.floorsGiven++;
     this.track(member);
+    member.signalsOut.floorChanged();
+    if (member.signalsOut.isPending) this.resuming.add(member);
   }
 
   /** @param {RosterEntry} member */
@@ -216,16 +338,20 @@ export class Sender {
     return false;
   }
 
+  /**
+   * The batches that it may lack. Those that list it are in order.
+   * @param {RosterEntry} member
+   */
+  owedTo(member) {
+    const settled = Math.max(member.floor, member.acked);
+    return [...this.window.addressedTo(member.ref)].filter((number) => number > settled)
+      .map((number) => this.window.at(number)).filter(({topic}) => member.isReachedBy(topic));
+  }
+
   /** @param {RosterEntry} member */
   reportUnconfirmed(member) {
-    const settled = Math.max(member.floor, member.acked);
-    let count = 0;
-    for (const number of this.window.addressedTo(member.ref)) {
-      const batch = this.window.at(number);
-      const isOwed = number > settled && member.isReachedBy(batch.topic);
-      if (isOwed && batch.kind === MESSAGES) count += batch.count;
-    }
-    this.reportUndelivered(member, count);
+    const messages = this.owedTo(member).filter(({kind}) => kind !== SIGNALS);
+    this.reportUndelivered(member, messages.reduce((sum, {count}) => sum + count, 0));
   }
 
   /** @param {RosterEntry} member @param {number} count */

@@ -3,9 +3,14 @@ import {Clock} from "./clock.js";
 import {Dialler} from "./dialler.js";
 import {EightwayError} from "./error.js";
 import {random} from "./identity.js";
-import {RELAY_SILENCE} from "./limits.js";
+import {STEP_TIME} from "./limits.js";
 import {PeerCore} from "./peer-core.js";
 import {Scheduler} from "./scheduler.js";
+
+/**
+ * @typedef {import("./session-core.js").SessionCore} SessionCore
+ * @typedef {{session: SessionCore, start: number, timeout: number}} Join
+ */
 
 /** The clock is read this often, so that it can tell a stop from a quiet spell. */
 const TICK = 1000;
@@ -25,8 +30,8 @@ export class ServiceClient {
     this.isClosed = false;
     /** @type {import("./socket.js").Socket | null} */
     this.socket = null;
-    /** @type {Map<import("./session-core.js").SessionCore, number>} First joins' deadlines. */
-    this.joins = new Map();
+    /** @type {Set<Join>} The sessions that have not been seated yet. */
+    this.joins = new Set();
     this.scheduler = new Scheduler(() => this.turn(), () => this.wake(false));
     this.clock = new Clock(() => this.wake(true));
     this.core =
@@ -51,9 +56,19 @@ export class ServiceClient {
    */
   async join(path, generation, timeout) {
     const session = this.core.join(path, hex(random(8)), generation);
-    this.joins.set(session, this.clock.now() + timeout);
+    this.joins.add({session, start: this.clock.now(), timeout});
     await session.seated.promise;
     return session;
+  }
+
+  /**
+   * A join outlasts its timeout while a handshake that began in time, or the join itself, gets on.
+   * @param {Join} join
+   */
+  deadlineOf({session, start, timeout}) {
+    const progress =
+      this.core.uplink.transport ? session.joinProgress : this.dialler.lastAnswer(start + timeout);
+    return Math.max(start + timeout, progress + Math.min(timeout, STEP_TIME));
   }
 
   /**
@@ -71,18 +86,21 @@ export class ServiceClient {
     const {core, dialler, socket} = this;
     const now = this.clock.now();
     if (socket && core.isRelaySilent) {
-      const problem = `the relay was silent for ${RELAY_SILENCE / 1000} s`;
+      const problem = `the relay was silent for ${Math.round(core.silenceLimit / 1000)} s`;
       socket.fail(new EightwayError("timeout", problem));
     }
     dialler.advance();
     if (dialler.isRefusedByAll && !core.uplink.transport) core.fail(dialler.problem);
-    for (const [session, deadline] of this.joins) {
-      if (session.phase === "joining" && now >= deadline) session.abandon(dialler.problem);
-      if (session.phase !== "joining") this.joins.delete(session);
+    for (const join of this.joins) {
+      const {session} = join;
+      const isLate = session.phase === "joining" && now >= this.deadlineOf(join);
+      if (isLate) session.abandon(dialler.problem);
+      if (session.phase !== "joining") this.joins.delete(join);
     }
     core.turn();
     if (core.sessions.size === 0) return this.close();
-    const deadline = Math.min(core.deadline, dialler.deadline, ...this.joins.values());
+    const joins = [...this.joins].map((join) => this.deadlineOf(join));
+    const deadline = Math.min(core.deadline, dialler.deadline, ...joins);
     this.scheduler.after(Math.max(0, Math.min(TICK, deadline - this.clock.now())));
   }
 

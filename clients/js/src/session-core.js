@@ -41,6 +41,8 @@ export class SessionCore {
     this.ended = new Ticket();
     /** Whether the app has been told `disconnected` and not yet `reconnected`. */
     this.isReportedOffline = false;
+    /** When the latest `join` was sent, or last brought a part of the roster. */
+    this.joinProgress = 0;
 
     /** @type {(member: RosterEntry) => void} */
     const interrupt = (member) => this.transfers.interrupt(
@@ -62,7 +64,8 @@ export class SessionCore {
   }
 
   get deadline() {
-    return Math.min(this.rosterSync.deadline, this.sendQueue.deadline, this.invitations.deadline);
+    const {rosterSync, sendQueue, invitations, transfers: {stalls}} = this;
+    return Math.min(rosterSync.deadline, sendQueue.deadline, invitations.deadline, stalls.deadline);
   }
 
   checkOpen() {
@@ -82,6 +85,7 @@ export class SessionCore {
 
   connected() {
     const {slot, life, generation, path: {session, mesh}, roster} = this;
+    this.joinProgress = this.uplink.now();
     this.uplink.send({
       type: "join", slot, life, session, mesh, lastMesh: roster.mesh, certificate: EMPTY,
       paused: this.receiver.isPaused, known: [...roster.byLife.keys()], fields: {generation},
@@ -102,12 +106,15 @@ export class SessionCore {
     const member = this.roster.byLife.get(frame.life);
     const failure = () => new EightwayError(frame.reason, frame.message);
     switch (frame.type) {
-      case "member": return this.rosterSync.listed(frame);
+      case "member":
+        if (this.phase === "joining") this.joinProgress = this.uplink.now();
+        return this.rosterSync.listed(frame);
       case "left": return member && this.rosterSync.left(member, frame);
       case "joined": return this.joined(frame.mesh);
       case "ended": return frame.reason === "moved" ? this.moved() : this.end(failure());
       case "unmerged": return this.invitations.fail(failure(), (wait) => wait.life === frame.life);
       case "confirm": return this.sender.window.confirm(frame.number);
+      case "release": return this.sender.release(frame.number);
       case "allow": return void (this.sender.window.allowance = frame.bytes);
       case "stuck": return member && this.sender.setStuck(member, frame.stuck, frame.acked);
       case "open":
@@ -129,7 +136,7 @@ export class SessionCore {
     if (!this.isOpen) return;
     this.phase = "leaving";
     this.failAll();
-    while (this.sender.writeNext());
+    this.sender.writeRest();
     this.uplink.send({type: "leave", slot: this.slot});
     if (!this.uplink.transport) this.end(this.ending);
   }

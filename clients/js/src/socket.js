@@ -21,6 +21,8 @@ export class Socket {
     this.unread = [];
     this.change = new Condition();
     this.isOpen = false;
+    /** The quickest that the relay has answered in the handshake. */
+    this.roundTrip = 0;
     /** @type {EightwayError | null} */
     this.failure = null;
     this.mayRetry = true;

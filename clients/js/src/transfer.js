@@ -5,13 +5,14 @@ import {EMPTY, Writer} from "./bytes.js";
 import {Condition} from "./condition.js";
 import {invalid, violation} from "./error.js";
 import {failureFields} from "./frames.js";
-import {CREDIT, FIRST_CREDIT, PIECE} from "./limits.js";
+import {CREDIT, FIRST_CREDIT} from "./limits.js";
 import {Queue} from "./queue.js";
 
 /**
  * @typedef {import("./error.js").EightwayError} EightwayError
  * @typedef {import("./frames.js").Frame} Frame
  * @typedef {import("./peer-transfers.js").PeerTransfers} PeerTransfers
+ * @typedef {import("../index").TransferWait} TransferWait
  */
 
 /** Smaller pieces are joined, or a writer could spend its credit on millions of them. */
@@ -66,6 +67,10 @@ class Transfer {
   signal(signal) {
     this.peer.signal({...signal, id: this.id});
   }
+
+  moved() {
+    this.peer.all.stalls.moved(this);
+  }
 }
 
 export class Outgoing extends Transfer {
@@ -81,6 +86,14 @@ export class Outgoing extends Transfer {
     this.sent = 0;
     /** The reader has stored the whole file. */
     this.isDone = false;
+  }
+
+  /** @returns {TransferWait | null} What it waits for while both ends are connected. */
+  get ownWait() {
+    const {received, limit, sent} = this;
+    if (!this.isOffered) return "turn";
+    if (limit === 0) return "acceptance";
+    return received === limit || (this.isEnded && received === sent) ? "receiver" : "network";
   }
 
   offer() {
@@ -100,12 +113,12 @@ export class Outgoing extends Transfer {
     while (true) {
       if (this.failure) throw this.failure;
       if (this.isEnded) throw invalid("the stream has been closed");
-      while (bytes.length > 0 && this.sent < this.limit && this.peer.hasRoom) {
-        const {window} = this.peer.sendQueue.uplink.flow;
-        const piece = bytes.subarray(0, Math.min(PIECE, window >> 2, this.limit - this.sent));
+      while (bytes.length > 0 && this.sent < this.limit) {
+        const piece = bytes.subarray(0, Math.min(this.peer.nextPieceSize(), this.limit - this.sent));
+        if (piece.length === 0) break;
         this.signal({type: "data", bytes: piece});
         this.sent += piece.length;
-        this.peer.inFlight += piece.length;
+        this.peer.sent(piece.length);
         bytes = bytes.subarray(piece.length);
       }
       if (bytes.length === 0) return;
@@ -127,7 +140,8 @@ export class Outgoing extends Transfer {
   /** @param {Frame} signal */
   credit({received, limit}) {
     if (received < this.received || received > this.sent) return;
-    this.peer.inFlight -= received - this.received;
+    if (received > this.received || limit > this.limit) this.moved();
+    this.peer.settled(received - this.received, true);
     this.received = received;
     this.limit = Math.max(this.limit, limit);
     this.change.wakeWaiters();
@@ -136,6 +150,7 @@ export class Outgoing extends Transfer {
   done() {
     if (!this.isEnded) return;
     this.isDone = true;
+    this.moved();
     this.peer.forget(this);
   }
 }
@@ -153,6 +168,12 @@ export class Incoming extends Transfer {
     this.pieces = new Queue();
     this.consumed = 0;
     this.digest = EMPTY;
+  }
+
+  /** @returns {TransferWait | null} Null if it waits for its own app, and not for the writer. */
+  get ownWait() {
+    if (this.peer.unaccepted.has(this)) return "turn";
+    return this.isEnded || this.received >= this.limit ? null : "network";
   }
 
   /**
@@ -176,6 +197,8 @@ export class Incoming extends Transfer {
 
   raiseLimit() {
     if (this.limit - this.consumed >= (CREDIT * 3) / 4) return;
+    // The writer may have been waiting for this, and needs time to answer.
+    if (this.received >= this.limit) this.moved();
     this.limit = this.consumed + CREDIT;
     this.peer.oweCredit(this);
   }
@@ -193,6 +216,7 @@ export class Incoming extends Transfer {
     }
     pieces.at(pieces.length - 1).raw(bytes);
     this.received += bytes.length;
+    this.moved();
     this.peer.oweCredit(this);
     this.change.wakeWaiters();
   }
@@ -200,6 +224,7 @@ export class Incoming extends Transfer {
   /** @param {Uint8Array} digest */
   end(digest) {
     this.isEnded = true;
+    this.moved();
     // An empty file can end with no credit, and then needs no turn.
     this.peer.unaccepted.delete(this);
     // One byte more than a SHA-256 is enough to tell that it is not one.

@@ -3,6 +3,7 @@ import {EightwayError, checkSize} from "./error.js";
 import {TRANSFERS, hasFeature} from "./features.js";
 import {LABEL} from "./limits.js";
 import {PeerTransfers} from "./peer-transfers.js";
+import {StallWatch} from "./stall-watch.js";
 
 /** @typedef {import("./roster-entry.js").RosterEntry} RosterEntry */
 
@@ -15,6 +16,9 @@ export class Transfers {
     this.peers = new Map();
     /** @type {Set<PeerTransfers>} Those that have something to do in a turn. */
     this.waiting = new Set();
+    /** @type {Set<PeerTransfers>} Those that have bytes on their way. */
+    this.busy = new Set();
+    this.stalls = new StallWatch(sendQueue.uplink);
     this.lastID = 0;
   }
 
@@ -38,8 +42,7 @@ export class Transfers {
 
   /** @param {RosterEntry} member */
   peer(member) {
-    const peer = this.peers.get(member) ||
-      new PeerTransfers(member, this.sendQueue, (waiter) => this.wait(waiter));
+    const peer = this.peers.get(member) || new PeerTransfers(member, this);
     this.peers.set(member, peer);
     return peer;
   }
@@ -71,6 +74,7 @@ export class Transfers {
   }
 
   advance() {
+    this.stalls.advance();
     for (const peer of this.waiting) {
       peer.advance();
       if (!peer.isWaiting) this.waiting.delete(peer);

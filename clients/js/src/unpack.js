@@ -2,8 +2,9 @@
 // connection would only bring the same batch again.
 
 import {Reader, textOf, utf8} from "./bytes.js";
+import {piece} from "./fields.js";
 import {signals} from "./frames.js";
-import {EXPLANATION, LABEL, LONGEST_INVITATION, REASON} from "./limits.js";
+import {EXPLANATION, LABEL, LONGEST_INVITATION, MESSAGE, REASON} from "./limits.js";
 
 /** @param {Uint8Array} batch */
 export function unpack(batch) {
@@ -34,6 +35,16 @@ export function parseSignal(message) {
       utf8(reason).length <= REASON && utf8(words).length <= EXPLANATION &&
       timeout <= LONGEST_INVITATION;
     return isWithinLimits ? signal : null;
+  } catch (error) {
+    return null;
+  }
+}
+
+/** @param {Uint8Array} message @returns {import("./fields.js").Piece | null} */
+export function parsePiece(message) {
+  try {
+    const parsed = piece.read(new Reader(message));
+    return parsed.total <= MESSAGE ? parsed : null;
   } catch (error) {
     return null;
   }

@@ -1,8 +1,13 @@
 import {Writer} from "./bytes.js";
+import {PACING, hasFeature} from "./features.js";
 import {fromPeer} from "./frames.js";
-import {LARGEST_MESH} from "./limits.js";
+import {LARGEST_MESH, LONGEST_ROUND_TRIP} from "./limits.js";
+import {Pacer} from "./pacer.js";
 
-/** @typedef {{write(bytes: Uint8Array): void, close(): void, backlog: number}} Transport */
+/**
+ * @typedef {{write(bytes: Uint8Array): void, close(): void, backlog: number, roundTrip: number}}
+ *   Transport `roundTrip` is that of its handshake.
+ */
 
 /** What the sessions of one connection share: the way to the relay, and the time. */
 export class Uplink {
@@ -20,20 +25,46 @@ export class Uplink {
     this.relayFeatures = 0;
     /** @type {Transport | null} */
     this.transport = null;
+    /** @type {Pacer | null} Null unless the relay echoes marks. */
+    this.pacer = null;
     this.outbox = new Writer();
     this.offlineSince = 0;
     this.lastWritten = 0;
   }
 
+  /** With no queue on the way. */
+  get roundTrip() {
+    const {pacer, transport} = this;
+    if (pacer && pacer.window.isMeasured) return pacer.window.roundTrip;
+    return transport ? Math.min(transport.roundTrip, LONGEST_ROUND_TRIP) : 0;
+  }
+
+  /** Whether a batch may be written now. Other frames never wait. */
   get hasRoom() {
+    return this.hasBufferRoom && (!this.pacer || this.pacer.hasRoom(this.outbox.length));
+  }
+
+  get hasBufferRoom() {
     const {transport, outbox, flow} = this;
     return transport !== null && transport.backlog + outbox.length < flow.congestion;
+  }
+
+  /** @param {number} features */
+  setRelayFeatures(features) {
+    this.relayFeatures = features;
+    if (!this.pacer && hasFeature(features, PACING)) this.pacer = new Pacer(this.flow);
+  }
+
+  /** @param {number} mark */
+  echoed(mark) {
+    if (this.pacer) this.pacer.echoed(mark, this.now());
   }
 
   disconnect() {
     if (this.transport) this.transport.close();
     this.transport = null;
     this.relayFeatures = 0;
+    this.pacer = null;
     this.outbox = new Writer();
     this.offlineSince = this.now();
   }
@@ -49,10 +80,17 @@ export class Uplink {
 
   /** Returns whether there was anything to write. */
   write() {
-    if (!this.transport || this.outbox.length === 0) return false;
-    this.transport.write(this.outbox.written);
+    const {transport, pacer, outbox} = this;
+    if (!transport) return false;
+    const now = this.now();
+    const probe = pacer && pacer.probeBefore(outbox.length, now);
+    if (probe) transport.write(fromPeer.frame({type: "mark", number: probe}));
+    const mark = pacer && pacer.markAfter(outbox.length, now);
+    if (mark) fromPeer.frame({type: "mark", number: mark}, outbox);
+    if (outbox.length === 0) return false;
+    transport.write(outbox.written);
     this.outbox = new Writer();
-    this.lastWritten = this.now();
+    this.lastWritten = now;
     return true;
   }
 }

@@ -2,35 +2,19 @@
 
 import assert from "node:assert/strict";
 import {createHash, randomBytes} from "node:crypto";
-import {readFileSync} from "node:fs";
 import inspector from "node:inspector";
-import path from "node:path";
 import test from "node:test";
 import {EMPTY, Reader, Writer, hex, unhex, utf8} from "../src/bytes.js";
 import {sendFile} from "../src/files.js";
-import {PeerCore} from "../src/peer-core.js";
-import {FrameReader, fromPeer, fromRelay, signals} from "../src/frames.js";
+import {FrameReader, fromPeer, fromRelay} from "../src/frames.js";
 import {shakeHands} from "../src/handshake.js";
 import {EightwayError, Identity} from "../src/index.js";
 import {FLOW} from "../src/limits.js";
 import {SHA256} from "../src/sha256.js";
-import {Batch} from "../src/send-window.js";
 import {parseSignal, unpack} from "../src/unpack.js";
+import {batch, info, life, member, seated, vectors} from "./seat.js";
 import "./support.js";
 
-const page = readFileSync(path.join(process.argv[1], "../../../../docs/protocol.md"), "utf8");
-const vectors = Object.fromEntries(
-  [...page.split("## Test vectors")[1].matchAll(/^([a-z-]+):((?:\s+[0-9a-f]{2,8}\b(?!:))+)/gm)]
-    .map(([, name, digits]) => [name, digits.replace(/\s/g, "")]));
-
-const life = `${vectors["peer-id"]}0000000000000007`;
-const info = {source: 2, version: 2, pairs: [["stage", "egg"]]};
-const batch = new Batch({kind: 0, topic: "chat", audience: null})
-  .append(utf8("hi")).append(utf8("한")).writer.written;
-const member = {
-  type: "member", slot: 1, reach: true, life, name: "Mina", service: "chat", session: "lobby",
-  mesh: "red", seated: true, away: false, info, certificate: EMPTY,
-};
 const filled = (byte) => new Uint8Array(32).fill(byte);
 
 test("the peer's frames are the vectors", () => {
@@ -108,43 +92,6 @@ test("SHA-256 agrees with Node's for every length and cut around a block", () =>
   }
 });
 
-/** A core that is seated with Mina, and a way to deliver her batches. */
-function seated(flow = FLOW) {
-  const core = new PeerCore("Jun", info, "00".repeat(8), () => 0, () => {}, flow);
-  const written = [];
-  const transport = {write: (bytes) => written.push(bytes), close() {}, backlog: 0};
-  const attach = () => core.attach(transport, {meshSize: 8, grace: 30000});
-  attach();
-  /** The frames that the core has for the relay. */
-  const sent = () => {
-    core.turn();
-    const input = new Reader(Uint8Array.from(Buffer.concat(written.splice(0))));
-    const frames = [];
-    while (input.remaining > 0) frames.push(input.raw(Buffer.from(input.raw(4)).readUInt32BE()));
-    return frames.map((frame) => fromPeer.decode(frame));
-  };
-  const joinPath = {service: "chat", session: "lobby", mesh: ""};
-  const session = core.join(joinPath, "00".repeat(8), {lineage: "01".repeat(8), number: 1});
-  const open = {type: "open", lane: 4, slot: 1, life, floor: 0, first: true};
-  for (const frame of [member, {type: "joined", slot: 1, mesh: "red"}, open]) core.handle(frame);
-  const events = () => {
-    const all = [];
-    for (let event; (event = session.receiver.nextEvent()); ) all.push(event);
-    return all;
-  };
-  events();
-  let last = 0;
-  const deliver =
-    (batch, number = ++last) => core.handle({type: "deliver", lane: 4, number, batch});
-  const signal =
-    (frame) => deliver(new Writer().uint(1).text("").bytes(signals.encode(frame)).written);
-  const failOver = (...records) => {
-    attach();
-    for (const frame of [...records, {type: "joined", slot: 1, mesh: "red"}]) core.handle(frame);
-  };
-  return {core, session, events, deliver, signal, sent, failOver};
-}
-
 /** Mina's record from the vectors, with features, fields and some bytes from a later version. */
 function memberWith(features, ...fields) {
   const body = new Writer().raw(unhex(vectors.member).subarray(4)).uint(features);
@@ -173,11 +120,11 @@ test("fields that are out of order, too long or too many are a violation", () =>
 test("every connection states the features, and every join the same generation", () => {
   const {sent, failOver} = seated();
   const [attach, join] = sent();
-  assert.equal(attach.features, 1);
+  assert.equal(attach.features, 25);
   assert(hex(fromPeer.encode(join)).endsWith(`014009${"01".repeat(8)}01`));
   failOver();
   const again = sent();
-  assert.deepEqual([again[0].features, again[1].fields], [1, join.fields]);
+  assert.deepEqual([again[0].features, again[1].fields], [25, join.fields]);
 });
 
 test("a relay's features last as long as its connection", () => {
@@ -479,11 +426,11 @@ test("no batch throws, and a malformed frame throws only a violation", () => {
     // Signal 3 would end the conversation.
     const message = noise().map((byte, at) => (at === 0 && byte === 3 ? 4 : byte));
     if (draw(2)) deliver(Uint8Array.of(0, ...noise()));
-    else deliver(new Writer().uint(1).text("").bytes(message).written);
+    else deliver(new Writer().uint(1 + draw(2)).text("").bytes(message).written);
     core.turn();
     offers += events().filter(({type}) => type !== "message").length;
     try {
-      fromRelay.decode(Uint8Array.of(0x50 + draw(22), ...noise()));
+      fromRelay.decode(Uint8Array.of(0x50 + draw(24), ...noise()));
     } catch (error) {
       assert.equal(error.reason, "protocol");
       violations++;

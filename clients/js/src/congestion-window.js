@@ -1,0 +1,152 @@
+import {LONGEST_ROUND_TRIP} from "./limits.js";
+import {Queue} from "./queue.js";
+
+/**
+ * @typedef {{bytes: number, arrival: number, departure: number}} Progress
+ *   How much has arrived, when that was learned, and when the last of it had left.
+ * @typedef {{end: number, time: number, load: number, progress: Progress}} Departure
+ *   `load` is how much was on its way, itself included.
+ */
+
+/** In bytes a second, for a path that has not been filled lately: 64 kbit/s. */
+const ASSUMED_RATE = 8000;
+const MOST_DEPARTURES = 256;
+
+/**
+ * How much may be on its way over one path: enough to keep the path busy, and so little more that
+ * what is sent next does not wait long behind it.
+ *
+ * As in BBR, that is the best recent rate of delivery times twice the shortest round trip. One late
+ * answer changes neither, so jitter is not taken for a queue.
+ */
+export class CongestionWindow {
+  /** @param {import("./limits.js").FlowLimits} flow */
+  constructor({slice, inFlight}) {
+    this.slice = slice;
+    /** The size, and the part of it that is sent at a time. */
+    this.size = 0;
+    this.piece = 0;
+    this.smallest = 0;
+    this.largest = 0;
+    this.sharers = 1;
+    this.sent = 0;
+    this.inFlight = 0;
+    /** @type {Queue<Departure>} */
+    this.departures = new Queue();
+    /** @type {Progress} */
+    this.progress = {bytes: 0, arrival: 0, departure: 0};
+    this.isMeasured = false;
+    /** With no queue on the way. Zero until something has arrived. */
+    this.roundTrip = 0;
+    this.lastRoundTrip = 0;
+    this.jitter = 0;
+    /** The best rate, in bytes a second, of this period and of the one before. */
+    this.current = {rate: 0, wasFull: false};
+    this.previous = {rate: 0, wasFull: false};
+    this.periodStart = 0;
+    this.share(1, inFlight);
+  }
+
+  get hasRoom() {
+    return this.inFlight < this.size;
+  }
+
+  /** How long the whole window takes to drain. A sender that does not fill it may send bursts. */
+  get horizon() {
+    const wasFull = this.previous.wasFull || this.current.wasFull;
+    return 2 * this.roundTrip + (wasFull ? 50 + Math.min(4 * this.jitter, 300) : 400);
+  }
+
+  /**
+   * For one of `count` windows whose paths may be the same.
+   * @param {number} count @param {number} limit
+   */
+  share(count, limit) {
+    this.sharers = count;
+    this.smallest = Math.min(limit, Math.max(this.slice / 4, (2.5 * this.slice) / count));
+    this.largest = limit;
+    this.resize();
+  }
+
+  /**
+   * @param {number} count @param {number} now
+   * @param {number} since When the first of the bytes left, if they left bit by bit.
+   */
+  send(count, now, since = now) {
+    const {departures} = this;
+    this.age(now);
+    if (this.inFlight === 0) this.progress = {...this.progress, arrival: since, departure: since};
+    this.sent += count;
+    this.inFlight += count;
+    const departure = {end: this.sent, time: now, load: this.inFlight, progress: this.progress};
+    if (departures.length < MOST_DEPARTURES) departures.push(departure);
+    else Object.assign(departures.at(departures.length - 1), departure);
+    if (!this.hasRoom) this.current.wasFull = true;
+  }
+
+  /** @param {number} count @param {number} now */
+  arrive(count, now) {
+    const bytes = this.progress.bytes + count;
+    const departure = this.forget(count);
+    if (!departure) return void (this.progress = {...this.progress, bytes});
+    this.age(now);
+    const {time, load, progress: before} = departure;
+    // Answers that come in a bunch say nothing faster than the pace of sending.
+    const elapsed = Math.max(now - before.arrival, time - before.departure, 1);
+    this.current.rate = Math.max(this.current.rate, (1000 * (bytes - before.bytes)) / elapsed);
+    this.progress = {bytes, arrival: now, departure: time};
+    this.measure(now - time, load);
+    this.resize();
+  }
+
+  /**
+   * Takes bytes off the path without measuring it. Returns the last departure that they complete.
+   * @param {number} count
+   */
+  forget(count) {
+    const {departures} = this;
+    this.inFlight -= count;
+    let last = null;
+    while (departures.length > 0 && departures.at(0).end <= this.sent - this.inFlight) {
+      last = departures.shift();
+    }
+    return last;
+  }
+
+  /**
+   * Forgets rates that are no longer recent.
+   * @param {number} now
+   */
+  age(now) {
+    const length = Math.max(1000, 2 * this.horizon);
+    if (now < this.periodStart + length) return;
+    const fresh = {rate: 0, wasFull: !this.hasRoom};
+    this.previous = now < this.periodStart + 2 * length ? this.current : {...fresh};
+    this.current = fresh;
+    this.periodStart = now;
+    this.resize();
+  }
+
+  /** @param {number} trip @param {number} load */
+  measure(trip, load) {
+    if (this.isMeasured) this.jitter += (Math.abs(trip - this.lastRoundTrip) - this.jitter) / 16;
+    if (!this.isMeasured || trip < this.roundTrip) {
+      this.roundTrip = Math.min(trip, LONGEST_ROUND_TRIP);
+    } else if (load <= this.smallest) {
+      // So little is hardly a queue, so the path has become longer.
+      const unloaded = Math.max(0.75 * trip, trip - (1000 * load) / ASSUMED_RATE);
+      const most = Math.min(4 * this.roundTrip + 500, LONGEST_ROUND_TRIP);
+      this.roundTrip = Math.max(this.roundTrip, Math.floor(Math.min(unloaded, most)));
+    }
+    this.lastRoundTrip = trip;
+    this.isMeasured = true;
+  }
+
+  resize() {
+    const {current, previous} = this;
+    const assumed = previous.wasFull ? 0 : ASSUMED_RATE / this.sharers;
+    const wanted = (Math.max(current.rate, previous.rate, assumed) * this.horizon) / 1000;
+    this.size = Math.floor(Math.min(Math.max(wanted, this.smallest), this.largest));
+    this.piece = Math.max(Math.min(this.slice, this.size), this.size >> 2);
+  }
+}
