@@ -6,6 +6,16 @@ import {addEntry, button, clipped, element, explain, isolated, make, setActions}
 const LARGEST = 1 << 30;
 const WAITING_OFFERS = 50;
 
+/** @type {Record<import("./eightway/index.js").TransferWait, string>} */
+const WAITS = {
+  relay: "waiting for your connection to come back",
+  peer: "waiting for the other person to reconnect",
+  turn: "waiting for other files to finish",
+  acceptance: "waiting for an answer",
+  receiver: "waiting for the other device to catch up",
+  network: "waiting for the network",
+};
+
 /** @param {number} bytes */
 function sizeText(bytes) {
   const power = Math.min(3, Math.floor(Math.log10(Math.max(1, bytes)) / 3));
@@ -36,13 +46,25 @@ class FileEntry {
     const controller = new AbortController();
     this.show(words, button("Cancel", `Cancel ${this.name}`, () => controller.abort()));
     this.bar.hidden = false;
+    let isWaiting = false;
+    /** @param {import("./eightway/index.js").TransferWait | null} wait */
+    const onWait = (wait) => {
+      isWaiting = wait !== null;
+      this.say(wait ? WAITS[wait] : "");
+    };
     /** @param {number} completed @param {number} total */
     const onProgress = (completed, total) => {
       // The bar alone moves, so that a screen reader is not told of every piece.
       this.bar.setAttribute("value", `${Math.floor((100 * completed) / (total || 1))}`);
-      if (this.outcome.textContent !== this.size) this.outcome.textContent = this.size;
+      if (!isWaiting) this.say("");
     };
-    return {signal: controller.signal, onProgress};
+    return {signal: controller.signal, onProgress, onWait};
+  }
+
+  /** @param {string} words */
+  say(words) {
+    const text = words ? `${this.size} · ${words}` : this.size;
+    if (this.outcome.textContent !== text) this.outcome.textContent = text;
   }
 
   /** @param {string} words @param {HTMLElement[]} actions */
@@ -50,7 +72,7 @@ class FileEntry {
     this.entry.classList.remove("offered");
     setActions(this.entry, ...actions);
     this.bar.hidden = true;
-    this.outcome.textContent = words ? `${this.size} · ${words}` : this.size;
+    this.say(words);
   }
 
   /** @param {unknown} error */
@@ -67,7 +89,7 @@ class FileEntry {
 export async function offerFile(session, file, member) {
   const entry = new FileEntry("own", ["You, to ", isolated(member.name)], file.name, file.size);
   try {
-    await session.sendFile(file, member.id, entry.start("waiting for an answer"));
+    await session.sendFile(file, member.id, entry.start(WAITS.acceptance));
     entry.show("sent");
   } catch (error) {
     entry.fail(error);

@@ -27,7 +27,11 @@ let isRosterDue = false;
 function joinOptions() {
   const own = new URL("ws", location.href).href.replace(/^http/, "ws");
   const key = field("key").value || link.get("key") || undefined;
-  return {relays: [own, ...link.getAll("relay")], key};
+  // Opening a WebSocket shows no progress, and takes about as long as this page took to come.
+  const [page] = /** @type {PerformanceNavigationTiming[]} */ (
+    performance.getEntriesByType("navigation"));
+  const timeout = 10000 + Math.min(page ? page.responseStart : 0, 15000);
+  return {relays: [own, ...link.getAll("relay")], key, timeout};
 }
 
 /** @param {boolean} isPrivate @returns {Promise<Seat>} */
