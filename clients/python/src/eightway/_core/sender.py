@@ -179,6 +179,8 @@ class Sender:
 
     def resume_signals(self) -> None:
         """Puts held signals in the window, for the recipients that are moving again."""
+        if not self._resuming:
+            return
         window = self.window
         for life, track in [(life, t) for life, t in self._resuming.items() if self._moves(t)]:
             signals, refs = track.history.signals, frozenset([track.ref])
