@@ -72,6 +72,11 @@ def test_the_client_matches_the_vectors_and_bears_malformed_input():
     assert "# fail 0" in succeed(*NODE, CLIENT / "test/wire.test.js")
 
 
+@pytest.mark.parametrize("name", ["weak-links", "dialling"])
+def test_the_client_bears_weak_links(name):
+    assert "# fail 0" in succeed(*NODE, CLIENT / f"test/{name}.test.js")
+
+
 def test_streams_files_back_pressure_and_throttled_timers_in_node(here):
     relay = web_relay(here, "services: {chat: {open: true, patience: 1s}}", web=", tls: false")
     environment = os.environ | {"RELAY": relay.socket}
@@ -180,6 +185,16 @@ def test_the_keyboard_alone_joins_invites_accepts_and_chats(here, tab):
     tab.tab_to("Leave")
     tab.type(Keys.ENTER)
     jun.event("left", id=mina, reason="left")
+
+
+def test_the_card_of_a_file_that_has_stopped_says_what_it_waits_for(here, tab):
+    relay = web_relay(here, UNHURRIED_CHAT)
+    jun = here.peer("--name", "Jun", relay=relay)
+    tab.join(f"{relay.page}#service=chat", "Mina")
+    tab.shows("#meshes .name", "Jun")
+    jun.kill()
+    tab.offer(random_file(here.folder / "notes.txt", 48_000))
+    tab.shows(".outcome", "48 kB · waiting for the other person to reconnect")
 
 
 def test_files_are_declined_cancelled_and_saved(here, tab):

@@ -26,8 +26,9 @@ export class CongestionWindow {
     /** The size, and the part of it that is sent at a time. */
     this.size = 0;
     this.piece = 0;
-    this.smallest = 0;
-    this.largest = 0;
+    this.smallest = Math.min(inFlight, 2.5 * slice);
+    this.largest = inFlight;
+    this.isBulk = false;
     this.sharers = 1;
     this.sent = 0;
     this.inFlight = 0;
@@ -44,7 +45,7 @@ export class CongestionWindow {
     this.current = {rate: 0, wasFull: false};
     this.previous = {rate: 0, wasFull: false};
     this.periodStart = 0;
-    this.share(1, inFlight);
+    this.resize();
   }
 
   get hasRoom() {
@@ -53,15 +54,16 @@ export class CongestionWindow {
 
   /** How long the whole window takes to drain. A sender that does not fill it may send bursts. */
   get horizon() {
-    const wasFull = this.previous.wasFull || this.current.wasFull;
+    const wasFull = this.isBulk || this.previous.wasFull || this.current.wasFull;
     return 2 * this.roundTrip + (wasFull ? 50 + Math.min(4 * this.jitter, 300) : 400);
   }
 
   /**
-   * For one of `count` windows whose paths may be the same.
+   * For one of `count` windows of bulk, whose paths may be the same.
    * @param {number} count @param {number} limit
    */
   share(count, limit) {
+    this.isBulk = true;
     this.sharers = count;
     this.smallest = Math.min(limit, Math.max(this.slice / 4, (2.5 * this.slice) / count));
     this.largest = limit;
@@ -144,7 +146,9 @@ export class CongestionWindow {
 
   resize() {
     const {current, previous} = this;
-    const assumed = previous.wasFull ? 0 : ASSUMED_RATE / this.sharers;
+    // A low rate is the path's own only if filling the window has made a queue.
+    const isProven = previous.wasFull && this.lastRoundTrip > 1.5 * this.roundTrip + 50;
+    const assumed = isProven ? 0 : ASSUMED_RATE / this.sharers;
     const wanted = (Math.max(current.rate, previous.rate, assumed) * this.horizon) / 1000;
     this.size = Math.floor(Math.min(Math.max(wanted, this.smallest), this.largest));
     this.piece = Math.max(Math.min(this.slice, this.size), this.size >> 2);

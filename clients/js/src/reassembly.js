@@ -20,7 +20,11 @@ export class Reassembly {
   add({offset, total, part}) {
     const gathered = offset === 0 ? new Writer() : this.gathered;
     this.clear();
-    if (!gathered || offset !== gathered.length || (offset > 0 && total !== this.total)) return null;
+    if (!gathered) return null;
+    if (offset > 0 && (offset !== gathered.length || total !== this.total)) return null;
+    const end = offset + part.length;
+    // Growing in few steps spares copies of a large whole.
+    if (end > gathered.buffer.length) gathered.reserve(Math.min(total, 8 * end) - offset);
     if (gathered.raw(part).length === total) return gathered.written;
     this.gathered = gathered;
     this.total = total;

@@ -1,6 +1,5 @@
 import {EMPTY, Writer} from "./bytes.js";
 import {violation} from "./error.js";
-import {piece} from "./fields.js";
 import {PIECES, SIGNALS} from "./frames.js";
 import {Queue} from "./queue.js";
 
@@ -34,6 +33,17 @@ export class Batch {
   append(message) {
     this.writer.bytes(message);
     this.count++;
+    return this;
+  }
+
+  /**
+   * A message counts with its last piece.
+   * @param {import("./fields.js").Piece} piece
+   */
+  appendPiece({offset, total, part}) {
+    const header = new Writer().uint(offset).uint(total).uint(part.length).written;
+    this.writer.uint(header.length + part.length).raw(header).raw(part);
+    if (offset + part.length === total) this.count++;
     return this;
   }
 }
@@ -125,12 +135,8 @@ export class SendWindow {
     // With its headers, a piece fits a buffer of 16 KiB.
     const [total, size] = [message.length, (this.flow.batch * 125) >> 9];
     for (let offset = 0; offset < total; offset += size) {
-      const bytes = new Writer();
-      piece.write(bytes, {offset, total, part: message.subarray(offset, offset + size)});
-      const batch = new Batch({...envelope, kind: PIECES}).append(bytes.written);
-      // The message counts with its last piece.
-      if (offset + size < total) batch.count = 0;
-      this.push(batch);
+      const part = message.subarray(offset, offset + size);
+      this.push(new Batch({...envelope, kind: PIECES}).appendPiece({offset, total, part}));
     }
     if (others.length > 0) this.push(new Batch({...envelope, audience: others}).append(message));
     this.seal();

@@ -114,8 +114,9 @@ export class Outgoing extends Transfer {
       if (this.failure) throw this.failure;
       if (this.isEnded) throw invalid("the stream has been closed");
       while (bytes.length > 0 && this.sent < this.limit) {
-        const piece = bytes.subarray(0, Math.min(this.peer.nextPieceSize(), this.limit - this.sent));
-        if (piece.length === 0) break;
+        const size = Math.min(this.peer.nextPieceSize(), this.limit - this.sent);
+        if (size === 0) break;
+        const piece = bytes.subarray(0, size);
         this.signal({type: "data", bytes: piece});
         this.sent += piece.length;
         this.peer.sent(piece.length);

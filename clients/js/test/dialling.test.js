@@ -14,6 +14,7 @@ const ANSWERS = {
   proof: {type: "welcome", keyProof: EMPTY, meshSize: 8, grace: 30000},
   attach: {type: "joined", slot: 1, mesh: "red"},
 };
+const PING = Uint8Array.of(0, 0, 0, 1, 0x45);
 
 /**
  * Joins in simulated time, and gives the outcome and when it came. Each relay takes `open` ms to
@@ -40,9 +41,17 @@ async function join(relays, timeout = 10000) {
     send(bytes) {
       const {type} = fromPeer.decode(bytes.subarray(4));
       thinking.delete(this);
+      if (type === "attach") this.keepAlive();
       if (!ANSWERS[type] || type === this.ignored) return;
       const answer = () => this.onmessage({data: fromRelay.frame(ANSWERS[type])});
       after(this.trip, type === "attach" ? answer : () => this.prompt(answer));
+    }
+
+    keepAlive() {
+      after(Math.max(2000, this.trip), () => {
+        this.onmessage({data: PING});
+        this.keepAlive();
+      });
     }
 
     close() {
@@ -91,7 +100,7 @@ test("a dead address costs a second, and a join with no other ends on time", asy
 for (const ignored of ["hello", "proof", "attach"]) {
   test(`relays that never answer ${ignored} do not keep a join going for ever`, async () => {
     const {outcome, at} = await join([{...near, ignored}, {...near, ignored}]);
-    assert.equal(outcome, ignored === "attach" ? "timeout" : "unreachable");
+    assert.equal(outcome, "unreachable");
     assert(at < 12000, `it took ${at} ms`);
   });
 }

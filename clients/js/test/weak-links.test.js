@@ -69,7 +69,8 @@ test("a mark is echoed ahead of any batch, with no time passing and no room", ()
 });
 
 test("a relay without pacing gets no marks, and all that waits", () => {
-  const {api, sent} = withMina();
+  const {api, relay, sent} = withMina();
+  relay("features", {features: 6});
   for (let count = 0; count < 50; count++) api.send(new Uint8Array(1000), {topic: `${count}`});
   assert.equal(types(sent()), `track${" send".repeat(50)}`);
 });
