@@ -206,6 +206,15 @@ def test_flush_follows_the_last_batch_that_the_app_waits_for():
     assert kinds == [SEND] * 100 + [FLUSH]
 
 
+def test_an_allowance_that_comes_before_joined_holds_until_the_next_join():
+    client = Client()
+    fill(client)
+    for allow, count in [([frames.Allow(1, 3000)], 2), ([], 100)]:
+        client.core.join()
+        client.hear(*allow, MODERN, decoded("joined"))
+        assert len(client.echo()) == count
+
+
 def test_a_life_that_leaves_writes_its_batches_without_waiting_for_echoes():
     client = paced()
     fill(client)

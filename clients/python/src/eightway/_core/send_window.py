@@ -174,7 +174,7 @@ class SendWindow:
     def rewind(self) -> None:
         self._unwritten.extendleft(reversed(self._written))
         self._written.clear()
-        self._written_cost, self.allowance = 0, self.flow.window
+        self._written_cost = 0
 
     def _append(self, batch: Batch) -> None:
         self.latest = batch.number = self.latest + 1

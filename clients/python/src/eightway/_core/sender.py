@@ -162,7 +162,8 @@ class Sender:
             self._write_track(life)
 
     def suspend(self) -> None:
-        self.online = False
+        # Not at `resume`, since the next `allow` may come before `joined`.
+        self.online, self.window.allowance = False, self.window.flow.window
         self.writer.unreliable.shed_all()
 
     def send_unreliable(self, pending: QueuedSend, now: float) -> None:
