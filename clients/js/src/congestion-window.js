@@ -12,6 +12,9 @@ import {Queue} from "./queue.js";
 const ASSUMED_RATE = 8000;
 const MOST_DEPARTURES = 256;
 
+/** @param {boolean} wasFull */
+const newPeriod = (wasFull) => ({rate: 0, wasFull, shortestTrip: Infinity});
+
 /**
  * How much may be on its way over one path: enough to keep the path busy, and so little more that
  * what is sent next does not wait long behind it.
@@ -42,9 +45,11 @@ export class CongestionWindow {
     this.lastRoundTrip = 0;
     this.jitter = 0;
     /** The best rate, in bytes a second, of this period and of the one before. */
-    this.current = {rate: 0, wasFull: false};
-    this.previous = {rate: 0, wasFull: false};
+    this.current = newPeriod(false);
+    this.previous = newPeriod(false);
     this.periodStart = 0;
+    /** @type {number | null} Since when one piece goes at a time, to see the path with no queue. */
+    this.drainingSince = null;
     this.resize();
   }
 
@@ -54,8 +59,9 @@ export class CongestionWindow {
 
   /** How long the whole window takes to drain. A sender that does not fill it may send bursts. */
   get horizon() {
-    const wasFull = this.isBulk || this.previous.wasFull || this.current.wasFull;
-    return 2 * this.roundTrip + (wasFull ? 50 + Math.min(4 * this.jitter, 300) : 400);
+    const {roundTrip, isBulk, previous, current} = this;
+    if (!isBulk && !previous.wasFull && !current.wasFull) return 2 * roundTrip + 400;
+    return roundTrip + Math.max(roundTrip, Math.min(4 * this.jitter, 300)) + 50;
   }
 
   /**
@@ -98,6 +104,10 @@ export class CongestionWindow {
     this.current.rate = Math.max(this.current.rate, (1000 * (bytes - before.bytes)) / elapsed);
     this.progress = {bytes, arrival: now, departure: time};
     this.measure(now - time, load);
+    if (this.drainingSince !== null && time >= this.drainingSince) {
+      this.drainingSince = null;
+      this.periodStart = now;
+    }
     this.resize();
   }
 
@@ -120,17 +130,22 @@ export class CongestionWindow {
    * @param {number} now
    */
   age(now) {
-    const length = Math.max(1000, 2 * this.horizon);
-    if (now < this.periodStart + length) return;
-    const fresh = {rate: 0, wasFull: !this.hasRoom};
-    this.previous = now < this.periodStart + 2 * length ? this.current : {...fresh};
-    this.current = fresh;
+    const {current, previous, horizon} = this;
+    const length = Math.max(1000, 2 * horizon);
+    if (now < this.periodStart + length || this.drainingSince !== null) return;
+    // If every answer is late and the rate falls, the path may have become longer.
+    const wasLate = current.shortestTrip > horizon && current.shortestTrip < Infinity;
+    const isSlow = current.rate < 0.9 * previous.rate || this.size <= this.smallest;
+    if (current.wasFull && wasLate && isSlow) this.drainingSince = now;
+    this.previous = now < this.periodStart + 2 * length ? current : newPeriod(!this.hasRoom);
+    this.current = newPeriod(!this.hasRoom);
     this.periodStart = now;
     this.resize();
   }
 
   /** @param {number} trip @param {number} load */
   measure(trip, load) {
+    this.current.shortestTrip = Math.min(this.current.shortestTrip, trip);
     if (this.isMeasured) this.jitter += (Math.abs(trip - this.lastRoundTrip) - this.jitter) / 16;
     if (!this.isMeasured || trip < this.roundTrip) {
       this.roundTrip = Math.min(trip, LONGEST_ROUND_TRIP);
@@ -150,7 +165,9 @@ export class CongestionWindow {
     const isProven = previous.wasFull && this.lastRoundTrip > 1.5 * this.roundTrip + 50;
     const assumed = isProven ? 0 : ASSUMED_RATE / this.sharers;
     const wanted = (Math.max(current.rate, previous.rate, assumed) * this.horizon) / 1000;
-    this.size = Math.floor(Math.min(Math.max(wanted, this.smallest), this.largest));
-    this.piece = Math.max(Math.min(this.slice, this.size), this.size >> 2);
+    this.size = Math.floor(this.drainingSince === null
+      ? Math.min(Math.max(wanted, this.smallest), this.largest)
+      : Math.min(this.slice, this.smallest));
+    this.piece = Math.max(Math.min(this.slice, this.size), this.size >> (this.isBulk ? 3 : 2));
   }
 }

@@ -43,8 +43,10 @@ export class StallWatch {
     const now = this.uplink.now();
     if (now < this.deadline) return;
     this.deadline = this.watched.size > 0 ? now + CHECK_INTERVAL : Infinity;
+    // Over a long path a healthy file moves in bursts, one for each round trip to the other peer.
+    const patience = STALL + 2 * this.uplink.roundTrip;
     for (const entry of this.watched.values()) {
-      const wait = now < entry.since + STALL ? null : this.cause(entry.file);
+      const wait = now < entry.since + patience ? null : this.cause(entry.file);
       if (wait !== entry.wait) entry.tell((entry.wait = wait));
     }
   }

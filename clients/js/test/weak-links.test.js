@@ -132,6 +132,21 @@ test("a late answer does not shrink the congestion window", () => {
   assert.deepEqual([window.roundTrip, window.size >= size], [100, true]);
 });
 
+test("a path that becomes longer is measured again, and filled", () => {
+  const window = new CongestionWindow(FLOW);
+  const arrivals = [];
+  for (let now = 0, free = 0; now < 60000; now += 10) {
+    while (arrivals.length > 0 && arrivals[0].at <= now) window.arrive(arrivals.shift().count, now);
+    while (window.hasRoom) {
+      const count = window.piece;
+      free = Math.max(free, now) + count / 100;
+      arrivals.push({count, at: free + (now < 5000 ? 20 : 600)});
+      window.send(count, now);
+    }
+  }
+  assert(window.size >= 100 * 600, `the window is ${window.size} bytes`);
+});
+
 test("leaving writes what waits, without waiting for echoes", () => {
   const {api, sent} = paced();
   for (let count = 0; count < 50; count++) api.send(new Uint8Array(1000), {topic: `${count}`});
@@ -449,6 +464,18 @@ test("a file that is received says what it waits for, from when it is accepted",
   signal({type: "abort", id: 1, reason: "cancelled", message: ""});
   await pass(3);
   assert.deepEqual(waits, ["1 network", "2 turn", "1 null", "2 null", "2 network"]);
+});
+
+test("a file is not said to wait between the bursts of a long path", async () => {
+  const {transport, signal, events, pass} = withMina();
+  const waits = [];
+  transport.roundTrip = 3000;
+  signal({type: "open", id: 1, size: 9, name: ""});
+  events()[0].file.blob({onWait: (wait) => waits.push(wait)});
+  await pass(8);
+  assert.deepEqual(waits, []);
+  await pass(1);
+  assert.deepEqual(waits, ["network"]);
 });
 
 async function assertFailsAsChanged(blob) {
