@@ -32,7 +32,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
       using: platform.cryptography)
     alarm = platform.loop.makeAlarm(endTurn)
     connection = NATSConnection(
-      plan.settings, subjects: fleet.subjects + [Fleet.inbox(of: fleet.address)],
+      plan.settings, subjects: fleet.subjects, inbox: Fleet.inbox(of: fleet.address),
       loop: platform.loop,
       onState: { [weak self] in self?.changed(to: $0) },
       onMessage: { [weak self] in self?.receive($0) })
@@ -90,11 +90,11 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     case (.retire, _):
       // Anyone on the broker could say this, so it ends no link that is up.
       if !isLinked(to: envelope.sender), fleet.forget(envelope.sender) { updatePartners() }
-    case (_, let tunnel?): tunnel.receive(envelope)
+    case (_, let tunnel?): tunnel.receive(envelope, at: platform.loop.now)
     case (.open, nil) where tunnels.count < 4 * Limits.leafLinks:
       let tunnel = open(envelope.tunnel, to: envelope.sender, isDialling: false)
       accept?(tunnel)
-      tunnel.receive(envelope)
+      tunnel.receive(envelope, at: platform.loop.now)
     case (.close, nil): break
     default:
       send(Envelope(.close, from: fleet.address, tunnel: envelope.tunnel), to: envelope.sender)
@@ -114,10 +114,10 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
       updatePartners()
     }
     let isProbing = now >= nextProbe
-    if isProbing { nextProbe = now + Tunnel.probeInterval }
+    if isProbing { nextProbe = now + SegmentStream.probeInterval }
     for number in isProbing ? Set(tunnels.keys) : unflushed {
       guard let tunnel = tunnels[number] else { continue }
-      tunnel.flush(isProbing: isProbing) {
+      tunnel.flush(at: now) {
         send(Envelope($0, from: fleet.address, tunnel: number, $1), to: tunnel.partner)
       }
       if tunnel.isClosed { tunnels[number] = nil }

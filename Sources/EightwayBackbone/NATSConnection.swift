@@ -14,18 +14,19 @@ final class NATSConnection: @unchecked Sendable {
     case down(String)
 
     var problem: String? { if case .down(let cause) = self { cause } else { nil } }
-
   }
 
   private struct Mail {
     var outgoing: [(subject: String, bytes: [UInt8])] = []
     var outgoingBytes = 0
     var incoming: [[UInt8]] = []
+    var lastHeard = Instant.zero
     var isClosed = false
   }
 
   private static let outgoingLimit = 32 << 20
-  private static let incomingLimit = 2048
+  static let incomingLimit = 2048
+  private static let pingInterval = Interval.milliseconds(750)
 
   private let settings: BackboneSettings
   private let loop: any EventLoop
@@ -38,16 +39,11 @@ final class NATSConnection: @unchecked Sendable {
 
   /// Both handlers are called on the loop.
   init(
-    _ settings: BackboneSettings, subjects: [String], loop: any EventLoop,
+    _ settings: BackboneSettings, subjects: [String], inbox: String, loop: any EventLoop,
     onState: @escaping (State) -> Void, onMessage: @escaping ([UInt8]) -> Void
   ) {
     (self.settings, self.loop, self.onState, self.onMessage) = (settings, loop, onState, onMessage)
-    startThread { [self] in
-      while !mail.withLock({ $0.isClosed }) {
-        do throws(Failure) { try serve(subjects) } catch { report(.down(error.message)) }
-        usleep(1_000_000)
-      }
-    }
+    startThread { [self] in run(subjects, inbox: inbox) }
   }
 
   func publish(_ bytes: [UInt8], to subject: String) {
@@ -66,69 +62,73 @@ final class NATSConnection: @unchecked Sendable {
     doorbell.signal()
   }
 
-  /// Returns once it is closed, and throws once the library has given up.
-  private func serve(_ subjects: [String]) throws(Failure) {
+  /// Keeps a connection until it is closed.
+  private func run(_ subjects: [String], inbox: String) {
+    var (dialler, losses) = (NATSDialler(settings), RepeatedLosses())
+    while !mail.withLock({ $0.isClosed }) {
+      var start: Instant?
+      do throws(Failure) {
+        let connection = try dialler.connect()
+        defer { natsConnection_Destroy(connection) }
+        start = loop.now
+        try serve(subjects + [inbox], inbox: inbox, on: connection)
+      } catch {
+        let cause = start.flatMap { losses.add(error, after: loop.now - $0) }
+        report(.down(cause ?? error.message))
+      }
+      // After a steady connection the next server is tried at once, before any link times out.
+      if start.map({ loop.now - $0 < .seconds(1) }) != false { usleep(500_000) }
+    }
+  }
+
+  /// Returns once it is closed, and throws once the server is lost.
+  private func serve(_ subjects: [String], inbox: String, on connection: OpaquePointer?)
+    throws(Failure)
+  {
     _ = takeOutgoing()
-    let connection = try connect()
-    defer { natsConnection_Destroy(connection) }
     var subscriptions: [OpaquePointer?] = []
     defer { subscriptions.forEach(natsSubscription_Destroy) }
     for subject in subjects { subscriptions.append(try subscribe(to: subject, on: connection)) }
     // A server says that a subject is forbidden only once it has been used.
     for subject in subjects { natsConnection_Publish(connection, subject, nil, 0) }
-    natsConnection_FlushTimeout(connection, 2000)
+    var lastPing = loop.now
+    natsConnection_FlushTimeout(connection, (Limits.roundTrip * 2).milliseconds)
+    // If there is another server, a dead one must be left within the 4 s that a link may be silent.
+    let timeout =
+      Self.pingInterval * (settings.servers.count > 1 ? 3 : 8)
+      + min(loop.now - lastPing, Limits.roundTrip) * 4
+    mail.withLock { $0.lastHeard = loop.now }
 
     while true {
-      let status = natsConnection_Status(connection)
-      var last: UnsafePointer<CChar>?
-      let isForbidden = natsConnection_GetLastError(connection, &last) == NATS_NOT_PERMITTED
-      if status == NATS_CONN_STATUS_CLOSED || isForbidden {
-        throw Failure(
-          .unreachable, last.map { String(cString: $0).printable } ?? "the connection was closed")
+      try checkHealth(of: connection)
+      let (now, lastHeard) = (loop.now, mail.withLock { $0.lastHeard })
+      guard now < lastHeard + timeout else { throw Failure(.timeout, "the server went silent") }
+      // Anything that arrives is a sign of life, so a ping is needed only when nothing does.
+      if now >= max(lastHeard, lastPing) + Self.pingInterval {
+        natsConnection_Publish(connection, inbox, nil, 0)
+        lastPing = now
       }
-      report(
-        status == NATS_CONN_STATUS_CONNECTED
-          ? .up(messageBytes: Int(natsConnection_GetMaxPayload(connection)))
-          : .down("the connection was lost"))
+      report(.up(messageBytes: Int(natsConnection_GetMaxPayload(connection))))
 
       _ = doorbell.wait(timeout: .now() + .milliseconds(200))
       let (messages, isClosed) = takeOutgoing()
-      for (subject, bytes) in messages
-      where natsConnection_Status(connection) == NATS_CONN_STATUS_CONNECTED {
-        natsConnection_Publish(connection, subject, bytes, Int32(bytes.count))
+      for (subject, bytes) in messages {
+        let status = natsConnection_Publish(connection, subject, bytes, Int32(bytes.count))
+        // A tunnel that was opened on another server may cut its messages for a higher limit.
+        if status != NATS_MAX_PAYLOAD { try status.check() }
       }
       if isClosed { return }
     }
   }
 
-  private func connect() throws(Failure) -> OpaquePointer? {
-    var (options, connection): (OpaquePointer?, OpaquePointer?) = (nil, nil)
-    try check(natsOptions_Create(&options))
-    defer { natsOptions_Destroy(options) }
-    var servers = settings.servers.map { UnsafePointer(strdup($0)) }
-    defer { for server in servers { free(UnsafeMutablePointer(mutating: server)) } }
-    try check(natsOptions_SetServers(options, &servers, Int32(servers.count)))
-    if settings.authorityFile != nil || settings.servers.contains(where: { $0.hasPrefix("tls:") }) {
-      try check(natsOptions_SetSecure(options, true))
+  private func checkHealth(of connection: OpaquePointer?) throws(Failure) {
+    var last: UnsafePointer<CChar>?
+    let isForbidden = natsConnection_GetLastError(connection, &last) == NATS_NOT_PERMITTED
+    guard isForbidden || natsConnection_Status(connection) != NATS_CONN_STATUS_CONNECTED else {
+      return
     }
-    if let file = settings.authorityFile {
-      try check(natsOptions_LoadCATrustedCertificates(options, file))
-    }
-    if let file = settings.credentialsFile {
-      try check(natsOptions_SetUserCredentialsFromFiles(options, file, nil))
-    }
-    // A dead server must be left within the 4 s that a link may be silent.
-    for status in [
-      natsOptions_SetName(options, "eightway"), natsOptions_SetPingInterval(options, 750),
-      natsOptions_SetMaxPingsOut(options, 2),
-      natsOptions_SetMaxReconnect(options, 20), natsOptions_SetReconnectWait(options, 250),
-      natsOptions_SetWriteDeadline(options, 2000),
-      natsOptions_UseGlobalMessageDelivery(options, true),
-      natsOptions_SetMaxPendingMsgs(options, Int32(Self.incomingLimit)),
-      natsOptions_SetErrorHandler(options, { _, _, _, _ in }, nil),
-    ] { try check(status) }
-    try check(natsConnection_Connect(&connection, options))
-    return connection
+    let cause = last.map { String(cString: $0).printable } ?? ""
+    throw Failure(.unreachable, cause.isEmpty ? "the connection was lost" : cause)
   }
 
   private func subscribe(to subject: String, on connection: OpaquePointer?) throws(Failure)
@@ -137,17 +137,17 @@ final class NATSConnection: @unchecked Sendable {
     var subscription: OpaquePointer?
     // The library may call back until it says that it has finished.
     let context = Unmanaged.passRetained(self).toOpaque()
-    try check(
-      natsConnection_Subscribe(
-        &subscription, connection, subject,
-        { _, _, message, context in
-          defer { natsMsg_Destroy(message) }
-          let bytes = UnsafeRawBufferPointer(
-            start: natsMsg_GetData(message), count: Int(natsMsg_GetDataLength(message)))
-          context.map {
-            Unmanaged<NATSConnection>.fromOpaque($0).takeUnretainedValue().arrived(bytes)
-          }
-        }, context))
+    try natsConnection_Subscribe(
+      &subscription, connection, subject,
+      { _, _, message, context in
+        defer { natsMsg_Destroy(message) }
+        let bytes = UnsafeRawBufferPointer(
+          start: natsMsg_GetData(message), count: Int(natsMsg_GetDataLength(message)))
+        context.map {
+          Unmanaged<NATSConnection>.fromOpaque($0).takeUnretainedValue().arrived(bytes)
+        }
+      }, context
+    ).check()
     natsSubscription_SetOnCompleteCB(
       subscription, { $0.map { Unmanaged<NATSConnection>.fromOpaque($0).release() } }, context)
     return subscription
@@ -155,7 +155,8 @@ final class NATSConnection: @unchecked Sendable {
 
   private func arrived(_ bytes: UnsafeRawBufferPointer) {
     let isFirst = mail.withLock { mail in
-      guard mail.incoming.count < Self.incomingLimit,
+      mail.lastHeard = loop.now
+      guard !bytes.isEmpty, mail.incoming.count < Self.incomingLimit,
         bytes.count <= Limits.segmentBytes + Envelope.headerBytes
       else { return false }
       mail.incoming.append(Array(bytes))
@@ -176,12 +177,5 @@ final class NATSConnection: @unchecked Sendable {
 
   private func report(_ state: State) {
     if exchange(&reported, with: state) != state { loop.execute { [self] in onState(state) } }
-  }
-
-  /// The library's own detail can quote a URL with its password, so only TLS's is passed on.
-  private func check(_ status: natsStatus) throws(Failure) {
-    guard status != NATS_OK else { return }
-    let detail = status == NATS_SSL_ERROR ? nats_GetLastError(nil) : nil
-    throw Failure(.unreachable, String(cString: detail ?? natsStatus_GetText(status)).printable)
   }
 }

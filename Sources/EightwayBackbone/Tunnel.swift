@@ -3,9 +3,6 @@ import EightwayWire
 
 /// A reliable stream of bytes to one relay, over messages that the broker may lose. It does no I/O.
 package final class Tunnel: Carrier {
-  package static let probeInterval = Interval.milliseconds(200)
-  private static let window = 512 << 10
-
   package var handler: ((SocketEvent) -> Void)?
   /// Called when `flush` is due.
   package var onOutput: () -> Void = {}
@@ -15,16 +12,19 @@ package final class Tunnel: Carrier {
   private var stream: SegmentStream
   private var isOpening: Bool
 
-  package init(to partner: UInt64, isDialling: Bool, messageBytes: Int) {
+  package init(to partner: UInt64, isDialling: Bool, messageBytes: Int, flow: FlowLimits = .init())
+  {
     (self.partner, isOpening) = (partner, isDialling)
     let size = min(
       Limits.segmentBytes, max(Envelope.headerBytes, messageBytes - Envelope.headerBytes))
-    stream = SegmentStream(isData: true, window: Self.window, segmentBytes: size)
+    stream = SegmentStream(
+      isData: true, congestion: CongestionWindow(slice: flow.slice, limit: flow.inFlight),
+      segmentBytes: size)
   }
 
   package var remoteAddress: String { Address(backbone: partner).description }
   /// What is within the window is on its way, as it would be in a kernel's buffer.
-  package var backlog: Int { max(0, stream.waitingBytes - Self.window) }
+  package var backlog: Int { max(0, stream.waitingBytes - stream.congestion.size) }
   package var isIdle: Bool { stream.isIdle }
 
   package func write(_ bytes: UnsafeRawBufferPointer) {
@@ -37,14 +37,14 @@ package final class Tunnel: Carrier {
     onOutput()
   }
 
-  package func receive(_ envelope: Envelope) {
+  package func receive(_ envelope: Envelope, at now: Instant) {
     guard envelope.purpose != .close else { return fail("the other relay closed the tunnel") }
-    let before = backlog
+    let before = stream.waitingBytes
     isOpening = false
-    if stream.receive(envelope.packet) {
+    if stream.receive(envelope.packet, at: now) {
       envelope.packet.payload.withUnsafeBytes { handler?(.received($0)) }
     }
-    if backlog < before { handler?(.drained) }
+    if stream.waitingBytes < before { handler?(.drained) }
     onOutput()
   }
 
@@ -54,15 +54,15 @@ package final class Tunnel: Carrier {
     handler?(.closed(Failure(.unreachable, cause)))
   }
 
-  package func flush(isProbing: Bool, _ send: (Envelope.Purpose, Packet) -> Void) {
+  package func flush(at now: Instant, _ send: (Envelope.Purpose, Packet) -> Void) {
     let purpose = isOpening ? Envelope.Purpose.open : .carry
     if let answer = stream.takeAnswer() { send(purpose, answer) }
     stream.seal(needs: 0)
-    while let segment = stream.nextSegment() { send(purpose, segment) }
+    while let segment = stream.nextSegment(at: now) { send(purpose, segment) }
     if isClosed {
-      send(.close, stream.probe)
-    } else if isProbing, !isIdle {
-      send(purpose, stream.probe)
+      send(.close, stream.probe(at: now))
+    } else if stream.isProbeDue(at: now) {
+      send(purpose, stream.probe(at: now))
     }
   }
 }

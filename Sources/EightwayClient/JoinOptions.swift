@@ -20,7 +20,8 @@ public struct JoinOptions: Sendable {
   /// answers, nothing is sent to them and later events wait. If it says no, they are never heard
   /// of, and they see this peer leave with ``Reason/refused``. With `nil`, everyone is accepted.
   public var trust: (@Sendable (Member) async -> Bool)?
-  /// How long joining may take. Once joined, a session keeps reconnecting for as long as it takes.
+  /// How long joining may take. A distant relay that keeps answering gets up to 20 seconds more.
+  /// Once joined, a session keeps reconnecting for as long as it takes.
   public var timeout: Duration
 
   /// Makes options; each parameter sets the property of its name.

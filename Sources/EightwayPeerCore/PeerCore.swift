@@ -13,9 +13,6 @@ package final class PeerCore {
     package let elsewhere: [String]
   }
 
-  /// Three missed heartbeats.
-  private static let timeout = Interval.seconds(6)
-
   private let name: DisplayName
   private let run: UInt64
   private let features: Features?
@@ -41,7 +38,7 @@ package final class PeerCore {
     self.features = features
     self.name = name
     self.run = run
-    uplink = Uplink(flow: flow)
+    uplink = Uplink(flow: flow, resumes: features?.contains(.resume) == true)
   }
 
   // MARK: From the app
@@ -207,8 +204,8 @@ package final class PeerCore {
   /// Acts on deadlines and writes. Returns the loss of the connection, if the turn brought that.
   package func endTurn(now: Instant) -> Loss? {
     uplink.now = now
-    if uplink.isOnline, now >= lastHeard + Self.timeout {
-      lose(Failure(.timeout, "the relay was silent for \(Self.timeout)"), mayRetry: true)
+    if uplink.isOnline, now >= lastHeard + timeout {
+      lose(Failure(.timeout, "the relay was silent for \(timeout)"), mayRetry: true)
     }
     uplink.sampleBacklog()
     for (id, peer, failure) in uplink.declines.isEmpty ? [] : exchange(&uplink.declines, with: []) {
@@ -222,7 +219,6 @@ package final class PeerCore {
       while sessions.count(where: { $0.sender.writeNext() }) > 0 {}
       for session in sessions { session.receiver.writeAcksIfDue() }
     } while uplink.write()
-    uplink.datagrams.write(at: now)
     uplink.wantsTurn = false
     return loss.take()
   }
@@ -233,9 +229,12 @@ package final class PeerCore {
 
   package var nextDeadline: Instant {
     let own =
-      isOnline ? min(lastHeard + Self.timeout, uplink.lastWritten + Limits.heartbeat) : .never
+      isOnline ? min(lastHeard + timeout, uplink.lastWritten + Limits.heartbeat) : .never
     return sessions.reduce(min(own, uplink.datagrams.deadline)) { min($0, $1.deadline) }
   }
+
+  /// Three missed heartbeats, and time for TCP to repeat a lost one.
+  private var timeout: Interval { Limits.heartbeat * 3 + uplink.roundTrip * 4 }
 
   private func handle(_ frame: RelayFrame) throws(Failure) {
     if case .deliver(let lane, let number, let batch) = frame {
@@ -245,11 +244,19 @@ package final class PeerCore {
     }
     uplink.wantsTurn = true
     switch frame {
+    case .slice(let lane, let number, let piece):
+      for session in sessions {
+        try session.receiver.take(slice: piece, number: number, lane: lane)
+      }
+    case .mark(let number):
+      uplink.send(.echo(number))
+    case .echo(let number):
+      uplink.echoed(number)
     case .hurry(let lane):
       for session in sessions { session.receiver.hurry(lane: lane) }
     case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
-      .stuck(let slot, _, _, _), .unmerged(let slot, _, _):
+      .stuck(let slot, _, _, _), .unmerged(let slot, _, _), .release(let slot, _):
       try sessions.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
     case .close(let failure, let mayRetry):
       lose(failure, mayRetry: mayRetry)
@@ -257,6 +264,9 @@ package final class PeerCore {
       linkedRelays = ids
     case .features(let features):
       relayFeatures = features
+      if features.contains(.pacing), self.features?.contains(.pacing) == true {
+        uplink.startPacing()
+      }
     case .terms(let terms):
       uplink.terms = terms
     case .elsewhere(let addresses):

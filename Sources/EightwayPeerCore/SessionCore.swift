@@ -71,7 +71,9 @@ package final class SessionCore: @unchecked Sendable {
   }
 
   var deadline: Instant {
-    min(receiver.ackDeadline, rosterSync.deadline, sendQueue.deadline, invitations.deadline)
+    min(
+      receiver.ackDeadline, rosterSync.deadline, sendQueue.deadline, invitations.deadline,
+      transfers.deadline)
   }
 
   private var hasLeft: Failure { Failure(.left, "this peer has left \(path.session)") }
@@ -121,6 +123,8 @@ package final class SessionCore: @unchecked Sendable {
       invitations.unmerged(life, failure)
     case .confirm(_, let number):
       try sender.confirm(number)
+    case .release(_, let number):
+      try sender.release(number)
     case .allow(_, let bytes):
       sender.allow(bytes)
     case .stuck(_, let life, let isStuck, let acked):
@@ -158,7 +162,7 @@ package final class SessionCore: @unchecked Sendable {
       phase = .leaving([ticket])
       failAll(hasLeft)
       receiver.finish()
-      while sender.writeNext() {}
+      sender.writeRest()
       uplink.send(.leave(slot: slot))
       if !uplink.isOnline { end(hasLeft) }
     }

@@ -3,6 +3,8 @@ import EightwayWire
 /// What the sessions of one client share: the way to the relay, and the way back to the caller.
 final class Uplink {
   let flow: FlowLimits
+  /// Whether this client has the feature `resume`.
+  let resumes: Bool
   /// The time of the event being handled.
   var now = Instant.zero
   /// Those of the latest relay.
@@ -21,16 +23,35 @@ final class Uplink {
   private var transport: (any Transport)?
   private var outbox = Outbox()
   private var backlog = 0
+  /// Nil unless the relay echoes marks.
+  private var pacer: Pacer?
   private(set) var lastWritten = Instant.zero
   private var lastTicket = 0
 
-  init(flow: FlowLimits) { self.flow = flow }
+  init(flow: FlowLimits, resumes: Bool) { (self.flow, self.resumes) = (flow, resumes) }
 
   var isOnline: Bool { transport != nil }
   var hasOutput: Bool { !outbox.isEmpty }
 
-  var hasRoom: Bool {
-    isOnline && backlog + outbox.count < flow.congestion
+  var roundTrip: Interval { pacer?.window.roundTrip ?? .zero }
+
+  var hasRoom: Bool { hasBufferRoom && pacer?.hasRoom(waiting: outbox.count) != false }
+  var hasBufferRoom: Bool { isOnline && backlog + outbox.count < flow.congestion }
+
+  func startPacing() { pacer = pacer ?? Pacer(flow: flow) }
+
+  func echoed(_ mark: Int) { pacer?.echoed(mark, at: now) }
+
+  /// Whether a datagram may go now. They share the connection's window, so they cannot starve it.
+  func hasRoomForDatagram(mayRunAhead: Bool) -> Bool {
+    pacer?.hasRoomForDatagram(mayRunAhead: mayRunAhead) != false
+  }
+
+  /// Returns false if it has to go on the connection instead.
+  func send(datagram: PeerFrame, size: Int) -> Bool {
+    guard datagrams.send(datagram, size: size) else { return false }
+    pacer?.count(size, at: now)
+    return true
   }
 
   func connect(_ transport: any Transport, terms: Terms) {
@@ -44,7 +65,7 @@ final class Uplink {
   func disconnect() {
     transport.take()?.close()
     datagrams.close()
-    outbox = Outbox()
+    (outbox, pacer) = (Outbox(), nil)
     offlineSince = now
   }
 
@@ -56,6 +77,13 @@ final class Uplink {
 
   /// Returns whether there was anything to write.
   func write() -> Bool {
+    datagrams.write(at: now, roundTrip: roundTrip)
+    if let mark = pacer?.probe(before: outbox.count, at: now) {
+      var probe = Outbox()
+      PeerFrame.mark(mark).encode(to: &probe)
+      transport?.write(&probe)
+    }
+    if let mark = pacer?.mark(after: outbox.count, at: now) { send(.mark(mark)) }
     guard hasOutput else { return false }
     transport?.write(&outbox)
     sampleBacklog()

@@ -62,6 +62,13 @@ package protocol Socket: Transport {
 
   /// A DTLS socket to the same place, on which each write and each `received` is one datagram.
   func openDatagrams() -> (any Socket)?
+
+  /// Asks both ends for packets that fit the smallest MTU. Call it in the turn that dials.
+  func useSmallPackets()
+}
+
+extension Socket {
+  package func useSmallPackets() {}
 }
 
 /// A reliable stream of bytes that TLS can run over. It reports `received`, `drained` and `closed`.

@@ -16,6 +16,7 @@ struct BackboneLinks {
     (dialler.onChange, dialler.onProblem, backbone.onProblem) = (
       onChange, log.cannotLink, log.backbone
     )
+    dialler.onRepeatedLoss = log.keepsLosingLink
     backbone.onPartners = { [weak dialler] in
       dialler?.setConfigured($0)
       onChange()

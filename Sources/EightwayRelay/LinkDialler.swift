@@ -14,6 +14,8 @@ final class LinkDialler {
     /// Where that was dialled, and when.
     var dialled: (address: Address, at: Instant)?
     var lastProblem: Failure?
+    var losses = RepeatedLosses()
+    var wasEstablished = false
     /// When a discovered relay whose adverts have all gone is given up.
     var expiry = Instant.never
     var liveKeys: Set<String> = []
@@ -26,6 +28,8 @@ final class LinkDialler {
   var onChange: () -> Void = {}
   /// Told when a relay cannot be linked to, unless the cause is the same as before.
   var onProblem: (Address, Failure) -> Void = { _, _ in }
+  /// Told of the likely cause, when a link is lost again and again.
+  var onRepeatedLoss: (Address, String) -> Void = { _, _ in }
 
   private let loop: any EventLoop
   private let router: Router
@@ -99,7 +103,13 @@ final class LinkDialler {
     var next = Instant.never
     if configured.isEmpty, discovered.isEmpty { return next }
     for target in [configured, Array(discovered.values)].joined() {
+      if target.connection?.isEstablished == true { target.wasEstablished = true }
       guard let failure = target.connection?.ending, let dialled = target.dialled else { continue }
+      if exchange(&target.wasEstablished, with: false),
+        let cause = target.losses.add(failure, after: now - dialled.at)
+      {
+        onRepeatedLoss(dialled.address, cause)
+      }
       ended(target, at: dialled.address, failure, since: dialled.at)
     }
     for (id, target) in discovered where target.socket == nil && now >= target.expiry {
@@ -121,6 +131,7 @@ final class LinkDialler {
   private func dial(_ target: Target) {
     let address = target.addresses[target.tries % target.addresses.count].address
     let socket = leafDial?(address) ?? loop.dial(address)
+    if target.losses.wantsSmallPackets { socket.useSmallPackets() }
     target.socket = socket
     socket.handler = { [self] event in
       do throws(Failure) {

@@ -142,7 +142,7 @@ package final class Relay: @unchecked Sendable {
     let alarm = loop.makeAlarm(endTurn)
     self.alarm = alarm
     dialler.onChange = alarm.ringThisTurn
-    dialler.onProblem = log.cannotLink
+    (dialler.onProblem, dialler.onRepeatedLoss) = (log.cannotLink, log.keepsLosingLink)
     log.write(.info, "relay \(settings.name.text.quoted) (ID \(id)) is listening on \(address)")
     do {
       datagrams = try loop.listenForDatagrams(
@@ -168,7 +168,7 @@ package final class Relay: @unchecked Sendable {
       limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
       counts: snapshot.counts, totals: snapshot.totals, drops: snapshot.drops,
       refusals: snapshot.refusals, relays: snapshot.relays, sessions: snapshot.sessions,
-      pending: snapshot.pending, busiest: snapshot.busiest)
+      pending: snapshot.pending, busiest: snapshot.busiest, links: snapshot.links)
   }
 
   private func onLoop<Result: Sendable>(_ work: @escaping @Sendable () -> Result) async -> Result {

@@ -70,6 +70,10 @@ final class RelayLog {
     say(.link, .warning, "cannot link to \(address): \(failure.message); still trying")
   }
 
+  func keepsLosingLink(to address: Address, cause: String) {
+    say(.link, .warning, "the link to \(address) gets nowhere: \(cause)")
+  }
+
   func backbone(problem: String?) {
     guard let problem else { return say(.link, "connected to the backbone") }
     say(.link, .warning, "no backbone: \(problem); still trying")

@@ -54,4 +54,6 @@ package struct Status: Codable, Sendable {
   package let pending: [StatusSnapshot.Pending]
   /// Nil only from a relay of 0.1.
   package let busiest: [StatusSnapshot.BusyPeer]?
+  /// Likewise.
+  package let links: [StatusSnapshot.Link]?
 }

@@ -47,6 +47,7 @@ extension Router {
   func handshake(_ connection: Connection, at admission: Admission, with frame: PeerFrame)
     throws(Failure)
   {
+    if frame != .ping { connection.timeHandshakeStep() }
     switch (admission, frame) {
     case (_, .ping):
       break
@@ -60,6 +61,7 @@ extension Router {
         connection, to: run, named: name, number: number, told: admitted.terms)
       (client.peer.credential, client.peer.features) = (admitted.key, features ?? .unstated)
       if features != nil { client.send(.features(.relay)) }
+      if client.peer.features.contains(.pacing) { connection.pacer = Pacer(flow: context.flow) }
       if !announcedRelays.ids.isEmpty {
         client.send(.linked(announcedRelays.ids(for: run.service)))
       }
@@ -99,6 +101,7 @@ extension Router {
   /// Handles a frame from a relay that this one has dialled.
   func greet(_ connection: Connection, at greeting: LinkGreeting, with frame: RelayFrame) {
     var greeting = greeting
+    connection.timeHandshakeStep()
     do {
       guard let answer = try greeting.handle(frame, using: context.cryptography) else {
         return openLink(on: connection, key: greeting.key)
@@ -132,6 +135,7 @@ extension Router {
       else { continue }
       client.peer.connection = nil
       for slot in client.slots { slot.close() }
+      client.shedUnreliable()
       expectDatagrams(on: client, with: nil)
     }
   }
@@ -163,6 +167,7 @@ extension Router {
     let isNewest = client.peer.connection === client
     if isNewest { client.peer.connection = nil }
     expectDatagrams(on: client, with: nil)
+    client.shedUnreliable()
     // One that a reload has shut out is about to be expelled, and is not shown as away first.
     let isPassing = !isNewest || [.shutdown, .badKey, .unknownService].contains(failure.reason)
     for slot in client.slots {

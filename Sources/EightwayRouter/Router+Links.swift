@@ -5,6 +5,7 @@ extension Router {
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
     switch frame {
     case .packet(let packet) where link.neighbour != nil:
+      link.meter.bytes.received += packet.payload.count
       updateRoutes()
       if packet.to == context.runID { receive(packet) } else { network.forward(packet, from: link) }
     case .close(let failure):
@@ -51,18 +52,18 @@ extension Router {
     }
     remote.lastHeard = context.now
     remote.needsFlush()
-    var arrival = remote.channel.receive(packet)
+    var arrival = remote.channel.receive(packet, at: context.now)
     if arrival == .restart {
       submit(federation.restarted(remote, table))
       drainWork()
-      arrival = remote.channel.receive(packet)
+      arrival = remote.channel.receive(packet, at: context.now)
     }
     guard arrival == .segment else { return }
     let epoch = remote.channel.epoch
     do {
       for frame in try remote.channel.frames(completedBy: packet) {
         if let mirror = federation.mirror(for: frame, from: remote) {
-          pass(frame, to: mirror)
+          try pass(frame, to: mirror)
         } else {
           submit(try federation.handle(frame, from: remote, table))
           drainWork()
@@ -76,7 +77,12 @@ extension Router {
   }
 
   /// A feed's frames are its session's work. If they have to wait, the link goes on without them.
-  private func pass(_ frame: ChannelFrame, to mirror: MirrorOrigin) {
+  private func pass(_ frame: ChannelFrame, to mirror: MirrorOrigin) throws(Failure) {
+    if case .slice(let feed, let number, let audience, let slice) = frame {
+      guard let batch = try mirror.assemble(slice, number: number) else { return }
+      return try pass(
+        .send(feed: feed, number: number, audience: audience, batch: batch), to: mirror)
+    }
     scheduler.charge()
     defer { scheduler.pay(as: shares.links) }
     if scheduler.admit(mirror.session.share) {

@@ -60,6 +60,7 @@ extension Router {
 
   private func heldBytes(of connection: Connection) -> Int {
     var bytes = connection.input.heldBytes + connection.outputBytes
+    bytes += connection.peer?.unreliableBytes ?? 0
     if case .link(let link) = connection.role { bytes += link.heldBytes }
     return connection.peer?.slots.reduce(bytes) { $0 + ($1.origin?.heldBytes ?? 0) } ?? bytes
   }

@@ -39,6 +39,10 @@ extension Router {
 
     case .datagrams(let token):
       expectDatagrams(on: client, with: token)
+    case .mark(let number):
+      client.send(.echo(number))
+    case .echo(let number):
+      client.echoed(number)
     case .ping, .probe:
       break
     case .hello, .proof, .attach:
@@ -62,7 +66,9 @@ extension Router {
       return client.slot(numbered: slot)?.session.membershipShare ?? account.lightShare
     case .info:
       return client.membershipShare
-    case .datagrams, .ping, .probe, .hello, .proof, .attach:
+    case .echo where client.hasWaiting:
+      return client.backlogShare
+    case .datagrams, .ping, .probe, .mark, .echo, .hello, .proof, .attach:
       return account.lightShare
     }
   }

@@ -84,7 +84,9 @@ extension Router {
       case (let connection, .refused(let failure))?: refuse(connection, failure)
       case (let connection, .silent(let failure))?:
         end(connection, as: ConnectionInput.Ending(failure: failure, isTimeout: true))
-      case (_, .alive)?, nil: break
+      case (let connection, .alive)?:
+        if case .link(let link) = connection.role { network.measure(link) }
+      case nil: break
       }
     case .delayedWrites: connections.delayedFlushes.release(at: context.now)
     case .uploads:

@@ -7,11 +7,15 @@ package struct FlowLimits: Sendable {
 
   /// How much a sender may have unconfirmed in one session. Part of the protocol.
   package var window = 8 << 20
-  /// A sender starts a new batch once one is this large.
+  /// A sender starts a new batch once one is this large, and cuts a larger message into pieces.
   package var batch = 64 << 10
   /// Messages are handed to a connection only while less than this is waiting on it. It is
-  /// also how much of a stream between two relays may be unacknowledged.
+  /// also how much of the control stream between two relays may be unacknowledged.
   package var congestion = 256 << 10
+  /// What is sent at a time on a slow path. With its headers it fits one packet.
+  package var slice = 1200
+  /// The most that is on its way over one hop, however fast and long that is.
+  package var inFlight = 4 << 20
   /// A receiver acknowledges this far ahead of what its app has read.
   package var acknowledgedAhead = 1 << 20
   /// A receiver asks for a pause when this much is unread.
@@ -31,6 +35,13 @@ package struct FlowLimits: Sendable {
   package var acceptedFiles = 16
 
   package init() {}
+
+  /// With its headers, a piece of a message fits a buffer of 16 KiB.
+  package var piece: Int { batch * 125 / 512 }
+  /// A sender that has no more than this waiting goes ahead of those with bulk.
+  package var small: Int { slice + slice / 4 }
+  /// A batch of this size for one recipient is forgotten as soon as that one has it.
+  package var releasable: Int { slice / 2 }
 
   /// What a batch counts against the window. The constant stands for its bookkeeping.
   package static func cost(batchBytes: Int, audience: Audience) -> Int {

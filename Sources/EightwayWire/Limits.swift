@@ -30,6 +30,7 @@ package enum Limits {
   package static let leafLinks = 192
   /// Messages cross links in pieces, so that control frames can pass between them.
   package static let segmentBytes = 16_000
+  package static let linkCost = 60_000
   /// The highest seat stamp, with room left to count on.
   package static let stamp = 1 << 50
 
@@ -41,6 +42,8 @@ package enum Limits {
   package static let datagramDelay = Interval.milliseconds(250)
   /// Datagrams are used while one has come the other way within this.
   package static let datagramTimeout = Interval.seconds(2)
+  /// The longest round trip that timeouts and windows allow for.
+  package static let roundTrip = Interval.seconds(3)
   /// Each side writes something at least this often.
   package static let heartbeat = Interval.seconds(2)
 }

@@ -35,7 +35,7 @@ private func fuzzRouter(_ script: ArraySlice<UInt8>) {
   policy.bridges = [
     try! Bridge(from: .init("chat/a*"), to: .init("chat/lobby"), reach: .topics([Topic("")]))
   ]
-  (flow.window, flow.congestion) = (2000, 200)
+  (flow.window, flow.congestion, flow.batch, flow.slice) = (2000, 200, 400, 60)
   let world = World(policy: policy, flow: flow)
   // On a slow relay most frames wait for their turn.
   world.stepTime = script.count % 2 * 2_000_000
@@ -64,7 +64,7 @@ private func fuzzRouter(_ script: ArraySlice<UInt8>) {
     case 6:
       hostile[index] = RawPeer.attached(
         to: world, signer: peer.signer, run: UInt64(small & 1), number: step,
-        features: small > 3 ? Features(rawValue: small) : nil)
+        features: small > 3 ? Features(rawValue: small << 2 | small) : nil)
     case 7: hostile[index] = RawPeer(in: world, signer: peer.signer)
     case 8:
       let generation = Array(script.piece())
@@ -85,6 +85,7 @@ private func fuzzRouter(_ script: ArraySlice<UInt8>) {
         _ = world.router?.receive(
           datagram: $0, over: Pipe(kernelBuffer: 0), on: nil, now: world.now)
       }
+    case 13: peer.send(small > 5 ? .mark(small) : .echo(Int(script.popFirst() ?? 0) << small))
     case 9:
       world.advertise(
         ["_id=\(peer.signer.id)", "_s=chat"].map { Array($0.utf8) }
@@ -114,7 +115,7 @@ private func fuzzClient(_ script: ArraySlice<UInt8>) {
   }
 }
 
-/// A hostile peer can spoil its own streams, but not the client that it talks to.
+/// A hostile peer can spoil its own streams and messages, but not the client that it talks to.
 private func fuzzSignals(_ script: ArraySlice<UInt8>) {
   var script = script
   let world = World()
@@ -124,7 +125,7 @@ private func fuzzSignals(_ script: ArraySlice<UInt8>) {
   seat.isReading = false
   (try? seat.transfer(100, to: hostile.signer.id))?.isPaused = script.popFirst() == 0
   for number in 1...64 where !script.isEmpty {
-    var batch = Batch(topic: .none, kind: .signals)
+    var batch = Batch(topic: .none, kind: script.count % 4 == 0 ? .pieces : .signals)
     script.piece().withUnsafeBytes { batch.append($0) }
     hostile.send(.send(slot: 1, number: number, audience: .everyone, batch: batch))
   }
@@ -189,6 +190,11 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
     case 7: send(.send(feed: 1, number: small, audience: .everyone, batch: Batch([[1]])))
     case 8: send(.progress(feed: 1, life: life, acked: number, isStuck: number > 200))
     case 9: seat.send("")
+    case 10:
+      let whole = number > 127 ? Batch([[1, 2, 3]]).bytes : Array(script.piece()) + [0]
+      let piece = Piece(of: whole, at: number % whole.count, count: 1 + number >> 3 & 7)
+      send(.slice(feed: 1, number: small, audience: .everyone, piece))
+    case 11: link.send(bytes: LinkFrame.echo(small).encoded)
     default: send(script.frame(), isData: small & 1 == 1)
     }
   }

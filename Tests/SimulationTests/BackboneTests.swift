@@ -79,10 +79,11 @@ import Testing
     ends[1].handler = { if case .received(let bytes) = $0 { received += bytes } }
     sent.withUnsafeBytes(ends[0].write)
     for turn in 0..<2000 where !ends[0].isIdle {
-      ends[turn % 2].flush(isProbing: true) { purpose, packet in
+      let now = Instant(milliseconds: Int64(turn) * 100)
+      ends[turn % 2].flush(at: now) { purpose, packet in
         let message = Envelope(purpose, from: 1, packet).bytes
         #expect(message.count <= 1024)
-        if !random.chance(loss) { Envelope(message).map(ends[1 - turn % 2].receive) }
+        if !random.chance(loss) { ends[1 - turn % 2].receive(Envelope(message)!, at: now) }
       }
     }
     #expect(received == sent)

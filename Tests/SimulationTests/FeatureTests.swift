@@ -46,7 +46,8 @@ import Testing
     var released = Offer(clock: 0, services: nil, bridges: [])
     released.features = []
     let ours = Offer(clock: 0, services: nil, bridges: [])
-    #expect(try Agreement(ours: ours, theirs: released).lacks.names == ["fields", "allowances"])
+    #expect(
+      try Agreement(ours: ours, theirs: released).lacks.names == ["fields", "allowances", "pacing"])
     #expect(try Agreement(ours: ours, theirs: ours).lacks.names == [])
   }
 }

@@ -123,7 +123,10 @@ import Testing
 
   @Test func unfinishedFramesCannotTakeMoreThanTheirShareOrKeepIt() {
     scenario(limited { $0.memory = 32 << 20 }) { world in
-      let (sender, reader) = (world.seat("sender"), world.seat("reader"))
+      // A client of 0.1 sends a large message in one frame.
+      let sender = world.addPeer(SwiftCore(try! DisplayName("sender"), features: nil, in: world))
+        .join()
+      let reader = world.seat("reader")
       let tricklers = (0..<2).map { _ in RawPeer.attached(to: world) }
       for raw in tricklers { raw.send(bytes: [0, 0x30, 0, 0, 0x22]) }
       sender.send("large", padding: 3 << 20)

@@ -13,13 +13,18 @@ import Testing
   func oneMessageGivesOneCopyEachAndThenSilence(shape: String) {
     network(Self.shapes[shape]!) { world in
       let seats = world.relays.indices.map { world.seat("p\($0)", at: [$0]) }
+      func idleTraffic() -> [Int] {
+        world.run(for: .seconds(10))
+        let before = world.links.map(\.bytesMoved)
+        world.run(for: .seconds(10))
+        return zip(world.links, before).map { $0.bytesMoved - $1 }
+      }
+      let heartbeats = idleTraffic()
       seats[0].send("once")
-      world.run(for: .seconds(1))
-      let before = world.links.map(\.bytesMoved)
-      world.run(for: .seconds(10))
+      #expect(idleTraffic() == heartbeats)
       #expect(seats.dropFirst().allSatisfy { $0.story == ["once"] })
-      // A ping of 5 bytes each way, each second.
-      #expect(zip(world.links, before).allSatisfy { $0.bytesMoved - $1 == 100 })
+      // Pings and marks, and at most a whole packet each way every 5 s to measure the link.
+      #expect(heartbeats.allSatisfy { $0 < 5200 })
     }
   }
 
@@ -123,7 +128,8 @@ import Testing
       }
       #expect(senders.allSatisfy { $0.waitingSends == 1 })
       #expect(world.links[0].endings == [])
-      #expect(far.texts.count == 6)
+      // They share it evenly, so each has got one across, and is halfway through its second.
+      #expect(far.texts.count == 4 && wire.up.bytesMoved > 2_400_000)
 
       (wire.up.budget, wire.down.budget) = (.max, .max)
       world.run(for: .seconds(2))
@@ -138,7 +144,7 @@ import Testing
       for number in 0..<5 { a.send("\(number)", padding: 1000) }
       world.settle()
       a.send("shed", reliable: false)
-      world.settle()
+      world.run(for: .seconds(1))
       world.links[0].heal()
       world.settle()
       #expect(b.story == texts(0..<5))
@@ -152,11 +158,10 @@ import Testing
       // The record is lost with the direct link, and the message takes the way round.
       world.links[0].silence()
       let sender = world.seat("sender")
-      world.links[0].cut()
-      world.settle()
-      sender.send("hello")
-      world.settle()
       #expect(reader.events.count == 1)
+      sender.send("hello")
+      sender.peer.endTurn()
+      world.links[0].cut()
       world.run(for: .seconds(1))
       #expect(reader.names == ["sender"] && reader.story == ["hello"])
     }

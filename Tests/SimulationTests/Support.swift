@@ -39,7 +39,7 @@ extension FlowLimits {
   /// A window that ten messages of a kilobyte fill.
   static var small: FlowLimits {
     var flow = FlowLimits()
-    (flow.window, flow.batch, flow.congestion) = (12_000, 1000, 2000)
+    (flow.window, flow.batch, flow.congestion) = (12_000, 1100, 2000)
     (flow.acknowledgedAhead, flow.unread) = (2000, 6000)
     (flow.memberCost, flow.handshakeCost) = (0, 0)
     return flow

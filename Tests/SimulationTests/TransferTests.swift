@@ -31,24 +31,24 @@ import Testing
     }
   }
 
-  @Test func aReaderThatIsGivenUpEndsTheStreamWithAnErrorAtBothEnds() {
-    scenario(flow: .small) { world in
-      let (writer, reader, other) = (
-        world.seat("writer"), world.seat("reader"), world.seat("other")
+  /// One without the feature `resume` gets an error at both ends instead.
+  @Test(arguments: [Features.client, .transfers])
+  func aReaderThatIsGivenUpLosesMessagesButItsStreamOnlyPauses(features: Features) throws {
+    try scenario(flow: .small) { world in
+      let (writer, other) = (world.seat("writer"), world.seat("other"))
+      let reader = world.addPeer(
+        SwiftCore(try DisplayName("reader"), features: features, in: world)
       )
-      let stream = try? writer.transfer(100_000, to: reader.id)
-      stream?.isPaused = true
+      .join()
       world.settle()
       reader.peer.goAway()
-      stream?.isPaused = false
-      _ = try? writer.transfer(100_000, to: other.id)
-      world.run(for: .seconds(5))
+      let stream = try writer.transfer(100_000, to: reader.id)
+      world.send(0..<20, from: writer)
       reader.peer.comeBack()
-      world.run(for: .seconds(1))
-      #expect(other.transfers[0].isWhole)
-      #expect(
-        stream?.failure?.reason == .undelivered
-          && reader.transfers[0].failure?.reason == .undelivered)
+      world.run(for: .seconds(2))
+      #expect(other.story == texts(0..<20) && reader.story.first == "gap writer")
+      #expect(stream.failure?.reason == (features == .client ? nil : .undelivered))
+      #expect((reader.transfers.first?.isWhole == true) == (features == .client))
     }
   }
 

@@ -52,6 +52,7 @@ final class GuestCore: ClientCore {
     let flow = world.flow
     let limits = [
       "window": flow.window, "batch": flow.batch, "congestion": flow.congestion,
+      "slice": flow.slice, "inFlight": flow.inFlight,
       "acknowledgedAhead": flow.acknowledgedAhead, "unread": flow.unread,
       "offeredFiles": flow.offeredFiles, "acceptedFiles": flow.acceptedFiles,
     ]

@@ -36,8 +36,14 @@ extension Seeded {
       topic: chance(20) ? "" : text(upTo: 255))
   }
 
+  mutating func piece() -> Piece {
+    Piece(of: bytes(600), at: pick([0, 128, 599])!, count: pick([1, 300, 600])!)
+  }
+
   mutating func peerFrame() -> PeerFrame {
-    switch int(0...15) {
+    switch int(0...17) {
+    case 16: return .mark(integer())
+    case 17: return .echo(integer())
     case 13: return .datagrams(token: bytes(32))
     case 14: return .probe(token: bytes(32), hears: chance(50))
     case 15: return .merge(slot: integer(), lives: [life(), life()])
@@ -86,7 +92,9 @@ extension Seeded {
   }
 
   mutating func linkFrame() -> LinkFrame {
-    switch int(0...4) {
+    switch int(0...6) {
+    case 5: return .mark(integer(), padding: bytes(pick([0, 1200])!))
+    case 6: return .echo(integer())
     case 0: return .close(failure())
     case 1: return .ping
     case 2:
@@ -95,6 +103,7 @@ extension Seeded {
     case 3:
       var state = LinkState(runID: next(), id: life().peer, name: try! DisplayName(text(upTo: 63)))
       (state.serial, state.neighbours) = (integer(), (0..<int(0...64)).map { _ in next() })
+      state.costs = chance(50) ? nil : state.neighbours.map { _ in int(0...Limits.linkCost) }
       return .state(state)
     default:
       var packet = Packet(
@@ -110,7 +119,8 @@ extension Seeded {
 
   mutating func channelFrame() -> ChannelFrame {
     let chat = try! ServiceType("chat")
-    switch int(0...12) {
+    switch int(0...13) {
+    case 13: return .slice(feed: integer(), number: integer(), audience: .listed([7]), piece())
     case 12: return .merge(chat, .unnamed, label())
     case 0:
       let service = Offer.Service(
@@ -144,7 +154,11 @@ extension Seeded {
   }
 
   mutating func relayFrame() -> RelayFrame {
-    switch int(0...18) {
+    switch int(0...22) {
+    case 19: return .mark(integer())
+    case 20: return .echo(integer())
+    case 21: return .slice(lane: integer(), number: integer(), piece())
+    case 22: return .release(slot: integer(), number: integer())
     case 18: return .features(features())
     case 17: return .unmerged(slot: integer(), life: life(), failure())
     case 15: return .terms(Terms())

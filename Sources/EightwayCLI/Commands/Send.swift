@@ -60,7 +60,13 @@ private func deliver(_ paths: [String], to names: [String], in session: Session)
   var isClean = true
   for path in paths {
     let done = Locked<[PeerID: Double]>([:])
-    let failures = try await session.sendFile(at: path, to: Array(ids)) { id, progress in
+    let failures = try await session.sendFile(at: path, to: Array(ids)) {
+      [members] id, progress in
+      if let wait = progress.waitingFor, let member = members.first(where: { $0.id == id }) {
+        bar.clear()
+        return Output.errors.print(
+          "eightway: \(path.printable) to \(member.name.quoted) \(wait.phrase)")
+      }
       let sum = done.withLock { done in
         done[id] = progress.fraction
         return done.values.reduce(0, +)

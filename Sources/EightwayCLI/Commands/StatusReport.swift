@@ -31,6 +31,14 @@ extension Status {
       problems.isEmpty ? nil : "Problems\n" + table(problems.map { [$0.printable] }),
       section("Relays", ["NAME", "ID", "PEERS", "LINKED TO"], relayRows),
       section(
+        "Links", ["TO", "ADDRESS", "ROUND TRIP", "SENT/S", "RECEIVED/S"],
+        (links ?? []).map {
+          [
+            $0.name, $0.address, "\($0.roundTripMilliseconds) ms", $0.sentBytesPerSecond.asSize,
+            $0.receivedBytesPerSecond.asSize,
+          ]
+        }),
+      section(
         "Busiest peers", ["NAME", "ID", "SERVICE", "LOAD", "MESSAGES/S", "BYTES/S"],
         (busiest ?? []).map {
           [

@@ -69,7 +69,7 @@ final class ChatFrontend: Frontend {
 
   func show(_ notification: Notification, in joined: JoinedPeer) {
     if case .progress(_, let progress) = notification {
-      return screen.setPrompt(
+      screen.setPrompt(
         progress.fraction < 1 ? "\(ProgressLine.bar(progress.fraction, width: 10)) > " : "> ")
     }
     if case .fileFailed = notification { screen.setPrompt("> ") }

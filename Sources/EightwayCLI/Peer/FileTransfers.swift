@@ -69,11 +69,12 @@ final class FileTransfers: Sendable {
     running.withLock { state in
       state.last += 1
       let task = Task { [number = state.last] in
-        var due = ContinuousClock.now
+        var (due, wait) = (ContinuousClock.now, TransferProgress.Wait?.none)
         do {
           tell(
             try await work { progress in
-              guard .now >= due || progress.completed == progress.total else { return }
+              let isNews = exchange(&wait, with: progress.waitingFor) != progress.waitingFor
+              guard isNews || .now >= due || progress.completed == progress.total else { return }
               due = .now + .milliseconds(200)
               tell(.progress(transfer, progress))
             })

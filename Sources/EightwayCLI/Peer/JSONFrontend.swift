@@ -113,6 +113,7 @@ struct JSONFrontend: Frontend {
         [
           file.direction: .id(file.other.id), "name": .text(file.name),
           "completed": .number(progress.completed), "size": .number(progress.total),
+          "waiting": progress.waitingFor.map { .text($0.description) } ?? .null,
         ])
     case .received(let file, let path):
       emit(

@@ -40,7 +40,7 @@ struct LineFrontend: Frontend {
   }
 
   func show(_ notification: Notification, in joined: JoinedPeer) {
-    if case .progress(let file, let progress) = notification {
+    if case .progress(let file, let progress) = notification, progress.waitingFor == nil {
       return bar.show(file.name.quoted, fraction: progress.fraction, note: "  " + progress.text)
     }
     bar.clear()

@@ -52,7 +52,12 @@ extension Notification {
       "\(name(invitation.sender)) invites you"
         + (invitation.context.isEmpty
           ? "" : ": " + String(decoding: invitation.context, as: UTF8.self).quoted)
-    case .progress: nil
+    case .progress(let file, let progress):
+      // In a large folder most files wait for their turn, which is no news.
+      progress.waitingFor.flatMap { wait in
+        wait == .turn
+          ? nil : "\(file.name.quoted) \(file.direction) \(name(file.other)) \(wait.phrase)"
+      }
     case .received(let file, let path):
       "saved \(path.printable) (\(file.size.asSize)) from \(name(file.sender))"
     case .sent(let file, let member): "\(name(member)) has \(file.quoted)"
@@ -65,4 +70,18 @@ extension Notification {
 extension TransferProgress {
   var fraction: Double { total == 0 ? 1 : Double(completed) / Double(total) }
   var text: String { "\(completed.asSize) of \(total.asSize)" }
+}
+
+extension TransferProgress.Wait {
+  /// It follows the name of a file.
+  var phrase: String {
+    switch cause {
+    case .relay: "waits for a connection to the relay"
+    case .peer: "waits for the other peer to come back"
+    case .turn: "waits for its turn"
+    case .acceptance: "waits to be accepted"
+    case .receiver: "waits for the receiver to store it"
+    case .network: "waits for the network"
+    }
+  }
 }

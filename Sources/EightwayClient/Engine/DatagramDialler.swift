@@ -3,7 +3,7 @@ import EightwayWire
 
 /// Opens DTLS beside one connection, and tries again now and then while that fails.
 final class DatagramDialler {
-  private static let retry = Interval.seconds(10)
+  private static let retry = Interval.seconds(11)
 
   var onOpen: (any Socket) -> Void = { _ in }
   var onDatagram: (UnsafeRawBufferPointer) -> Void = { _ in }

@@ -7,18 +7,24 @@ final class Dialler {
   private final class Attempt {
     let address: Address
     let socket: any Socket
-    let deadline: Instant
+    let start: Instant
+    var lastStep: Instant
+    var deadline: Instant
     var certificate: CertificateSummary?
     var handshake: ClientHandshake?
 
-    init(_ address: Address, socket: any Socket, deadline: Instant) {
-      self.address = address
-      self.socket = socket
-      self.deadline = deadline
+    init(_ address: Address, socket: any Socket, now: Instant) {
+      (self.address, self.socket) = (address, socket)
+      (start, lastStep, deadline) = (now, now, now + Dialler.timeout)
     }
   }
 
   private static let timeout = Interval.seconds(10)
+  /// The most that slow but steady steps add to an attempt, or to a join.
+  static let overtime = Interval.seconds(20)
+
+  /// A handshake is moving, and its next step should have come by then.
+  private(set) var nextStep = Instant.zero
 
   /// Called when `advance` is due.
   var onChange: () -> Void = {}
@@ -31,6 +37,8 @@ final class Dialler {
   /// Most turns bring no news of relays, and skip the search.
   private var nextAdvance = Instant.zero
   private var attempts: [Attempt] = []
+  private var losses = RepeatedLosses()
+  private var connectedSince = Instant.zero
   private var discoveryOutage: String?
   /// Nil if addresses were given.
   private let host: Host?
@@ -57,7 +65,8 @@ final class Dialler {
     }
     if let host, now >= host.deadline { consider(host, now: now) }
     while let address = candidates.next(now: now) {
-      let attempt = Attempt(address, socket: loop.dial(address), deadline: now + Self.timeout)
+      let attempt = Attempt(address, socket: loop.dial(address), now: now)
+      if losses.wantsSmallPackets { attempt.socket.useSmallPackets() }
       attempts.append(attempt)
       attempt.socket.handler = { [self] event in
         handle(event, of: attempt)
@@ -71,6 +80,7 @@ final class Dialler {
   }
 
   func lost(_ loss: PeerCore.Loss, now: Instant) {
+    _ = losses.add(loss.failure, after: now - connectedSince)
     host?.lostRelay(wasHosted: candidates.isOnHostedRelay == true, now: now)
     candidates.suggest(loss.elsewhere.compactMap { try? Address(dialling: $0) }.shuffled())
     candidates.disconnected(
@@ -138,6 +148,7 @@ final class Dialler {
   private func handle(_ event: SocketEvent, of attempt: Attempt) {
     switch event {
     case .secured(let certificate):
+      stepped(attempt)
       attempt.certificate = certificate
       guard pins.isEmpty || pins.contains(certificate.relayID) else {
         let failure = Failure(.wrongRelay, "its ID is \(certificate.relayID), which is not trusted")
@@ -148,6 +159,7 @@ final class Dialler {
         credentials, nonce: random.bytes(Hello.nonceBytes), binding: certificate.binding,
         over: attempt.socket)
     case .received(let bytes):
+      stepped(attempt)
       switch attempt.handshake?.receive(bytes, over: attempt.socket) {
       case .welcomed(let terms): welcomed(attempt, terms: terms)
       case .refused(let failure, let mayRetry): end(attempt, failure, mayRetry: mayRetry)
@@ -158,12 +170,21 @@ final class Dialler {
     }
   }
 
+  /// Each step of a handshake earns twice its own time for the next.
+  private func stepped(_ attempt: Attempt) {
+    let now = loop.now
+    let due = now + (now - exchange(&attempt.lastStep, with: now)) * 2
+    attempt.deadline = min(max(attempt.deadline, due), attempt.start + Self.timeout + Self.overtime)
+    nextStep = max(nextStep, due)
+  }
+
   private func welcomed(_ attempt: Attempt, terms: Terms) {
     attempts.removeAll { $0 === attempt }
     guard let certificate = attempt.certificate,
       candidates.welcomed(by: certificate.relayID, at: attempt.address, now: loop.now)
     else { return attempt.socket.close() }
     closeAttempts()
+    connectedSince = loop.now
     onWelcome(attempt.socket, terms, certificate)
     host?.welcomed(by: certificate.relayID)
   }

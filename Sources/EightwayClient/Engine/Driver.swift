@@ -57,6 +57,11 @@ package final class Driver: @unchecked Sendable {
     wake()
   }
 
+  /// A join's deadline, put off while a distant relay is answering.
+  func extend(_ deadline: Instant) -> Instant {
+    min(max(deadline, dialler.nextStep), deadline + Dialler.overtime)
+  }
+
   /// Why a join has not succeeded.
   package func diagnosis(after timeout: Interval) -> Failure { dialler.diagnosis(after: timeout) }
 

@@ -261,7 +261,8 @@ extension ServiceClient: CoreOwner {
     var finished: [JoinPlan.TrustHandler] = []
     defer { withExtendedLifetime(finished) {} }
     return update { state in
-      for join in state.joins where join.sessionCore.mesh == nil && now >= join.deadline {
+      for join in state.joins
+      where join.sessionCore.mesh == nil && now >= driver.extend(join.deadline) {
         state.core.abandon(join.sessionCore, driver.diagnosis(after: join.timeout))
       }
       state.joins.removeAll { $0.sessionCore.mesh != nil || $0.sessionCore.ending != nil }
@@ -274,7 +275,9 @@ extension ServiceClient: CoreOwner {
       finished = state.trustHandlers.filter { $0.sessionCore.ending != nil }.map(\.handler)
       state.trustHandlers.removeAll { $0.sessionCore.ending != nil }
       (state.isTurnRequested, state.isClosed) = (false, state.core.sessions.isEmpty)
-      guard state.isClosed else { return state.joins.reduce(.never) { min($0, $1.deadline) } }
+      guard state.isClosed else {
+        return state.joins.reduce(.never) { min($0, driver.extend($1.deadline)) }
+      }
       state.requestTurn = nil
       return nil
     }

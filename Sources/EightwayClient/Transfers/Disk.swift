@@ -45,7 +45,7 @@ final class SourceFile: @unchecked Sendable {
     }
   }
 
-  /// Empty at the end. What is added after it was opened is left out.
+  /// Empty at the end.
   func read(upTo limit: Int) async throws -> [UInt8] {
     guard offset < size else { return [] }
     return try await offTask(with: file) { [self] file throws(Failure) in
@@ -56,7 +56,7 @@ final class SourceFile: @unchecked Sendable {
       }
       guard count >= 0 else { throw FileSystem.failure("read", path) }
       guard count > 0 else {
-        throw Failure(.file, "\(path.printable) shrank while it was being sent")
+        throw Failure(.file, "\(path.printable): \(SharedFile.changed)")
       }
       bytes.withUnsafeBytes(hash.add)
       offset += count

@@ -10,10 +10,41 @@ import EightwayWire
 
 /// How far a file has got.
 public struct TransferProgress: Hashable, Sendable {
+  /// What a file that has stopped is waiting for. Later versions may add more.
+  public struct Wait: Hashable, Sendable, CustomStringConvertible {
+    /// This peer has no connection.
+    public static let relay = Wait(.relay)
+    /// The other peer is away.
+    public static let peer = Wait(.peer)
+    /// Other files between the two go first.
+    public static let turn = Wait(.turn)
+    /// The receiver has not begun to save it.
+    public static let acceptance = Wait(.acceptance)
+    /// The receiver has yet to store what has come.
+    public static let receiver = Wait(.receiver)
+    /// Both are connected, but nothing gets through.
+    public static let network = Wait(.network)
+
+    package let cause: TransferWait
+
+    init(_ cause: TransferWait) { self.cause = cause }
+
+    /// Its name, such as `relay`.
+    public var description: String { cause.rawValue }
+  }
+
   /// The bytes that have arrived.
   public let completed: Int
   /// The size of the file.
   public let total: Int
+  /// Set once it has not moved for about three seconds, and `nil` again when it does.
+  public let waitingFor: Wait?
+
+  /// Under the client's lock.
+  init(of transfer: Transfer, completed: Int? = nil) {
+    (self.completed, total) = (completed ?? transfer.received, transfer.size ?? 0)
+    waitingFor = transfer.wait.map(Wait.init)
+  }
 }
 
 /// So much is read, written and hashed at a time.
@@ -23,14 +54,14 @@ extension Session {
   /// Offers a file to one peer, and returns once that peer has stored it and checked its hash.
   ///
   /// It goes on through reconnects and failovers. Cancel the task to cancel it at both ends. Any
-  /// number of files may be sent at once: they queue, and only a few are open at a time. So leave
-  /// the file as it is until this returns.
+  /// number of files may be sent at once: they queue, and only a few are open at a time. It fails
+  /// if the file is changed before all of it has been read.
   ///
   /// - Parameters:
   ///   - path: A regular file.
   ///   - name: Any text of up to 16 KiB. The default is the last part of `path`.
   ///   - peer: Someone in the roster.
-  ///   - progress: Called as it arrives.
+  ///   - progress: Called as it arrives, and when it stops and says why.
   /// - Throws: ``EightwayError`` if it is declined or fails at either end, or `CancellationError`.
   public func sendFile(
     at path: String, named name: String? = nil, to peer: PeerID,
@@ -52,35 +83,50 @@ extension Session {
   private func send(
     _ source: SourceFile, as transfer: Outgoing, progress: (TransferProgress) -> Void
   ) async throws {
-    var reported = -1
-    func report(_ count: Int) {
-      if exchange(&reported, with: count) != count {
-        progress(TransferProgress(completed: count, total: source.size))
+    var reported: TransferProgress?
+    /// Tries `step` until it gives a result, and reports each change meanwhile.
+    func advance<Result>(_ step: (Transfers) throws(Failure) -> Result?) async throws -> Result {
+      while true {
+        let (result, latest) = try await client.advance(transfer, in: sessionCore) {
+          transfers throws(Failure) -> (Result?, TransferProgress?)? in
+          let (result, latest) = (try step(transfers), TransferProgress(of: transfer))
+          let isStarted = transfer.isAccepted || transfer.isEnded || latest.waitingFor != nil
+          let news = isStarted && latest != reported ? latest : nil
+          return result == nil && news == nil ? nil : (result, news)
+        }
+        if let latest {
+          reported = latest
+          progress(latest)
+        }
+        if let result { return result }
       }
     }
-    try await client.advance(transfer, in: sessionCore) { _ throws(Failure) -> Void? in
+    try await advance { _ throws(Failure) -> Void? in
       if let failure = transfer.failure { throw failure }
       // Until then it takes no memory, so any number can wait.
       return transfer.isAccepted || source.size == 0 ? () : nil
     }
     do {
-      while case let bytes = try await source.read(upTo: step), !bytes.isEmpty {
-        try await client.write(bytes[...], to: transfer, in: sessionCore, progress: report)
+      while case var rest = try await source.read(upTo: step)[...], !rest.isEmpty {
+        try await advance { transfers throws(Failure) -> Void? in
+          while case let count = try transfers.write(rest, to: transfer, now: platform.loop.now),
+            count > 0
+          {
+            rest = rest.dropFirst(count)
+          }
+          return rest.isEmpty ? () : nil
+        }
       }
     } catch let failure as Failure {
-      client.cancel(transfer, in: sessionCore, Failure(.file, "the sender cannot read the file"))
+      let isChanged = failure.message.hasSuffix(SharedFile.changed)
+      let cause =
+        isChanged ? "the file was changed while it was sent" : "the sender cannot read the file"
+      client.cancel(transfer, in: sessionCore, Failure(.file, cause))
       throw EightwayError(failure)
     }
-    var isDone = false
-    while !isDone {
-      let received: Int
-      (isDone, received) = try await client.advance(transfer, in: sessionCore) {
-        transfers throws(Failure) in
-        if !transfer.isDone { try transfers.end(transfer, digest: source.digest) }
-        return transfer.isDone || transfer.received != reported
-          ? (transfer.isDone, transfer.received) : nil
-      }
-      report(received)
+    try await advance { transfers throws(Failure) -> Void? in
+      if !transfer.isDone { try transfers.end(transfer, digest: source.digest) }
+      return transfer.isDone ? () : nil
     }
   }
 
@@ -141,14 +187,13 @@ public final class IncomingFile: Sendable {
     do {
       let draft = DraftFile(in: folder)
       defer { draft.discard() }
-      var count = 0
-      progress(TransferProgress(completed: 0, total: size))
-      while case let chunks = try await read(), !chunks.isEmpty {
-        try await draft.append(chunks)
-        count += chunks.reduce(0) { $0 + $1.count }
-        progress(TransferProgress(completed: count, total: size))
+      var latest = client.read { TransferProgress(of: transfer, completed: 0) }
+      progress(latest)
+      while case (let chunks, let isEnded) = try await read(after: &latest), !isEnded {
+        if !chunks.isEmpty { try await draft.append(chunks) }
+        progress(latest)
       }
-      guard count == size, draft.digest == client.read({ transfer.digest }) else {
+      guard latest.completed == size, draft.digest == client.read({ transfer.digest }) else {
         throw Failure(.damaged, "the file that arrived is not the one that was sent")
       }
       let path = try await draft.publish(as: name)
@@ -169,9 +214,15 @@ public final class IncomingFile: Sendable {
     client.cancel(transfer, in: sessionCore, Failure(.declined, cause))
   }
 
-  private func read() async throws -> [ArraySlice<UInt8>] {
+  /// It brings no chunks if only the cause of a wait has changed.
+  private func read(after latest: inout TransferProgress) async throws
+    -> (chunks: [ArraySlice<UInt8>], isEnded: Bool)
+  {
     try await client.advance(transfer, in: sessionCore) { transfers throws(Failure) in
-      try transfers.read(transfer, upTo: step)
+      let chunks = try transfers.read(transfer, upTo: step)
+      let count = (chunks ?? []).reduce(latest.completed) { $0 + $1.count }
+      let before = exchange(&latest, with: TransferProgress(of: transfer, completed: count))
+      return chunks == nil && latest == before ? nil : (chunks ?? [], chunks?.isEmpty == true)
     }
   }
 }

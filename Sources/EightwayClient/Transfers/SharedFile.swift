@@ -15,6 +15,8 @@ final class SharedFile: @unchecked Sendable {
   /// The descriptors that nobody is using, least lately used first.
   private static let idle = Locked(BoundedMap<ObjectIdentifier, Int32>(capacity: .max))
 
+  static let changed = "it was changed or replaced during the transfer"
+
   private let path: String
   private let flags: Int32
   private let failure: () -> Failure
@@ -38,7 +40,10 @@ final class SharedFile: @unchecked Sendable {
       Self.idle.withLock { _ = $0.insert(file, for: key) }
       Self.closeIdle(keeping: min(32, System.fileLimit / 8))
     }
-    return try body(file)
+    let result = try body(file)
+    // What was just read may be of a later version.
+    if flags & O_ACCMODE == O_RDONLY { try checkIdentity(of: file) }
+    return result
   }
 
   func close() {
@@ -53,6 +58,14 @@ final class SharedFile: @unchecked Sendable {
       file = openFile(path, flags)
     }
     guard file >= 0 else { throw failure() }
+    do { try checkIdentity(of: file) } catch {
+      closeFile(file)
+      throw error
+    }
+    return file
+  }
+
+  private func checkIdentity(of file: Int32) throws(Failure) {
     var status = stat()
     fstat(file, &status)
     var found = [Int(truncatingIfNeeded: status.st_dev), Int(truncatingIfNeeded: status.st_ino)]
@@ -61,11 +74,9 @@ final class SharedFile: @unchecked Sendable {
       found += [Int(status.st_size), status.modified.tv_sec, status.modified.tv_nsec]
     }
     guard found == identity ?? found else {
-      closeFile(file)
-      throw Failure(.file, "\(path.printable): it was changed or replaced during the transfer")
+      throw Failure(.file, "\(path.printable): \(Self.changed)")
     }
     identity = found
-    return file
   }
 
   private static func closeIdle(keeping most: Int) {

@@ -30,19 +30,17 @@ extension Session {
 
 extension ServiceClient {
   /// `progress` is told how much has arrived so far.
-  func write(
-    _ bytes: ArraySlice<UInt8>, to transfer: Outgoing, in sessionCore: SessionCore,
-    progress: (Int) -> Void = { _ in }
-  ) async throws {
+  func write(_ bytes: ArraySlice<UInt8>, to transfer: Outgoing, in sessionCore: SessionCore)
+    async throws
+  {
     var rest = bytes
     repeat {
-      let (count, received) = try await advance(transfer, in: sessionCore) {
+      let count = try await advance(transfer, in: sessionCore) {
         transfers throws(Failure) in
         let count = try transfers.write(rest, to: transfer, now: platform.loop.now)
-        return count > 0 || rest.isEmpty ? (count, transfer.received) : nil
+        return count > 0 || rest.isEmpty ? count : nil
       }
       rest = rest.dropFirst(count)
-      progress(received)
     } while !rest.isEmpty
   }
 }

@@ -56,7 +56,7 @@ final class AvahiClient {
     if state == AVAHI_CLIENT_FAILURE { throw AvahiError(lastOf: raw) }
     if state == AVAHI_CLIENT_CONNECTING { return false }
     // While the daemon is settling on a host name, nothing may be published.
-    try publisher.reconcile(state == AVAHI_CLIENT_S_RUNNING ? publication : nil)
+    try publisher.reconcile(state == AVAHI_CLIENT_S_RUNNING ? publication : nil, now: now)
     if browser == nil, let request {
       browser = try AvahiBrowser(client: raw, request: request, report: report)
     }

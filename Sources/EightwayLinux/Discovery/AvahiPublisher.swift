@@ -1,5 +1,6 @@
 import CEightwayAvahi
 import EightwayPlatform
+import EightwayWire
 
 /// Keeps one advert published, under another name if its own is taken.
 final class AvahiPublisher {
@@ -9,16 +10,21 @@ final class AvahiPublisher {
   /// What the daemon has been given, even if it refused: asking again would not help.
   private var current: Publication?
   private var name = ""
+  private let reminder: AvahiReminder
+  private var isEstablished = false
   private var news: AvahiEntryGroupState?
 
   init(client: OpaquePointer, report: @escaping (DiscoveryEvent) -> Void) {
     self.client = client
     self.report = report
+    reminder = AvahiReminder(client: client)
   }
 
-  func reconcile(_ wanted: Publication?) throws(AvahiError) {
+  func reconcile(_ wanted: Publication?, now: Instant) throws(AvahiError) {
     do throws(AvahiError) {
       let news = news.take()
+      if let news { isEstablished = news == AVAHI_ENTRY_GROUP_ESTABLISHED }
+      if wanted != current || !isEstablished { reminder.stop() }
       if wanted != current {
         try replace(with: wanted, hasCollided: news == AVAHI_ENTRY_GROUP_COLLISION)
       } else if news == AVAHI_ENTRY_GROUP_COLLISION, let wanted {
@@ -26,6 +32,10 @@ final class AvahiPublisher {
         try commit(wanted)
       }
       if news == AVAHI_ENTRY_GROUP_ESTABLISHED { report(.published(as: name)) }
+      // Only relays are looked for from afar, and there are few of them.
+      if isEstablished, let wanted, wanted.type == RelayAdvert.type, !wanted.isLocalOnly {
+        reminder.remind(of: name, type: wanted.type, now: now)
+      }
       if news == AVAHI_ENTRY_GROUP_FAILURE { throw AvahiError(lastOf: client) }
     } catch {
       if error.isOutage { throw error }
@@ -55,6 +65,7 @@ final class AvahiPublisher {
   }
 
   private func commit(_ wanted: Publication) throws(AvahiError) {
+    isEstablished = false
     if group == nil {
       group = avahi_entry_group_new(
         client, { _, state, context in unwrap(context, as: AvahiPublisher.self).news = state },

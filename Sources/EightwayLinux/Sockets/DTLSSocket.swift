@@ -4,7 +4,7 @@ import EightwayWire
 
 /// One DTLS session. UDP never says that the other end has gone, so silence ends it.
 final class DTLSSocket: SSLSession, Socket {
-  private static let handshakeTimeout = Interval.seconds(5)
+  private static let handshakeTimeout = Limits.roundTrip * 3 + .seconds(1)
   private static let idleTimeout = Interval.seconds(10)
   private static let cookieKey = {
     var random = SystemRandomNumberGenerator()

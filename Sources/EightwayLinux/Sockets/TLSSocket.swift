@@ -94,6 +94,10 @@ final class TLSSocket: Socket {
     return DTLSSocket(dialling: stream.remote, loop: loop)
   }
 
+  func useSmallPackets() {
+    if case .connecting(let connector) = state { connector.usesSmallPackets = true }
+  }
+
   func keepQueueShort() { tcp?.keepQueueShort() }
 
   func close() {

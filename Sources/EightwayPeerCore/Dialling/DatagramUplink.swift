@@ -35,15 +35,17 @@ struct DatagramUplink {
     (lastHeard, isHeard) = (now, transport != nil)
   }
 
+  func takes(size: Int) -> Bool { isHeard && Datagrams.fits(size: size) }
+
   /// Returns false if it has to go on the connection instead.
   mutating func send(_ frame: PeerFrame, size: Int) -> Bool {
     isHeard && output.count < Self.burst && output.append(size: size, frame.encode)
   }
 
-  mutating func write(at now: Instant) {
+  mutating func write(at now: Instant, roundTrip: Interval) {
     guard let transport else { return }
     if now >= deadline {
-      guard now < lastHeard + Self.lifetime else { return close() }
+      guard now < lastHeard + Self.lifetime + roundTrip else { return close() }
       if now >= lastHeard + Limits.datagramTimeout { isHeard = false }
       _ = output.append(size: token.count, PeerFrame.probe(token: token, hears: isHeard).encode)
       deadline = now + Self.probeInterval

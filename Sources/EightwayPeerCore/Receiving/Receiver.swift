@@ -5,13 +5,18 @@ final class Receiver {
   /// A pause stops messages but not roster changes. An app that never reads ends here.
   static let overflow = 256 << 20
 
+  /// How many senders' unfinished messages are kept after they have gone, in case they return.
+  private static let keptMessages = 16
+
   let slot: Int
   private let uplink: Uplink
   /// Signals are acted on as they come, whether or not the app is reading.
   var onSignal: (Signal, RosterEntry) -> Void = { _, _ in }
+  /// Told of a sender some of whose signals will never come.
   var onGap: (RosterEntry) -> Void = { _ in }
   private var inbox = Inbox()
   private var lanes: [Int: RosterEntry] = [:]
+  private var unfinished = Queue<RosterEntry>()
   private var owedAcks: [RosterEntry] = []
   private var unacknowledgedBytes = 0
   private(set) var ackDeadline = Instant.never
@@ -61,8 +66,10 @@ final class Receiver {
     member.lane = lane
     let received = member.received ?? (isFirst ? floor : 0)
     member.received = max(received, floor)
+    if isFirst, member.signalsIn.restarts(atFirstFloor: floor) { onGap(member) }
     if floor > received {
-      onGap(member)
+      member.message = Reassembly()
+      if !member.resumes { onGap(member) }
       let gap = member.trust == .refused ? Arrival.nothing : .event(.gap(from: member.snapshot))
       enqueue(Inbox.Item(content: gap, mark: (member, floor)))
     }
@@ -78,7 +85,9 @@ final class Receiver {
       return true
     }
     if number > 0 { member.received = number }
-    if batch.kind == .messages, member.trust != .refused {
+    if member.trust != .refused,
+      let batch = batch.kind == .messages ? batch : assemble(batch, number: number, from: member)
+    {
       enqueue(
         Inbox.Item(
           content: .batch(batch, from: member.snapshot), mark: number > 0 ? (member, number) : nil))
@@ -88,18 +97,29 @@ final class Receiver {
     return true
   }
 
+  func take(slice: Piece, number: Int, lane: Int) throws(Failure) {
+    guard let member = lanes[lane],
+      let bytes = number > 0
+        ? member.slices.reliable.add(slice) : member.slices.unreliable.add(slice)
+    else { return }
+    _ = deliver(try Batch(bytes: bytes), number: number, lane: lane)
+  }
+
   func hurry(lane: Int) {
     if let member = lanes[lane] { oweAck(to: member, isUrgent: true) }
   }
 
-  func closeLane(of member: RosterEntry) {
-    if let lane = member.lane.take() { lanes[lane] = nil }
+  func departed(_ member: RosterEntry) {
+    closeLane(of: member)
+    if member.hasLeft { member.message = Reassembly() }
+    guard member.message.count > 0 else { return }
+    unfinished.removeAll { $0 === member || $0.ref != nil }
+    unfinished.append(member)
+    guard unfinished.count > Self.keptMessages, let oldest = unfinished.dequeue() else { return }
+    (oldest.message, oldest.wasErased) = (Reassembly(), true)
   }
 
-  func disconnected() {
-    for member in lanes.values { member.lane = nil }
-    lanes = [:]
-  }
+  func disconnected() { Array(lanes.values).forEach(closeLane) }
 
   func writeAcksIfDue() {
     if uplink.now + (uplink.hasOutput ? FlowLimits.ackRide : .seconds(0)) >= ackDeadline {
@@ -125,6 +145,21 @@ final class Receiver {
     disconnected()
   }
 
+  private func closeLane(of member: RosterEntry) {
+    if let lane = member.lane.take() { lanes[lane] = nil }
+    member.slices = (Reassembly(), Reassembly())
+  }
+
+  /// The messages that a batch of pieces completes, if any.
+  private func assemble(_ batch: Batch, number: Int, from member: RosterEntry) -> Batch? {
+    guard batch.kind == .pieces, number > 0 else { return nil }
+    var whole = Batch(topic: batch.topic)
+    batch.forEachMessage { message in
+      Piece(message).flatMap { member.message.add($0) }?.withUnsafeBytes { whole.append($0) }
+    }
+    return whole.count > 0 ? whole : nil
+  }
+
   /// For a batch that the app never sees.
   private func take(_ batch: Batch, number: Int, from member: RosterEntry) {
     if inbox.isAllAccepted {
@@ -136,7 +171,12 @@ final class Receiver {
     while batch.kind == .signals, member.trust != .refused, offset < batch.bytes.count {
       let message = batch.message(at: offset)
       offset = message.endIndex
-      if let signal = Signal(message) { onSignal(signal, member) }
+      let signal = Signal(message)
+      if case .resume(let position) = signal {
+        if !member.signalsIn.resume(at: position) { onGap(member) }
+      } else if member.signalsIn.take(), let signal {
+        onSignal(signal, member)
+      }
     }
     uplink.wantsTurn = true
   }

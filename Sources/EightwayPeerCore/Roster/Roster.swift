@@ -24,6 +24,9 @@ struct Roster {
 
   subscript(life: Life) -> RosterEntry? { byLife[life] }
 
+  /// Its entry, even if it has left.
+  func remembered(_ life: Life) -> RosterEntry? { byLife[life] ?? departed[life] }
+
   func hasLeft(_ life: Life) -> Bool { departed[life]?.hasLeft == true }
 
   func members(with id: NodeID) -> [RosterEntry] { byID[id] ?? [] }

@@ -17,6 +17,9 @@ final class RosterEntry {
   /// It left before the app had decided about it, and what it had sent was thrown away.
   var wasErased = false
 
+  /// Both clients have the feature `resume`. It stays so through a relay that does not pass it on.
+  var resumes = false
+
   // As a recipient.
   var reach = Reach.nothing
   /// It is owed only batches above this.
@@ -28,6 +31,7 @@ final class RosterEntry {
   /// How many messages this life had sent when it first learned of it.
   var sentBefore = 0
   var stuckSince: Instant?
+  var signalsOut = OutgoingSignals()
 
   // As a sender.
   /// The highest number taken from it; nil until its first `open`.
@@ -36,6 +40,11 @@ final class RosterEntry {
   var accepted = 0
   var lane: Int?
   var isOwedAck = false
+  var signalsIn = IncomingSignals()
+  /// The message that is coming in pieces. They are acknowledged, so it outlasts a connection.
+  var message = Reassembly()
+  /// The batches that are coming in slices on its lane.
+  var slices = (reliable: Reassembly(), unreliable: Reassembly())
 
   init(_ snapshot: MemberSnapshot) { self.snapshot = snapshot }
 

@@ -134,6 +134,7 @@ final class RosterSync {
       }
     }
     member.isMissing = false
+    if uplink.resumes, record.features.contains(.resume) { member.resumes = true }
     sender.setReach(reach, of: member)
     if known == nil, member.trust == .refused { onRefusedReturned(member) }
   }
@@ -171,13 +172,14 @@ final class RosterSync {
 
   private func remove(_ member: RosterEntry, reason: Reason) {
     sender.setReach(.nothing, of: member)
-    receiver.closeLane(of: member)
+    receiver.departed(member)
     roster.remove(member)
     untrusted.remove(member.life)
     onLeft(member, reason)
     if member.trust == .undecided {
       // The app never heard of it. If it returns it is asked about again.
       (member.trust, member.wasErased) = (.trusted, member.received != nil)
+      member.message = Reassembly()
       return receiver.erase(member)
     }
     receiver.report(.left(member.snapshot, reason), about: member)

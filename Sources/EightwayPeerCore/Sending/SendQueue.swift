@@ -41,16 +41,13 @@ final class SendQueue {
       sender.sendUnreliably(message, topic: topic, to: audience)
       return nil
     }
-    if sends.isEmpty, sender.send(message, topic: topic, kind: .messages, to: audience) {
-      return nil
-    }
+    if sends.isEmpty, sender.send(message, topic: topic, to: audience) { return nil }
     let ticket = uplink.newTicket()
     sends.append(Send(ticket: ticket, message: [UInt8](message), topic: topic, scope: scope))
     return ticket
   }
 
-  /// Signals keep their order, wait like messages, and are never dropped. One to a life that has
-  /// left still takes a number, so that it sees a gap if it returns.
+  /// Signals keep their order, wait like messages, and are never dropped.
   func signal(_ signal: Signal, to life: Life, isProvoked: Bool = false) {
     let send = Send(
       ticket: nil, message: signal.bytes, topic: .none, scope: .lives([life]),
@@ -64,8 +61,9 @@ final class SendQueue {
 
   var isBackedUp: Bool { !sends.isEmpty }
 
-  /// Streams and files take only half of the window, which leaves the rest for messages.
-  var hasRoomForBulk: Bool { sends.isEmpty && sender.window.cost < uplink.flow.window / 2 }
+  /// Streams and files leave a quarter of the window for messages.
+  var bulkLimit: Int { uplink.flow.window / 4 * 3 }
+  var hasRoomForBulk: Bool { sends.isEmpty && sender.window.cost < bulkLimit }
 
   func flush() -> Ticket {
     let ticket = uplink.newTicket()
@@ -88,6 +86,7 @@ final class SendQueue {
 
   /// `isBulkWaiting` is for a peer that is not stuck.
   func advance(isBulkWaiting: () -> Bool) {
+    resumeSignals()
     while let send = sends.first, moveToWindow(send) { sends.dequeue() }
     if !sender.stuck.isEmpty { unblockWindow(isBulkWaiting: isBulkWaiting()) }
     if !flushes.isEmpty { advanceFlushes() }
@@ -98,19 +97,36 @@ final class SendQueue {
     guard let last = flushes.last?.last else { return .never }
     let since =
       uplink.offlineSince
-      ?? sender.stuck.filter { sender.isOwed($0, through: last) }.compactMap(\.stuckSince).min()
+      ?? holders(through: last).compactMap(\.stuckSince).min()
     return since.map { $0 + uplink.terms.grace } ?? .never
+  }
+
+  /// The stuck recipients that a flush waits for.
+  private func holders(through last: Int) -> [RosterEntry] {
+    sender.stuck.filter { $0.signalsOut.heldCount > 0 || sender.isOwed($0, through: last) }
+  }
+
+  private func resumeSignals() {
+    guard !sender.resuming.isEmpty else { return }
+    for member in sender.resuming where member.signalsOut.heldCount > Self.provokedLimit {
+      sender.dropSignals(for: member)
+    }
+    // A flush covers the signals that came before it, wherever in the window they end up.
+    if sender.resumeSignals(), !flushes.isEmpty {
+      flushes = flushes.map { ($0.ticket, sender.flush()) }
+    }
   }
 
   private func moveToWindow(_ send: Send) -> Bool {
     do {
-      let audience = try audience(for: send.scope, topic: send.topic)
-      guard
-        send.message.withUnsafeBytes({
-          sender.send(
-            $0, topic: send.topic, kind: send.ticket == nil ? .signals : .messages, to: audience)
-        })
-      else { return false }
+      if send.ticket == nil, case .lives(let lives) = send.scope {
+        let member = rosterSync.roster.remembered(lives[0])
+        guard sender.send(signal: send.message, to: member) else { return false }
+      } else {
+        let audience = try audience(for: send.scope, topic: send.topic)
+        guard send.message.withUnsafeBytes({ sender.send($0, topic: send.topic, to: audience) })
+        else { return false }
+      }
       complete(send, nil)
     } catch {
       complete(send, error)
@@ -134,7 +150,10 @@ final class SendQueue {
     let isBatchWaiting = sender.window.heldBack.contains {
       isForAnyoneUnstuck($0.batch.topic, $0.audience)
     }
-    if isSendWaiting || isBatchWaiting || isBulkWaiting { holders.forEach(sender.giveUp) }
+    let isSignalWaiting = sender.resuming.contains { $0.stuckSince == nil }
+    if isSendWaiting || isBatchWaiting || isBulkWaiting || isSignalWaiting {
+      holders.forEach(sender.giveUp)
+    }
   }
 
   private func isForAnyoneUnstuck(_ topic: Topic, _ audience: Audience) -> Bool {
@@ -142,19 +161,24 @@ final class SendQueue {
   }
 
   private func advanceFlushes() {
-    while let flush = flushes.first, flush.last <= sender.window.confirmed {
+    let grace = uplink.terms.grace
+    if let last = flushes.last?.last, uplink.isOnline, uplink.now >= deadline {
+      for member in holders(through: last) {
+        guard let since = member.stuckSince, uplink.now >= since + grace else { continue }
+        if sender.isOwed(member, through: last) { sender.giveUp(on: member) }
+        if member.signalsOut.heldCount > 0 { sender.dropSignals(for: member) }
+      }
+    }
+    while let flush = flushes.first, flush.last <= sender.window.confirmed,
+      sender.resuming.allSatisfy({ $0.signalsOut.heldCount == 0 })
+    {
       let missed = sender.undelivered - reported
       let failure = Failure(.undelivered, "\(missed) deliveries could not be confirmed")
       uplink.complete(flushes.removeFirst().ticket, missed > 0 ? failure : nil)
       if flushes.isEmpty { reported = sender.undelivered }
     }
-    guard let last = flushes.last?.last, uplink.now >= deadline else { return }
-    let grace = uplink.terms.grace
-    guard uplink.isOnline else {
-      return failFlushes(Failure(.unreachable, "no relay could be reached for \(grace)"))
-    }
-    for member in sender.stuck where sender.isOwed(member, through: last) {
-      if let since = member.stuckSince, uplink.now >= since + grace { sender.giveUp(on: member) }
+    if !uplink.isOnline, uplink.now >= deadline {
+      failFlushes(Failure(.unreachable, "no relay could be reached for \(grace)"))
     }
   }
 

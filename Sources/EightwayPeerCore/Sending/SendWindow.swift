@@ -29,15 +29,18 @@ struct SendWindow {
   /// The batches past the allowance. They wait here, or at the relay if they were written before.
   var heldBack: Slice<Queue<Entry>> {
     var (fitting, total) = (entries.count, cost)
-    while total > allowance, fitting > 1 {
+    while total > room, fitting > 1 {
       fitting -= 1
       total -= entries[fitting].cost
     }
     return entries.dropFirst(fitting)
   }
 
+  /// A message in pieces enters whole, so it may overfill the window. The rest of it waits here.
+  private var room: Int { min(allowance, flow.window) }
+
   private var isAtAllowance: Bool {
-    hasUnwritten && written > confirmed && writtenCost + self[written + 1].cost > allowance
+    hasUnwritten && written > confirmed && writtenCost + self[written + 1].cost > room
   }
 
   subscript(number: Int) -> Entry { entries[number - confirmed - 1] }
@@ -52,11 +55,33 @@ struct SendWindow {
     if !canExtend(by: message.count, topic: topic, audience: audience)
       || self[latest].batch.kind != kind
     {
-      let entry = Entry(batch: Batch(topic: topic, kind: kind), audience: audience)
-      entries.append(entry)
-      cost += entry.cost
+      append(Entry(batch: Batch(topic: topic, kind: kind), audience: audience))
     }
     cost += Self.append(message, to: &entries[entries.count - 1].batch)
+    // Two pieces of a transfer in one batch would be acknowledged only together.
+    if kind == .signals, message.count >= flow.releasable { sealed = latest }
+    return true
+  }
+
+  /// Adds a large message: in pieces for `audience`, and whole for the `others`, who cannot put
+  /// pieces together. Returns false if the window is full.
+  mutating func append(
+    inPieces message: UnsafeRawBufferPointer, topic: Topic, audience: Audience, others: Audience?
+  ) -> Bool {
+    guard entries.isEmpty || cost + message.count <= flow.window else { return false }
+    for offset in stride(from: 0, to: message.count, by: flow.piece) {
+      var batch = Batch(topic: topic, kind: .pieces)
+      Piece(of: message, at: offset, count: flow.piece).message.withUnsafeBytes {
+        batch.append($0)
+      }
+      append(Entry(batch: batch, audience: audience))
+    }
+    if let others {
+      var batch = Batch(topic: topic)
+      batch.append(message)
+      append(Entry(batch: batch, audience: others))
+    }
+    sealed = latest
     return true
   }
 
@@ -83,6 +108,23 @@ struct SendWindow {
       cost -= entry.cost
       writtenCost -= entry.cost
     }
+  }
+
+  /// Frees the room of a batch that its one recipient has. Returns that recipient's ref.
+  mutating func release(_ number: Int) throws(Failure) -> Int? {
+    guard number <= written else { throw .violation("batch \(number) is released but not sent") }
+    guard number > confirmed, case .listed(let refs) = self[number].audience, refs.count == 1
+    else { return nil }
+    let placeholder = Entry(batch: .placeholder, audience: .listed([]))
+    let freed =
+      exchange(&entries[number - confirmed - 1], with: placeholder).cost - placeholder.cost
+    (cost, writtenCost) = (cost - freed, writtenCost - freed)
+    return refs[0]
+  }
+
+  private mutating func append(_ entry: Entry) {
+    entries.append(entry)
+    cost += entry.cost
   }
 
   private func canExtend(by size: Int, topic: Topic, audience: Audience) -> Bool {

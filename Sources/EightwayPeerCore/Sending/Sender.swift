@@ -16,10 +16,11 @@ final class Sender {
   /// The newest batch that a flush waits for, and the newest for which the relay was told so.
   private var flushWanted = 0
   private var flushWritten = 0
-  /// Since the last join. A datagram gives the count, so that the relay knows whom its refs mean.
-  private var tracksSent = 0
-  private var datagramsFrom = Instant.zero
-  /// Told of a contact that will miss something.
+  private let unreliable: UnreliableSender
+  private var wasLastReliable = false
+  /// The recipients with signals that wait to be sent again.
+  private(set) var resuming: [RosterEntry] = []
+  /// Told of a contact that will miss some signals.
   var onGiveUp: (RosterEntry) -> Void = { _ in }
 
   /// Reliable messages given up, and unreliable ones not sent; each counts once for a recipient.
@@ -32,19 +33,48 @@ final class Sender {
     self.uplink = uplink
     self.receiver = receiver
     window = SendWindow(flow: uplink.flow)
+    unreliable = UnreliableSender(slot: slot, uplink: uplink)
+    unreliable.onShed = { [unowned self] in countShed($0, $1) }
   }
 
   // MARK: Messages
 
   /// Returns false if the window is full.
-  func send(
-    _ message: UnsafeRawBufferPointer, topic: Topic, kind: Batch.Kind, to audience: Audience
-  ) -> Bool {
+  func send(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) -> Bool {
     startTracking()
     uplink.wantsTurn = true
-    guard window.append(message, topic: topic, kind: kind, audience: audience) else { return false }
-    if kind == .messages { sent += 1 }
+    let isTaken =
+      if message.count > uplink.flow.batch, let (able, others) = split(audience, topic) {
+        window.append(inPieces: message, topic: topic, audience: able, others: others)
+      } else {
+        window.append(message, topic: topic, kind: .messages, audience: audience)
+      }
+    if isTaken { sent += 1 }
+    return isTaken
+  }
+
+  /// Likewise. One to a life that has left still takes a number, so that it sees a gap if it returns.
+  func send(signal: [UInt8], to member: RosterEntry?) -> Bool {
+    if let member, member.isRecipient, member.signalsOut.isPending {
+      member.signalsOut.hold(signal)
+      return true
+    }
+    guard append(signal: signal, for: member) else { return false }
+    member?.signalsOut.count()
     return true
+  }
+
+  /// Puts held signals in the window, for those that are moving again. Returns whether it put any.
+  func resumeSignals() -> Bool {
+    var isAny = false
+    for member in resuming where member.stuckSince == nil {
+      while let signal = member.signalsOut.next, append(signal: signal, for: member) {
+        member.signalsOut.advance()
+        isAny = true
+      }
+    }
+    resuming.removeAll { !$0.signalsOut.isPending }
+    return isAny
   }
 
   func sendUnreliably(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) {
@@ -53,14 +83,8 @@ final class Sender {
     batch.append(message)
     uplink.datagrams.isWanted = true
     uplink.wantsTurn = true
-    let datagram = PeerFrame.send(slot: slot, number: tracksSent, audience: audience, batch: batch)
-    let size = batch.bytes.count + 3 * audience.listedCount
-    if isLive, uplink.now >= datagramsFrom, uplink.datagrams.send(datagram, size: size) { return }
-    guard isLive, uplink.hasRoom else {
-      shed += recipients.count { $0.isAddressed(topic, audience) }
-      return
-    }
-    uplink.send(.send(slot: slot, number: 0, audience: audience, batch: batch))
+    guard isLive else { return countShed(topic, audience) }
+    unreliable.send(batch, to: audience, isAlone: !window.hasUnwritten)
   }
 
   /// Returns the number that must be confirmed for everything so far to have arrived.
@@ -70,8 +94,26 @@ final class Sender {
   }
 
   /// Batches go out only as the connection drains, so acknowledgements never queue behind a window.
+  /// Reliable and unreliable ones take turns.
   func writeNext() -> Bool {
-    guard isLive, uplink.hasRoom else { return false }
+    guard isLive else { return false }
+    if !wasLastReliable, uplink.hasRoom, writeReliable() {
+      wasLastReliable = true
+    } else if unreliable.writeNext(isAlone: !window.hasUnwritten) {
+      wasLastReliable = false
+    } else {
+      return wasLastReliable && uplink.hasRoom && writeReliable()
+    }
+    return true
+  }
+
+  /// For a life that is leaving, and so cannot wait for echoes.
+  func writeRest() {
+    while isLive, uplink.hasBufferRoom, writeReliable() {}
+    while writeNext() {}
+  }
+
+  private func writeReliable() -> Bool {
     if let (number, entry) = window.nextToWrite() {
       uplink.send(.send(slot: slot, number: number, audience: entry.audience, batch: entry.batch))
       return true
@@ -86,6 +128,13 @@ final class Sender {
 
   func confirm(_ number: Int) throws(Failure) { try window.confirm(number) }
 
+  func release(_ number: Int) throws(Failure) {
+    guard let ref = try window.release(number),
+      let member = recipients.first(where: { $0.ref == ref })
+    else { return }
+    member.acked = max(member.acked, number)
+  }
+
   func allow(_ bytes: Int) { window.allowance = bytes }
 
   // MARK: Recipients
@@ -95,7 +144,10 @@ final class Sender {
     guard reach != member.reach else { return }
     if member.isRecipient {
       reportUnconfirmed(of: member)
+      takeBackSignals(from: member)
+      if reach == .nothing { member.signalsOut.lose() }
       setStuck(false, member)
+      resuming.removeAll { $0 === member }
       recipients.removeAll { $0 === member }
       if isLive, isTracking, let ref = member.ref { uplink.send(.untrack(slot: slot, ref: ref)) }
     }
@@ -120,8 +172,16 @@ final class Sender {
 
   func giveUp(on member: RosterEntry) {
     reportUnconfirmed(of: member)
+    takeBackSignals(from: member)
     setFloor(of: member)
+    if !member.resumes { onGiveUp(member) }
+  }
+
+  /// Ends its streams and files, which have waited for long enough.
+  func dropSignals(for member: RosterEntry) {
+    // The receiver ends its side when it finds them missing, so what ending adds is lost too.
     onGiveUp(member)
+    member.signalsOut.lose()
   }
 
   /// It has acknowledged everything, and thrown it all away.
@@ -143,15 +203,51 @@ final class Sender {
   func resume() {
     isLive = true
     window.rewind()
-    (flushWritten, tracksSent) = (0, 0)
+    flushWritten = 0
     if isTracking { recipients.forEach(track) }
   }
 
   func suspend() {
     isLive = false
     window.allowance = .max
+    unreliable.suspend()
     for member in stuck { member.stuckSince = nil }
     stuck = []
+  }
+
+  private func countShed(_ topic: Topic, _ audience: Audience) {
+    shed += recipients.count { $0.isAddressed(topic, audience) }
+  }
+
+  /// Those who take pieces, and the others if there are any. Nil if nobody takes pieces.
+  private func split(_ audience: Audience, _ topic: Topic) -> (Audience, Audience?)? {
+    let addressed = recipients.filter { $0.isAddressed(topic, audience) }
+    let able = addressed.filter(\.resumes).compactMap(\.ref)
+    guard !able.isEmpty else { return nil }
+    guard able.count < addressed.count else { return (audience, nil) }
+    return (
+      .listed(able.sorted()), .listed(addressed.filter { !$0.resumes }.compactMap(\.ref).sorted())
+    )
+  }
+
+  private func append(signal: [UInt8], for member: RosterEntry?) -> Bool {
+    startTracking()
+    uplink.wantsTurn = true
+    let audience = Audience.listed(member?.ref.map { [$0] } ?? [])
+    return signal.withUnsafeBytes {
+      window.append($0, topic: .none, kind: .signals, audience: audience)
+    }
+  }
+
+  private func takeBackSignals(from member: RosterEntry) {
+    guard member.resumes else { return }
+    var signals: [[UInt8]] = []
+    for number in owed(to: member, through: window.latest)
+    where window[number].batch.kind == .signals {
+      window[number].batch.forEachMessage { signals.append(Array($0)) }
+    }
+    member.signalsOut.takeBack(
+      signals.filter { if case .resume = Signal($0[...]) { false } else { true } })
   }
 
   private func startTracking() {
@@ -164,11 +260,16 @@ final class Sender {
     member.floor = window.seal()
     member.floors += 1
     track(member)
+    guard uplink.resumes else { return }
+    member.signalsOut.floorChanged()
+    if member.signalsOut.isPending, !resuming.contains(where: { $0 === member }) {
+      resuming.append(member)
+    }
   }
 
   private func track(_ member: RosterEntry) {
     guard isLive, isTracking, let ref = member.ref else { return }
-    (tracksSent, datagramsFrom) = (tracksSent + 1, uplink.now + Limits.datagramDelay)
+    unreliable.tracked()
     uplink.send(
       .track(
         slot: slot, ref: ref, life: member.life, floor: member.floor, isFirst: member.floors == 1
@@ -187,7 +288,7 @@ final class Sender {
     // The app has been told that it left.
     guard member.trust != .refused else { return }
     let count = owed(to: member, through: window.latest).reduce(0) {
-      $0 + (window[$1].batch.kind == .messages ? window[$1].batch.count : 0)
+      $0 + (window[$1].batch.kind == .signals ? 0 : window[$1].batch.count)
     }
     guard count > 0 else { return }
     undelivered += count

@@ -1,5 +1,10 @@
 import EightwayWire
 
+/// What a file that has stopped is waiting for.
+package enum TransferWait: String, Sendable {
+  case relay, peer, turn, acceptance, receiver, network
+}
+
 /// One end of a stream or a file. Touch it only as the `PeerCore` may be touched.
 package class Transfer: @unchecked Sendable {
   package let name: String
@@ -7,20 +12,37 @@ package class Transfer: @unchecked Sendable {
   package let size: Int?
   package internal(set) var failure: Failure?
   /// How many bytes the reader has been sent for certain.
-  package internal(set) var received = 0
+  package internal(set) var received = 0 {
+    didSet { if received != oldValue { (wait, idleChecks) = (nil, 0) } }
+  }
   package internal(set) var isEnded = false
+  /// Why a file has not moved for some seconds.
+  package private(set) var wait: TransferWait?
 
   let id: Int
   let peer: PeerTransfers
   /// How many bytes in all the writer may send.
   var limit: Int
   var waiters: [Ticket] = []
+  private var idleChecks = 0
 
   fileprivate init(id: Int, name: String, size: Int?, peer: PeerTransfers) {
     (self.id, self.name, self.size, self.peer) = (id, name, size, peer)
     // A file waits to be accepted. A stream may start at once.
     limit = size == nil ? Transfers.firstCredit : 0
   }
+
+  /// Called once a second. Returns whether `wait` has changed.
+  func updateWait(isOnline: Bool) -> Bool {
+    idleChecks += 1
+    guard size != nil, idleChecks >= 3 else { return false }
+    let member = peer.member
+    let cause = !isOnline ? .relay : member.snapshot.record.isAway ? .peer : ownWait
+    return exchange(&wait, with: cause) != cause
+  }
+
+  /// What it waits for while both ends are connected. Nil if that is its own app.
+  fileprivate var ownWait: TransferWait? { nil }
 }
 
 package final class Outgoing: Transfer, @unchecked Sendable {
@@ -29,10 +51,17 @@ package final class Outgoing: Transfer, @unchecked Sendable {
   /// The reader has given it credit.
   package var isAccepted: Bool { limit > 0 }
   var sent = 0
+  var isBlocked = false
   var digest: [UInt8] = []
 
   override init(id: Int, name: String, size: Int?, peer: PeerTransfers) {
     super.init(id: id, name: name, size: size, peer: peer)
+  }
+
+  fileprivate override var ownWait: TransferWait? {
+    if peer.offers.isWaiting(self) { return .turn }
+    guard isAccepted else { return .acceptance }
+    return received == limit || isEnded && received == sent ? .receiver : .network
   }
 }
 
@@ -48,6 +77,10 @@ package final class Incoming: Transfer, @unchecked Sendable {
     super.init(id: id, name: name, size: size, peer: peer)
   }
 
+  fileprivate override var ownWait: TransferWait? {
+    peer.acceptances.isWaiting(self) ? .turn : isEnded || received >= limit ? nil : .network
+  }
+
   /// A small piece is copied, or it would keep its whole batch alive.
   func append(_ bytes: ArraySlice<UInt8>) {
     received += bytes.count
@@ -60,15 +93,19 @@ package final class Incoming: Transfer, @unchecked Sendable {
 /// The transfers that run between this life and one other.
 final class PeerTransfers {
   let member: RosterEntry
+  let serial: Int
   var outgoing: [Int: Outgoing] = [:]
   var incoming: [Int: Incoming] = [:]
-  var congestion = CongestionWindow()
+  var congestion: CongestionWindow
   /// The files that have been offered, and those that wait for one of them to end.
   var offers = FileQueue<Outgoing>()
   /// Of those that the app is reading, the files that have credit and those that wait for it.
   var acceptances = FileQueue<Incoming>()
 
-  init(_ member: RosterEntry) { self.member = member }
+  init(_ member: RosterEntry, serial: Int, flow: FlowLimits) {
+    (self.member, self.serial) = (member, serial)
+    congestion = CongestionWindow(slice: flow.slice, limit: flow.inFlight)
+  }
 }
 
 /// Lets only so many files run at once, and the others in the order that they came.

@@ -21,10 +21,15 @@ package final class Transfers {
   private let uplink: Uplink
   private let sendQueue: SendQueue
   private var peers: [Life: PeerTransfers] = [:]
+  private var peerCount = 0
   private var lastID = 0
   /// Writers that have credit, and wait for room on the way.
   private var blocked: [Outgoing] = []
   private var creditsDue: [Incoming] = []
+  /// How many peers have bytes on their way to them.
+  private var busyPeers = 0
+  /// When to look next for files that have stopped.
+  private(set) var deadline = Instant.never
 
   init(uplink: Uplink, sendQueue: SendQueue) {
     self.uplink = uplink
@@ -66,17 +71,21 @@ package final class Transfers {
     if let failure = transfer.failure { throw failure }
     guard !transfer.isEnded else { throw Failure(.invalid, "the stream has been closed") }
     var rest = bytes
+    let peer = transfer.peer
+    peer.congestion.age(to: now)
     while !rest.isEmpty, transfer.sent < transfer.limit, hasRoom(for: transfer) {
       let piece = rest.prefix(
         min(
-          transfer.peer.congestion.pieceBytes, uplink.flow.window / 4,
-          transfer.limit - transfer.sent))
+          peer.congestion.piece, Self.chunk, uplink.flow.window / 4, transfer.limit - transfer.sent
+        ))
       signal(.data(id: transfer.id, piece), about: transfer)
       transfer.sent += piece.count
-      transfer.peer.congestion.send(piece.count, at: now)
+      changeWindow(of: peer) { $0.send(piece.count, at: now) }
       rest = rest.dropFirst(piece.count)
     }
-    if rest.count == bytes.count, transfer.sent < transfer.limit { blocked.append(transfer) }
+    if !rest.isEmpty, transfer.sent < transfer.limit, !exchange(&transfer.isBlocked, with: true) {
+      blocked.append(transfer)
+    }
     return bytes.count - rest.count
   }
 
@@ -150,16 +159,15 @@ package final class Transfers {
       guard let transfer = peer?.outgoing[id],
         (transfer.received...transfer.sent).contains(received)
       else { break }
-      if received > transfer.received {
-        transfer.peer.congestion.arrive(received - transfer.received, at: uplink.now)
-      }
-      (transfer.received, transfer.limit) = (received, max(transfer.limit, limit))
+      arrived(received, of: transfer)
+      transfer.limit = max(transfer.limit, limit)
       wakeWaiters(transfer)
     case .done(let id):
       guard let transfer = peer?.outgoing[id], transfer.isEnded else { break }
+      arrived(transfer.sent, of: transfer)
       forget(transfer)
-      (transfer.isDone, transfer.received) = (true, transfer.sent)
-    case .invite, .decline, .refuse: break
+      transfer.isDone = true
+    case .invite, .decline, .refuse, .resume: break
     }
     return .done
   }
@@ -187,10 +195,12 @@ package final class Transfers {
         .credit(id: transfer.id, received: transfer.received, limit: transfer.limit),
         about: transfer)
     }
+    if uplink.now >= deadline { explainWaits() }
     guard !blocked.isEmpty else { return }
     blocked.removeAll { transfer in
       if hasRoom(for: transfer) { wakeWaiters(transfer) }
-      return transfer.waiters.isEmpty
+      transfer.isBlocked = !transfer.waiters.isEmpty
+      return !transfer.isBlocked
     }
   }
 
@@ -228,7 +238,31 @@ package final class Transfers {
   }
 
   private func hasRoom(for transfer: Outgoing) -> Bool {
-    transfer.peer.congestion.hasRoom && sendQueue.hasRoomForBulk
+    // No peer gets all the room, so one that stops leaves some for the others.
+    let sharers = busyPeers + (transfer.peer.congestion.inFlight == 0 ? 1 : 0)
+    transfer.peer.congestion.share(
+      among: sharers, limit: max(uplink.flow.batch / 4, sendQueue.bulkLimit / (sharers + 1)))
+    return transfer.peer.congestion.hasRoom && sendQueue.hasRoomForBulk
+  }
+
+  private func arrived(_ received: Int, of transfer: Outgoing) {
+    let count = received - exchange(&transfer.received, with: received)
+    if count > 0 { changeWindow(of: transfer.peer) { $0.arrive(count, at: uplink.now) } }
+  }
+
+  private func changeWindow(of peer: PeerTransfers, _ change: (inout CongestionWindow) -> Void) {
+    busyPeers -= peer.congestion.inFlight.signum()
+    change(&peer.congestion)
+    busyPeers += peer.congestion.inFlight.signum()
+  }
+
+  private func explainWaits() {
+    deadline = peers.isEmpty ? .never : uplink.now + .seconds(1)
+    for peer in peers.values.sorted(by: { $0.serial < $1.serial }) {
+      let all: [Transfer] = Array(peer.outgoing.values) + Array(peer.incoming.values)
+      all.filter { $0.updateWait(isOnline: uplink.isOnline) }.sorted { $0.id < $1.id }
+        .forEach(wakeWaiters)
+    }
   }
 
   private func offer(_ transfer: Outgoing) {
@@ -263,7 +297,7 @@ package final class Transfers {
     let peer = transfer.peer
     if let transfer = transfer as? Outgoing {
       peer.outgoing[transfer.id] = nil
-      peer.congestion.forget(transfer.sent - transfer.received)
+      changeWindow(of: peer) { $0.forget(transfer.sent - transfer.received) }
       peer.offers.leave(transfer).map(offer)
     } else if let transfer = transfer as? Incoming {
       peer.incoming[transfer.id] = nil
@@ -283,8 +317,11 @@ package final class Transfers {
   }
 
   private func peer(_ member: RosterEntry) -> PeerTransfers {
-    let peer = peers[member.life] ?? PeerTransfers(member)
+    if let peer = peers[member.life] { return peer }
+    peerCount += 1
+    let peer = PeerTransfers(member, serial: peerCount, flow: uplink.flow)
     peers[member.life] = peer
+    deadline = min(deadline, uplink.now + .seconds(1))
     return peer
   }
 }

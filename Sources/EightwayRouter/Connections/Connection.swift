@@ -26,6 +26,8 @@ package final class Connection: IdentityHashable {
   private static let fullRecord = 16_000
   /// All the room that there is in a shortage.
   private static let smallOutput = 4000
+  /// Echoes cannot be counted on while a larger frame is coming ahead of them.
+  private static let largeFrame = 32 << 10
 
   let address: String
   /// A link on it carries only what is between its two ends, and no other relay is told of it.
@@ -39,6 +41,10 @@ package final class Connection: IdentityHashable {
   var input: ConnectionInput
   /// Whoever adds to it calls `needsFlush` or `needsFlushSoon`.
   var outbox = Outbox()
+  /// Nil unless the other end is a peer that echoes marks.
+  var pacer: Pacer?
+  /// From its handshake, and later from echoes. Nil before the first step.
+  var roundTrip: Interval?
 
   /// It pays before the connection has a service, and after.
   private let relayAccount: Account
@@ -80,8 +86,18 @@ package final class Connection: IdentityHashable {
   }
 
   package var isEstablished: Bool { liveness != nil }
-  /// How long the other end may be silent, or take over its handshake.
-  var timeout: Interval { liveness?.timeout ?? context.policy.limits.handshakeTimeout }
+  /// How long the other end may be silent, or take over its handshake. A distant one gets time for
+  /// the steps, and for TCP to repeat a lost heartbeat.
+  var timeout: Interval {
+    let trip = roundTrip ?? .zero
+    return liveness.map { $0.timeout + trip * 4 } ?? context.policy.limits.handshakeTimeout + trip
+      * 3
+  }
+
+  /// For each frame of the handshake, which answers what was last written.
+  func timeHandshakeStep() {
+    roundTrip = min(roundTrip ?? Limits.roundTrip, context.now - lastWritten)
+  }
 
   var account: Account { backlog.account }
 
@@ -123,7 +139,17 @@ package final class Connection: IdentityHashable {
   var isOverloaded: Bool { backlog.bytes > Self.backlogLimit }
   var isUnread: Bool { backlog.bytes > 0 && context.now >= lastDrained + Limits.heartbeat }
 
-  var hasRoom: Bool {
+  func hasRoom(isSmall: Bool = false) -> Bool {
+    hasBufferRoom && (pacer?.hasRoom(waiting: outbox.count, isSmall: isSmall) != false || isDeaf)
+  }
+
+  func hasRoomForDatagram(mayRunAhead: Bool) -> Bool {
+    pacer?.hasRoomForDatagram(mayRunAhead: mayRunAhead) != false || isDeaf
+  }
+
+  private var isDeaf: Bool { input.reader.pendingSize > Self.largeFrame || input.wait == .memory }
+
+  private var hasBufferRoom: Bool {
     let waiting = waitingBytes
     return waiting < context.flow.congestion
       && (waiting < Self.smallOutput || !account.isShortOfOutput)
@@ -149,7 +175,7 @@ package final class Connection: IdentityHashable {
   /// What is in the outbox goes with the next write, or on its own a little later.
   func needsFlushSoon() {
     let count = outbox.count
-    guard count < Self.smallOutput || count < Self.fullRecord && hasRoom else {
+    guard count < Self.smallOutput || count < Self.fullRecord && hasBufferRoom else {
       return needsFlush()
     }
     backlog.count(outbox: count)
@@ -172,6 +198,9 @@ package final class Connection: IdentityHashable {
     guard let transport else { return 0 }
     queuedFor = nil
     if backlog.bytes == 0 || transport.backlog < backlog.bytes { lastDrained = context.now }
+    if !isClosed, let mark = pacer?.mark(after: outbox.count, at: context.now) {
+      RelayFrame.mark(mark).encode(to: &outbox)
+    }
     let (count, isWriting) = (outbox.count, !outbox.isEmpty || transport.isWritable)
     if isWriting { transport.write(&outbox) }
     if count > 0 {

@@ -79,12 +79,24 @@ final class LocalOrigin: Origin {
 
   func remove(_ feed: Feed) { feeds.firstIndex { $0 === feed }.map { feeds[$0] = nil } }
 
-  /// A confirmation that nobody waits for rides on the next write, and so costs no system call.
   override func confirmed(through number: Int, cost: Int) {
     for feed in feeds { feed?.confirmed() }
-    guard let slot else { return }
+    if let slot { announce(.confirm(slot: slot.number, number: number), freeing: cost, on: slot) }
+  }
+
+  /// The mirror on a relay without `pacing` keeps the batch, so the sender must go on counting it.
+  override func released(_ number: Int, cost: Int, by track: Track) {
+    for feed in feeds { feed?.confirmed() }
+    guard let slot, slot.client.isPaced, track.feed(in: self)?.relay.remote.isPaced != false else {
+      return
+    }
+    announce(.release(slot: slot.number, number: number), freeing: cost, on: slot)
+  }
+
+  /// News that nobody waits for rides on the next write, and so costs no system call.
+  private func announce(_ frame: RelayFrame, freeing cost: Int, on slot: Slot) {
     let connection = slot.connection
-    RelayFrame.confirm(slot: slot.number, number: number).encode(to: &connection.outbox)
+    frame.encode(to: &connection.outbox)
     unannounced += cost
     guard isHurried || unannounced >= min(context.flow.congestion, slot.allowance) / 4 else {
       return connection.needsFlushSoon()

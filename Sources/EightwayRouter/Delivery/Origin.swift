@@ -21,7 +21,7 @@ class Origin: IdentityHashable {
   final var feeds: [Feed?] = []
   /// By ref.
   final var tracks: [Track?] = []
-  /// For frames that wait for their turn.
+  /// For frames that wait for their turn, and slices that wait for the rest.
   final var queuedBytes = 0
   private(set) final var isClosed = false
 
@@ -79,7 +79,8 @@ class Origin: IdentityHashable {
   final func store(_ batch: Batch, number: Int, to audience: Audience, window: Int) throws(Failure)
   {
     let position = try log.append(
-      ReplayLog.Entry(number: number, batch: batch, audience: audience), window: window)
+      ReplayLog.Entry(number: number, batch: batch, audience: audience, flow: context.flow),
+      window: window)
     forEachTrack(in: audience) { $0.offer(batch, number: number, at: position, in: self) }
     settle()
   }
@@ -89,8 +90,9 @@ class Origin: IdentityHashable {
   // MARK: From a recipient, or its relay
 
   final func acknowledge(_ number: Int, ref: Int) {
+    let before = log.cost
     tracks[ref]?.acknowledge(number, in: self)
-    if log.hasConfirmable { settle() }
+    if log.hasConfirmable || log.cost < before { settle() }
   }
 
   // MARK: From `Delivery`
@@ -141,6 +143,19 @@ class Origin: IdentityHashable {
     updateAllowance()
   }
 
+  /// Forgets the batches among `span` that were for that recipient alone, if an earlier one keeps
+  /// them from being confirmed. So a slow recipient does not fill the window for the others.
+  final func release(_ span: Range<Int>, had track: Track) {
+    var isBehind = span.lowerBound > 0
+    for index in span {
+      isBehind = isBehind || log[index].holders > 0
+      guard isBehind, log[index].isReleasable, log[index].audience.includes(track.ref) else {
+        continue
+      }
+      released(log[index].number, cost: log.release(index, recycling: context.pool), by: track)
+    }
+  }
+
   final func count() {
     charge.set(log.heldBytes + tracks.count * Self.trackCost + queuedBytes)
     guard isCountedAsSender != (log.cost > 0) else { return }
@@ -157,6 +172,7 @@ class Origin: IdentityHashable {
   // MARK: What the sender, or its relay, is told
 
   func confirmed(through number: Int, cost: Int) {}
+  func released(_ number: Int, cost: Int, by track: Track) {}
   func progressed(_ track: Track, isStuckChanged: Bool) {}
   /// The track is about to give up all that it is owed.
   func dropping(_ track: Track, because reason: DropReason) {}

@@ -2,6 +2,13 @@ import EightwayWire
 
 /// A connection to an attached peer: its slots, and its path for datagrams.
 final class PeerConnection {
+  /// The way of an unreliable batch that has had to wait.
+  struct Lane {
+    let number: Int
+    /// Whether the peer has had time to hear of the lane.
+    let takesDatagrams: Bool
+  }
+
   let connection: Connection
   let peer: Peer
   var slots: [Slot] = []
@@ -16,6 +23,10 @@ final class PeerConnection {
   private let context: Context
   private var lastTag: UInt8 = 0
   private var terms: Terms
+  private var unreliable = FreshQueue<Lane>()
+  private var charge: Charge?
+  /// Whose turn is next: that of a slot by its place, or after the last, the unreliable batches'.
+  private var turn = 0
 
   init(of peer: Peer, on connection: Connection, told terms: Terms) {
     self.terms = terms
@@ -60,6 +71,15 @@ final class PeerConnection {
     send(.ended(slot: slot, failure))
   }
 
+  /// Whether the peer takes slices and releases.
+  var isPaced: Bool { connection.pacer != nil }
+
+  /// How much of `count` bytes of a batch to write at a time.
+  func cut(_ count: Int) -> Int {
+    guard count > context.flow.small else { return count }
+    return connection.pacer?.window.cut(count, atMost: Limits.segmentBytes) ?? count
+  }
+
   func deliver(_ batch: Batch, number: Int, lane: Int) {
     RelayFrame.encodeDeliver(lane: lane, number: number, batch: batch, to: &connection.outbox)
     connection.share(batch.bytes)
@@ -67,18 +87,39 @@ final class PeerConnection {
     connection.needsFlush()
   }
 
-  /// Returns false if it has to go on the connection instead.
-  func deliverAsDatagram(_ batch: Batch, lane: Int) -> Bool {
-    guard let datagrams, datagrams.isUsable(at: context.now),
-      datagrams.output.append(
-        size: batch.bytes.count,
-        { RelayFrame.encodeDeliver(lane: lane, number: 0, batch: batch, to: &$0) })
-    else { return false }
-    context.totals.deliveries += batch.count
-    context.totals.datagramDeliveries += batch.count
-    context.totals.sentBytes += batch.bytes.count
+  /// Writes the batch, or the slice of it that starts at `offset`. Returns how many bytes that is.
+  func deliver(_ batch: Batch, from offset: Int, number: Int, lane: Int) -> Int {
+    let count = min(cut(batch.bytes.count - offset), batch.bytes.count - offset)
+    guard count < batch.bytes.count else {
+      deliver(batch, number: number, lane: lane)
+      return count
+    }
+    let piece = Piece(of: batch.bytes, at: offset, count: count)
+    send(.slice(lane: lane, number: number, piece))
+    if piece.isLast { context.totals.deliveries += batch.count }
+    return count
+  }
+
+  /// Returns false if it had to be shed at once.
+  func offerUnreliable(_ batch: Batch, on lane: Lane) -> Bool {
+    if !hasWaiting, cut(batch.bytes.count) == batch.bytes.count,
+      writeUnreliable(batch, from: 0, on: lane, isAlone: true) > 0
+    {
+      return true
+    }
+    let limit = connection.account.isShortOfOutput ? context.flow.slice : context.flow.congestion
+    guard unreliable.append(batch, by: lane, limit: limit, now: context.now) else { return false }
+    countUnreliable()
+    hasWaiting = true
     connection.needsFlush()
     return true
+  }
+
+  func echoed(_ mark: Int) {
+    guard let pacer = connection.pacer else { return }
+    pacer.echoed(mark, at: context.now)
+    connection.roundTrip = pacer.window.roundTrip
+    if hasWaiting || pacer.isMarkDue { connection.needsFlush() }
   }
 
   /// Writes, and then refills the outbox with what was waiting for room. Returns the
@@ -86,11 +127,71 @@ final class PeerConnection {
   func flush() -> Int {
     datagrams?.flush()
     let deferred = connection.flush()
-    while hasWaiting, connection.hasRoom {
-      hasWaiting = false
-      for slot in slots where slot.serveNext() { hasWaiting = true }
-      if !connection.hasRoom { hasWaiting = true }
+    guard hasWaiting else { return deferred }
+    var passed = 0
+    while passed <= slots.count {
+      let next = turn % (slots.count + 1)
+      turn = next + 1
+      passed = (next < slots.count ? slots[next].serveNext() : serveUnreliable()) ? 0 : passed + 1
     }
+    hasWaiting = !unreliable.isEmpty || slots.contains(where: \.hasWaiting)
     return deferred
+  }
+
+  /// For the end of the connection.
+  func shedUnreliable() {
+    unreliable.removeAll { context.drop($0.batch.count, because: .shed) }
+    countUnreliable()
+  }
+
+  var unreliableBytes: Int { unreliable.cost }
+
+  /// Writes about a piece's worth, and returns whether it wrote any.
+  private func serveUnreliable() -> Bool {
+    guard !unreliable.isEmpty else { return false }
+    defer { countUnreliable() }
+    let isAlone = !slots.contains(where: \.hasWaiting)
+    var written = 0
+    while written < connection.pacer?.window.piece ?? context.flow.batch,
+      let entry = unreliable.first(
+        at: context.now, roundTrip: connection.roundTrip ?? .zero,
+        isWanted: { slot(ofLane: $0.number)?.isPaused == false },
+        shed: { context.drop($0.batch.count, because: .shed) })
+    {
+      let count = writeUnreliable(
+        entry.batch, from: unreliable.offset, on: entry.route, isAlone: isAlone)
+      guard count > 0 else { break }
+      unreliable.advance(by: count)
+      written += count
+    }
+    return written > 0
+  }
+
+  /// Returns how many bytes of the batch there was room for.
+  private func writeUnreliable(_ batch: Batch, from offset: Int, on lane: Lane, isAlone: Bool)
+    -> Int
+  {
+    let size = batch.bytes.count
+    guard offset == 0, lane.takesDatagrams, Datagrams.fits(size: size), let datagrams,
+      datagrams.isUsable(at: context.now)
+    else {
+      return connection.hasRoom() ? deliver(batch, from: offset, number: 0, lane: lane.number) : 0
+    }
+    guard connection.hasRoomForDatagram(mayRunAhead: isAlone) else { return 0 }
+    _ = datagrams.output.append(size: size) {
+      RelayFrame.encodeDeliver(lane: lane.number, number: 0, batch: batch, to: &$0)
+    }
+    connection.pacer?.count(size, at: context.now)
+    context.totals.deliveries += batch.count
+    context.totals.datagramDeliveries += batch.count
+    context.totals.sentBytes += size
+    connection.needsFlush()
+    return size
+  }
+
+  private func countUnreliable() {
+    if charge == nil { charge = Charge(.output, to: connection.account) }
+    charge?.set(unreliable.cost)
+    if unreliable.isEmpty { charge = nil }
   }
 }

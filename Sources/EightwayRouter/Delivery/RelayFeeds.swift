@@ -3,6 +3,14 @@ import EightwayWire
 /// The feeds that run each way in the channel to one other relay. It lasts until that channel
 /// starts over.
 final class RelayFeeds {
+  /// The way of an unreliable batch that waits for room.
+  struct Route {
+    let feed: Feed
+    let version: Int
+    let audience: Audience
+    let recipients: Int
+  }
+
   let remote: RemoteRelay
   /// The ends of the feeds that run to this relay, by their numbers.
   var mirrors: [Int: MirrorOrigin] = [:]
@@ -10,7 +18,9 @@ final class RelayFeeds {
   private let context: Context
   private var feeds = BoundedMap<Feed, Void>(capacity: .max)
   private var feedsByNumber: [Int: Feed] = [:]
-  private var waiting = Queue<Feed>()
+  private var waiting = TurnQueue<Feed>()
+  private var unreliable = FreshQueue<Route>()
+  private var wasLastReliable = false
   /// The allowances below a whole window, each way. The key nil stands for every service.
   private var allowances = BoundedMap<ServiceType?, Int>(capacity: 1024)
   private var allowancesGiven = BoundedMap<ServiceType?, Int>(capacity: 1024)
@@ -43,14 +53,19 @@ final class RelayFeeds {
     for (feed, _) in feeds.all { feed.allowanceChanged() }
   }
 
-  /// Lets the feeds take turns, a batch each, while there is room.
+  /// Lets the feeds take turns, a batch or a slice each, while there is room. Unreliable batches
+  /// get every other turn.
   func serve() {
-    while remote.hasRoom, let feed = waiting.dequeue() { feed.takeTurn() }
+    while wasLastReliable
+      ? serveUnreliable() || serveReliable() : serveReliable() || serveUnreliable()
+    {}
+    remote.unreliableBytes = unreliable.cost
   }
 
   /// Nothing is written, since the other end drops them too.
   func dropFeeds() {
-    waiting = Queue()
+    (waiting, remote.unreliableBytes) = (TurnQueue(), 0)
+    unreliable.removeAll(shed: shed)
     for (feed, _) in feeds.all { feed.drop() }
   }
 
@@ -63,8 +78,15 @@ final class RelayFeeds {
     if waiting.count > 2 * feeds.count { waiting.removeAll { feeds[$0] == nil } }
   }
 
-  func wait(_ feed: Feed) {
-    waiting.append(feed)
+  func wait(_ feed: Feed, isSmall: Bool) {
+    waiting.append(feed, isSmall: isSmall)
+    remote.needsFlush()
+  }
+
+  func offerUnreliable(_ batch: Batch, as route: Route) {
+    guard remote.isReachable,
+      unreliable.append(batch, by: route, limit: context.flow.congestion, now: context.now)
+    else { return context.drop(batch.count * route.recipients, because: .shed) }
     remote.needsFlush()
   }
 
@@ -75,6 +97,32 @@ final class RelayFeeds {
   }
 
   func retire(feed number: Int) { feedsByNumber[number] = nil }
+
+  private func serveReliable() -> Bool {
+    guard remote.hasRoom(isSmall: waiting.hasSmall), let feed = waiting.next() else { return false }
+    feed.takeTurn()
+    wasLastReliable = true
+    return true
+  }
+
+  private func serveUnreliable() -> Bool {
+    var written = 0
+    while written < remote.channel.data.congestion.piece,
+      let entry = unreliable.first(
+        at: context.now, roundTrip: remote.channel.data.congestion.roundTrip,
+        isWanted: { $0.feed.version == $0.version }, shed: shed), remote.hasRoom()
+    {
+      let count = entry.route.feed.write(
+        entry.batch, from: unreliable.offset, number: 0, to: entry.route.audience)
+      unreliable.advance(by: count)
+      (written, wasLastReliable) = (written + count, false)
+    }
+    return written > 0
+  }
+
+  private func shed(_ entry: FreshQueue<Route>.Entry) {
+    context.drop(entry.batch.count * entry.route.recipients, because: .shed)
+  }
 
   private func note(
     _ bytes: Int, for service: ServiceType?, in table: inout BoundedMap<ServiceType?, Int>

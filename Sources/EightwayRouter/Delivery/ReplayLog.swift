@@ -12,12 +12,20 @@ struct ReplayLog {
     let number: Int
     let batch: Batch
     let audience: Audience
+    /// It is large, and for one recipient.
+    let isReleasable: Bool
     var holders = 0
-    /// The cost of all batches up to and with this one.
+    /// The cost of all batches up to and with this one, as they came.
     fileprivate var end = 0
 
-    init(number: Int, batch: Batch, audience: Audience) {
+    init(number: Int, batch: Batch, audience: Audience, flow: FlowLimits) {
       (self.number, self.batch, self.audience) = (number, batch, audience)
+      isReleasable = audience.listedCount == 1 && batch.bytes.count >= flow.releasable
+    }
+
+    fileprivate init(standingFor entry: Entry) {
+      (number, batch, audience, isReleasable) = (entry.number, .placeholder, .listed([]), false)
+      (holders, end) = (entry.holders, entry.end)
     }
 
     var cost: Int { FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) }
@@ -31,7 +39,8 @@ struct ReplayLog {
   private(set) var last = 0
   private(set) var cost = 0
   private var overhead = 0
-  private var confirmedCost = 0
+  private var end = 0
+  private(set) var releasableCount = 0
 
   var count: Int { entries.count }
   /// What it takes of the relay's memory.
@@ -62,14 +71,16 @@ struct ReplayLog {
     }
     var entry = entry
     (last, cost, overhead) = (entry.number, cost + entry.cost, overhead + entry.overhead)
-    entry.end = confirmedCost + cost
+    end += entry.cost
+    entry.end = end
+    if entry.isReleasable { releasableCount += 1 }
     entries.append(entry)
     return position(of: count - 1)
   }
 
   /// Whether a sender with that allowance would have written that batch by now.
   func fits(_ index: Int, in allowance: Int) -> Bool {
-    index == 0 || entries[index].end - confirmedCost <= allowance
+    index == 0 || cost - (end - entries[index].end) <= allowance
   }
 
   mutating func moveHold(from old: Int?, to new: Int?) {
@@ -77,12 +88,23 @@ struct ReplayLog {
     if let new { entries[new].holders += 1 }
   }
 
+  /// Puts a placeholder in its place, and returns the cost that this frees.
+  mutating func release(_ index: Int, recycling pool: BufferPool) -> Int {
+    let new = Entry(standingFor: entries[index])
+    let old = exchange(&entries[index], with: new)
+    (cost, overhead) = (cost + new.cost - old.cost, overhead + new.overhead - old.overhead)
+    releasableCount -= 1
+    pool.give(old.batch.bytes)
+    return old.cost - new.cost
+  }
+
   /// Forgets the batches that nobody is owed any more, and returns the last of their numbers.
   mutating func confirm(recycling pool: BufferPool) -> Int? {
     var confirmed: Int?
     while hasConfirmable, let entry = entries.dequeue() {
       (cost, overhead, start) = (cost - entry.cost, overhead - entry.overhead, start &+ 1)
-      (confirmedCost, confirmed) = (entry.end, entry.number)
+      confirmed = entry.number
+      if entry.isReleasable { releasableCount -= 1 }
       pool.give(entry.batch.bytes)
     }
     return confirmed

@@ -1,7 +1,7 @@
 import EightwayWire
 
 /// A member's place on its connection. When the connection is congested, the senders that have
-/// something for it take turns here, a batch each, so that none starves.
+/// something for it take turns here, a batch or a slice each, so that none starves.
 final class Slot {
   let number: Int
   /// As it was when the member joined.
@@ -30,7 +30,9 @@ final class Slot {
   /// Lanes are numbered from the first origin that had one, so they stay short however old the relay.
   private var firstSerial: Int?
   /// The serials of origins. One whose track has gone is passed over when its turn comes.
-  private var waiting = Queue<Int>()
+  private var waiting = TurnQueue<Int>()
+  /// How far the batches that are going in slices have got, by their origins' serials.
+  private var slices: [Int: (number: Int, offset: Int)] = [:]
 
   init(
     _ request: JoinRequest, of record: MemberRecord, at endpoint: Endpoint, in session: SessionLoad,
@@ -46,7 +48,8 @@ final class Slot {
   var life: Life { record.life }
 
   /// Whether a batch may be written now without jumping the queue.
-  var isReady: Bool { !isPaused && waiting.isEmpty && connection.hasRoom }
+  var isReady: Bool { !isPaused && waiting.isEmpty && connection.hasRoom() }
+  var hasWaiting: Bool { !isPaused && !waiting.isEmpty }
 
   /// The number says whose lane it is, so no table of lanes is needed. An acknowledgement that comes
   /// after a lane was closed and opened again is still about that sender, and so still true.
@@ -78,18 +81,39 @@ final class Slot {
     if exchange(&allowance, with: bytes) != bytes { send { .allow(slot: $0, bytes: bytes) } }
   }
 
-  func enqueue(_ origin: Origin) {
+  /// Writes the batch, or its next slice. Returns whether all of it is written.
+  func deliver(_ entry: ReplayLog.Entry, from origin: Origin) -> Bool {
+    let started = slices.isEmpty ? nil : slices.removeValue(forKey: origin.serial)
+    let offset = started?.number == entry.number ? started?.offset ?? 0 : 0
+    let end =
+      offset
+      + client.deliver(entry.batch, from: offset, number: entry.number, lane: lane(from: origin))
+    // There is room for a later slice only because earlier ones have arrived.
+    if offset > 0 { lastProgress = connection.context.now }
+    guard end < entry.batch.bytes.count else { return true }
+    slices[origin.serial] = (entry.number, end)
+    return false
+  }
+
+  /// For a lane that closes or opens again.
+  func forgetSlices(of origin: Origin) { if !slices.isEmpty { slices[origin.serial] = nil } }
+
+  func enqueue(_ origin: Origin, isSmall: Bool) {
     if waiting.count > 2 * endpoint.senders.count + 8 {
       var seen: Set<Int> = []
       waiting.removeAll { endpoint.sender(numbered: $0) == nil || !seen.insert($0).inserted }
     }
-    waiting.append(origin.serial)
+    waiting.append(origin.serial, isSmall: isSmall)
     client.hasWaiting = true
+    if !isPaused, !connection.outbox.isEmpty || connection.hasRoom(isSmall: isSmall) {
+      connection.needsFlush()
+    }
   }
 
   /// Gives the next sender its turn, and returns whether there was one and room for it.
   func serveNext() -> Bool {
-    guard !isPaused, connection.hasRoom, let serial = waiting.dequeue() else { return false }
+    guard hasWaiting, connection.hasRoom(isSmall: waiting.hasSmall), let serial = waiting.next()
+    else { return false }
     if let (origin, ref) = endpoint.sender(numbered: serial) {
       origin.tracks[ref]?.takeTurn(in: origin)
     }

@@ -21,7 +21,9 @@ extension Track {
     _ batch: Batch, number: Int, at position: ReplayLog.Position, in origin: Origin
   ) {
     guard !flags.contains(.isWaitingForRoom), let slot = recipient.slot else { return }
-    guard slot.isReady else { return waitForRoom(on: slot, in: origin) }
+    guard slot.isReady, slot.client.cut(batch.bytes.count) == batch.bytes.count else {
+      return wakeLane(for: [], in: origin)
+    }
     slot.client.deliver(batch, number: number, lane: slot.lane(from: origin))
     next = position &+ 1
   }
@@ -30,20 +32,16 @@ extension Track {
   mutating func offerUnreliable(_ batch: Batch, in origin: Origin) -> Bool {
     if case .feed = way { return true }
     guard origin.reaches.allows(batch.topic, by: reach) else { return true }
-    guard let slot else { return false }
-    if case .newLane(let opened) = way, !flags.contains(.needsOpen),
+    guard let slot, !slot.isPaused, !flags.contains(.needsOpen) else { return false }
+    if case .newLane(let opened) = way,
       UInt16(truncatingIfNeeded: origin.context.now.milliseconds) &- opened
         >= Limits.datagramDelay.milliseconds
     {
       way = .lane
     }
-    let lane = slot.lane(from: origin)
-    if case .lane = way, !slot.isPaused, slot.client.deliverAsDatagram(batch, lane: lane) {
-      return true
-    }
-    guard slot.isReady else { return false }
-    slot.client.deliver(batch, number: 0, lane: lane)
-    return true
+    let isKnown = if case .lane = way { true } else { false }
+    return slot.client.offerUnreliable(
+      batch, on: PeerConnection.Lane(number: slot.lane(from: origin), takesDatagrams: isKnown))
   }
 
   /// Writes the next frame that is due, and asks for another turn if more may follow.
@@ -63,8 +61,11 @@ extension Track {
   }
 
   private mutating func waitForRoom(on slot: Slot, in origin: Origin) {
+    let first = isOwing ? nextOwed(from: origin.log.index(of: next), in: origin) : nil
+    guard first != nil || !flags.isDisjoint(with: [.needsOpen, .needsHurry]) else { return }
+    let bytes = first.map { origin.log.cost(of: $0..<span(in: origin).upperBound) } ?? 0
     flags.formUnion(.isWaitingForRoom)
-    slot.enqueue(origin)
+    slot.enqueue(origin, isSmall: bytes <= origin.context.flow.small)
   }
 
   private mutating func writeNext(to slot: Slot, in origin: Origin) -> Bool {
@@ -73,11 +74,12 @@ extension Track {
       if case .newLane = way {
         way = .newLane(opened: UInt16(truncatingIfNeeded: origin.context.now.milliseconds))
       }
+      slot.forgetSlices(of: origin)
       slot.client.send(
         .open(lane: lane, slot: slot.number, sender: origin.sender, floor: floor, isFirst: isFirst))
     } else if isOwing, let index = nextOwed(from: origin.log.index(of: next), in: origin) {
-      slot.client.deliver(origin.log[index].batch, number: origin.log[index].number, lane: lane)
-      next = origin.log.position(of: index + 1)
+      let isWhole = slot.deliver(origin.log[index], from: origin)
+      next = origin.log.position(of: isWhole ? index + 1 : index)
     } else if flags.remove(.needsHurry) != nil {
       slot.client.send(.hurry(lane: lane))
     } else {

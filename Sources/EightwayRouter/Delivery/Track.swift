@@ -109,7 +109,12 @@ struct Track {
     guard isOwing, !isStuck else { return nil }
     let now = origin.context.now.milliseconds
     let own = Instant(milliseconds: now - Int64(UInt32(truncatingIfNeeded: now) &- lastProgress))
-    return max(own, slot?.lastProgress ?? feed(in: origin)?.relay.remote.lastSignOfLife ?? .zero)
+    // The time that the way itself takes is not held against the recipient.
+    if let slot {
+      return max(own, slot.lastProgress) + (slot.connection.pacer?.window.answerTime ?? .zero) * 2
+    }
+    guard let remote = feed(in: origin)?.relay.remote else { return own }
+    return max(own, remote.lastSignOfLife) + remote.channel.answerTime * 3
   }
 
   mutating func markStuck(in origin: Origin) {
@@ -130,6 +135,7 @@ struct Track {
 
   mutating func unbind(in origin: Origin) {
     let feed = feed(in: origin)
+    slot?.forgetSlices(of: origin)
     way = .none
     flags.subtract([.needsOpen, .needsHurry, .isWaitingForRoom])
     feed?.remove(self)
@@ -142,7 +148,9 @@ struct Track {
     let wasStuck = flags.remove(.isStuck) != nil
     origin.progressed(self, isStuckChanged: wasStuck)
     guard isOwing else { return }
-    hold(nextOwed(from: origin.log.index(after: number), in: origin), in: origin)
+    let (old, end) = (span(in: origin), origin.log.index(after: number))
+    hold(nextOwed(from: end, in: origin), in: origin)
+    if origin.log.releasableCount > 0 { origin.release(old.clamped(to: 0..<end), had: self) }
     if isOwing { restartPatience(in: origin) }
   }
 

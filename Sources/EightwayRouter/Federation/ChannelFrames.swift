@@ -45,7 +45,7 @@ extension Federation {
       if let mirror = feeds?.mirrors[feed] { delivery.closeOrigin(of: mirror.sender) }
     case .send(_, 0, _, let batch):
       context.drop(batch.count, because: .shed)
-    case .track, .untrack, .send, .flush:
+    case .track, .untrack, .send, .flush, .slice:
       break
     }
     return []
@@ -55,7 +55,7 @@ extension Federation {
   func mirror(for frame: ChannelFrame, from remote: RemoteRelay) -> MirrorOrigin? {
     switch frame {
     case .track(let feed, _, _, _, _, _), .untrack(let feed, _), .send(let feed, _, _, _),
-      .flush(let feed):
+      .flush(let feed), .slice(let feed, _, _, _):
       delivery.feeds(of: remote.runID)?.mirrors[feed]
     default: nil
     }

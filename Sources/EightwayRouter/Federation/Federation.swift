@@ -75,13 +75,19 @@ final class Federation {
       remote.isProbeDue = true
       remote.needsFlush()
       deadlines.set(
-        remote, to: context.now + (remote.isReachable ? Channel.probeInterval : Routes.memory))
+        remote, to: context.now + (remote.isReachable ? SegmentStream.probeInterval : Routes.memory)
+      )
       inputs.append(.reachability(remote.runID, isReachable: remote.isReachable))
       guard !remote.isReachable else { continue }
       // It may have gone before it had told all the others.
       for entry in directory.pending.all where entry.source == remote.runID {
         passOn(entry.info, of: entry.key)
       }
+    }
+    // What was on its way by the old route may be lost.
+    for remote in remotes where remote.isReachable && !remote.channel.isIdle {
+      remote.isProbeDue = true
+      remote.needsFlush()
     }
     updateReachableRelays()
     return inputs
@@ -107,7 +113,7 @@ final class Federation {
     }
     remote.flush(send)
     guard remote.isReachable, !remote.channel.isIdle, !deadlines.contains(remote) else { return }
-    deadlines.set(remote, to: context.now + Channel.probeInterval)
+    deadlines.set(remote, to: context.now + SegmentStream.probeInterval)
   }
 
   var nextDeadline: Instant { deadlines.next }
@@ -116,7 +122,6 @@ final class Federation {
     var inputs: [MembershipInput] = []
     while let remote = deadlines.takeDue(at: context.now) {
       if remote.isReachable {
-        remote.isProbeDue = !remote.channel.isIdle
         remote.needsFlush()
       } else if table.relays[remote.runID]?.memberCount ?? 0 == 0 {
         inputs.append(forget(remote))
@@ -159,7 +164,9 @@ final class Federation {
 
   private func newChannel() -> Channel {
     lastEpoch += 1
-    return Channel(epoch: lastEpoch, window: context.flow.congestion)
+    var flow = context.flow
+    flow.inFlight = min(flow.inFlight, max(flow.congestion, context.memory.limit / 64))
+    return Channel(epoch: lastEpoch, flow: flow)
   }
 
   private func open(channelTo remote: RemoteRelay, _ table: MemberTable) {

@@ -11,32 +11,34 @@ struct Channel {
     case segment
   }
 
-  /// While anything is unacknowledged, this is how soon a loss at its end is found.
-  static let probeInterval = Interval.milliseconds(200)
-
   let epoch: Int
-  private let window: Int
+  private let flow: FlowLimits
   private var theirEpoch = 0
   private var owesEpoch = false
   var control: SegmentStream
   var data: SegmentStream
 
   /// `epoch` is higher than that of any earlier channel of this relay.
-  init(epoch: Int, window: Int) {
-    self.epoch = epoch
-    self.window = window
-    control = SegmentStream(isData: false, window: window)
-    data = SegmentStream(isData: true, window: window)
+  init(epoch: Int, flow: FlowLimits) {
+    (self.epoch, self.flow) = (epoch, flow)
+    control = SegmentStream(isData: false, congestion: CongestionWindow(fixed: flow.congestion))
+    data = SegmentStream(
+      isData: true, congestion: CongestionWindow(slice: flow.slice, limit: flow.inFlight))
   }
 
   var isOpen: Bool { theirEpoch != 0 }
   var isIdle: Bool { control.isIdle && data.isIdle }
-  var hasRoomForData: Bool { data.waitingBytes + control.waitingBytes < window }
+  var answerTime: Interval { max(control.congestion.answerTime, data.congestion.answerTime) }
 
-  mutating func receive(_ packet: Packet) -> Arrival {
+  func hasRoomForData(isSmall: Bool) -> Bool {
+    data.waitingBytes < (isSmall ? data.congestion.ceiling : data.congestion.size)
+      && control.waitingBytes < flow.congestion
+  }
+
+  mutating func receive(_ packet: Packet, at now: Instant) -> Arrival {
     guard packet.fromEpoch >= theirEpoch else { return .nothing }
     if packet.fromEpoch > theirEpoch, isOpen {
-      self = Channel(epoch: epoch, window: window)
+      self = Channel(epoch: epoch, flow: flow)
       return .restart
     }
     theirEpoch = packet.fromEpoch
@@ -45,7 +47,8 @@ struct Channel {
       return .nothing
     }
     guard packet.needs <= control.received else { return .nothing }
-    return (packet.isData ? data.receive(packet) : control.receive(packet)) ? .segment : .nothing
+    let isNext = packet.isData ? data.receive(packet, at: now) : control.receive(packet, at: now)
+    return isNext ? .segment : .nothing
   }
 
   /// For a packet that `receive` has taken as a segment.
@@ -56,7 +59,7 @@ struct Channel {
   }
 
   /// Everything that is to be sent now.
-  mutating func transmit(isProbing: Bool, _ send: (Packet) -> Void) {
+  mutating func transmit(isProbing: Bool, at now: Instant, _ send: (Packet) -> Void) {
     let epochs = (epoch, theirEpoch)
     func stamp(_ packet: Packet?) {
       guard var packet else { return }
@@ -65,12 +68,17 @@ struct Channel {
     }
     stamp(control.takeAnswer())
     stamp(data.takeAnswer())
-    if exchange(&owesEpoch, with: false) || isProbing { stamp(control.probe) }
+    // What is written in this turn has yet to be sent, and is not overdue.
+    let isControlOverdue =
+      control.isProbeDue(at: now) && (!isOpen || control.congestion.inFlight > 0)
+    if exchange(&owesEpoch, with: false) || isProbing || isControlOverdue {
+      stamp(control.probe(at: now))
+    }
     guard isOpen else { return }
     control.seal(needs: 0)
     data.seal(needs: control.made)
-    while let packet = control.nextSegment() { stamp(packet) }
-    while !control.hasUnsent, let packet = data.nextSegment() { stamp(packet) }
-    if isProbing, !data.isIdle { stamp(data.probe) }
+    while let packet = control.nextSegment(at: now) { stamp(packet) }
+    while !control.hasUnsent, let packet = data.nextSegment(at: now) { stamp(packet) }
+    if isProbing && !data.isIdle || data.isProbeDue(at: now) { stamp(data.probe(at: now)) }
   }
 }

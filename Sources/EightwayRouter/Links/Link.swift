@@ -10,6 +10,10 @@ final class Link {
   var leafState: LinkState?
   /// The link key that was proved.
   let key: SharedKey
+  var meter: LinkMeter
+  /// Once a newer link to the same relay has come, this one may only look open. It is not used
+  /// until it has echoed that mark.
+  var owedEcho: Int?
 
   private let context: Context
   private var data = Queue<Packet>()
@@ -21,6 +25,7 @@ final class Link {
     self.key = key
     self.connection = connection
     self.context = context
+    meter = LinkMeter(packetBytes: context.flow.slice, now: context.now)
     charge = Charge(.output, to: connection.account)
   }
 
@@ -36,7 +41,10 @@ final class Link {
     connection.needsFlush()
   }
 
-  func write(_ frame: LinkFrame) { connection.send(frame) }
+  func write(_ frame: LinkFrame) {
+    if case .packet(let packet) = frame { meter.bytes.sent += packet.payload.count }
+    connection.send(frame)
+  }
 
   /// Returns the transport's `deferredWork`.
   func flush() -> Int {
@@ -52,7 +60,12 @@ final class Link {
 
   /// Moves waiting data to the connection while there is room.
   private func serve() {
-    while connection.waitingBytes < context.flow.linkQueue, let packet = data.dequeue() {
+    while connection.waitingBytes < context.flow.linkQueue, let packet = data.first {
+      // Packets are cut short for a slow path, where two in one TLS record would arrive only together.
+      let isShort = (context.flow.slice / 2..<Limits.segmentBytes / 2).contains(
+        packet.payload.count)
+      if isShort, connection.outbox.count >= context.flow.slice { return }
+      data.dequeue()
       charge.set(heldBytes - Self.cost(packet))
       write(.packet(packet))
     }
@@ -64,7 +77,7 @@ final class Link {
     guard let neighbour = neighbour?.runID else { return }
     guard !connection.isLeaf else {
       var state = routes.own
-      state.neighbours = []
+      (state.neighbours, state.costs) = ([], [])
       if told.updateValue(state.serial, forKey: state.runID) != state.serial {
         write(.state(state))
       }

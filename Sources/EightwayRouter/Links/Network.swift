@@ -5,7 +5,7 @@ final class Network {
   private let context: Context
   private var links: [Link] = []
   private var routes: Routes
-  /// Of two links to one neighbour, as when each dials the other, the older is used.
+  /// Of two links to one neighbour, as when each dials the other, the cheaper or else the older.
   private var linkTo: [RelayRunID: Link] = [:]
   /// Used only for relays that no route reaches.
   private var leafTo: [RelayRunID: Link] = [:]
@@ -21,13 +21,20 @@ final class Network {
   /// This relay's, and then those in reach.
   var states: [LinkState] {
     var own = routes.own
-    own.neighbours = Set(own.neighbours).union(leafTo.keys).sorted()
+    (own.neighbours, own.costs) = (Set(own.neighbours).union(leafTo.keys).sorted(), nil)
     return [own] + reachable
   }
 
   private var reachable: [LinkState] {
     let leaves = leafTo.values.compactMap(\.leafState).filter { routes.nextHop[$0.runID] == nil }
     return routes.reachable + leaves.sorted { $0.runID < $1.runID }
+  }
+
+  /// Those that are used, one for each neighbour and kind.
+  var activeLinks: [Link] {
+    links.filter { link in
+      link.neighbour.map { (link.connection.isLeaf ? leafTo : linkTo)[$0.runID] === link } == true
+    }
   }
 
   var hasDirectLinks: Bool { !linkTo.isEmpty }
@@ -76,8 +83,21 @@ final class Network {
       if sameKind[runID] == nil {
         context.notices.append(.linked(name, address: link.connection.address))
       }
+      for older in links
+      where older.neighbour?.runID == runID && older.connection.isLeaf == link.connection.isLeaf {
+        mark(older)
+        older.owedEcho = older.meter.lastNumber
+      }
       link.neighbour = (runID, name, port)
+      mark(link)
       relink()
+    case .mark(let number, _):
+      link.write(.echo(number))
+    case .echo(let number):
+      var isChanged = link.meter.echoed(number, at: context.now) && !link.connection.isLeaf
+      if let trip = link.meter.roundTrip { link.connection.roundTrip = min(trip, Limits.roundTrip) }
+      if let owed = link.owedEcho, number >= owed { (link.owedEcho, isChanged) = (nil, true) }
+      if isChanged { relink() }
     case .state(let state) where link.connection.isLeaf && link.neighbour?.runID == state.runID:
       (link.leafState, hasChanged) = (state, true)
     case .state(let state) where link.neighbour != nil && !link.connection.isLeaf:
@@ -87,6 +107,12 @@ final class Network {
     default:
       throw .violation("a frame is out of place on a link")
     }
+  }
+
+  /// Called with each heartbeat.
+  func measure(_ link: Link) {
+    let seconds = link.connection.isLeaf ? 5 : competes(link) ? 1 : 2
+    if link.meter.isMarkDue(every: .seconds(seconds), at: context.now) { mark(link) }
   }
 
   /// Returns the relays that are in reach, if any link or state has changed.
@@ -121,13 +147,25 @@ final class Network {
     link.send(packet)
   }
 
+  private func mark(_ link: Link) {
+    link.write(link.meter.mark(competes: competes(link), at: context.now))
+  }
+
+  /// Whether there may be another way to its neighbour.
+  private func competes(_ link: Link) -> Bool {
+    guard !link.connection.isLeaf, let runID = link.neighbour?.runID else { return false }
+    return linkTo.count > 1 && routes.neighbourCount(of: runID) > 1
+      || links.contains { $0 !== link && !$0.connection.isLeaf && $0.neighbour?.runID == runID }
+  }
+
   private func relink() {
     (linkTo, leafTo, hasChanged) = ([:], [:], true)
-    for link in links.reversed() {
+    func rank(_ link: Link) -> (Int, Int) { (link.owedEcho == nil ? 0 : 1, link.meter.cost) }
+    for link in links.sorted(by: { rank($0) < rank($1) }).reversed() {
       guard let runID = link.neighbour?.runID else { continue }
       if link.connection.isLeaf { leafTo[runID] = link } else { linkTo[runID] = link }
     }
-    routes.setNeighbours(Set(linkTo.keys))
+    routes.setLinks(linkTo.mapValues(\.meter.cost))
   }
 }
 

@@ -18,7 +18,9 @@ final class RemoteRelay: IdentityHashable {
   /// Whether it has made its offer on this channel, and been told of this relay's members.
   var isInSync = false
   var isReachable = false
+  /// Packets may have been lost, so the other end is asked at once what it has.
   var isProbeDue = true
+  var unreliableBytes = 0
   var lastHeard: Instant
 
   private let context: Context
@@ -44,10 +46,21 @@ final class RemoteRelay: IdentityHashable {
   func count() {
     charge.set(
       channel.control.waitingBytes + channel.data.waitingBytes + channel.control.reader.gatheredSize
-        + channel.data.reader.gatheredSize)
+        + channel.data.reader.gatheredSize + unreliableBytes)
   }
 
-  var hasRoom: Bool { isReachable && channel.hasRoomForData }
+  func hasRoom(isSmall: Bool = false) -> Bool {
+    isReachable && channel.hasRoomForData(isSmall: isSmall)
+  }
+
+  /// Whether it takes slices, and its mirrors release batches.
+  var isPaced: Bool { agreement?.lacks.contains(.pacing) == false }
+
+  /// How much of `count` bytes of a batch to send at a time. A slice leaves room in its segment.
+  func cut(_ count: Int) -> Int {
+    guard isPaced else { return count }
+    return min(count, channel.data.congestion.cut(count, atMost: Limits.segmentBytes - 200))
+  }
 
   /// When it was last known to be there. A relay that is only behind a slow link keeps answering
   /// probes, so its members are not taken for stuck.
@@ -101,7 +114,8 @@ final class RemoteRelay: IdentityHashable {
   func flush(_ send: (Packet) -> Void) {
     isUnflushed = false
     count()
-    if isReachable { channel.transmit(isProbing: exchange(&isProbeDue, with: false), send) }
+    guard isReachable else { return }
+    channel.transmit(isProbing: exchange(&isProbeDue, with: false), at: context.now, send)
   }
 
   /// Forgets all that was said on the channel. The other end is not told, as it does the same.

@@ -1,6 +1,6 @@
 import EightwayWire
 
-/// Every relay's link state, and the shortest paths that follow from them.
+/// Every relay's link state, and the cheapest paths that follow from them.
 struct Routes {
   /// How long the state of a relay that cannot be reached is kept.
   static let memory = Interval.seconds(60)
@@ -15,9 +15,12 @@ struct Routes {
 
   init(own: LinkState) { self.own = own }
 
-  mutating func setNeighbours(_ runIDs: Set<RelayRunID>) {
-    guard runIDs.sorted() != own.neighbours else { return }
-    own.neighbours = runIDs.sorted()
+  func neighbourCount(of runID: RelayRunID) -> Int { others[runID]?.state.neighbours.count ?? 0 }
+
+  mutating func setLinks(_ costs: [RelayRunID: Int]) {
+    let links = costs.sorted { $0.key < $1.key }
+    guard links.map(\.key) != own.neighbours || links.map(\.value) != own.costs else { return }
+    (own.neighbours, own.costs) = (links.map(\.key), links.map(\.value))
     own.serial += 1
     isStale = true
   }
@@ -49,6 +52,7 @@ struct Routes {
   mutating func recompute(now: Instant) {
     isStale = false
     for runID in nextHop.keys { others[runID]?.lastUseful = now }
+    let costless = reachable.filter { $0.costs == nil }
     nextHop = [:]
     var found = [own]
     var index = 0
@@ -64,6 +68,27 @@ struct Routes {
       }
     }
     reachable = Array(found.dropFirst())
+    // Packets would go in circles unless all relays choose alike, and one without costs counts hops.
+    if reachable.allSatisfy({ $0.costs != nil }) { findCheapestPaths() }
+    // It may have passed on this relay's state without its costs.
+    if costless.contains(where: { nextHop[$0.runID] == nil }) { own.serial += 1 }
     others = others.filter { nextHop[$0.key] != nil || now < $0.value.lastUseful + Self.memory }
+  }
+
+  /// Dijkstra's algorithm. A link costs what the dearer of its ends says.
+  private mutating func findCheapestPaths() {
+    var frontier: [RelayRunID: Int] = [own.runID: 0]
+    var settled: Set<RelayRunID> = []
+    while let (runID, distance) = frontier.min(by: { ($0.value, $0.key) < ($1.value, $1.key) }) {
+      frontier[runID] = nil
+      settled.insert(runID)
+      let here = others[runID]?.state ?? own
+      for (next, cost) in zip(here.neighbours, here.costs ?? []) where !settled.contains(next) {
+        guard let back = others[next]?.state.cost(to: runID),
+          case let total = distance + max(cost, back), total < frontier[next] ?? .max
+        else { continue }
+        (frontier[next], nextHop[next]) = (total, nextHop[runID] ?? next)
+      }
+    }
   }
 }

@@ -119,6 +119,7 @@ final class StatusReader {
     (status.totals, status.relays) = (
       context.totals, router.network.states.map { describe($0, in: router) }
     )
+    status.links = router.network.activeLinks.compactMap(describe)
     for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
     for reason in Self.refusals {
       status.refusals[reason.description] = context.refusals[reason] ?? 0
@@ -146,6 +147,15 @@ final class StatusReader {
           messagesPerSecond: rate.messages, bytesPerSecond: rate.bytes), at: place)
       if status.busiest.count > Self.busiestCount { status.busiest.removeLast() }
     }
+  }
+
+  private func describe(_ link: Link) -> StatusSnapshot.Link? {
+    guard let neighbour = link.neighbour else { return nil }
+    let trip = link.meter.roundTrip ?? link.connection.roundTrip ?? .zero
+    return StatusSnapshot.Link(
+      node: neighbour.runID.text, name: neighbour.name.text, address: link.connection.address,
+      roundTripMilliseconds: Int(trip.milliseconds), sentBytesPerSecond: link.meter.rates.sent,
+      receivedBytesPerSecond: link.meter.rates.received)
   }
 
   private func describe(_ state: LinkState, in router: Router) -> StatusSnapshot.Relay {

@@ -32,6 +32,17 @@ package struct StatusSnapshot: Sendable {
     package let lacks: [String]?
   }
 
+  /// One of this relay's own.
+  package struct Link: Codable, Sendable {
+    package let node: String
+    package let name: String
+    package let address: String
+    package let roundTripMilliseconds: Int
+    /// Messages and news of members, over the last few seconds.
+    package let sentBytesPerSecond: Int
+    package let receivedBytesPerSecond: Int
+  }
+
   package struct Session: Codable, Sendable {
     package let name: String
     package let meshSize: Int
@@ -82,6 +93,7 @@ package struct StatusSnapshot: Sendable {
   package var refusals: [String: Int] = [:]
   /// This one first.
   package var relays: [Relay] = []
+  package var links: [Link] = []
   package var sessions: [Session] = []
   package var pending: [Pending] = []
   /// The busiest first.

@@ -36,6 +36,9 @@ struct Metrics {
       status.backbone?.announced ?? 0)
     add("links", "Relays linked with no other between, over TCP or the backbone.", counts.links)
     add("links_down", "Relays that are dialled but not linked.", status.dials.count { !$0.linked })
+    add(
+      "link_round_trip_seconds", "The longest round trip of any link; the status has each.",
+      Double((status.links ?? []).map(\.roundTripMilliseconds).max() ?? 0) / 1000)
     add("reachable_relays", "Other relays in reach, directly or not.", status.relays.count - 1)
     let disputes = status.relays.reduce(0) { $0 + $1.notShared.count }
     add("unshared_services", "Services that a relay in reach does not agree on.", disputes)

@@ -10,13 +10,15 @@
  *   not_shared: Info, lacks: string[]}} Relay
  * @typedef {{id: string, name: string, service: string, address: string, load: number,
  *   messages_per_second: number, bytes_per_second: number}} BusyPeer
+ * @typedef {{name: string, address: string, round_trip_milliseconds: number,
+ *   sent_bytes_per_second: number, received_bytes_per_second: number}} Link
  * @typedef {Record<string, number>} Numbers
  * @typedef {{name: string, id: string, version: string, listen: string, uptime_seconds: number,
  *   draining: boolean, config_problem?: string, needs_restart: string[],
  *   backbone?: {problem?: string}, discovery: string,
  *   dials: {address: string, linked: boolean, problem?: string}[],
  *   limits: Numbers, counts: Numbers, totals: Numbers, drops: Numbers, refusals: Numbers,
- *   relays: Relay[], sessions: Session[], loop_delay_seconds: number, busiest: BusyPeer[],
+ *   relays: Relay[], links: Link[], sessions: Session[], loop_delay_seconds: number, busiest: BusyPeer[],
  *   pending: {id: string, service: string, name?: string, info: Info}[]}} Status
  * @typedef {{time: number, totals: Numbers}} Sample
  */
@@ -178,6 +180,15 @@ function drawRelays(relays) {
   fill("relays", make("svg", { viewBox, role: "img", "aria-label": "Relays and links" }, ...links, ...boxes));
 }
 
+/** @param {Link[]} links */
+function drawLinks(links) {
+  fill("links", table(["Link to", "Address", "Round trip", "Sent", "Received"],
+    links.map((link) => ({
+      cells: [link.name, link.address, `${count(link.round_trip_milliseconds)} ms`,
+        `${size(link.sent_bytes_per_second)}/s`, `${size(link.received_bytes_per_second)}/s`],
+    })), "No links."));
+}
+
 /** @param {Status} status */
 function drawRates(status) {
   const time = status.uptime_seconds;
@@ -286,6 +297,7 @@ async function refresh() {
   if (!status) return;
   drawSummary(status);
   drawRelays(status.relays);
+  drawLinks(status.links);
   drawRates(status);
   drawPeers(status);
   drawDrops(status);

@@ -11,9 +11,12 @@ package struct Datagrams {
   package var count: Int { full.count }
   package var isEmpty: Bool { last.isEmpty }
 
-  /// Returns false if a frame with that many bytes in its body fits no datagram.
+  /// Whether a frame with that many bytes in its body fits a datagram.
+  package static func fits(size: Int) -> Bool { size + headerBytes <= Limits.datagramBytes }
+
+  /// Returns false if it does not fit.
   package mutating func append(size: Int, _ encode: (inout Outbox) -> Void) -> Bool {
-    guard size + Self.headerBytes <= Limits.datagramBytes else { return false }
+    guard Self.fits(size: size) else { return false }
     if last.count + size + Self.headerBytes > Limits.datagramBytes {
       full.append(exchange(&last, with: Outbox()))
     }

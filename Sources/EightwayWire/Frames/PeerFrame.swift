@@ -20,6 +20,10 @@ package enum PeerFrame: Frame, Hashable {
   case datagrams(token: [UInt8])
   /// 0x07. Only in a datagram. `hears` says whether the relay's answers arrive.
   case probe(token: [UInt8], hears: Bool)
+  /// 0x08. The relay is to echo the number as soon as it reads this.
+  case mark(Int)
+  /// 0x09
+  case echo(Int)
   /// 0x10
   indirect case join(JoinRequest)
   /// 0x11
@@ -52,6 +56,8 @@ package enum PeerFrame: Frame, Hashable {
     case 0x05: .ping
     case 0x06: try .datagrams(token: r.nonce())
     case 0x07: try .probe(token: r.nonce(), hears: r.flag())
+    case 0x08: try .mark(r.integer())
+    case 0x09: try .echo(r.integer())
     case 0x13:
       try .merge(slot: r.integer(), lives: r.list(upTo: Limits.peersPerSession, Life.init(from:)))
     case 0x10: try .join(JoinRequest(from: &r))
@@ -100,6 +106,10 @@ package enum PeerFrame: Frame, Hashable {
         $0.append(data: token)
         $0.append(flag: hears)
       }
+    case .mark(let number):
+      outbox.frame(0x08) { $0.append(integer: number) }
+    case .echo(let number):
+      outbox.frame(0x09) { $0.append(integer: number) }
     case .merge(let slot, let lives):
       outbox.frame(0x13) {
         $0.append(integer: slot)

@@ -16,6 +16,10 @@ package enum RelayFrame: Frame, Hashable {
   case elsewhere([String])
   /// 0x49. The answer to an `attach` that states features.
   case features(Features)
+  /// 0x4A. The peer is to echo the number as soon as it reads this.
+  case mark(Int)
+  /// 0x4B
+  case echo(Int)
   /// 0x50. `reach` says which of the recipient's messages get to that member.
   indirect case member(slot: Int, reach: Reach, record: MemberRecord)
   /// 0x51. `acked` is how far that member had acknowledged the recipient's batches, and `due` a batch
@@ -39,6 +43,10 @@ package enum RelayFrame: Frame, Hashable {
   case stuck(slot: Int, life: Life, isStuck: Bool, acked: Int)
   /// 0x65. How much of its window the peer may have on its way, while the relay is short of memory.
   case allow(slot: Int, bytes: Int)
+  /// 0x66. Part of the batch of a `deliver`, so that other frames can pass between the parts.
+  case slice(lane: Int, number: Int, Piece)
+  /// 0x67. The one recipient of that batch has it, though an earlier batch is unconfirmed.
+  case release(slot: Int, number: Int)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     switch type {
@@ -50,6 +58,8 @@ package enum RelayFrame: Frame, Hashable {
     case 0x47: try .terms(Terms(from: &r))
     case 0x48: try .elsewhere(r.list(upTo: Limits.links) { r throws(Failure) in try r.text() })
     case 0x49: try .features(Features(rawValue: r.integer()))
+    case 0x4A: try .mark(r.integer())
+    case 0x4B: try .echo(r.integer())
     case 0x50:
       try .member(
         slot: r.integer(), reach: Reach(from: &r), record: MemberRecord(from: &r).extended(from: &r)
@@ -71,6 +81,8 @@ package enum RelayFrame: Frame, Hashable {
     case 0x64:
       try .stuck(slot: r.integer(), life: Life(from: &r), isStuck: r.flag(), acked: r.integer())
     case 0x65: try .allow(slot: r.integer(), bytes: r.integer())
+    case 0x66: try .slice(lane: r.integer(), number: r.integer(), Piece(from: &r))
+    case 0x67: try .release(slot: r.integer(), number: r.integer())
     default: nil
     }
   }
@@ -109,6 +121,10 @@ package enum RelayFrame: Frame, Hashable {
       }
     case .features(let features):
       outbox.frame(0x49) { $0.append(integer: features.rawValue) }
+    case .mark(let number):
+      outbox.frame(0x4A) { $0.append(integer: number) }
+    case .echo(let number):
+      outbox.frame(0x4B) { $0.append(integer: number) }
     case .member(let slot, let reach, let record):
       Self.encodeMember(slot: slot, reach: reach, record: record.encoded, to: &outbox)
     case .left(let slot, let life, let reason, let acked, let due):
@@ -156,6 +172,17 @@ package enum RelayFrame: Frame, Hashable {
       outbox.frame(0x65) {
         $0.append(integer: slot)
         $0.append(integer: bytes)
+      }
+    case .slice(let lane, let number, let piece):
+      outbox.frame(0x66, ending: piece.bytes) {
+        $0.append(integer: lane)
+        $0.append(integer: number)
+        piece.encodeHeader(to: &$0)
+      }
+    case .release(let slot, let number):
+      outbox.frame(0x67) {
+        $0.append(integer: slot)
+        $0.append(integer: number)
       }
     case .stuck(let slot, let life, let isStuck, let acked):
       outbox.frame(0x64) {

@@ -21,6 +21,8 @@ package enum Signal: Hashable, Sendable {
   case done(id: Int)
   /// 10. From the reader.
   case reject(id: Int, Failure)
+  /// 11. How many other signals to this recipient precede the next one. It follows a new floor.
+  case resume(position: Int)
 
   /// Nil for one that is malformed or of a later version.
   package init?(_ message: ArraySlice<UInt8>) {
@@ -44,6 +46,7 @@ package enum Signal: Hashable, Sendable {
       case 8: try .credit(id: r.integer(), received: r.integer(), limit: r.integer())
       case 9: try .done(id: r.integer())
       case 10: try .reject(id: r.integer(), r.failure())
+      case 11: try .resume(position: r.integer())
       default: nil
       }
     }
@@ -81,6 +84,7 @@ package enum Signal: Hashable, Sendable {
       out.append(failure: failure)
     case .credit(let id, let received, let limit): start(8, id, received, limit)
     case .done(let id): start(9, id)
+    case .resume(let position): start(11, position)
     case .reject(let id, let failure):
       start(10, id)
       out.append(failure: failure)

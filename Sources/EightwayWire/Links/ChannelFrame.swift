@@ -30,6 +30,8 @@ package enum ChannelFrame: Frame, Hashable {
   case send(feed: Int, number: Int, audience: Audience, batch: Batch)
   /// 0xA5
   case flush(feed: Int)
+  /// 0xA6. Part of the batch of a `send`. Only the last part's audience counts.
+  case slice(feed: Int, number: Int, audience: Audience, Piece)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     let lastRef = Limits.rosterEntries - 1
@@ -60,6 +62,9 @@ package enum ChannelFrame: Frame, Hashable {
         feed: r.integer(), number: r.integer(), audience: Audience(from: &r), batch: Batch(from: &r)
       )
     case 0xA5: try .flush(feed: r.integer())
+    case 0xA6:
+      try .slice(
+        feed: r.integer(), number: r.integer(), audience: Audience(from: &r), Piece(from: &r))
     default: nil
     }
   }
@@ -67,7 +72,7 @@ package enum ChannelFrame: Frame, Hashable {
   package var isData: Bool {
     switch self {
     case .offer, .claim, .gone, .advert, .progress, .allow, .merge: false
-    case .open, .close, .track, .untrack, .send, .flush: true
+    case .open, .close, .track, .untrack, .send, .flush, .slice: true
     }
   }
 
@@ -137,6 +142,13 @@ package enum ChannelFrame: Frame, Hashable {
         audience.encode(to: &$0)
       }
     case .flush(let feed): outbox.frame(0xA5) { $0.append(integer: feed) }
+    case .slice(let feed, let number, let audience, let piece):
+      outbox.frame(0xA6, ending: piece.bytes) {
+        $0.append(integer: feed)
+        $0.append(integer: number)
+        audience.encode(to: &$0)
+        piece.encodeHeader(to: &$0)
+      }
     }
   }
 }

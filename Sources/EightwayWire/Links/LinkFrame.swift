@@ -14,6 +14,10 @@ package enum LinkFrame: Frame, Hashable {
   case state(LinkState)
   /// 0x82
   case packet(Packet)
+  /// 0x83. To be echoed at once. The padding makes it show the link's rate as well as its delay.
+  case mark(Int, padding: [UInt8])
+  /// 0x84
+  case echo(Int)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     switch type {
@@ -24,6 +28,8 @@ package enum LinkFrame: Frame, Hashable {
         runID: r.fixed64(), name: DisplayName(r.text()), port: UInt16(r.integer(upTo: 65_535)))
     case 0x81: try .state(LinkState(from: &r))
     case 0x82: try .packet(Packet(from: &r))
+    case 0x83: try .mark(r.integer(), padding: r.data(upTo: Limits.segmentBytes))
+    case 0x84: try .echo(r.integer())
     default: nil
     }
   }
@@ -40,13 +46,16 @@ package enum LinkFrame: Frame, Hashable {
       }
     case .state(let state): outbox.frame(0x81, state.encode)
     case .packet(let packet): outbox.frame(0x82, ending: packet.payload, packet.encodeHeader)
+    case .mark(let number, let padding):
+      outbox.frame(0x83, ending: padding) { $0.append(integer: number) }
+    case .echo(let number): outbox.frame(0x84) { $0.append(integer: number) }
     }
   }
 }
 
 /// Whom one relay is linked to. Every relay gets every other's.
 ///
-/// `runID:u64 serial:uint id name:text count:uint neighbour:u64*`
+/// `runID:u64 serial:uint id name:text count:uint neighbour:u64* count:uint cost:uint*`
 package struct LinkState: Hashable, Sendable {
   package let runID: RelayRunID
   package var serial = 0
@@ -54,6 +63,9 @@ package struct LinkState: Hashable, Sendable {
   package let name: DisplayName
   /// Ascending.
   package var neighbours: [RelayRunID] = []
+  /// Of the link to each, in milliseconds. A relay without `pacing` leaves them out, even from the
+  /// states that it passes on.
+  package var costs: [Int]? = []
 
   package init(runID: RelayRunID, id: NodeID, name: DisplayName) {
     self.runID = runID
@@ -67,6 +79,20 @@ package struct LinkState: Hashable, Sendable {
     id = try NodeID(from: &reader)
     name = try DisplayName(reader.text())
     neighbours = try reader.list(upTo: Limits.links) { r throws(Failure) in try r.fixed64() }
+    costs =
+      reader.remaining == 0
+      ? nil
+      : try reader.list(upTo: Limits.links) { r throws(Failure) in
+        try r.integer(upTo: Limits.linkCost)
+      }
+    guard costs?.count ?? neighbours.count == neighbours.count else {
+      throw .violation("a link has no cost")
+    }
+  }
+
+  /// Nil unless that is a neighbour.
+  package func cost(to runID: RelayRunID) -> Int? {
+    neighbours.firstIndex(of: runID).map { max(1, costs?[$0] ?? 1) }
   }
 
   func encode(to bytes: inout [UInt8]) {
@@ -76,5 +102,8 @@ package struct LinkState: Hashable, Sendable {
     bytes.append(text: name.text)
     bytes.append(integer: neighbours.count)
     for runID in neighbours { bytes.append(fixed64: runID) }
+    guard let costs else { return }
+    bytes.append(integer: costs.count)
+    for cost in costs { bytes.append(integer: cost) }
   }
 }

@@ -8,25 +8,29 @@ package struct SegmentStream {
     let needs: Int
   }
 
+  /// How often to ask `isProbeDue` while it is not idle.
+  package static let probeInterval = Interval.milliseconds(200)
+
   private let isData: Bool
-  private let window: Int
-  private let size: Int
+  private let segmentBytes: Int
+  package private(set) var congestion: CongestionWindow
   package var outbox = Outbox()
   private var unacked = Queue<Segment>()
   private var unackedBytes = 0
   private var acked = 0
   private var sent = 0
-  private var inFlightBytes = 0
   private var pass = 0
+  /// When an answer last brought progress, or began to be due.
+  private var lastAdvance: Instant?
 
   package var reader = FrameReader()
   package private(set) var received = 0
   private var answer: Packet?
 
-  package init(isData: Bool, window: Int, segmentBytes: Int = Limits.segmentBytes) {
-    size = min(window, segmentBytes)
-    self.isData = isData
-    self.window = window
+  package init(
+    isData: Bool, congestion: CongestionWindow, segmentBytes: Int = Limits.segmentBytes
+  ) {
+    (self.isData, self.congestion, self.segmentBytes) = (isData, congestion, segmentBytes)
   }
 
   /// How many segments have been made.
@@ -38,7 +42,9 @@ package struct SegmentStream {
   /// Cuts what has been written into segments, each to be read after `needs` control segments.
   package mutating func seal(needs: Int) {
     guard !outbox.isEmpty else { return }
-
+    // Evenly, and with room for a piece's headers, so that no scrap needs a packet of its own.
+    let most = min(segmentBytes, congestion.piece + congestion.piece / 2)
+    let size = (outbox.count - 1) / ((outbox.count - 1) / most + 1) + 1
     var (segments, current) = ([[UInt8]](), [UInt8]())
     unackedBytes += outbox.count
     outbox.drain { piece in
@@ -53,17 +59,29 @@ package struct SegmentStream {
     for bytes in segments + [current] { unacked.append(Segment(bytes: bytes, needs: needs)) }
   }
 
-  package mutating func nextSegment() -> Packet? {
-    guard hasUnsent, inFlightBytes < window else { return nil }
+  package mutating func nextSegment(at now: Instant) -> Packet? {
+    congestion.age(to: now)
+    guard hasUnsent, congestion.inFlight < min(congestion.ceiling, congestion.limit) else {
+      return nil
+    }
+    if sent == acked { lastAdvance = now }
     let segment = unacked[sent - acked]
     sent += 1
-    inFlightBytes += segment.bytes.count
+    congestion.send(segment.bytes.count, at: now)
     var packet = Packet(.segment, isData: isData, number: sent)
     (packet.pass, packet.needs, packet.payload) = (pass, segment.needs, segment.bytes)
     return packet
   }
 
-  package var probe: Packet {
+  /// A loss at the end of what was sent shows only by asking. On a slow path that would take much
+  /// of the rate, so it waits until answers are overdue.
+  package func isProbeDue(at now: Instant) -> Bool {
+    guard !isIdle, let lastAdvance else { return false }
+    return now >= lastAdvance + Self.probeInterval + congestion.answerTime * 2
+  }
+
+  package mutating func probe(at now: Instant) -> Packet {
+    lastAdvance = now
     var packet = Packet(.probe, isData: isData, number: sent)
     (packet.pass, packet.needs) = (pass, sent > acked ? unacked[sent - acked - 1].needs : 0)
     return packet
@@ -76,9 +94,9 @@ package struct SegmentStream {
   }
 
   /// Returns whether `packet` is the next segment, and so is to be read.
-  package mutating func receive(_ packet: Packet) -> Bool {
+  package mutating func receive(_ packet: Packet, at now: Instant) -> Bool {
     guard packet.kind == .segment || packet.kind == .probe else {
-      acknowledged(packet)
+      acknowledged(packet, at: now)
       return false
     }
     let isNext = packet.kind == .segment && packet.number == received + 1
@@ -88,15 +106,24 @@ package struct SegmentStream {
     return isNext
   }
 
-  private mutating func acknowledged(_ packet: Packet) {
+  private mutating func acknowledged(_ packet: Packet, at now: Instant) {
+    var arrived = 0
     while acked < packet.number, let segment = unacked.dequeue() {
       acked += 1
       unackedBytes -= segment.bytes.count
-      if acked <= sent { inFlightBytes -= segment.bytes.count }
+      if acked <= sent { arrived += segment.bytes.count }
+      lastAdvance = now
+    }
+    // An answer to an earlier pass says nothing of how long this one takes.
+    if packet.pass == pass {
+      congestion.arrive(arrived, at: now)
+    } else {
+      congestion.forget(arrived)
     }
     sent = max(sent, acked)
     guard packet.kind == .nack, packet.pass == pass else { return }
     pass += 1
-    (sent, inFlightBytes) = (acked, 0)
+    sent = acked
+    congestion.forget(congestion.inFlight)
   }
 }

@@ -2,6 +2,8 @@
 package struct Interval: Hashable, Comparable, Sendable, CustomStringConvertible {
   package let milliseconds: Int64
 
+  package static let zero = Interval(milliseconds: 0)
+
   package static func milliseconds(_ count: Int) -> Interval {
     Interval(milliseconds: Int64(count))
   }
@@ -12,6 +14,22 @@ package struct Interval: Hashable, Comparable, Sendable, CustomStringConvertible
 
   package static func < (lhs: Interval, rhs: Interval) -> Bool {
     lhs.milliseconds < rhs.milliseconds
+  }
+
+  package static func + (lhs: Interval, rhs: Interval) -> Interval {
+    Interval(milliseconds: lhs.milliseconds + rhs.milliseconds)
+  }
+
+  package static func - (lhs: Interval, rhs: Interval) -> Interval {
+    Interval(milliseconds: lhs.milliseconds - rhs.milliseconds)
+  }
+
+  package static func * (interval: Interval, factor: Int) -> Interval {
+    Interval(milliseconds: interval.milliseconds * Int64(factor))
+  }
+
+  package static func / (interval: Interval, divisor: Int) -> Interval {
+    Interval(milliseconds: interval.milliseconds / Int64(divisor))
   }
 
   package var description: String {

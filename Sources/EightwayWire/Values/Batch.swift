@@ -6,14 +6,21 @@
 package struct Batch: Hashable, Sendable {
   @usableFromInline package private(set) var bytes: [UInt8] = []
   package let topic: Topic
-  /// How many messages it holds.
+  /// How many messages it holds. One that comes in pieces counts with its last.
   package private(set) var count = 0
   /// Where the first message starts in `bytes`.
   @usableFromInline package let start: Int
   /// Relays forward every kind, and a client skips those that it does not know.
   package let kind: Kind
 
-  package enum Kind: Int, Sendable { case messages, signals, unknown }
+  package enum Kind: Int, Sendable { case messages, signals, pieces, unknown }
+
+  /// Stands in for a batch that has been released. It goes to nobody.
+  package static let placeholder = {
+    var batch = Batch(topic: .none, kind: .signals)
+    batch.append(UnsafeRawBufferPointer(start: nil, count: 0))
+    return batch
+  }()
 
   package init(topic: Topic, kind: Kind = .messages) {
     self.topic = topic
@@ -31,7 +38,7 @@ package struct Batch: Hashable, Sendable {
   package mutating func append(_ message: UnsafeRawBufferPointer) {
     bytes.append(integer: message.count)
     bytes.append(contentsOf: message)
-    count += 1
+    if kind != .pieces || Piece.isLast(message) { count += 1 }
   }
 
   /// The message that starts at `offset`, which is `start` or the end of the message before.
@@ -61,16 +68,29 @@ package struct Batch: Hashable, Sendable {
     return position..<position + length
   }
 
+  /// From the bytes that its slices add up to.
+  package init(bytes: [UInt8]) throws(Failure) {
+    self = try bytes.withUnsafeBufferPointer { whole throws(Failure) in
+      try Batch(checking: UnsafeRawBufferPointer(whole))
+    }
+    self.bytes = bytes
+  }
+
   init(from frame: inout ByteReader) throws(Failure) {
     let whole = try frame.slice(upTo: Limits.batchBytes)
+    try self.init(checking: whole)
+    bytes = frame.copy(whole)
+  }
+
+  /// Sets all but `bytes`.
+  private init(checking whole: UnsafeRawBufferPointer) throws(Failure) {
     var reader = ByteReader(whole)
     kind = Kind(rawValue: try reader.integer()) ?? .unknown
     topic = try Topic(reader.text())
     start = whole.count - reader.remaining
     repeat {
-      _ = try reader.slice(upTo: Limits.messageBytes)
-      count += 1
+      let message = try reader.slice(upTo: Limits.messageBytes)
+      if kind != .pieces || Piece.isLast(message) { count += 1 }
     } while reader.remaining > 0
-    bytes = frame.copy(whole)
   }
 }

@@ -11,15 +11,20 @@ package struct Features: OptionSet, Hashable, Sendable {
   package static let fields = Features(rawValue: 1 << 1)
   /// A relay that slows the senders of one service when another relay asks it to.
   package static let allowances = Features(rawValue: 1 << 2)
+  /// A client that puts pieces together, and goes on with its transfers after a gap.
+  package static let resume = Features(rawValue: 1 << 3)
+  /// A client or a relay that echoes marks, and takes slices and releases.
+  package static let pacing = Features(rawValue: 1 << 4)
 
   /// Those of this version.
-  package static let client: Features = [.transfers]
-  package static let relay: Features = [.fields, .allowances]
+  package static let client: Features = [.transfers, .resume, .pacing]
+  package static let relay: Features = [.fields, .allowances, .pacing]
   /// Those of a client that states none, as 0.1 did. Such a relay has none.
   package static let unstated: Features = [.transfers]
 
   private static let known: [(Features, String)] = [
     (.transfers, "transfers"), (.fields, "fields"), (.allowances, "allowances"),
+    (.resume, "resume"), (.pacing, "pacing"),
   ]
 
   /// Those that this version knows, as operators read them.

@@ -19,6 +19,8 @@ package final class SimPeer: Endpoint {
   /// In failover order.
   package var relays = [0]
   package var host = "10.0.0.1"
+  /// Of its connections, this one and the next.
+  package var route: Route? { didSet { wire?.follow(route) } }
   package private(set) var hasCrashed = false
   /// Nil for a client of 0.1, which does not count its lives.
   package var generation: Generation?
@@ -103,7 +105,7 @@ package final class SimPeer: Endpoint {
     let handshake = ClientHandshake(
       credentials, nonce: world.random.bytes(Hello.nonceBytes), binding: world.binding,
       over: wire.up)
-    state = .handshaking(wire, handshake, deadline: world.now + .seconds(3))
+    state = .handshaking(wire, handshake, deadline: world.now + patience)
   }
 
   package func endTurn() {
@@ -147,7 +149,7 @@ package final class SimPeer: Endpoint {
     }
     switch handshake.receive(bytes, over: wire.up) {
     case nil:
-      state = .handshaking(wire, handshake, deadline: deadline)
+      state = .handshaking(wire, handshake, deadline: max(deadline, world.now + patience))
     case .welcomed(let terms):
       world.trace("\(id.description.prefix(4)) attaches to \(wire.relay.name)")
       (state, tap) = (.up(wire), FrameReader())
@@ -165,6 +167,9 @@ package final class SimPeer: Endpoint {
     let failure = Failure(.unreachable, "closed")
     if case .up = state { client.closed(failure) } else { drop(failure, mayRetry: true) }
   }
+
+  /// For each step of a handshake.
+  private var patience: Interval { .seconds(route == nil ? 3 : 10) }
 
   private var dialDeadline: Instant {
     switch state {

@@ -27,6 +27,8 @@ package final class SimSeat {
   /// Newcomers that left before it answered. What they had sent was thrown away.
   private(set) var forgotten: Set<Life> = []
   private(set) var hasLeft = false
+  /// Whether a flush may have ended only because the grace had passed since someone got stuck.
+  private(set) var hasWaitedOutGrace = false
   private(set) var occupancy = Occupancy()
 
   init(
@@ -67,6 +69,7 @@ package final class SimSeat {
     guard isStaying else { return }
     core.flush { [unowned self] failure in
       flushes.append(failure)
+      if !peer.reportedStuck.isEmpty { hasWaitedOutGrace = true }
       next()
     }
   }

@@ -2,11 +2,11 @@ import EightwayPeerCore
 import EightwayWire
 
 /// One end of a stream or a file in a `SwiftCore`, moved as an app's task would move it.
-final class SwiftTransfer: SimTransfer {
-  let plan: TransferPlan
-  var isPaused = false
-  private(set) var position = 0
-  private(set) var isWhole = false
+package final class SwiftTransfer: SimTransfer {
+  package let plan: TransferPlan
+  package var isPaused = false
+  package private(set) var position = 0
+  package private(set) var isWhole = false
   private let transfer: Transfer
   private let transfers: Transfers
   private unowned let client: SwiftCore
@@ -17,7 +17,8 @@ final class SwiftTransfer: SimTransfer {
     plan = TransferPlan(name: transfer.name)
   }
 
-  var failure: Failure? { transfer.failure }
+  package var failure: Failure? { transfer.failure }
+  package var wait: TransferWait? { transfer.wait }
 
   /// It moves only when it has been woken, so a missed wake-up shows as a transfer that never ends.
   func advance() {

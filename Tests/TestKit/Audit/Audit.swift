@@ -16,6 +16,8 @@ package final class Audit {
   private(set) lazy var transfers = TransferAudit(self)
   /// Those of which the first was told that something to or from the second may have been missed.
   private(set) var warned: Set<Pair> = []
+  /// Of those, the ones where the first saw the second leave.
+  private(set) var parted: Set<Pair> = []
 
   package func fail(_ message: String) { failures.append(message) }
 
@@ -46,6 +48,7 @@ package final class Audit {
       warn("gap", about: member, at: seat)
     case .left(let member, let reason):
       warn("left \(reason)", about: member, at: seat)
+      parted.insert(Pair(from: seat.life, to: member.record.life))
     case .undelivered(let member, let count):
       note("undelivered", about: member, at: seat)
       warned.insert(Pair(from: seat.life, to: member.record.life))

@@ -50,9 +50,14 @@ final class TransferAudit {
         audit.fail("file \(plan.name) counted as stored, and was not")
       }
       let pair = Pair(from: writer.life, to: reader.life)
+      // Between two that resume, only a flush that has waited out the grace gives a transfer up.
+      let resumes = [(writer, reader), (reader, writer)].allSatisfy {
+        $0.view[$1.life]?.record.features.contains(.resume) == true && !$0.hasWaitedOutGrace
+      }
+      let excuses = resumes ? audit.parted : audit.warned
       let isDisturbed =
         !writer.isStaying || !reader.isStaying || writer.isAtOdds(with: reader)
-        || audit.warned.contains(pair) || audit.warned.contains(pair.reversed)
+        || excuses.contains(pair) || excuses.contains(pair.reversed)
       let isAsPlanned =
         plan.kind == .unwanted
         ? entry.written.failure?.reason == .declined
@@ -61,7 +66,7 @@ final class TransferAudit {
       // One that is given up may have had every batch, and then there is no gap to warn of.
       let failure = entry.written.failure ?? entry.read?.failure
       let isGivenUp =
-        failure?.reason == .undelivered
+        !resumes && failure?.reason == .undelivered
         && (writer.peer.reportedStuck.contains(reader.life)
           || reader.peer.reportedStuck.contains(writer.life))
       if !isAsPlanned, !isDisturbed, !isGivenUp {

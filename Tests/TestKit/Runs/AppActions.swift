@@ -10,7 +10,8 @@ extension Simulation {
     let isReleased = dice < 10 && !site.isMild
     let client =
       guest.flatMap { dice >= 50 ? $0(name, world) : nil }
-      ?? SwiftCore(name, features: isReleased ? nil : dice / 5 == 2 ? [] : .client, in: world)
+      ?? SwiftCore(
+        name, features: isReleased ? nil : [2: [], 3: .transfers][dice / 5] ?? .client, in: world)
     let peer = world.addPeer(
       client, signer: signer, key: world.random.pick(Array(site.keys.prefix(2))),
       at: world.relays.indices.shuffled(using: &world.random))

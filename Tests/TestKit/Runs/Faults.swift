@@ -6,8 +6,10 @@ extension Simulation {
     let (wire, peer) = (world.random.pick(world.wires), world.random.pick(world.peers))
     let (relay, link) = (world.random.pick(world.relays), world.random.pick(world.links))
     switch shape == .hosted && world.random.chance(30)
-      ? 14 : world.random.int(-4...(link == nil ? 9 : 14))
+      ? 14 : world.random.int(-6...(link == nil ? 9 : 14))
     {
+    case -6 where link != nil: link?.route = weakRoute()
+    case -6, -5: peer?.route = weakRoute()
     case -4: world.random.pick(world.peers.compactMap(\.datagrams))?.isDelayed = true
     case -3: relay?.drain()
     case -2, -1: reload(world.random.int(0...world.relays.count - 1))
@@ -54,9 +56,16 @@ extension Simulation {
       world.relays[number].start()
       apply(last, at: number)
     }
-    for link in world.links { link.heal() }
-    for wire in world.wires { wire.resume() }
+    for link in world.links {
+      link.heal()
+      link.route = nil
+    }
+    for wire in world.wires {
+      wire.resume()
+      wire.follow(nil)
+    }
     for peer in world.peers {
+      peer.route = nil
       if shape == .hosted {
         peer.relays = [0]
         peer.redial()
@@ -88,6 +97,14 @@ extension Simulation {
       for peer in world.peers { decideAboutNewcomers(at: peer, refusing: 0) }
       world.run(for: min(end - world.now, .seconds(1)))
     } while world.now < end && !isDone() && world.audit.failures.isEmpty
+  }
+
+  private func weakRoute() -> Route {
+    world.audit.count("weak route")
+    return Route(
+      kilobits: world.random.pick([32, 64, 256, 2000])!,
+      roundTrip: world.random.pick([2, 100, 600, 2000])!, jitter: world.random.pick([0, 200])!,
+      in: world)
   }
 
   /// Its relay goes on showing the old life, to someone who comes there knowing the new one.

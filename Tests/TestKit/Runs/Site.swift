@@ -45,6 +45,7 @@ struct Site {
     flow.window = random.int(1500...12_000)
     flow.batch = random.int(50...800)
     flow.congestion = random.int(100...2000)
+    (flow.slice, flow.inFlight) = (random.int(60...600), random.int(1500...6000))
     flow.acknowledgedAhead = random.int(200...2000)
     flow.unread = random.int(2000...6000)
     flow.linkQueue = random.int(100...2000)

@@ -97,6 +97,7 @@ package final class SimLink: Endpoint {
   package unowned let to: SimRelay
   /// While false it makes no new connection.
   package var mayDial = true
+  package var route: Route? { didSet { wire?.follow(route) } }
   package private(set) var wire: Wire?
   package private(set) var endings: [Failure] = []
   private unowned let world: World

@@ -95,6 +95,7 @@ package final class World {
     let wire = Wire(
       client: client, relay: relay,
       kernelBuffer: client is SimLink ? flow.linkQueue : flow.congestion)
+    wire.follow((client as? SimPeer)?.route ?? (client as? SimLink)?.route)
     wire.connection = router.accept(
       wire.down, from: "\((client as? SimPeer)?.host ?? "10.0.0.1"):1",
       nonce: random.bytes(Hello.nonceBytes), binding: binding,
@@ -169,10 +170,11 @@ package final class World {
       for peer in peers { next = min(next, peer.nextDeadline) }
       for link in links { next = min(next, link.nextDeadline) }
       for relay in relays { next = min(next, relay.nextDeadline) }
+      for wire in wires { next = min(next, wire.up.nextArrival, wire.down.nextArrival) }
       guard next > now else {
         return audit.fail("a deadline that has passed would spin the real loop")
       }
-      now = next
+      advance(to: next)
       settleWhatIsDue()
     }
   }
@@ -193,7 +195,15 @@ package final class World {
   }
 
   /// Lets time pass with nothing else happening.
-  package func skip(_ interval: Interval) { now = now + interval }
+  package func skip(_ interval: Interval) { advance(to: now + interval) }
+
+  private func advance(to time: Instant) {
+    now = time
+    for wire in wires {
+      wire.up.advance(to: now)
+      wire.down.advance(to: now)
+    }
+  }
 
   /// As in a real loop, a turn goes only to those that something has happened to, or whose deadline
   /// has come. So one that forgets to ask for a turn hangs here too.

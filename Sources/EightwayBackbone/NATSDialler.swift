@@ -1,0 +1,97 @@
+import CEightwayNATS
+import Dispatch
+import EightwayPlatform
+import EightwayRelay
+import EightwayWire
+import Glibc
+
+/// Connects to the listed servers in turn, and to no others. It blocks its thread.
+///
+/// The library's own reconnecting is not used, since a stalled handshake would hang it for good.
+struct NATSDialler {
+  /// A server that has not answered in time gets the next of these, in case it is only far away.
+  private static let timeouts: [Interval] = [.seconds(2), .seconds(6), .seconds(18)]
+
+  private let settings: BackboneSettings
+  /// The next comes first. `patience` is a place among the timeouts.
+  private var servers: [(url: String, patience: Int)]
+
+  init(_ settings: BackboneSettings) {
+    self.settings = settings
+    servers = settings.servers.shuffled().map { ($0, 0) }
+  }
+
+  /// Tries each server once, starting after the last one used.
+  mutating func connect() throws(Failure) -> OpaquePointer? {
+    var problem = Failure(.unreachable, "no server is listed")
+    for _ in servers.indices {
+      var server = servers.removeFirst()
+      defer { servers.append(server) }
+      let (timeout, start) = (Self.timeouts[server.patience], ContinuousClock.now)
+      do { return try connect(to: server.url, within: timeout) } catch { problem = error }
+      guard .now - start > .milliseconds(timeout.milliseconds - 100) else { continue }
+      problem = Failure(.timeout, "no answer in \(timeout)")
+      server.patience = (server.patience + 1) % Self.timeouts.count
+    }
+    throw problem
+  }
+
+  private func connect(to url: String, within timeout: Interval) throws(Failure) -> OpaquePointer? {
+    var (options, connection): (OpaquePointer?, OpaquePointer?) = (nil, nil)
+    try natsOptions_Create(&options).check()
+    defer { natsOptions_Destroy(options) }
+    try natsOptions_SetURL(options, url).check()
+    if settings.authorityFile != nil || settings.servers.contains(where: { $0.hasPrefix("tls:") }) {
+      try natsOptions_SetSecure(options, true).check()
+    }
+    if let file = settings.authorityFile {
+      try natsOptions_LoadCATrustedCertificates(options, file).check()
+    }
+    if let file = settings.credentialsFile {
+      try natsOptions_SetUserCredentialsFromFiles(options, file, nil).check()
+    }
+    // Its pings are off, since they take a server for dead whose answer waits behind data.
+    for status in [
+      natsOptions_SetName(options, "eightway"), natsOptions_SetPingInterval(options, 0),
+      natsOptions_SetAllowReconnect(options, false),
+      natsOptions_SetIgnoreDiscoveredServers(options, true),
+      natsOptions_SetTimeout(options, timeout.milliseconds),
+      natsOptions_SetWriteDeadline(options, (Limits.roundTrip + .seconds(1)).milliseconds),
+      natsOptions_UseGlobalMessageDelivery(options, true),
+      natsOptions_SetMaxPendingMsgs(options, Int32(NATSConnection.incomingLimit)),
+      natsOptions_SetErrorHandler(options, { _, _, _, _ in }, nil),
+    ] { try status.check() }
+    try interrupting(after: timeout * 2) { natsConnection_Connect(&connection, options) }.check()
+    return connection
+  }
+
+  /// Before 3.11 the library's TLS handshake has no timeout, and only a signal ends its read.
+  private func interrupting(after timeout: Interval, _ body: () -> natsStatus) -> natsStatus {
+    var (action, signals) = (sigaction(), sigset_t())
+    action.__sigaction_handler.sa_handler = { _ in }
+    sigaction(SIGURG, &action, nil)
+    sigaddset(&signals, SIGURG)
+
+    let thread = Locked<pthread_t?>(pthread_self())
+    let timer = DispatchSource.makeTimerSource()
+    timer.setEventHandler { thread.withLock { _ = $0.map { pthread_kill($0, SIGURG) } } }
+    timer.schedule(deadline: .now() + .milliseconds(Int(timeout.milliseconds)), repeating: 1)
+    timer.activate()
+    pthread_sigmask(SIG_UNBLOCK, &signals, nil)
+    defer {
+      thread.withLock { $0 = nil }
+      timer.cancel()
+      pthread_sigmask(SIG_BLOCK, &signals, nil)
+    }
+    return body()
+  }
+}
+
+extension natsStatus {
+  /// The library's own detail can quote a URL with its password, so only TLS's is passed on.
+  func check() throws(Failure) {
+    guard self != NATS_OK else { return }
+    let detail = self == NATS_SSL_ERROR ? nats_GetLastError(nil) : nil
+    throw Failure(.unreachable, String(cString: detail ?? natsStatus_GetText(self)).printable)
+  }
+}
