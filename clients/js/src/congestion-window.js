@@ -145,14 +145,16 @@ export class CongestionWindow {
 
   /** @param {number} trip @param {number} load */
   measure(trip, load) {
+    // Bulk goes from end to end: over each peer's hop, and perhaps a link between their relays.
+    const longest = (this.isBulk ? 3 : 1) * LONGEST_ROUND_TRIP;
     this.current.shortestTrip = Math.min(this.current.shortestTrip, trip);
     if (this.isMeasured) this.jitter += (Math.abs(trip - this.lastRoundTrip) - this.jitter) / 16;
     if (!this.isMeasured || trip < this.roundTrip) {
-      this.roundTrip = Math.min(trip, LONGEST_ROUND_TRIP);
+      this.roundTrip = Math.min(trip, longest);
     } else if (load <= this.smallest) {
       // So little is hardly a queue, so the path has become longer.
       const unloaded = Math.max(0.75 * trip, trip - (1000 * load) / ASSUMED_RATE);
-      const most = Math.min(4 * this.roundTrip + 500, LONGEST_ROUND_TRIP);
+      const most = Math.min(4 * this.roundTrip + 500, longest);
       this.roundTrip = Math.max(this.roundTrip, Math.floor(Math.min(unloaded, most)));
     }
     this.lastRoundTrip = trip;

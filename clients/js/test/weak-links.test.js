@@ -147,6 +147,17 @@ test("a path that becomes longer is measured again, and filled", () => {
   assert(window.size >= 100 * 600, `the window is ${window.size} bytes`);
 });
 
+test("the window of a transfer grows over two of the longest hops", () => {
+  const window = new CongestionWindow(FLOW);
+  window.share(1, 1 << 20);
+  for (let now = 0; now < 60000; now += 6200) {
+    const {size} = window;
+    window.send(size, now);
+    window.arrive(size, now + 6200);
+  }
+  assert.equal(window.size, 1 << 20);
+});
+
 test("leaving writes what waits, without waiting for echoes", () => {
   const {api, sent} = paced();
   for (let count = 0; count < 50; count++) api.send(new Uint8Array(1000), {topic: `${count}`});
