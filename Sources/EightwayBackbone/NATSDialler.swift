@@ -61,7 +61,14 @@ struct NATSDialler {
       natsOptions_SetMaxPendingMsgs(options, Int32(NATSConnection.incomingLimit)),
       natsOptions_SetErrorHandler(options, { _, _, _, _ in }, nil),
     ] { try status.check() }
-    try interrupting(after: timeout * 2) { natsConnection_Connect(&connection, options) }.check()
+    let start = ContinuousClock.now
+    let status = interrupting(after: timeout * 2) { natsConnection_Connect(&connection, options) }
+    do { try status.check() } catch {
+      guard error.message.contains("unexpected eof"), .now - start > .seconds(2) else { throw error }
+      throw Failure(
+        .unreachable,
+        "the server gave up on the TLS handshake; for a slow path, raise its tls.timeout")
+    }
     return connection
   }
 

@@ -40,7 +40,7 @@ def check_status(site, relays):
     for relay in relays:
         # An old relay has no such list.
         expected = {
-            other.id: ["fields", "allowances"] * (other.version == "old")
+            other.id: ["fields", "allowances", "pacing"] * (other.version == "old")
             if relay.version == "new"
             else None
             for other in relays

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness import TIMEOUT
 from wire import ATTACH, RawPeer, encode
 
-JOIN, MEMBER, ALLOW = 0x10, 0x50, 0x65
+JOIN, MEMBER, DELIVER, ALLOW = 0x10, 0x50, 0x61, 0x65
 
 
 class Record(NamedTuple):

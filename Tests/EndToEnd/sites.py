@@ -68,8 +68,13 @@ class Sites(contextlib.ExitStack):
         self.route, address = route, self.link.near_address
         if route == "nats":
             certify(self.folder, address)
-            tls = "--tls --tlscert cert.pem --tlskey key.pem".split()
-            self.near.start("nats-server", *tls, cwd=self.folder).logged("Server is ready")
+            # As docs/scaling.md advises for a distant site.
+            (self.folder / "nats.conf").write_text(
+                'tls { cert_file: "cert.pem", key_file: "key.pem", timeout: 10 }\n'
+                "authorization { timeout: 12 }\n"
+            )
+            server = self.near.start("nats-server", "-c", "nats.conf", cwd=self.folder)
+            server.logged("Server is ready")
             extra += f"\nbackbone: {{nats: 'tls://{address}:4222', ca_file: ../cert.pem}}"
         self.relays.append(start_relay(self.near, service=service, extra=extra))
         if route != "peer":

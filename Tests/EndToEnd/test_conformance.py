@@ -10,7 +10,7 @@ import sys
 
 import pytest
 from harness import EIGHTWAY, HOSTILE, REPOSITORY, WATCHED, JSONPeer, eventually, run
-from raw_member import ALLOW, RawMember
+from raw_member import ALLOW, DELIVER, RawMember, read_bytes, read_uint
 
 CLIENTS = REPOSITORY / "clients"
 COMMANDS = {
@@ -25,7 +25,7 @@ COMMANDS = {
     "javascript": ["env", "NODE_PATH=/usr/share/nodejs", "node", CLIENTS / "js/examples/peer.js"],
 }
 SERVICE = "services: {chat: {key_file: chat.key, patience: %s}}\n"
-TRANSFERS, GENERATION = 1, 64
+TRANSFERS, RESUME, PACING, GENERATION = 1, 8, 16, 64
 
 
 class Site:
@@ -155,10 +155,45 @@ def test_a_stuck_reader_holds_up_nobody_and_both_ends_are_told(site, role):
     assert stuck.events("gap") and stuck.events("gap")[0]["from"] == sender.id
 
 
+@pytest.mark.parametrize("role", ["sender", "stuck"])
+def test_a_file_only_pauses_while_its_reader_is_given_up(site, role):
+    site.extra = SERVICE % "1s"
+    site.relay()
+    folder, content = site.host.folder, random.Random(3).randbytes(1_000_000)
+    (folder / "file").write_bytes(content)
+    pair = site.pair("--receive-dir", folder / "inbox")
+    sender, stuck = pair if role == "sender" else pair[::-1]
+    healthy = site.swift()
+    sender.event("peer", id=healthy.id)
+    stuck.signal(signal.SIGSTOP)
+    sender.send(file=str(folder / "file"), to=[stuck.id])
+    talk([sender], ["x" * 1_000_000] * 12)
+    sender.event("undelivered", to=stuck.id)
+    if role == "stuck" or site.language == "swift":
+        sender.event("file_progress", waiting="acceptance")
+    stuck.signal(signal.SIGCONT)
+    assert sender.event("file_sent") and stuck.event("file")
+    assert (folder / "inbox/file").read_bytes() == content
+
+
+def test_a_large_message_goes_in_pieces_only_to_those_that_take_them(site):
+    site.relay()
+    ours = site.peer()
+    with site.raw(RESUME, {}) as able, site.raw(0, {}) as unable:
+        eventually(lambda: len(ours.roster) == 2)
+        ours.send(text="x" * 100_000)
+        batches = []
+        for member in [able] * 7 + [unable]:
+            frame = member.read_to(DELIVER)
+            _lane, _number, batch = read_uint(frame), read_uint(frame), read_bytes(frame)
+            batches.append((batch[0], len(batch) // 1000))
+    assert batches == [(2, 16)] * 6 + [(2, 4), (0, 100)]
+
+
 def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):
     site.extra += "limits: {memory: 16MiB}"
     site.relay()
-    reader, texts = site.swift(), [f"{n}" * 1_000_000 for n in range(8)]
+    reader, texts = site.swift(), [f"{n}" * 60_000 for n in range(10)]
     fillers = [site.swift(), site.swift()]
     ours, ticker = site.peer(), site.swift()
     eventually(lambda: all(len(peer.roster) == 4 for peer in [ours, ticker, *fillers]))
@@ -180,7 +215,8 @@ def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):
     ours.send(info={"sent": "all"})
     while_short(lambda: fillers[0].roster[ours.id]["info"] == {"sent": "all"})
     while_short(lambda: fillers[0].texts and ours.roster[reader.id]["away"])
-    assert fillers[0].texts == texts[:1]
+    # No more than fit the largest allowance.
+    assert len(fillers[0].texts) <= 4
     reader.signal(signal.SIGCONT)
     eventually(lambda: fillers[0].texts == texts)
     assert not ours.events("disconnected")
@@ -215,7 +251,7 @@ def test_it_states_its_features_and_generation_and_skips_those_it_does_not_know(
     fields = {GENERATION: b"short", 65: b"", 1 << 40: bytes(256)}
     with site.raw(features=(1 << 53) - 1, fields=fields) as raw:
         record = raw.record_of(ours.id)
-        assert record.features == TRANSFERS
+        assert record.features == TRANSFERS | RESUME | PACING
         assert record.fields[GENERATION][8:] == b"\x01"
         for peer in (ours, theirs):
             peer.event("peer", id=raw.id)

@@ -88,7 +88,7 @@ class MixedSite:
         self.catch_up(peers)
         for reader in peers:
             heard = {}
-            for message in reader.events("message"):
+            for message in reader.events("message", topic="chat"):
                 heard.setdefault(message["from"], []).append(message["text"])
             expected = {peer.id: numbers(0, peer.sent) for peer in peers if peer is not reader}
             assert heard == expected, reader.name
@@ -96,7 +96,7 @@ class MixedSite:
             self.tally["deliveries in order"] += len(reader.texts)
 
     def converse(self, peers):
-        """Each sends every other numbers, a change of info and a file."""
+        """Each sends every other numbers, a change of info, a large message and a file."""
         meet(*peers)
         self.say(peers, 100)
         files = {peer: random.Random(peer.name).randbytes(300_000) for peer in peers}
@@ -105,13 +105,15 @@ class MixedSite:
             path.write_bytes(content)
             peer.send(info={"단계": peer.name})
             peer.send(file=str(path))
+            peer.send(text=content[:50_000].hex(), topic="large")
         for reader, sender in itertools.permutations(peers, 2):
             name = f"{sender.name}.bin"
             reader.event("peer", id=sender.id, name=sender.name, info={"단계": sender.name})
+            reader.event("message", text=files[sender][:50_000].hex())
             reader.event("file", name=name)
             sender.event("file_sent", name=name, to=reader.id)
             assert (self.folder / reader.name / name).read_bytes() == files[sender]
-            self.tally.update(["changes of info", "files"])
+            self.tally.update(["changes of info", "large messages", "files"])
 
     def outlive(self, relay, peers, **options):
         """Kills the relay under their traffic, and starts it again."""
