@@ -134,22 +134,42 @@ def fill(client, topics=100):
         client.send(bytes(1000), str(topic))
 
 
-@pytest.mark.parametrize("jitter", [0, 0.1], ids=["steady", "jittery"])
-@pytest.mark.parametrize(("rate", "round_trip"), [(8000, 0.1), (8000, 2), (2_000_000, 0.2)])
-def test_the_congestion_window_fills_a_path_and_keeps_its_queue_short(rate, round_trip, jitter):
-    window, answers = CongestionWindow(FLOW.slice, FLOW.in_flight), deque()
+def saturate(window, rate, round_trip_at):
+    """Returns the share of the rate that the last 100 s used, and their longest queue."""
+    answers = deque()
     now = idle_at = arrived = longest_queue = 0
-    while now < 100:
+    while now < 200:
         while window.has_room:
             count = window.piece
             window.send(count, now)
-            longest_queue = max(longest_queue, idle_at - now)
+            longest_queue = max(longest_queue, idle_at - now) * (now > 100)
             idle_at = max(idle_at, now) + count / rate
-            answers.append((idle_at + round_trip + jitter * (idle_at * 7 % 1), count))
+            answers.append((idle_at + round_trip_at(idle_at), count))
         at, count = answers.popleft()
-        now, arrived = max(now, at), arrived + count
+        now, arrived = max(now, at), arrived + count * (at > 100)
         window.arrive(count, now)
-    assert arrived > 0.85 * rate * now and longest_queue < 2 * round_trip + 1
+    return arrived / rate / 100, longest_queue
+
+
+@pytest.mark.parametrize("jitter", [0, 0.1], ids=["steady", "jittery"])
+@pytest.mark.parametrize(("rate", "round_trip"), [(8000, 0.1), (8000, 2), (2_000_000, 0.2)])
+def test_the_congestion_window_fills_a_path_and_keeps_its_queue_short(rate, round_trip, jitter):
+    window = CongestionWindow(FLOW.slice, FLOW.in_flight)
+    used, queue = saturate(window, rate, lambda now: round_trip + jitter * (now * 7 % 1))
+    assert used > 0.9 and queue < 2 * round_trip + 1
+
+
+def test_the_congestion_window_fills_a_path_that_has_become_longer():
+    window = CongestionWindow(FLOW.slice, FLOW.in_flight)
+    used, _ = saturate(window, 200_000, lambda now: 0.02 if now < 10 else 1)
+    assert used > 0.9
+
+
+def test_a_transfer_fills_a_path_of_several_long_hops():
+    client = Client()
+    client.core.open_transfer(MINA, "", None)
+    used, _ = saturate(client.core.transfers._peers[MINA].congestion, 50_000, lambda now: 8)
+    assert used > 0.9
 
 
 def test_a_mark_is_echoed_ahead_of_any_batch():

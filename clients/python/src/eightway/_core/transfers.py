@@ -206,9 +206,9 @@ class Transfers:
 
     def _peer(self, life: Life) -> PeerTransfers:
         if life not in self._peers:
-            self._peers[life] = PeerTransfers(
-                CongestionWindow(self._flow.slice, self._flow.in_flight)
-            )
+            # To this peer's relay, to the other's, and to the other peer.
+            window = CongestionWindow(self._flow.slice, self._flow.in_flight, hops=3)
+            self._peers[life] = PeerTransfers(window)
         return self._peers[life]
 
     def _offer(self, peer: PeerTransfers, out: Outgoing) -> None:
