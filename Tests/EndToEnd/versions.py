@@ -88,7 +88,7 @@ class MixedSite:
         self.catch_up(peers)
         for reader in peers:
             heard = {}
-            for message in reader.events("message", topic="chat"):
+            for message in (e for e in reader.events("message") if e["topic"] != "large"):
                 heard.setdefault(message["from"], []).append(message["text"])
             expected = {peer.id: numbers(0, peer.sent) for peer in peers if peer is not reader}
             assert heard == expected, reader.name

@@ -154,8 +154,8 @@ final class Federation {
   private func forget(_ remote: RemoteRelay) -> MembershipInput {
     remote.forgetChannel()
     (remote.channel, remote.isReachable) = (newChannel(), false)
-    remote.count()
     delivery.closeFeeds(of: remote.runID)
+    remote.count()
     deadlines.cancel(remote)
     byRunID[remote.runID] = nil
     remotes.removeAll { $0 === remote }

@@ -158,13 +158,15 @@ package struct CongestionWindow {
     defer { (lastRoundTrip, isMeasured) = (trip, true) }
     periods.current.shortestTrip = min(periods.current.shortestTrip ?? trip, trip)
     if isMeasured { jitter += abs(Int((trip - lastRoundTrip).milliseconds)) - jitter / 16 }
+    // Bulk goes from end to end: over each peer's hop, and perhaps a link between their relays.
+    let longest = Limits.roundTrip * (isBulk ? 3 : 1)
     if !isMeasured || trip < roundTrip {
-      roundTrip = min(trip, Limits.roundTrip)
+      roundTrip = min(trip, longest)
     } else if load <= bounds.lowerBound {
       // So little is hardly a queue, so the path has become longer.
       let unloaded = max(trip * 3 / 4, trip - .milliseconds(load * 1000 / Self.assumedRate))
       roundTrip = max(
-        roundTrip, min(unloaded, roundTrip * 4 + .milliseconds(500), Limits.roundTrip))
+        roundTrip, min(unloaded, roundTrip * 4 + .milliseconds(500), longest))
     }
   }
 
