@@ -64,7 +64,9 @@ struct NATSDialler {
     let start = ContinuousClock.now
     let status = interrupting(after: timeout * 2) { natsConnection_Connect(&connection, options) }
     do { try status.check() } catch {
-      guard error.message.contains("unexpected eof"), .now - start > .seconds(2) else { throw error }
+      guard error.message.contains("unexpected eof"), .now - start > .seconds(2) else {
+        throw error
+      }
       throw Failure(
         .unreachable,
         "the server gave up on the TLS handshake; for a slow path, raise its tls.timeout")

@@ -35,10 +35,18 @@ final class Uplink {
 
   var roundTrip: Interval { pacer?.window.roundTrip ?? .zero }
 
-  var hasRoom: Bool { hasBufferRoom && pacer?.hasRoom(waiting: outbox.count) != false }
-  var hasBufferRoom: Bool { isOnline && backlog + outbox.count < flow.congestion }
+  var hasRoom: Bool {
+    isOnline && backlog + outbox.count < flow.congestion
+      && pacer?.hasRoom(waiting: outbox.count) != false
+  }
 
   func startPacing() { pacer = pacer ?? Pacer(flow: flow) }
+
+  func withoutPacing(_ body: () -> Void) {
+    let kept = pacer.take()
+    body()
+    pacer = kept
+  }
 
   func echoed(_ mark: Int) { pacer?.echoed(mark, at: now) }
 

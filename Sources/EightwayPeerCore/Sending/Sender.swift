@@ -109,8 +109,7 @@ final class Sender {
 
   /// For a life that is leaving, and so cannot wait for echoes.
   func writeRest() {
-    while isLive, uplink.hasBufferRoom, writeReliable() {}
-    while writeNext() {}
+    uplink.withoutPacing { while writeNext() {} }
   }
 
   private func writeReliable() -> Bool {

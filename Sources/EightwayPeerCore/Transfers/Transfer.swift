@@ -12,9 +12,7 @@ package class Transfer: @unchecked Sendable {
   package let size: Int?
   package internal(set) var failure: Failure?
   /// How many bytes the reader has been sent for certain.
-  package internal(set) var received = 0 {
-    didSet { if received != oldValue { (wait, idleChecks) = (nil, 0) } }
-  }
+  package internal(set) var received = 0 { didSet { if received != oldValue { moved() } } }
   package internal(set) var isEnded = false
   /// Why a file has not moved for some seconds.
   package private(set) var wait: TransferWait?
@@ -22,7 +20,7 @@ package class Transfer: @unchecked Sendable {
   let id: Int
   let peer: PeerTransfers
   /// How many bytes in all the writer may send.
-  var limit: Int
+  var limit: Int { didSet { if limit != oldValue { moved() } } }
   var waiters: [Ticket] = []
   private var idleChecks = 0
 
@@ -32,14 +30,17 @@ package class Transfer: @unchecked Sendable {
     limit = size == nil ? Transfers.firstCredit : 0
   }
 
-  /// Called once a second. Returns whether `wait` has changed.
-  func updateWait(isOnline: Bool) -> Bool {
+  /// Called once a second. Returns whether `wait` has changed. `roundTrip` is that to the relay.
+  func updateWait(isOnline: Bool, roundTrip: Interval) -> Bool {
     idleChecks += 1
-    guard size != nil, idleChecks >= 3 else { return false }
+    let usual = max(roundTrip, peer.congestion.roundTrip) * 2
+    guard size != nil, .seconds(idleChecks - 3) + .milliseconds(500) >= usual else { return false }
     let member = peer.member
     let cause = !isOnline ? .relay : member.snapshot.record.isAway ? .peer : ownWait
     return exchange(&wait, with: cause) != cause
   }
+
+  private func moved() { (wait, idleChecks) = (nil, 0) }
 
   /// What it waits for while both ends are connected. Nil if that is its own app.
   fileprivate var ownWait: TransferWait? { nil }

@@ -260,8 +260,10 @@ package final class Transfers {
     deadline = peers.isEmpty ? .never : uplink.now + .seconds(1)
     for peer in peers.values.sorted(by: { $0.serial < $1.serial }) {
       let all: [Transfer] = Array(peer.outgoing.values) + Array(peer.incoming.values)
-      all.filter { $0.updateWait(isOnline: uplink.isOnline) }.sorted { $0.id < $1.id }
-        .forEach(wakeWaiters)
+      all.filter { $0.updateWait(isOnline: uplink.isOnline, roundTrip: uplink.roundTrip) }.sorted {
+        $0.id < $1.id
+      }
+      .forEach(wakeWaiters)
     }
   }
 

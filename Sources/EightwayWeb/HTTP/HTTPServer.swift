@@ -22,7 +22,8 @@ final class HTTPServer: @unchecked Sendable {
     var upgrade: HTTPRequest?
   }
 
-  private static let headerTimeoutSeconds: UInt32 = 5
+  /// Three of the longest round trips, for TLS and the request.
+  private static let headerTimeoutSeconds: UInt32 = 10
 
   private(set) var address: Address
   private let platform = LinuxPlatform()

@@ -5,6 +5,7 @@ import EightwayWire
 /// A WebSocket as a stream of bytes: where its messages begin and end means nothing.
 final class WebSocket: Socket {
   static let step = 64 << 10
+  private static let fullPacket = 1000
   /// Every socket is on one loop, and each use ends before the next begins.
   nonisolated(unsafe) private static let buffer = UnsafeMutablePointer<UInt8>.allocate(
     capacity: eightway_lws_headroom + step)
@@ -66,7 +67,8 @@ final class WebSocket: Socket {
     guard let connection, !unsent.isEmpty else { return !isClosing }
     let start = Self.buffer + eightway_lws_headroom
     var count = 0
-    while count < Self.step, !unsent.isEmpty {
+    // A script sees nothing of a message until it is whole, so pieces that were paced stay apart.
+    while count < Self.fullPacket, !unsent.isEmpty {
       unsent[0].drain(atMost: Self.step - count) { piece in
         UnsafeMutableRawBufferPointer(start: start + count, count: piece.count).copyMemory(
           from: piece)

@@ -52,8 +52,10 @@ final class InvitationAudit {
     }
     // The invitee's failure is passed on, and its session may have ended for any reason.
     let isPassedOn = acceptances.contains { $0.invitation == number && !$0.seat.isStaying }
+    let browsers = invitation.inviter.peer.seats.filter { $0.session.name == .browsing }
     check(failure, of: invitation, at: invitation.inviter, meeting: invitation.invitee) {
-      isPassedOn || $0 == .unknownPeer || $0 == .declined && invitation.isDeclined
+      isPassedOn || $0 == browsers.last?.core.ending?.reason || $0 == .unknownPeer
+        || $0 == .declined && invitation.isDeclined
     }
   }
 
