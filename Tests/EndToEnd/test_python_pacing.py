@@ -532,6 +532,20 @@ def test_a_file_that_has_stopped_says_what_it_waits_for():
     assert wait_after(1) == "relay"
 
 
+def test_a_file_on_a_long_path_has_not_stopped_between_its_bursts():
+    client = Client()
+    file = client.core.open_transfer(MINA, "", MIB)
+    client.signal(Signal(CREDIT, 1, limit=MIB))
+    client.write(file)
+    client.wait(4)
+    client.signal(Signal(CREDIT, 1, received=file.sent, limit=MIB))
+    client.core.stalls.files[file] = None
+    client.wait(9)
+    assert file.wait is None
+    client.wait(3)
+    assert file.wait == "network"
+
+
 def test_a_file_that_is_being_saved_waits_for_its_turn_or_the_network():
     client = Client(flow=FLOW._replace(accepted_files=1))
     client.signal(Signal(OPEN, 1, size=5), Signal(OPEN, 2, size=5))

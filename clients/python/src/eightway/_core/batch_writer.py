@@ -15,6 +15,15 @@ class BatchWriter:
         self._flushed = 0
         self._was_reliable = False
 
+    @property
+    def is_idle(self) -> bool:
+        return not (self.unreliable or self._window.has_writable or self.flush_to > self._settled)
+
+    @property
+    def _settled(self) -> int:
+        """Batches up to here need no `flush`."""
+        return max(self._flushed, self._window.confirmed)
+
     def rewind(self) -> None:
         self._flushed = 0
         self._window.rewind()
@@ -32,7 +41,7 @@ class BatchWriter:
     def flush_frame(self) -> bytes:
         """Nothing until those batches are written, or as many of them as the relay allows."""
         window = self._window
-        if max(self._flushed, window.confirmed) >= min(self.flush_to, window.written):
+        if self._settled >= min(self.flush_to, window.written):
             return b""
         if window.written < self.flush_to and window.has_writable:
             return b""

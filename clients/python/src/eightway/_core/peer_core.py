@@ -79,7 +79,7 @@ class PeerCore:
 
     def tick(self, now: float) -> None:
         for session in self.sessions.values():
-            session.tick(now)
+            session.tick(now, self.outbox.round_trip or 0)
 
     def poll(self, now: float, unsent: int = 0) -> list[bytes]:
         """Returns the writes to make, and forgets the sessions that have ended.
@@ -91,9 +91,11 @@ class PeerCore:
             outbox.add(session.poll())
             if session.error:
                 del self.sessions[slot]
-            elif session.sender.online:
+            elif session.sender.online and not session.sender.writer.is_idle:
                 writers[slot] = session.sender.writer
                 writers[slot].unreliable.shed_late(now, outbox.round_trip or 0)
+        if not writers:
+            return outbox.take(now)
         writes: list[bytes] = []
         while True:
             unsent += self._add_batches(writers, unsent)

@@ -71,7 +71,7 @@ class SessionCore:
         self.sender = Sender(slot, self._frames.append, flow)
         self.send_queue = SendQueue(self.sender)
         self.transfers = Transfers(self.send_queue, flow)
-        self.stalls = StallWatch(self._waits_for)
+        self.stalls = StallWatch(self.transfers, self._waits_for)
         self._has_events = path.session not in (ADVERTISING, BROWSING)
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
@@ -176,7 +176,7 @@ class SessionCore:
             case frames.Ended():
                 self.end(EightwayError(frame.reason, frame.message))
 
-    def tick(self, now: float) -> None:
+    def tick(self, now: float, round_trip: float = 0) -> None:
         """To be called every 250 ms while there is a connection."""
         if self._retrying:
             self.join()
@@ -186,7 +186,7 @@ class SessionCore:
         for life in self.sender.overdue(now - self.terms.grace):
             self._give_up(life)
             self._drop_signals(life)
-        self.stalls.tick(now)
+        self.stalls.tick(now, round_trip)
         self.merge()
 
     def merge(self) -> None:

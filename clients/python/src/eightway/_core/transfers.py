@@ -128,6 +128,11 @@ class Transfers:
         self._peers[out.life].congestion.send(count, now)
         self._busy.add(out.life)
 
+    def round_trip(self, life: Life) -> float:
+        """From end to end, or 0 if it is not known."""
+        peer = self._peers.get(life)
+        return (peer and peer.congestion.round_trip) or 0
+
     def obstacle(self, file: Transfer) -> Wait | None:
         """What it waits for while both ends are connected. None if that is its own app."""
         peer = self._peers[file.life]
