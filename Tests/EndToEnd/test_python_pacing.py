@@ -525,7 +525,8 @@ def test_a_file_that_has_stopped_says_what_it_waits_for():
     client.write(file)
     assert (file.wait, wait_after(3)) == (None, "network")
     client.signal(Signal(CREDIT, 1, received=1000, limit=1000))
-    assert (file.wait, wait_after(3)) == (None, "receiver")
+    # That credit showed a round trip of 3 s.
+    assert (file.wait, wait_after(9)) == (None, "receiver")
     client.hear(dataclasses.replace(MODERN, away=True))
     assert wait_after(1) == "peer"
     client.peer.detach(ew.EightwayError("timeout", ""), client.now)
