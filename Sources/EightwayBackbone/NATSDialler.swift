@@ -10,7 +10,7 @@ import Glibc
 /// The library's own reconnecting is not used, since a stalled handshake would hang it for good.
 struct NATSDialler {
   /// A server that has not answered in time gets the next of these, in case it is only far away.
-  private static let timeouts: [Interval] = [.seconds(2), .seconds(6), .seconds(18)]
+  private static let timeouts: [Interval] = [.seconds(2), Limits.roundTrip * 4 + .seconds(2)]
 
   private let settings: BackboneSettings
   /// The next comes first. `patience` is a place among the timeouts.

@@ -18,7 +18,8 @@ package final class Tunnel: Carrier {
     let size = min(
       Limits.segmentBytes, max(Envelope.headerBytes, messageBytes - Envelope.headerBytes))
     stream = SegmentStream(
-      isData: true, congestion: CongestionWindow(slice: flow.slice, limit: flow.inFlight),
+      isData: true,
+      congestion: CongestionWindow(slice: flow.slice, limit: flow.inFlight, isInner: true),
       segmentBytes: size)
   }
 

@@ -27,6 +27,7 @@ package final class PeerCore {
   private var lastHeard = Instant.zero
   private var attachments = 0
   private var lastSlot = 0
+  private var lastWriter = 0
   private var loss: Loss?
   private var elsewhere: [String] = []
 
@@ -215,8 +216,7 @@ package final class PeerCore {
     sessions.removeAll { $0.ending != nil }
     if now >= uplink.lastWritten + Limits.heartbeat { uplink.send(.ping) }
     repeat {
-      // One batch from each session in turn, so that none starves.
-      while sessions.count(where: { $0.sender.writeNext() }) > 0 {}
+      writeBatches()
       for session in sessions { session.receiver.writeAcksIfDue() }
     } while uplink.write()
     uplink.wantsTurn = false
@@ -231,6 +231,15 @@ package final class PeerCore {
     let own =
       isOnline ? min(lastHeard + timeout, uplink.lastWritten + Limits.heartbeat) : .never
     return sessions.reduce(min(own, uplink.datagrams.deadline)) { min($0, $1.deadline) }
+  }
+
+  /// One from each session in turn, so that none starves even if there is room for only one.
+  private func writeBatches() {
+    var passed = 0
+    while passed < sessions.count {
+      lastWriter = (lastWriter + 1) % sessions.count
+      passed = sessions[lastWriter].sender.writeNext() ? 0 : passed + 1
+    }
   }
 
   /// Three missed heartbeats, and time for TCP to repeat a lost one.

@@ -8,7 +8,9 @@ import Testing
 @Suite struct WeakLinkTests {
   enum Hop: CaseIterable { case down, up, link }
 
-  static let paths = [[64, 200, 0], [256, 600, 0], [1000, 2000, 0], [4000, 200, 100]]
+  static let paths = [
+    [64, 200, 0], [256, 600, 0], [1000, 2000, 0], [1000, 200, 0], [4000, 200, 100],
+  ]
 
   /// A sender, a reader and a third peer beside the sender, with one weak hop between them.
   func site(_ hop: Hop, _ path: [Int], _ story: (World, SimSeat, SimSeat, SimSeat) throws -> Void)

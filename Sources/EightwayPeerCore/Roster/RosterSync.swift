@@ -135,7 +135,9 @@ final class RosterSync {
     }
     member.isMissing = false
     if uplink.resumes, record.features.contains(.resume) { member.resumes = true }
+    let losesSignals = member.reach.allows(.none) && !reach.allows(.none)
     sender.setReach(reach, of: member)
+    if losesSignals { sender.dropSignals(for: member) }
     if known == nil, member.trust == .refused { onRefusedReturned(member) }
   }
 

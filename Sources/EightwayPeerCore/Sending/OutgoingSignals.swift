@@ -5,6 +5,8 @@ import EightwayWire
 struct OutgoingSignals {
   /// How many have gone into the window or been lost: the position of the first that is held.
   private var position = 0
+  /// The position after the last that was lost. None before it may be sent again.
+  private var lossEnd = 0
   private var held = Queue<[UInt8]>()
   /// It has a new floor, and must be told the position before any other signal.
   private var needsPosition = false
@@ -30,13 +32,16 @@ struct OutgoingSignals {
 
   /// Takes back the latest that went into the window, which it may not have had.
   mutating func takeBack(_ signals: [[UInt8]]) {
+    let signals = signals.suffix(position - lossEnd)
     position -= signals.count
     for signal in signals + exchange(&held, with: Queue()) { held.append(signal) }
   }
 
   /// The recipient will find that those held are missing.
   mutating func lose() {
-    if !held.isEmpty { (position, held, needsPosition) = (position + held.count, Queue(), true) }
+    guard !held.isEmpty else { return }
+    position += exchange(&held, with: Queue()).count
+    (lossEnd, needsPosition) = (position, true)
   }
 
   mutating func floorChanged() { needsPosition = position > 0 || !held.isEmpty }

@@ -45,13 +45,15 @@ struct SendWindow {
 
   subscript(number: Int) -> Entry { entries[number - confirmed - 1] }
 
+  func hasRoom(for bytes: Int) -> Bool { entries.isEmpty || cost + bytes <= flow.window }
+
   /// Adds to the newest batch if it can, and returns false if the window is full.
   mutating func append(
     _ message: UnsafeRawBufferPointer, topic: Topic, kind: Batch.Kind, audience: Audience
   ) -> Bool {
     let size = Batch.size(topic: topic, messageBytes: message.count)
     let most = FlowLimits.cost(batchBytes: size, audience: audience)
-    guard entries.isEmpty || cost + most <= flow.window else { return false }
+    guard hasRoom(for: most) else { return false }
     if !canExtend(by: message.count, topic: topic, audience: audience)
       || self[latest].batch.kind != kind
     {
@@ -68,7 +70,7 @@ struct SendWindow {
   mutating func append(
     inPieces message: UnsafeRawBufferPointer, topic: Topic, audience: Audience, others: Audience?
   ) -> Bool {
-    guard entries.isEmpty || cost + message.count <= flow.window else { return false }
+    guard hasRoom(for: message.count) else { return false }
     for offset in stride(from: 0, to: message.count, by: flow.piece) {
       var batch = Batch(topic: topic, kind: .pieces)
       Piece(of: message, at: offset, count: flow.piece).message.withUnsafeBytes {

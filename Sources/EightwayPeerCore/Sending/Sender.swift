@@ -43,6 +43,7 @@ final class Sender {
   func send(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) -> Bool {
     startTracking()
     uplink.wantsTurn = true
+    guard window.hasRoom(for: message.count) else { return false }
     let isTaken =
       if message.count > uplink.flow.batch, let (able, others) = split(audience, topic) {
         window.append(inPieces: message, topic: topic, audience: able, others: others)
@@ -176,7 +177,7 @@ final class Sender {
     if !member.resumes { onGiveUp(member) }
   }
 
-  /// Ends its streams and files, which have waited for long enough.
+  /// Ends its streams and files, which can no longer go on.
   func dropSignals(for member: RosterEntry) {
     // The receiver ends its side when it finds them missing, so what ending adds is lost too.
     onGiveUp(member)

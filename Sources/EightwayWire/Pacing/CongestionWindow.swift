@@ -1,11 +1,14 @@
 /// How much may be on its way over one path: enough to keep the path busy, and so little more that
 /// what is sent next does not wait long behind it.
 ///
-/// As in BBR, that is the best recent rate of delivery times twice the shortest round trip. One late
-/// answer changes neither, so jitter is not taken for a queue.
+/// As in BBR, that is the best recent rate of delivery times the shortest round trip and a margin.
+/// One late answer changes neither, so jitter is not taken for a queue. On a long path it grows
+/// past that only while answers show no queue: a burst would overflow some router, and each loss
+/// holds up everything behind it for a round trip.
 package struct CongestionWindow {
   private struct Departure {
     let end: Int
+    let count: Int
     let time: Instant
     /// How much was on its way, itself included.
     let load: Int
@@ -27,6 +30,7 @@ package struct CongestionWindow {
 
   /// In bytes a second, for a path that has not been filled lately: 64 kbit/s.
   private static let assumedRate = 8000
+  private static let longPath = Interval.milliseconds(80)
   private static let mostDepartures = 256
 
   /// The size, and the part of it that is sent at a time.
@@ -38,6 +42,7 @@ package struct CongestionWindow {
   package private(set) var lastRoundTrip = Interval.zero
 
   private let slice: Int
+  private let isInner: Bool
   private var bounds: ClosedRange<Int>
   private var sharers = 1
   private var isBulk = false
@@ -47,14 +52,19 @@ package struct CongestionWindow {
   private var isMeasured = false
   /// Since when it has let only one piece go at a time, to see the round trip with no queue.
   private var drainingSince: Instant?
+  /// By how much the last to arrive was larger than a piece.
+  private var excess = 0
+  private var nextDrain = Instant.zero
   /// In sixteenths of a millisecond.
   private var jitter = 0
   private var periods = (previous: Period(), current: Period())
   private var periodStart = Instant.zero
 
   /// It is never below two and a half slices, nor above `limit`.
-  package init(slice: Int, limit: Int) {
-    self.slice = slice
+  /// One that `isInner` carries only what another window has let through, and so leaves the care of
+  /// a long path to that.
+  package init(slice: Int, limit: Int, isInner: Bool = false) {
+    (self.slice, self.isInner) = (slice, isInner)
     bounds = min(limit, slice * 5 / 2)...limit
     resize()
   }
@@ -90,7 +100,8 @@ package struct CongestionWindow {
     age(to: now)
     if inFlight == 0 { (progress.arrival, progress.departure) = (start ?? now, start ?? now) }
     (sent, inFlight) = (sent + count, inFlight + count)
-    let departure = Departure(end: sent, time: now, load: inFlight, progress: progress)
+    let departure = Departure(
+      end: sent, count: count, time: now, load: inFlight, progress: progress)
     if departures.count < Self.mostDepartures {
       departures.append(departure)
     } else {
@@ -109,11 +120,12 @@ package struct CongestionWindow {
     let sample = (progress.bytes - before.bytes) * 1000 / Int(elapsed.milliseconds)
     periods.current.rate = max(periods.current.rate, sample)
     (progress.arrival, progress.departure) = (now, departure.time)
+    excess = max(0, departure.count - piece)
     measure(now - departure.time, load: departure.load)
     if let since = drainingSince, departure.time >= since {
       (drainingSince, periodStart) = (nil, now)
     }
-    resize()
+    resize(arrived: count)
   }
 
   /// For bytes whose arrival will not be reported.
@@ -122,14 +134,17 @@ package struct CongestionWindow {
   /// Forgets rates that are no longer recent.
   package mutating func age(to now: Instant) {
     guard now >= periodStart + .seconds(1), drainingSince == nil else { return }
-    let length = max(.seconds(1), horizon * 2)
+    let length = max(.seconds(1), roundTrip * 3)
     guard now >= periodStart + length else { return }
     // If every answer is late and the rate falls, the path may have become longer.
     let (last, before) = (periods.current, periods.previous)
-    if last.wasFull, last.shortestTrip ?? .zero > horizon,
-      last.rate < before.rate / 10 * 9 || size == bounds.lowerBound
-    {
-      drainingSince = now
+    let usual = roundTrip * 2 + margin
+    let isLate = last.shortestTrip ?? .zero > usual * (before.shortestTrip ?? .zero > usual ? 1 : 2)
+    let isStalled =
+      size == bounds.lowerBound && last.shortestTrip ?? .zero > roundTrip + margin * 3 / 5
+      && now >= nextDrain
+    if last.wasFull, isLate && last.rate < before.rate / 10 * 9 || isStalled {
+      (drainingSince, nextDrain) = (now, now + .seconds(10))
     }
     let fresh = Period(wasFull: !hasRoom)
     periods = (now < periodStart + length * 2 ? periods.current : fresh, fresh)
@@ -139,10 +154,13 @@ package struct CongestionWindow {
 
   private var wasFull: Bool { isBulk || periods.previous.wasFull || periods.current.wasFull }
 
-  /// How long the whole window takes to drain. A sender that does not fill it gets room for bursts.
-  private var horizon: Interval {
-    guard wasFull else { return roundTrip * 2 + .milliseconds(400) }
-    return roundTrip + max(roundTrip, .milliseconds(min(jitter / 4, 300))) + .milliseconds(50)
+  /// The queue that it aims at. The wait behind a slice or two is not jitter, and the time that a
+  /// large frame itself takes is no queue.
+  private var margin: Interval {
+    func time(of bytes: Int) -> Int { bytes * 1000 / max(rate, Self.assumedRate) }
+    let probing = min(Int(roundTrip.milliseconds) / 4, 200)
+    let spread = min(jitter / 4 - time(of: 2 * slice), 300)
+    return .milliseconds(50 + max(probing, spread) + min(time(of: excess), 500))
   }
 
   private mutating func remove(_ count: Int) -> Departure? {
@@ -162,20 +180,34 @@ package struct CongestionWindow {
     let longest = Limits.roundTrip * (isBulk ? 3 : 1)
     if !isMeasured || trip < roundTrip {
       roundTrip = min(trip, longest)
-    } else if load <= bounds.lowerBound {
-      // So little is hardly a queue, so the path has become longer.
-      let unloaded = max(trip * 3 / 4, trip - .milliseconds(load * 1000 / Self.assumedRate))
-      roundTrip = max(
-        roundTrip, min(unloaded, roundTrip * 4 + .milliseconds(500), longest))
+    } else if load <= min(bounds.lowerBound, slice + slice / 2) {
+      // So little is no queue, so the path has become longer. Unless it is asked, it may be a stall.
+      let most = drainingSince == nil ? roundTrip * 4 + .milliseconds(500) : longest
+      roundTrip = min(trip, most, longest)
     }
   }
 
-  private mutating func resize() {
+  private mutating func resize(arrived: Int = 0) {
+    let isLong = roundTrip >= Self.longPath && !isInner
     // A low rate is the path's own only if filling the window has made a queue.
-    let isProven = periods.previous.wasFull && lastRoundTrip > roundTrip * 3 / 2 + .milliseconds(50)
-    let rate = isProven ? rate : max(rate, Self.assumedRate / sharers)
-    size = min(max(rate * Int(horizon.milliseconds) / 1000, bounds.lowerBound), bounds.upperBound)
+    let isProven = periods.previous.wasFull && isQueueing
+    let (rate, margin) = (isProven ? rate : max(rate, Self.assumedRate / sharers), margin)
+    func bytes(in time: Interval) -> Int { rate * Int(time.milliseconds) / 1000 }
+    // A sender that does not fill it gets room for bursts.
+    var wanted = bytes(in: roundTrip * 2 + (wasFull ? margin : .milliseconds(400)))
+    if isBulk {
+      // Its round trip includes the time that one slice takes, which is no reason for a queue.
+      wanted -= min(2 * slice, bytes(in: roundTrip))
+    } else if isLong {
+      let queue = lastRoundTrip - roundTrip
+      let change = queue <= margin * 3 / 5 ? arrived : queue > margin ? -arrived / 4 : 0
+      let least = Self.assumedRate / sharers * Int((roundTrip * 2 + margin).milliseconds) / 1000
+      let steady = min(bytes(in: roundTrip + margin), max(size + arrived, least))
+      wanted = min(wanted, max(steady, size + change))
+    }
+    size = min(max(wanted, bounds.lowerBound), bounds.upperBound)
     if drainingSince != nil { size = min(slice, bounds.lowerBound) }
     piece = max(min(slice, size), size / (isBulk ? 8 : 4))
+    if isLong { piece = min(piece, max(slice, rate / 8)) }
   }
 }

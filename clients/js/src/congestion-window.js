@@ -4,23 +4,28 @@ import {Queue} from "./queue.js";
 /**
  * @typedef {{bytes: number, arrival: number, departure: number}} Progress
  *   How much has arrived, when that was learned, and when the last of it had left.
- * @typedef {{end: number, time: number, load: number, progress: Progress}} Departure
+ * @typedef {{end: number, count: number, time: number, load: number, progress: Progress}} Departure
  *   `load` is how much was on its way, itself included.
  */
 
 /** In bytes a second, for a path that has not been filled lately: 64 kbit/s. */
 const ASSUMED_RATE = 8000;
+const LONG_PATH = 80;
 const MOST_DEPARTURES = 256;
 
 /** @param {boolean} wasFull */
 const newPeriod = (wasFull) => ({rate: 0, wasFull, shortestTrip: Infinity});
 
+/** @param {{shortestTrip: number}} period @param {number} time */
+const wasOver = ({shortestTrip}, time) => shortestTrip > time && shortestTrip < Infinity;
+
 /**
  * How much may be on its way over one path: enough to keep the path busy, and so little more that
  * what is sent next does not wait long behind it.
  *
- * As in BBR, that is the best recent rate of delivery times twice the shortest round trip. One late
- * answer changes neither, so jitter is not taken for a queue.
+ * As in BBR, that is the best recent rate of delivery times the shortest round trip and a margin.
+ * One late answer changes neither, so jitter is not taken for a queue. On a long path it grows past
+ * that only while answers show no queue, since a burst would overflow some router.
  */
 export class CongestionWindow {
   /** @param {import("./limits.js").FlowLimits} flow */
@@ -50,6 +55,9 @@ export class CongestionWindow {
     this.periodStart = 0;
     /** @type {number | null} Since when one piece goes at a time, to see the path with no queue. */
     this.drainingSince = null;
+    this.nextDrain = 0;
+    /** By how much the last to arrive was larger than a piece. */
+    this.excess = 0;
     this.resize();
   }
 
@@ -57,11 +65,13 @@ export class CongestionWindow {
     return this.inFlight < this.size;
   }
 
-  /** How long the whole window takes to drain. A sender that does not fill it may send bursts. */
-  get horizon() {
-    const {roundTrip, isBulk, previous, current} = this;
-    if (!isBulk && !previous.wasFull && !current.wasFull) return 2 * roundTrip + 400;
-    return roundTrip + Math.max(roundTrip, Math.min(4 * this.jitter, 300)) + 50;
+  /** The queue that it aims at. The wait behind a slice or two is not jitter. */
+  get margin() {
+    const rate = Math.max(this.current.rate, this.previous.rate, ASSUMED_RATE);
+    const jitter = Math.min(4 * this.jitter - (2000 * this.slice) / rate, 300);
+    // The time that a large frame itself takes is no queue.
+    const own = Math.min((1000 * this.excess) / rate, 500);
+    return 50 + Math.max(Math.min(this.roundTrip / 4, 200), jitter) + own;
   }
 
   /**
@@ -86,7 +96,7 @@ export class CongestionWindow {
     if (this.inFlight === 0) this.progress = {...this.progress, arrival: since, departure: since};
     this.sent += count;
     this.inFlight += count;
-    const departure = {end: this.sent, time: now, load: this.inFlight, progress: this.progress};
+    const departure = {end: this.sent, count, time: now, load: this.inFlight, progress: this.progress};
     if (departures.length < MOST_DEPARTURES) departures.push(departure);
     else Object.assign(departures.at(departures.length - 1), departure);
     if (!this.hasRoom) this.current.wasFull = true;
@@ -103,12 +113,13 @@ export class CongestionWindow {
     const elapsed = Math.max(now - before.arrival, time - before.departure, 1);
     this.current.rate = Math.max(this.current.rate, (1000 * (bytes - before.bytes)) / elapsed);
     this.progress = {bytes, arrival: now, departure: time};
+    this.excess = Math.max(0, departure.count - this.piece);
     this.measure(now - time, load);
     if (this.drainingSince !== null && time >= this.drainingSince) {
       this.drainingSince = null;
       this.periodStart = now;
     }
-    this.resize();
+    this.resize(count);
   }
 
   /**
@@ -130,13 +141,18 @@ export class CongestionWindow {
    * @param {number} now
    */
   age(now) {
-    const {current, previous, horizon} = this;
-    const length = Math.max(1000, 2 * horizon);
+    const {current, previous, roundTrip, margin} = this;
+    const length = Math.max(1000, 3 * roundTrip);
     if (now < this.periodStart + length || this.drainingSince !== null) return;
     // If every answer is late and the rate falls, the path may have become longer.
-    const wasLate = current.shortestTrip > horizon && current.shortestTrip < Infinity;
-    const isSlow = current.rate < 0.9 * previous.rate || this.size <= this.smallest;
-    if (current.wasFull && wasLate && isSlow) this.drainingSince = now;
+    const usual = 2 * roundTrip + margin;
+    const isLate = wasOver(current, wasOver(previous, usual) ? usual : 2 * usual);
+    const isStalled = this.size <= this.smallest && now >= this.nextDrain
+      && wasOver(current, roundTrip + 0.6 * margin);
+    if (current.wasFull && (isLate && current.rate < 0.9 * previous.rate || isStalled)) {
+      this.drainingSince = now;
+      this.nextDrain = now + 10000;
+    }
     this.previous = now < this.periodStart + 2 * length ? current : newPeriod(!this.hasRoom);
     this.current = newPeriod(!this.hasRoom);
     this.periodStart = now;
@@ -151,25 +167,39 @@ export class CongestionWindow {
     if (this.isMeasured) this.jitter += (Math.abs(trip - this.lastRoundTrip) - this.jitter) / 16;
     if (!this.isMeasured || trip < this.roundTrip) {
       this.roundTrip = Math.min(trip, longest);
-    } else if (load <= this.smallest) {
-      // So little is hardly a queue, so the path has become longer.
-      const unloaded = Math.max(0.75 * trip, trip - (1000 * load) / ASSUMED_RATE);
-      const most = Math.min(4 * this.roundTrip + 500, longest);
-      this.roundTrip = Math.max(this.roundTrip, Math.floor(Math.min(unloaded, most)));
+    } else if (load <= Math.min(this.smallest, 1.5 * this.slice)) {
+      // So little is no queue, so the path has become longer. Unless it is asked, it may be a stall.
+      const most = this.drainingSince === null ? 4 * this.roundTrip + 500 : longest;
+      this.roundTrip = Math.min(trip, most, longest);
     }
     this.lastRoundTrip = trip;
     this.isMeasured = true;
   }
 
-  resize() {
-    const {current, previous} = this;
+  resize(arrived = 0) {
+    const {current, previous, roundTrip, margin, size} = this;
+    const queue = this.lastRoundTrip - roundTrip;
+    const assumed = ASSUMED_RATE / this.sharers / 1000;
     // A low rate is the path's own only if filling the window has made a queue.
-    const isProven = previous.wasFull && this.lastRoundTrip > 1.5 * this.roundTrip + 50;
-    const assumed = isProven ? 0 : ASSUMED_RATE / this.sharers;
-    const wanted = (Math.max(current.rate, previous.rate, assumed) * this.horizon) / 1000;
+    const isProven = previous.wasFull && queue > 50;
+    const perMillisecond = Math.max(current.rate / 1000, previous.rate / 1000, isProven ? 0 : assumed);
+    // A sender that does not fill it gets room for bursts.
+    const wasFull = this.isBulk || previous.wasFull || current.wasFull;
+    let wanted = perMillisecond * (2 * roundTrip + (wasFull ? margin : 400));
+    if (this.isBulk) {
+      // Its round trip includes the time that one slice takes, which is no reason for a queue.
+      wanted -= Math.min(2 * this.slice, perMillisecond * roundTrip);
+    } else if (roundTrip >= LONG_PATH) {
+      const change = queue <= 0.6 * margin ? arrived : queue > margin ? -arrived / 4 : 0;
+      const step = Math.max(size + arrived, assumed * (2 * roundTrip + margin));
+      const steady = Math.min(perMillisecond * (roundTrip + margin), step);
+      wanted = Math.min(wanted, Math.max(steady, size + change));
+    }
     this.size = Math.floor(this.drainingSince === null
       ? Math.min(Math.max(wanted, this.smallest), this.largest)
       : Math.min(this.slice, this.smallest));
     this.piece = Math.max(Math.min(this.slice, this.size), this.size >> (this.isBulk ? 3 : 2));
+    if (roundTrip < LONG_PATH) return;
+    this.piece = Math.min(this.piece, Math.max(this.slice, Math.floor(125 * perMillisecond)));
   }
 }

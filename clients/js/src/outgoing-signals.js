@@ -9,6 +9,8 @@ export class OutgoingSignals {
   constructor() {
     /** How many have gone into the window or been lost: the position of the first that is held. */
     this.position = 0;
+    /** The position after the last that was lost. None before it may be sent again. */
+    this.lossEnd = 0;
     /** @type {Queue<Uint8Array>} */
     this.held = new Queue();
     /** It has a new floor, and must be told the position before any other signal. */
@@ -37,8 +39,9 @@ export class OutgoingSignals {
    * @param {Uint8Array[]} latest
    */
   takeBack(latest) {
-    const all = [...latest, ...this.held];
-    this.position -= latest.length;
+    const taken = latest.slice(Math.max(0, latest.length - (this.position - this.lossEnd)));
+    const all = [...taken, ...this.held];
+    this.position -= taken.length;
     this.held = new Queue();
     for (const signal of all) this.held.push(signal);
   }
@@ -47,6 +50,7 @@ export class OutgoingSignals {
   lose() {
     if (this.held.length === 0) return;
     this.position += this.held.length;
+    this.lossEnd = this.position;
     this.held = new Queue();
     this.needsPosition = true;
   }

@@ -29,6 +29,7 @@ export class PeerCore {
     /** @type {Map<number, SessionCore>} */
     this.sessions = new Map();
     this.lastSlot = 0;
+    this.lastWriter = 0;
     this.lastInvitation = 0;
     this.attachments = 0;
     this.lastHeard = 0;
@@ -158,8 +159,11 @@ export class PeerCore {
     }
     for (const {receiver} of sessions) receiver.writeAcks();
     do {
-      // One batch from each session in turn, so that none starves.
-      while (sessions.filter(({sender}) => sender.writeNext()).length > 0);
+      // One batch from each session in turn, so that none starves even if there is room for only one.
+      for (let passed = 0; passed < sessions.length;) {
+        this.lastWriter = (this.lastWriter + 1) % sessions.length;
+        passed = sessions[this.lastWriter].sender.writeNext() ? 0 : passed + 1;
+      }
     } while (uplink.write());
   }
 }

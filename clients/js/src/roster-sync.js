@@ -146,7 +146,9 @@ export class RosterSync {
     if (hasFeature(features, RESUME)) member.resumes = true;
     // A relay without the feature `fields` does not pass a generation on.
     member.generation = generation || member.generation;
+    const hadSignals = member.isReachedBy("");
     this.sender.setReach(member, record.reach);
+    if (hadSignals && !member.isReachedBy("")) this.sender.dropSignals(member);
   }
 
   /**
