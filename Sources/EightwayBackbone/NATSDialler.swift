@@ -9,29 +9,35 @@ import Glibc
 ///
 /// The library's own reconnecting is not used, since a stalled handshake would hang it for good.
 struct NATSDialler {
-  /// A server that has not answered in time gets the next of these, in case it is only far away.
-  private static let timeouts: [Interval] = [.seconds(2), Limits.roundTrip * 4 + .seconds(2)]
+  private static let shortTimeout = Interval.seconds(2)
+  private static let longTimeout = Limits.roundTrip * 4 + shortTimeout
 
   private let settings: BackboneSettings
-  /// The next comes first. `patience` is a place among the timeouts.
-  private var servers: [(url: String, patience: Int)]
+  /// The next comes first.
+  private var servers: [String]
+  /// Every other round waits long while no server answers, in case they are only far away.
+  private var isPatient = false
 
   init(_ settings: BackboneSettings) {
-    self.settings = settings
-    servers = settings.servers.shuffled().map { ($0, 0) }
+    (self.settings, servers) = (settings, settings.servers.shuffled())
   }
 
   /// Tries each server once, starting after the last one used.
   mutating func connect() throws(Failure) -> OpaquePointer? {
+    let timeout = exchange(&isPatient, with: false) ? Self.longTimeout : Self.shortTimeout
     var problem = Failure(.unreachable, "no server is listed")
-    for _ in servers.indices {
-      var server = servers.removeFirst()
-      defer { servers.append(server) }
-      let (timeout, start) = (Self.timeouts[server.patience], ContinuousClock.now)
-      do { return try connect(to: server.url, within: timeout) } catch { problem = error }
+    for url in servers {
+      servers.append(servers.removeFirst())
+      let start = ContinuousClock.now
+      do {
+        let connection = try connect(to: url, within: timeout)
+        isPatient = .now - start > .milliseconds(Self.shortTimeout.milliseconds)
+        return connection
+      } catch { problem = error }
       guard .now - start > .milliseconds(timeout.milliseconds - 100) else { continue }
-      problem = Failure(.timeout, "no answer in \(timeout)")
-      server.patience = (server.patience + 1) % Self.timeouts.count
+      (problem, isPatient) = (
+        Failure(.timeout, "no answer in \(timeout)"), timeout < Self.longTimeout
+      )
     }
     throw problem
   }

@@ -12,8 +12,10 @@ package struct RepeatedLosses {
   package init() {}
 
   /// Returns the likely cause, when there is one to report.
-  package mutating func add(_ failure: Failure, after life: Interval) -> String? {
-    count = life < Self.shortLife ? count + 1 : 0
+  package mutating func add(_ failure: Failure, after life: Interval, roundTrip: Interval = .zero)
+    -> String?
+  {
+    count = life < Self.shortLife + roundTrip * 8 ? count + 1 : 0
     guard failure.reason == .timeout else {
       return count == 4 ? "it keeps ending within seconds, now because \(failure.message)" : nil
     }

@@ -106,7 +106,8 @@ final class LinkDialler {
       if target.connection?.isEstablished == true { target.wasEstablished = true }
       guard let failure = target.connection?.ending, let dialled = target.dialled else { continue }
       if exchange(&target.wasEstablished, with: false),
-        let cause = target.losses.add(failure, after: now - dialled.at)
+        let cause = target.losses.add(
+          failure, after: now - dialled.at, roundTrip: target.connection?.roundTrip ?? .zero)
       {
         onRepeatedLoss(dialled.address, cause)
       }

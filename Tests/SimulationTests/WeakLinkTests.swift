@@ -141,6 +141,27 @@ import Testing
     }
   }
 
+  @Test func aLargeUnreliableMessageCountsOnceHoweverManyItWaitsFor() {
+    var policy = Policy()
+    policy.limits.memory = 8 << 20
+    scenario(policy) { world in
+      let (sender, readers) = (world.seat("sender"), (0..<14).map { world.seat("r\($0)") })
+      sender.send("large", padding: 1 << 20, reliable: false)
+      world.run(for: .seconds(1))
+      #expect(readers.allSatisfy { $0.story == ["large"] && $0.peer.dials == 1 })
+    }
+  }
+
+  @Test func bulkInOneSessionOfAClientLeavesRoomForItsOther() {
+    site(.up, [256, 100, 0]) { world, sender, _, reader in
+      let (talker, listener) = (sender.peer.join("chat/side"), world.seat("side", in: "chat/side"))
+      world.run(for: .seconds(1))
+      sender.send("large", padding: 500_000, to: .peers([reader.id]))
+      let delay = chat(from: talker, to: listener, in: world) { !reader.texts.isEmpty }
+      #expect(delay < .seconds(2))
+    }
+  }
+
   @Test func aClientWithoutTheFeatureGetsALargeMessageWhole() throws {
     try scenario { world in
       let released = world.addPeer(SwiftCore(try DisplayName("old"), features: nil, in: world))
@@ -181,7 +202,7 @@ import Testing
       let file = try #require(writer.transfer(900_000, as: .file, to: reader.id) as? SwiftTransfer)
       let changes: [() -> Void] = [
         {}, { reader.isReading = true }, { reader.peer.wire?.stall() }, reader.peer.goAway,
-        writer.peer.goAway, { world.peers.forEach { $0.comeBack() } },
+        writer.peer.goAway, { for peer in world.peers { peer.comeBack() } },
       ]
       let waits = changes.map { change in
         change()

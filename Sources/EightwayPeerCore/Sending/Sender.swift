@@ -69,6 +69,10 @@ final class Sender {
   func resumeSignals() -> Bool {
     var isAny = false
     for member in resuming where member.stuckSince == nil {
+      // Its refusal may be among those that were dropped.
+      if member.trust == .refused, member.signalsOut.heldCount == 0 {
+        member.signalsOut.hold(Signal.refuse.bytes)
+      }
       while let signal = member.signalsOut.next, append(signal: signal, for: member) {
         member.signalsOut.advance()
         isAny = true

@@ -44,7 +44,7 @@ package final class Connection: IdentityHashable {
   /// Nil unless the other end is a peer that echoes marks.
   var pacer: Pacer?
   /// From its handshake, and later from echoes. Nil before the first step.
-  var roundTrip: Interval?
+  package internal(set) var roundTrip: Interval?
 
   /// It pays before the connection has a service, and after.
   private let relayAccount: Account

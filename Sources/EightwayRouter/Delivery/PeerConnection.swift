@@ -24,7 +24,8 @@ final class PeerConnection {
   private var lastTag: UInt8 = 0
   private var terms: Terms
   private var unreliable = FreshQueue<Lane>()
-  private var charge: Charge?
+  /// For those that are not counted as shared with other recipients.
+  private(set) var unreliableBytes = 0
   /// Whose turn is next: that of a slot by its place, or after the last, the unreliable batches'.
   private var turn = 0
 
@@ -109,7 +110,7 @@ final class PeerConnection {
     }
     let limit = connection.account.isShortOfOutput ? context.flow.slice : context.flow.congestion
     guard unreliable.append(batch, by: lane, limit: limit, now: context.now) else { return false }
-    countUnreliable()
+    count(batch, isWaiting: true)
     hasWaiting = true
     connection.needsFlush()
     return true
@@ -139,29 +140,24 @@ final class PeerConnection {
   }
 
   /// For the end of the connection.
-  func shedUnreliable() {
-    unreliable.removeAll { context.drop($0.batch.count, because: .shed) }
-    countUnreliable()
-  }
-
-  var unreliableBytes: Int { unreliable.cost }
+  func shedUnreliable() { unreliable.removeAll(shed: shed) }
 
   /// Writes about a piece's worth, and returns whether it wrote any.
   private func serveUnreliable() -> Bool {
     guard !unreliable.isEmpty else { return false }
-    defer { countUnreliable() }
     let isAlone = !slots.contains(where: \.hasWaiting)
     var written = 0
     while written < connection.pacer?.window.piece ?? context.flow.batch,
       let entry = unreliable.first(
         at: context.now, roundTrip: connection.roundTrip ?? .zero,
         isWanted: { slot(ofLane: $0.number)?.isPaused == false },
-        shed: { context.drop($0.batch.count, because: .shed) })
+        shed: shed)
     {
       let count = writeUnreliable(
         entry.batch, from: unreliable.offset, on: entry.route, isAlone: isAlone)
       guard count > 0 else { break }
       unreliable.advance(by: count)
+      if unreliable.offset == 0 { self.count(entry.batch, isWaiting: false) }
       written += count
     }
     return written > 0
@@ -189,9 +185,21 @@ final class PeerConnection {
     return size
   }
 
-  private func countUnreliable() {
-    if charge == nil { charge = Charge(.output, to: connection.account) }
-    charge?.set(unreliable.cost)
-    if unreliable.isEmpty { charge = nil }
+  private func shed(_ entry: FreshQueue<Lane>.Entry) {
+    context.drop(entry.batch.count, because: .shed)
+    count(entry.batch, isWaiting: false)
+  }
+
+  /// A large batch counts once, however many recipients it waits for.
+  private func count(_ batch: Batch, isWaiting: Bool) {
+    let (account, bytes) = (connection.account, batch.bytes)
+    var change =
+      FlowLimits.cost(batchBytes: bytes.count, audience: .everyone) * (isWaiting ? 1 : -1)
+    if bytes.count < SharedBatches.smallest {
+      unreliableBytes += change
+    } else {
+      change = isWaiting ? account.sharedBatches.hold(bytes) : -account.sharedBatches.release(bytes)
+    }
+    account.add(change, to: .output)
   }
 }

@@ -34,6 +34,9 @@ struct LinkMeter {
 
   var lastNumber: Int { lastMark.number }
 
+  /// A bad link that reconnects must not win the route back by that alone.
+  mutating func inherit(cost: Int, since end: Instant) { (self.cost, lastChange) = (cost, end) }
+
   func isMarkDue(every interval: Interval, at now: Instant) -> Bool {
     now >= lastMark.time + interval
   }
@@ -67,9 +70,10 @@ struct LinkMeter {
       // Its own queue must not count against a link that is in use, or traffic would swing to and
       // fro. The pace of its traffic does.
       sample = min(sample, packetBytes * 1000 / max(1, rates.sent, rates.received))
+      sample = max(sample, cost - Self.hopCost)
     }
     // Only a padded mark on a quiet link can show that it is good.
-    guard mark.isPadded && isQuiet || sample > 2 * cost else { return false }
+    guard mark.isPadded || !isQuiet || sample > 2 * cost else { return false }
     if samples.count == Self.keptSamples { samples.dequeue() }
     samples.append(sample)
     let new = min(Self.hopCost + mean, Limits.linkCost)

@@ -9,6 +9,8 @@ final class Network {
   private var linkTo: [RelayRunID: Link] = [:]
   /// Used only for relays that no route reaches.
   private var leafTo: [RelayRunID: Link] = [:]
+  private var closedCosts = BoundedMap<RelayRunID, (cost: Int, end: Instant)>(
+    capacity: Limits.links)
   private var hasChanged = false
   /// Where this relay listens, for its neighbours to send their peers to.
   var port = Limits.defaultPort
@@ -62,6 +64,9 @@ final class Network {
     link.close()
     links.removeAll { $0 === link }
     guard let neighbour = link.neighbour else { return }
+    if !link.connection.isLeaf {
+      closedCosts.insert((link.meter.cost, context.now), for: neighbour.runID)
+    }
     relink()
     if (link.connection.isLeaf ? leafTo : linkTo)[neighbour.runID] == nil {
       context.notices.append(.unlinked(neighbour.name, failure))
@@ -89,6 +94,9 @@ final class Network {
         older.owedEcho = older.meter.lastNumber
       }
       link.neighbour = (runID, name, port)
+      if !link.connection.isLeaf, let (cost, end) = closedCosts.remove(runID) {
+        link.meter.inherit(cost: cost, since: end)
+      }
       mark(link)
       relink()
     case .mark(let number, _):
