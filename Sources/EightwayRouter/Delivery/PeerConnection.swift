@@ -90,7 +90,9 @@ final class PeerConnection {
 
   /// Writes the batch, or the slice of it that starts at `offset`. Returns how many bytes that is.
   func deliver(_ batch: Batch, from offset: Int, number: Int, lane: Int) -> Int {
-    let count = min(cut(batch.bytes.count - offset), batch.bytes.count - offset)
+    // A slice is this recipient's own copy, so it stays small however the window has grown.
+    let rest = batch.bytes.count - offset
+    let count = min(cut(rest), offset > 0 ? min(rest, Limits.segmentBytes) : rest)
     guard count < batch.bytes.count else {
       deliver(batch, number: number, lane: lane)
       return count

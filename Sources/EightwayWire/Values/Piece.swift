@@ -6,9 +6,13 @@ package struct Piece: Hashable, Sendable {
   package let total: Int
   package let bytes: [UInt8]
 
-  package init(of whole: some RandomAccessCollection<UInt8>, at offset: Int, count: Int) {
+  package init(of whole: UnsafeRawBufferPointer, at offset: Int, count: Int) {
     (self.offset, total) = (offset, whole.count)
-    bytes = Array(whole.dropFirst(offset).prefix(count))
+    bytes = [UInt8](UnsafeRawBufferPointer(rebasing: whole[offset..<min(total, offset + count)]))
+  }
+
+  package init(of whole: [UInt8], at offset: Int, count: Int) {
+    self = whole.withUnsafeBytes { Piece(of: $0, at: offset, count: count) }
   }
 
   /// From a message of a batch of pieces. Nil if it is malformed.
