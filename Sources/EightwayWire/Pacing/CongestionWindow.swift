@@ -91,7 +91,7 @@ package struct CongestionWindow {
   /// For one of `count` windows of bulk, whose paths may be the same.
   package mutating func share(among count: Int, limit: Int) {
     isBulk = true
-    (sharers, bounds) = (count, min(limit, max(slice / 4, slice * 5 / 2 / count))...limit)
+    (sharers, bounds) = (count, min(limit, max(slice / 2, slice * 5 / 2 / count))...limit)
     resize()
   }
 
@@ -160,7 +160,9 @@ package struct CongestionWindow {
     func time(of bytes: Int) -> Int { bytes * 1000 / max(rate, Self.assumedRate) }
     let probing = min(Int(roundTrip.milliseconds) / 4, 200)
     let spread = min(jitter / 4 - time(of: 2 * slice), 300)
-    return .milliseconds(50 + max(probing, spread) + min(time(of: excess), 500))
+    // Here a late answer may mean a busy machine, which smaller pieces would only make busier.
+    let leeway = roundTrip < Self.longPath || sharers > 1 ? 200 : 0
+    return .milliseconds(50 + max(probing, spread, leeway) + min(time(of: excess), 500))
   }
 
   private mutating func remove(_ count: Int) -> Departure? {
@@ -207,7 +209,7 @@ package struct CongestionWindow {
     }
     size = min(max(wanted, bounds.lowerBound), bounds.upperBound)
     if drainingSince != nil { size = min(slice, bounds.lowerBound) }
-    piece = max(min(slice, size), size / (isBulk ? 8 : 4))
-    if isLong { piece = min(piece, max(slice, rate / 8)) }
+    piece = max(min(slice, size), size / (isBulk && sharers == 1 ? 8 : 4))
+    if isLong, sharers == 1 { piece = min(piece, max(slice, rate / 8)) }
   }
 }

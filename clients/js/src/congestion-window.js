@@ -71,7 +71,9 @@ export class CongestionWindow {
     const jitter = Math.min(4 * this.jitter - (2000 * this.slice) / rate, 300);
     // The time that a large frame itself takes is no queue.
     const own = Math.min((1000 * this.excess) / rate, 500);
-    return 50 + Math.max(Math.min(this.roundTrip / 4, 200), jitter) + own;
+    // Here a late answer may mean a busy machine, which smaller pieces would only make busier.
+    const leeway = this.roundTrip < LONG_PATH || this.sharers > 1 ? 200 : 0;
+    return 50 + Math.max(Math.min(this.roundTrip / 4, 200), jitter, leeway) + own;
   }
 
   /**
@@ -81,7 +83,7 @@ export class CongestionWindow {
   share(count, limit) {
     this.isBulk = true;
     this.sharers = count;
-    this.smallest = Math.min(limit, Math.max(this.slice / 4, (2.5 * this.slice) / count));
+    this.smallest = Math.min(limit, Math.max(this.slice / 2, (2.5 * this.slice) / count));
     this.largest = limit;
     this.resize();
   }
@@ -198,8 +200,9 @@ export class CongestionWindow {
     this.size = Math.floor(this.drainingSince === null
       ? Math.min(Math.max(wanted, this.smallest), this.largest)
       : Math.min(this.slice, this.smallest));
-    this.piece = Math.max(Math.min(this.slice, this.size), this.size >> (this.isBulk ? 3 : 2));
-    if (roundTrip < LONG_PATH) return;
+    const part = this.size >> (this.isBulk && this.sharers === 1 ? 3 : 2);
+    this.piece = Math.max(Math.min(this.slice, this.size), part);
+    if (roundTrip < LONG_PATH || this.sharers > 1) return;
     this.piece = Math.min(this.piece, Math.max(this.slice, Math.floor(125 * perMillisecond)));
   }
 }

@@ -73,7 +73,7 @@ class CongestionWindow:
     def share(self, sharers: int, limit: int) -> None:
         """For one of several windows of bulk, whose paths may be the same."""
         self._is_bulk, self._sharers, self._most = True, sharers, limit
-        self._least = min(limit, max(self._slice // 4, self._slice * 5 // 2 // sharers))
+        self._least = min(limit, max(self._slice // 2, self._slice * 5 // 2 // sharers))
         self._resize()
 
     def send(self, count: int, now: float, since: float | None = None) -> None:
@@ -141,7 +141,10 @@ class CongestionWindow:
         jitter = min(4 * self._jitter - 2 * self._slice / rate, 0.3)
         # The time that a large frame itself takes is no queue.
         own = min(self._excess / rate, 0.5)
-        return 0.05 + max(min((self.round_trip or 0) / 4, 0.2), jitter) + own
+        # Here a late answer may mean a busy machine, which smaller pieces would only make busier.
+        round_trip = self.round_trip or 0
+        leeway = 0.2 if round_trip < LONG_PATH or self._sharers > 1 else 0
+        return 0.05 + max(min(round_trip / 4, 0.2), jitter, leeway) + own
 
     def _measure(self, trip: float, load: int) -> None:
         self._current.shortest_trip = min(self._current.shortest_trip, trip)
@@ -175,6 +178,7 @@ class CongestionWindow:
         self.size = min(max(int(wanted), self._least), self._most)
         if self._draining_since is not None:
             self.size = min(self._slice, self._least)
-        self.piece = max(min(self._slice, self.size), self.size // (8 if self._is_bulk else 4))
-        if round_trip >= LONG_PATH:
+        parts = 8 if self._is_bulk and self._sharers == 1 else 4
+        self.piece = max(min(self._slice, self.size), self.size // parts)
+        if round_trip >= LONG_PATH and self._sharers == 1:
             self.piece = min(self.piece, max(self._slice, int(rate / 8)))
