@@ -263,7 +263,7 @@ package final class PeerCore {
       uplink.echoed(number)
     case .hurry(let lane):
       for session in sessions { session.receiver.hurry(lane: lane) }
-    case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _),
+    case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
       .stuck(let slot, _, _, _), .unmerged(let slot, _, _), .release(let slot, _):
       try sessions.first { $0.slot == slot && $0.ending == nil }?.handle(frame)

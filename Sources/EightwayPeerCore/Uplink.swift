@@ -23,6 +23,7 @@ final class Uplink {
   private var transport: (any Transport)?
   private var outbox = Outbox()
   private var backlog = 0
+  private(set) var isStarved = false
   /// Nil unless the relay echoes marks.
   private var pacer: Pacer?
   private(set) var lastWritten = Instant.zero
@@ -40,6 +41,9 @@ final class Uplink {
       && pacer?.hasRoom(waiting: outbox.count) != false
   }
 
+  /// How much of `count` unreliable bytes to write at a time.
+  func cut(_ count: Int) -> Int { count <= flow.small ? count : pacer?.cut(count) ?? count }
+
   func startPacing() { pacer = pacer ?? Pacer(flow: flow) }
 
   func withoutPacing(_ body: () -> Void) {
@@ -48,7 +52,7 @@ final class Uplink {
     pacer = kept
   }
 
-  func echoed(_ mark: Int) { pacer?.echoed(mark, at: now) }
+  func echoed(_ mark: Int) { pacer?.echoed(mark, isStarved: isStarved, at: now) }
 
   /// Whether a datagram may go now. They share the connection's window, so they cannot starve it.
   func hasRoomForDatagram(mayRunAhead: Bool) -> Bool {
@@ -100,7 +104,9 @@ final class Uplink {
   }
 
   /// The transport is touched only during a turn, so the app's calls may come from any thread.
-  func sampleBacklog() { backlog = transport?.backlog ?? 0 }
+  func sampleBacklog() {
+    (backlog, isStarved) = (transport?.backlog ?? 0, transport?.isStarved == true)
+  }
 
   func newTicket() -> Ticket {
     wantsTurn = true

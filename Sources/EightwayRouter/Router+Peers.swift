@@ -21,6 +21,14 @@ extension Router {
       count(batch, from: client)
       guard let origin = client.slot(numbered: slot).map(delivery.origin) else { return }
       try origin.send(batch, number: number, to: audience)
+    case .reuse(let slot, let number):
+      try client.slot(numbered: slot).map(delivery.origin)?.reuse(number)
+    case .slice(let slot, let audience, let piece):
+      guard let origin = client.slot(numbered: slot).map(delivery.origin),
+        let batch = try origin.assemble(piece, number: 0)
+      else { return }
+      count(batch, from: client)
+      try origin.send(batch, number: 0, to: audience)
     case .ack(let lane, let number):
       client.slot(ofLane: lane)?.acknowledge(number, lane: lane)
     case .track(let number, let ref, let life, let floor, let isFirst):
@@ -55,7 +63,7 @@ extension Router {
     let account = client.connection.account
     switch frame {
     case .send(let slot, _, _, _), .track(let slot, _, _, _, _), .untrack(let slot, _),
-      .flush(let slot), .pause(let slot, _):
+      .flush(let slot), .pause(let slot, _), .reuse(let slot, _), .slice(let slot, _, _):
       return client.slot(numbered: slot)?.session.share ?? account.lightShare
     case .ack(let lane, _):
       return client.slot(ofLane: lane)?.session.share ?? account.lightShare

@@ -4,6 +4,8 @@
 package protocol Transport: AnyObject {
   /// Bytes written that the system has not yet taken.
   var backlog: Int { get }
+  /// Whether this machine has so much to do that answers are late whatever the path.
+  var isStarved: Bool { get }
 
   /// Takes everything in `outbox` and leaves it empty.
   func write(_ outbox: inout Outbox)
@@ -33,6 +35,7 @@ package protocol Transport: AnyObject {
 }
 
 extension Transport {
+  package var isStarved: Bool { false }
   package func keepQueueShort() {}
   package func pace(readSize: @escaping () -> Int) {}
   package var isWritable: Bool { false }

@@ -4,9 +4,14 @@ The test vectors are checked in each language: TestVectorTests, test_python.py a
 """
 
 import base64
+import contextlib
 import random
+import select
 import signal
+import socket
+import socketserver
 import sys
+import threading
 
 import pytest
 from harness import EIGHTWAY, HOSTILE, REPOSITORY, WATCHED, JSONPeer, eventually, run
@@ -188,6 +193,45 @@ def test_a_large_message_goes_in_pieces_only_to_those_that_take_them(site):
             _lane, _number, batch = read_uint(frame), read_uint(frame), read_bytes(frame)
             batches.append((batch[0], len(batch) // 1000))
     assert batches == [(2, 16)] * 6 + [(2, 4), (0, 100)]
+
+
+@contextlib.contextmanager
+def cutting(port, to, after):
+    """A way to another port. It cuts each connection once the client has sent so many bytes."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            client, sent = self.request, 0
+            with socket.create_connection(("127.0.0.1", to)) as relay, contextlib.suppress(OSError):
+                while sent < after:
+                    source = select.select([client, relay], [], [])[0][0]
+                    if not (data := source.recv(16_000)):
+                        return
+                    (relay if source is client else client).sendall(data)
+                    sent += len(data) * (source is client)
+
+    class Server(socketserver.ThreadingTCPServer):
+        allow_reuse_address = daemon_threads = True
+
+    with Server(("127.0.0.1", port), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def test_a_sender_that_is_cut_again_and_again_goes_on_while_one_reader_is_stopped(site):
+    site.relay()
+    port = 7100 if site.language == "javascript" else 7000
+    with cutting(port + 1, to=port, after=1_000_000):
+        ours, reader, stopped = site.peer(relays=(1,)), site.swift(), site.swift()
+        eventually(lambda: len(ours.roster) == 2)
+        stopped.signal(signal.SIGSTOP)
+        ours.send(text="x" * 3_000_000)
+        assert len(reader.event("message")["text"]) == 3_000_000
+        stopped.signal(signal.SIGCONT)
+        assert len(stopped.event("message")["text"]) == 3_000_000
 
 
 def test_a_sender_holds_back_when_the_relay_is_short_of_memory(site):

@@ -36,7 +36,7 @@ from eightway._core.sender import Flush, QueuedSend
 from eightway._core.signal_replay import OutgoingSignals
 from eightway._core.signals import CREDIT, DATA, OPEN, RESUME, Signal
 
-MARK, SEND, FLUSH = 0x08, 0x22, 0x23
+MARK, SEND, FLUSH, REUSE, SLICE = 0x08, 0x22, 0x23, 0x25, 0x26
 MODERN = dataclasses.replace(decoded("member"), features=peer_frames.FEATURES)
 JUN = other(1, features=peer_frames.FEATURES)
 SMALL = FLOW._replace(window=4000, batch=512)
@@ -262,6 +262,34 @@ def test_an_unreliable_message_that_waits_does_not_go_to_the_next_holder_of_a_re
     client.core.sender.send_unreliable(QueuedSend(MESSAGES, "", frozenset([MINA]), b"psst"), 100)
     client.hear(decoded("left"), JUN)
     assert client.echo() == []
+
+
+@pytest.mark.parametrize("pause", [0, 2], ids=["in time", "late"])
+def test_a_large_unreliable_message_goes_in_slices_and_the_rest_is_shed_once_it_is_late(pause):
+    client, parts = paced(), []
+    client.send_unreliable(bytes(100_000))
+    for _ in range(100):
+        for kind, r in client.written():
+            if kind == MARK:
+                client.hear(frames.Echo(r.uint()))
+            elif kind == SLICE:
+                _slot, _everyone, _offset, _total = (r.uint() for _ in range(4))
+                parts.append(r.blob(wire.MAX_BATCH))
+        client.now += pause
+    assert parts and (b"".join(parts) == batch_of(MESSAGES, bytes(100_000))) == (not pause)
+
+
+def test_batches_that_the_relay_has_kept_are_not_written_again_but_for_placeholders():
+    client = Client(JUN)
+    client.send(b"slow", to=[JUN.life])
+    for topic in "abc":
+        client.send(b"text", topic, to=[MINA])
+    client.echo()
+    client.hear(frames.Release(1, 2))
+    client.core.join()
+    client.hear(MODERN, JUN, frames.decode(b"\x52\x01\x03red\x01\x03"))
+    kinds = [kind for kind, _ in client.written() if kind in (SEND, REUSE)]
+    assert kinds == [REUSE, SEND, REUSE, SEND]
 
 
 def slices(number, data):

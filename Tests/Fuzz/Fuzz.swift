@@ -86,6 +86,13 @@ private func fuzzRouter(_ script: ArraySlice<UInt8>) {
           datagram: $0, over: Pipe(kernelBuffer: 0), on: nil, now: world.now)
       }
     case 13: peer.send(small > 5 ? .mark(small) : .echo(Int(script.popFirst() ?? 0) << small))
+    case 14 where small < 4: peer.send(.reuse(slot: 1, number: small))
+    case 14:
+      let whole = Batch([Array(script.piece())]).bytes
+      peer.send(
+        .slice(
+          slot: 1, audience: .everyone,
+          Piece(of: whole, at: small & 1, count: small > 5 ? whole.count : 1)))
     case 9:
       world.advertise(
         ["_id=\(peer.signer.id)", "_s=chat"].map { Array($0.utf8) }

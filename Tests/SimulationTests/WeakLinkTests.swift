@@ -141,6 +141,36 @@ import Testing
     }
   }
 
+  @Test(arguments: [false, true])
+  func aSenderThatIsCutGoesOnWhileAnotherRecipientIsAway(isFile: Bool) throws {
+    try scenario(.chat { $0.terms.grace = .seconds(120) }) { world in
+      let (sender, reader, away) = (world.seat("sender"), world.seat("reader"), world.seat("away"))
+      sender.peer.route = Route(kilobits: 1000, roundTrip: 50, in: world)
+      away.peer.goAway()
+      sender.send("large", padding: isFile ? 1_000_000 : 2_000_000)
+      let file = isFile ? try sender.transfer(1_000_000, as: .file, to: reader.id) : nil
+      for _ in 0..<10 {
+        world.run(for: .seconds(3))
+        sender.peer.wire?.cut()
+      }
+      #expect(reader.story == ["large"] && file?.isWhole != false)
+      away.peer.comeBack()
+      world.run(for: .seconds(3))
+      #expect(away.story == ["large"])
+    }
+  }
+
+  @Test(arguments: Hop.allCases)
+  func anUnreliableMessageTooLargeToGoSoonIsShed(hop: Hop) {
+    site(hop, [256, 100, 0]) { world, sender, _, reader in
+      sender.send("too large", padding: 500_000, to: .peers([reader.id]), reliable: false)
+      world.run(for: .seconds(3))
+      sender.send("fits", padding: 20_000, to: .peers([reader.id]), reliable: false)
+      world.run(for: .seconds(2))
+      #expect(reader.story == ["fits"])
+    }
+  }
+
   @Test func aLargeUnreliableMessageCountsOnceHoweverManyItWaitsFor() {
     var policy = Policy()
     policy.limits.memory = 8 << 20

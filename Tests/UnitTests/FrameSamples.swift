@@ -41,7 +41,9 @@ extension Seeded {
   }
 
   mutating func peerFrame() -> PeerFrame {
-    switch int(0...17) {
+    switch int(0...19) {
+    case 18: return .reuse(slot: integer(), number: integer())
+    case 19: return .slice(slot: integer(), audience: .listed([1, 300]), piece())
     case 16: return .mark(integer())
     case 17: return .echo(integer())
     case 13: return .datagrams(token: bytes(32))
@@ -179,7 +181,7 @@ extension Seeded {
     case 5:
       return .left(
         slot: integer(), life: life(), reason: failure().reason, acked: integer(), due: integer())
-    case 6: return .joined(slot: integer(), mesh: label())
+    case 6: return .joined(slot: integer(), mesh: label(), kept: pick([nil, 3...300])!)
     case 7: return .ended(slot: integer(), failure())
     case 8:
       return .open(

@@ -13,6 +13,7 @@ final class StagedTransport: Transport {
   init(_ socket: any Socket) { self.socket = socket }
 
   var backlog: Int { socket.backlog + stagedBytes }
+  var isStarved: Bool { socket.isStarved }
 
   func write(_ outbox: inout Outbox) {
     if used == staged.count { staged.append(Outbox()) }

@@ -7,8 +7,12 @@ struct TurnTimer {
   private var longests = [Int](repeating: 0, count: 7)
   private var period = 0
   private var busyTime: Int?
+  /// A moving average, in which one stall counts for little.
+  private var usual = 0
 
   var longest: Int { longests.max() ?? 0 }
+  /// A relay that is merely busy keeps its turns to half of this.
+  var isStarved: Bool { usual >= 8_000_000 }
 
   /// `idleTime` is all that the loop has spent waiting so far.
   mutating func endTurn(at now: Int, idleTime: Int) {
@@ -17,6 +21,7 @@ struct TurnTimer {
       longests[past % longests.count] = 0
     }
     (period, busyTime) = (present, now - idleTime)
+    usual += (min(turn, 32_000_000) - usual) / 16
     longests[period % longests.count] = max(longests[period % longests.count], turn)
   }
 }

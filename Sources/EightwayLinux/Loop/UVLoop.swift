@@ -57,6 +57,7 @@ final class UVLoop: EventLoop, @unchecked Sendable {
   }
 
   var longestTurn: Int { turns.longest }
+  var isStarved: Bool { turns.isStarved }
 
   func limitSocketBuffers(to bytes: Int) { buffers.mostKeepers = bytes / (34 << 10) }
 

@@ -27,6 +27,7 @@ final class TLSSocket: Socket {
   private var unsent = Queue<Outbox>()
   private var unsentCount = 0
   private(set) var backlog = 0
+  var isStarved: Bool { loop.isStarved }
   /// It grows while the kernel takes all, since what that refuses is this socket's own copy.
   private var step = SharedBuffers.recordSize
   private var isPaced = false

@@ -11,6 +11,8 @@ final class Sender {
   private(set) var stuck: [RosterEntry] = []
   /// Whether the present relay has seated this life.
   private var isLive = false
+  /// The batches that it has from the last connection.
+  private var kept: ClosedRange<Int>?
   /// False until the first send, so that a listener costs the relay no tracking.
   private var isTracking = false
   /// The newest batch that a flush waits for, and the newest for which the relay was told so.
@@ -119,7 +121,11 @@ final class Sender {
 
   private func writeReliable() -> Bool {
     if let (number, entry) = window.nextToWrite() {
-      uplink.send(.send(slot: slot, number: number, audience: entry.audience, batch: entry.batch))
+      // The relay may not know of a release, so a placeholder is always written out.
+      uplink.send(
+        kept?.contains(number) == true && entry.audience != .listed([])
+          ? .reuse(slot: slot, number: number)
+          : .send(slot: slot, number: number, audience: entry.audience, batch: entry.batch))
       return true
     }
     guard !window.hasUnwritten, flushWanted > max(flushWritten, window.confirmed) else {
@@ -203,9 +209,9 @@ final class Sender {
 
   // MARK: Connections
 
-  /// The relay knows nothing of what this life sent before, whether or not it is the same relay.
-  func resume() {
-    isLive = true
+  /// Everything is stated again, whether or not it is the same relay.
+  func resume(kept: ClosedRange<Int>?) {
+    (isLive, self.kept) = (true, kept)
     window.rewind()
     flushWritten = 0
     if isTracking { recipients.forEach(track) }

@@ -21,7 +21,11 @@ final class UnreliableSender {
 
   /// `isAlone` says that no reliable message waits.
   func send(_ batch: Batch, to audience: Audience, isAlone: Bool) {
-    if queue.isEmpty, isAlone, write(batch, to: audience, isAlone: true) { return }
+    if queue.isEmpty, isAlone, uplink.cut(batch.bytes.count) == batch.bytes.count,
+      write(batch, to: audience, isAlone: true) > 0
+    {
+      return
+    }
     let route = Route(audience: audience, tracks: tracksSent)
     if !queue.append(batch, by: route, limit: uplink.flow.congestion, now: uplink.now) {
       onShed(batch.topic, audience)
@@ -35,10 +39,10 @@ final class UnreliableSender {
       let entry = queue.first(
         at: uplink.now, roundTrip: uplink.roundTrip, isWanted: { $0.tracks == tracksSent },
         shed: { onShed($0.batch.topic, $0.route.audience) }),
-      write(entry.batch, to: entry.route.audience, isAlone: isAlone)
+      case let count = write(entry.batch, to: entry.route.audience, isAlone: isAlone), count > 0
     {
-      queue.advance(by: entry.batch.bytes.count)
-      written += entry.batch.bytes.count
+      queue.advance(by: count)
+      written += count
     }
     return written > 0
   }
@@ -53,15 +57,21 @@ final class UnreliableSender {
     tracksSent = 0
   }
 
-  private func write(_ batch: Batch, to audience: Audience, isAlone: Bool) -> Bool {
-    let size = batch.bytes.count + 3 * audience.listedCount
-    if uplink.now >= datagramsFrom, uplink.datagrams.takes(size: size) {
-      guard uplink.hasRoomForDatagram(mayRunAhead: isAlone) else { return false }
+  /// Writes what is left of the batch, or a slice of that. Returns how many bytes there was room for.
+  private func write(_ batch: Batch, to audience: Audience, isAlone: Bool) -> Int {
+    let (total, offset) = (batch.bytes.count, queue.offset)
+    let size = total + 3 * audience.listedCount
+    if offset == 0, uplink.now >= datagramsFrom, uplink.datagrams.takes(size: size) {
+      guard uplink.hasRoomForDatagram(mayRunAhead: isAlone) else { return 0 }
       let frame = PeerFrame.send(slot: slot, number: tracksSent, audience: audience, batch: batch)
-      if uplink.send(datagram: frame, size: size) { return true }
+      if uplink.send(datagram: frame, size: size) { return total }
     }
-    guard uplink.hasRoom else { return false }
-    uplink.send(.send(slot: slot, number: 0, audience: audience, batch: batch))
-    return true
+    guard uplink.hasRoom else { return 0 }
+    let count = uplink.cut(total - offset)
+    uplink.send(
+      count == total
+        ? .send(slot: slot, number: 0, audience: audience, batch: batch)
+        : .slice(slot: slot, audience: audience, Piece(of: batch.bytes, at: offset, count: count)))
+    return count
   }
 }

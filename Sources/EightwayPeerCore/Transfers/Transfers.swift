@@ -74,10 +74,9 @@ package final class Transfers {
     let peer = transfer.peer
     peer.congestion.age(to: now)
     while !rest.isEmpty, transfer.sent < transfer.limit, hasRoom(for: transfer) {
-      let piece = rest.prefix(
-        min(
-          peer.congestion.piece, Self.chunk, uplink.flow.window / 4, transfer.limit - transfer.sent
-        ))
+      // Each piece costs time, so small ones would slow a starved machine further.
+      let paced = uplink.isStarved ? Self.chunk : min(peer.congestion.piece, Self.chunk)
+      let piece = rest.prefix(min(paced, uplink.flow.window / 4, transfer.limit - transfer.sent))
       signal(.data(id: transfer.id, piece), about: transfer)
       transfer.sent += piece.count
       changeWindow(of: peer) { $0.send(piece.count, at: now) }

@@ -106,6 +106,8 @@ package final class Connection: IdentityHashable {
     backlog.move(to: account)
   }
 
+  var isStarved: Bool { transport?.isStarved == true }
+
   func keepQueueShort() { transport?.keepQueueShort() }
 
   // MARK: Reading

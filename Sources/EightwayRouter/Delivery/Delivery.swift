@@ -34,9 +34,12 @@ final class Delivery {
       if let other = endpoints[pairing.other] { slot.list(other.record, reach: pairing.outbound) }
     }
     slot.allow(session.account.allowance(at: context.now, flow: context.flow))
-    slot.send { .joined(slot: $0, mesh: seat.record.mesh) }
     // The sender is about to repeat its tracks and all that is unconfirmed, as after a restart.
+    let mayKeep = connection.isPaced && !session.account.isShort(at: context.now)
+    let kept = mayKeep ? (joiner.origin as? LocalOrigin)?.unconfirmed : nil
+    slot.send { .joined(slot: $0, mesh: seat.record.mesh, kept: kept?.numbers) }
     closeOrigin(of: joiner)
+    if let kept, kept.numbers != nil { _ = openOrigin(on: slot, keeping: kept) }
     for pairing in joiner.senders.isEmpty ? [] : seat.roster {
       route(from: endpoints[pairing.other], to: joiner, pairing.inbound)
     }
@@ -88,11 +91,7 @@ final class Delivery {
   func slot(of life: Life) -> Slot? { endpoints[life]?.slot }
 
   func origin(on slot: Slot) -> LocalOrigin {
-    if let origin = slot.origin { return origin }
-    let origin = LocalOrigin(on: slot, among: origins, context: context)
-    slot.origin = origin
-    endpoints[slot.life]?.origin = origin
-    return origin
+    slot.origin ?? openOrigin(on: slot, keeping: KeptBatches())
   }
 
   /// `reach` is nothing for a life that this relay does not know, which may yet come.
@@ -179,6 +178,13 @@ final class Delivery {
       track.reset(reach: reach, in: origin)
       track.openLane(in: origin)
     }
+  }
+
+  private func openOrigin(on slot: Slot, keeping kept: KeptBatches) -> LocalOrigin {
+    let origin = LocalOrigin(on: slot, keeping: kept, among: origins, context: context)
+    slot.origin = origin
+    endpoints[slot.life]?.origin = origin
+    return origin
   }
 
   private func closeOrigin(of sender: Endpoint) {

@@ -10,11 +10,17 @@ final class LocalOrigin: Origin {
   /// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
   private var isHurried = false
   private var unannounced = 0
+  private var kept: KeptBatches
 
-  init(on slot: Slot, among origins: Origins, context: Context) {
-    (self.slot, attachment) = (slot, slot.client.peer.attachment)
+  init(on slot: Slot, keeping kept: KeptBatches, among origins: Origins, context: Context) {
+    (self.slot, attachment, self.kept) = (slot, slot.client.peer.attachment, kept)
     super.init(of: slot.life, in: slot.session, among: origins, context: context)
+    queuedBytes = kept.heldBytes
+    count()
   }
+
+  /// For the origin that takes its place.
+  var unconfirmed: KeptBatches { KeptBatches(log, before: kept) }
 
   override func track(_ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int)
     throws(Failure) -> Bool
@@ -32,7 +38,17 @@ final class LocalOrigin: Origin {
     guard log.last == 0 || number == log.last + 1 else {
       throw .violation("batch \(number) does not follow \(log.last)")
     }
+    if kept.heldBytes > 0 { _ = takeKept(number) }
     try store(batch, number: number, to: audience, window: context.flow.window)
+  }
+
+  func reuse(_ number: Int) throws(Failure) {
+    guard let entry = takeKept(number) else { throw .violation("batch \(number) is not kept") }
+    try send(entry.batch, number: number, to: entry.audience)
+    // It was released while the sender could not hear.
+    if entry.audience == .listed([]), let slot {
+      announce(.release(slot: slot.number, number: number), freeing: entry.cost, on: slot)
+    }
   }
 
   override func flush() {
@@ -91,6 +107,12 @@ final class LocalOrigin: Origin {
       return
     }
     announce(.release(slot: slot.number, number: number), freeing: cost, on: slot)
+  }
+
+  private func takeKept(_ number: Int) -> ReplayLog.Entry? {
+    queuedBytes -= kept.heldBytes
+    defer { queuedBytes += kept.heldBytes }
+    return kept.take(number)
   }
 
   /// News that nobody waits for rides on the next write, and so costs no system call.

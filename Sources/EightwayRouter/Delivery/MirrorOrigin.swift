@@ -6,7 +6,6 @@ final class MirrorOrigin: Origin {
   /// It holds this in turn, until this is closed.
   let relay: RelayFeeds
   private let feed: Int
-  private var slices = (reliable: Reassembly(), unreliable: Reassembly())
 
   init(
     of sender: Life, in session: SessionLoad, feed: Int, from relay: RelayFeeds,
@@ -22,15 +21,6 @@ final class MirrorOrigin: Origin {
     guard number > 0 else { return sendUnreliably(toLanes: batch, audience: audience) }
     guard number > log.last else { throw .violation("batch \(number) does not follow \(log.last)") }
     try store(batch, number: number, to: audience, window: 2 * context.flow.window)
-  }
-
-  /// Returns the batch once it has all of it.
-  func assemble(_ slice: Piece, number: Int) throws(Failure) -> Batch? {
-    queuedBytes -= slices.reliable.count + slices.unreliable.count
-    let bytes = number > 0 ? slices.reliable.add(slice) : slices.unreliable.add(slice)
-    queuedBytes += slices.reliable.count + slices.unreliable.count
-    count()
-    return try bytes.map(Batch.init(bytes:))
   }
 
   override func close() {

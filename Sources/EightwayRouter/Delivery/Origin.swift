@@ -21,11 +21,12 @@ class Origin: IdentityHashable {
   final var feeds: [Feed?] = []
   /// By ref.
   final var tracks: [Track?] = []
-  /// For frames that wait for their turn, and slices that wait for the rest.
+  /// For frames that wait for their turn, slices that wait for the rest, and batches that are kept.
   final var queuedBytes = 0
   private(set) final var isClosed = false
 
   private let origins: Origins
+  private var slices = (reliable: Reassembly(), unreliable: Reassembly())
   private var isTimingPatience = false
   private var charge: Charge
   private var isCountedAsSender = false
@@ -67,6 +68,20 @@ class Origin: IdentityHashable {
     track.end(in: self)
     part(from: track.recipient)
     settle()
+  }
+
+  /// Returns the batch once it has all of it. What is unreliable is not worth scarce memory.
+  final func assemble(_ slice: Piece, number: Int) throws(Failure) -> Batch? {
+    queuedBytes -= slices.reliable.count + slices.unreliable.count
+    let bytes = number > 0 ? slices.reliable.add(slice) : slices.unreliable.add(slice)
+    if slices.unreliable.count > account.allowance(at: context.now, flow: context.flow) {
+      slices.unreliable = Reassembly()
+      context.drop(1, because: .shed)
+    }
+    queuedBytes += slices.reliable.count + slices.unreliable.count
+    count()
+    account.checkForShortage(at: context.now, flow: context.flow)
+    return try bytes.map(Batch.init(bytes:))
   }
 
   final func sendUnreliably(toLanes batch: Batch, audience: Audience) {

@@ -77,8 +77,7 @@ final class PeerConnection {
 
   /// How much of `count` bytes of a batch to write at a time.
   func cut(_ count: Int) -> Int {
-    guard count > context.flow.small else { return count }
-    return connection.pacer?.window.cut(count, atMost: Limits.segmentBytes) ?? count
+    count <= context.flow.small ? count : connection.pacer?.cut(count) ?? count
   }
 
   func deliver(_ batch: Batch, number: Int, lane: Int) {
@@ -120,7 +119,7 @@ final class PeerConnection {
 
   func echoed(_ mark: Int) {
     guard let pacer = connection.pacer else { return }
-    pacer.echoed(mark, at: context.now)
+    pacer.echoed(mark, isStarved: connection.isStarved, at: context.now)
     connection.roundTrip = pacer.window.roundTrip
     if hasWaiting || pacer.isMarkDue { connection.needsFlush() }
   }

@@ -29,6 +29,7 @@ struct ReplayLog {
     }
 
     var cost: Int { FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) }
+    var heldBytes: Int { cost + overhead }
     /// What the rounding up of its buffer takes besides.
     fileprivate var overhead: Int { batch.bytes.capacity - batch.bytes.count }
   }

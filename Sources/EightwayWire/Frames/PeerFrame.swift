@@ -42,6 +42,10 @@ package enum PeerFrame: Frame, Hashable {
   case flush(slot: Int)
   /// 0x24
   case ack(lane: Int, number: Int)
+  /// 0x25. Stands for the `send` of a batch that the relay has kept.
+  case reuse(slot: Int, number: Int)
+  /// 0x26. Part of the batch of an unreliable `send`, so that the rest can be shed.
+  case slice(slot: Int, audience: Audience, Piece)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     let lastRef = Limits.rosterEntries - 1
@@ -74,6 +78,8 @@ package enum PeerFrame: Frame, Hashable {
       )
     case 0x23: try .flush(slot: r.integer())
     case 0x24: try .ack(lane: r.integer(), number: r.integer())
+    case 0x25: try .reuse(slot: r.integer(), number: r.integer())
+    case 0x26: try .slice(slot: r.integer(), audience: Audience(from: &r), Piece(from: &r))
     default: nil
     }
   }
@@ -150,6 +156,17 @@ package enum PeerFrame: Frame, Hashable {
       outbox.frame(0x24) {
         $0.append(integer: lane)
         $0.append(integer: number)
+      }
+    case .reuse(let slot, let number):
+      outbox.frame(0x25) {
+        $0.append(integer: slot)
+        $0.append(integer: number)
+      }
+    case .slice(let slot, let audience, let piece):
+      outbox.frame(0x26, ending: piece.bytes) {
+        $0.append(integer: slot)
+        audience.encode(to: &$0)
+        piece.encodeHeader(to: &$0)
       }
     }
   }

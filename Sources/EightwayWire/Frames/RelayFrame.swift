@@ -25,8 +25,8 @@ package enum RelayFrame: Frame, Hashable {
   /// 0x51. `acked` is how far that member had acknowledged the recipient's batches, and `due` a batch
   /// of its own that the recipient should have and may not.
   case left(slot: Int, life: Life, reason: Reason, acked: Int, due: Int)
-  /// 0x52. Follows the whole roster.
-  case joined(slot: Int, mesh: Label)
+  /// 0x52. Follows the whole roster. `kept` are the batches that the peer may `reuse`.
+  case joined(slot: Int, mesh: Label, kept: ClosedRange<Int>? = nil)
   /// 0x53. With the reason `moved`, the peer is to join again.
   case ended(slot: Int, Failure)
   /// 0x54. The session of that life cannot be merged with this one.
@@ -68,7 +68,8 @@ package enum RelayFrame: Frame, Hashable {
       try .left(
         slot: r.integer(), life: Life(from: &r), reason: r.reason(), acked: r.integer(),
         due: r.integer())
-    case 0x52: try .joined(slot: r.integer(), mesh: Label(r.text()))
+    case 0x52:
+      try .joined(slot: r.integer(), mesh: Label(r.text()), kept: r.remaining > 0 ? r.range() : nil)
     case 0x53: try .ended(slot: r.integer(), r.failure())
     case 0x54: try .unmerged(slot: r.integer(), life: Life(from: &r), r.failure())
     case 0x60:
@@ -135,10 +136,13 @@ package enum RelayFrame: Frame, Hashable {
         $0.append(integer: acked)
         $0.append(integer: due)
       }
-    case .joined(let slot, let mesh):
+    case .joined(let slot, let mesh, let kept):
       outbox.frame(0x52) {
         $0.append(integer: slot)
         $0.append(text: mesh.description)
+        guard let kept else { return }
+        $0.append(integer: kept.lowerBound)
+        $0.append(integer: kept.upperBound)
       }
     case .ended(let slot, let failure):
       outbox.frame(0x53) {
@@ -211,5 +215,13 @@ package enum RelayFrame: Frame, Hashable {
       $0.append(integer: lane)
       $0.append(integer: number)
     }
+  }
+}
+
+extension ByteReader {
+  /// Nil if it is empty.
+  fileprivate mutating func range() throws(Failure) -> ClosedRange<Int>? {
+    let (first, last) = try (integer(), integer())
+    return first <= last ? first...last : nil
   }
 }

@@ -40,6 +40,8 @@ package struct CongestionWindow {
   /// With no queue on the way. Zero until something has arrived.
   package private(set) var roundTrip = Interval.zero
   package private(set) var lastRoundTrip = Interval.zero
+  /// Whether this machine makes answers late. A smaller window would then only add to its work.
+  package var isStarved = false
 
   private let slice: Int
   private let isInner: Bool
@@ -140,9 +142,10 @@ package struct CongestionWindow {
     let (last, before) = (periods.current, periods.previous)
     let usual = roundTrip * 2 + margin
     let isLate = last.shortestTrip ?? .zero > usual * (before.shortestTrip ?? .zero > usual ? 1 : 2)
+    // A steady queue may be such a path too. Looking costs little if it is short or all but idle.
+    let mayLook = size == bounds.lowerBound || roundTrip < Self.longPath && sharers == 1
     let isStalled =
-      size == bounds.lowerBound && last.shortestTrip ?? .zero > roundTrip + margin * 3 / 5
-      && now >= nextDrain
+      mayLook && now >= nextDrain && last.shortestTrip ?? .zero > roundTrip + margin * 3 / 5
     if last.wasFull, isLate && last.rate < before.rate / 10 * 9 || isStalled {
       (drainingSince, nextDrain) = (now, now + .seconds(10))
     }
@@ -161,7 +164,7 @@ package struct CongestionWindow {
     let probing = min(Int(roundTrip.milliseconds) / 4, 200)
     let spread = min(jitter / 4 - time(of: 2 * slice), 300)
     // Here a late answer may mean a busy machine, which smaller pieces would only make busier.
-    let leeway = roundTrip < Self.longPath || sharers > 1 ? 200 : 0
+    let leeway = isStarved ? 2000 : roundTrip < Self.longPath || sharers > 1 ? 200 : 0
     return .milliseconds(50 + max(probing, spread, leeway) + min(time(of: excess), 500))
   }
 
@@ -190,7 +193,7 @@ package struct CongestionWindow {
   }
 
   private mutating func resize(arrived: Int = 0) {
-    let isLong = roundTrip >= Self.longPath && !isInner
+    let isLong = roundTrip >= Self.longPath && !isInner && !isStarved
     // A low rate is the path's own only if filling the window has made a queue.
     let isProven = periods.previous.wasFull && isQueueing
     let (rate, margin) = (isProven ? rate : max(rate, Self.assumedRate / sharers), margin)

@@ -27,6 +27,9 @@ package final class Pacer {
     return !isProbeDue && window.departureCount == 1 && load < 4 * window.size
   }
 
+  /// How much of `count` bytes of a batch to write at a time.
+  package func cut(_ count: Int) -> Int { window.cut(count, atMost: Limits.segmentBytes) }
+
   /// A lost packet holds up echoes but not datagrams, so `mayRunAhead` gives those a second more
   /// unless a queue has been seen.
   package func hasRoomForDatagram(mayRunAhead: Bool) -> Bool {
@@ -63,7 +66,8 @@ package final class Pacer {
   }
 
   /// An echo of no mark that is outstanding is ignored.
-  package func echoed(_ mark: Int, at now: Instant) {
+  package func echoed(_ mark: Int, isStarved: Bool, at now: Instant) {
+    window.isStarved = isStarved
     let arrived = mark - (marked - window.inFlight)
     if arrived > 0, mark <= marked { window.arrive(arrived, at: now) }
   }

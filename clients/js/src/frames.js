@@ -81,6 +81,8 @@ export const fromPeer = new Codec([
   [0x22, "send", {slot, number: uint, audience, batch: bytes}],
   [0x23, "flush", {slot}],
   [0x24, "ack", {lane, number: uint}],
+  [0x25, "reuse", {slot, number: uint}],
+  [0x26, "slice", {slot, audience, piece}],
 ]);
 
 export const fromRelay = new Codec([
@@ -96,7 +98,7 @@ export const fromRelay = new Codec([
     away: bool, info, certificate: bytes,
   }, {features: uint, fields}],
   [0x51, "left", {slot, life, reason: text, acked: uint, due: uint}],
-  [0x52, "joined", {slot, mesh: text}],
+  [0x52, "joined", {slot, mesh: text}, {firstKept: uint, lastKept: uint}],
   [0x53, "ended", {slot, ...failure}],
   [0x54, "unmerged", {slot, life, ...failure}],
   [0x60, "open", {lane, slot, life, floor: uint, first: bool}],

@@ -11,6 +11,8 @@ export class FreshQueue {
     /** @type {Queue<{batch: Batch, since: number}>} */
     this.entries = new Queue();
     this.cost = 0;
+    /** How much of the first has gone in slices. */
+    this.offset = 0;
   }
 
   get isEmpty() {
@@ -25,20 +27,33 @@ export class FreshQueue {
   }
 
   /** It must not be empty. */
-  shift() {
-    const {batch} = this.entries.shift();
-    this.cost -= batch.cost;
-    return batch;
+  get first() {
+    return this.entries.at(0).batch;
+  }
+
+  /** @param {number} count So many more bytes of the first have been sent. */
+  advance(count) {
+    this.offset += count;
+    if (this.offset >= this.first.writer.length) this.shift();
   }
 
   shedLate() {
-    if (this.isEmpty) return;
-    // Room comes back once a round trip.
-    const oldest = this.uplink.now() - 300 - Math.min(this.uplink.roundTrip, 700);
-    while (!this.isEmpty && this.entries.at(0).since <= oldest) this.onShed(this.shift());
+    while (!this.isEmpty) {
+      // Room comes back once a round trip. One that is partly sent is worth a longer wait.
+      const lifetime = this.offset > 0 ? 2000 : 300 + Math.min(this.uplink.roundTrip, 700);
+      if (this.uplink.now() < this.entries.at(0).since + lifetime) return;
+      this.onShed(this.shift());
+    }
   }
 
   shedAll() {
     while (!this.isEmpty) this.onShed(this.shift());
+  }
+
+  shift() {
+    const {batch} = this.entries.shift();
+    this.cost -= batch.cost;
+    this.offset = 0;
+    return batch;
   }
 }

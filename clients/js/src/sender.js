@@ -40,6 +40,8 @@ export class Sender {
     this.resuming = new Set();
     /** Whether the present relay has seated this life. */
     this.isLive = false;
+    /** The batches that it has from the last connection. */
+    this.kept = {first: 0, last: 0};
     /** False until the first send, so that a listener costs the relay no tracking. */
     this.isTracking = false;
     /** The newest batch that a flush waits for, and the newest for which the relay was told so. */
@@ -115,9 +117,9 @@ export class Sender {
     this.startTracking();
     if (!this.isLive) return void (this.shed += this.countAddressees(envelope));
     const batch = new Batch(envelope).append(message);
-    if (unreliable.isEmpty && !this.window.hasUnwritten && uplink.hasRoom) {
-      return this.write(0, batch);
-    }
+    const {length} = batch.writer;
+    const isAlone = unreliable.isEmpty && !this.window.hasUnwritten;
+    if (isAlone && uplink.hasRoom && uplink.cut(length) === length) return this.write(0, batch);
     unreliable.push(batch);
     uplink.wantTurn();
   }
@@ -169,11 +171,17 @@ export class Sender {
 
   /** Writes about a slice's worth, and returns whether it wrote any. */
   writeUnreliable() {
+    const {unreliable, uplink, slot} = this;
     let written = 0;
-    while (written < this.uplink.flow.slice && !this.unreliable.isEmpty) {
-      const batch = this.unreliable.shift();
-      this.write(0, batch);
-      written += batch.writer.length;
+    while (written < uplink.flow.slice && !unreliable.isEmpty) {
+      const {first: batch, offset} = unreliable;
+      const total = batch.writer.length;
+      const part = batch.writer.written.subarray(offset, offset + uplink.cut(total - offset));
+      const piece = {offset, total, part};
+      if (part.length === total) this.write(0, batch);
+      else uplink.send({type: "slice", slot, audience: batch.audience, piece});
+      unreliable.advance(part.length);
+      written += part.length;
     }
     return written > 0;
   }
@@ -287,9 +295,13 @@ export class Sender {
     for (const member of this.recipients.values()) this.reportUnconfirmed(member);
   }
 
-  /** The relay knows nothing of what this life sent before, whether or not it is the same relay. */
-  resume() {
+  /**
+   * Everything is stated again, whether or not it is the same relay.
+   * @param {{first: number, last: number}} kept
+   */
+  resume(kept) {
     this.isLive = true;
+    this.kept = kept;
     this.window.rewind();
     this.flushWritten = 0;
     for (const member of this.recipients.values()) this.track(member);
@@ -304,7 +316,12 @@ export class Sender {
 
   /** @param {number} number @param {Batch} batch */
   write(number, {audience, writer}) {
-    this.uplink.send({type: "send", slot: this.slot, number, audience, batch: writer.written});
+    const {slot, kept} = this;
+    // The relay may not know of a release, so a placeholder is always written out.
+    const isKept = number > 0 && number >= kept.first && number <= kept.last;
+    this.uplink.send(isKept && audience?.length !== 0
+      ? {type: "reuse", slot, number}
+      : {type: "send", slot, number, audience, batch: writer.written});
   }
 
   startTracking() {

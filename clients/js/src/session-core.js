@@ -110,7 +110,7 @@ export class SessionCore {
         if (this.phase === "joining") this.joinProgress = this.uplink.now();
         return this.rosterSync.listed(frame);
       case "left": return member && this.rosterSync.left(member, frame);
-      case "joined": return this.joined(frame.mesh);
+      case "joined": return this.joined(frame);
       case "ended": return frame.reason === "moved" ? this.moved() : this.end(failure());
       case "unmerged": return this.invitations.fail(failure(), (wait) => wait.life === frame.life);
       case "confirm": return this.sender.window.confirm(frame.number);
@@ -199,12 +199,12 @@ export class SessionCore {
     }
   }
 
-  /** @param {string} mesh */
-  joined(mesh) {
+  /** @param {import("./frames.js").Frame} frame */
+  joined({mesh, firstKept = 0, lastKept = 0}) {
     if (this.isReportedOffline) this.receiver.report({type: "reconnected"});
     this.isReportedOffline = false;
     this.rosterSync.joined(mesh);
-    this.sender.resume();
+    this.sender.resume({first: firstKept, last: lastKept});
     // After a restart of the relay, the rest of a private session may be in one of its own.
     if (this.path.session === PRIVATE) this.invitations.mergeSoon();
     if (this.phase === "joining") this.phase = "seated";

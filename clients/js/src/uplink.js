@@ -9,6 +9,9 @@ import {Pacer} from "./pacer.js";
  *   Transport `roundTrip` is that of its handshake.
  */
 
+/** With its headers it fits a relay's buffer of 16 KiB. */
+const LARGEST_SLICE = 16000;
+
 /** What the sessions of one connection share: the way to the relay, and the time. */
 export class Uplink {
   /**
@@ -47,6 +50,15 @@ export class Uplink {
   get hasBufferRoom() {
     const {transport, outbox, flow} = this;
     return transport !== null && transport.backlog + outbox.length < flow.congestion;
+  }
+
+  /**
+   * How much of `count` unreliable bytes to write now. A little over a piece is not worth cutting.
+   * @param {number} count
+   */
+  cut(count) {
+    const piece = this.pacer ? Math.max(this.pacer.window.piece, this.flow.slice) : Infinity;
+    return count <= 1.25 * piece ? count : Math.min(piece, LARGEST_SLICE);
   }
 
   /** @param {number} features */

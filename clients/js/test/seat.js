@@ -57,5 +57,5 @@ export function seated(flow = FLOW) {
     attach();
     for (const frame of [...records, {type: "joined", slot: 1, mesh: "red"}]) core.handle(frame);
   };
-  return {core, clock, transport, session, events, deliver, signal, sent, failOver};
+  return {core, clock, transport, session, events, deliver, signal, sent, attach, failOver};
 }

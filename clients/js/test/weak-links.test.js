@@ -220,6 +220,24 @@ test("only so many unreliable messages wait, and none outlasts the connection", 
   assert.equal(api.shedCount, 7);
 });
 
+test("a large unreliable message goes in slices, and the rest is shed once it is late", () => {
+  for (const pause of [0, 2000]) {
+    const {api, clock, relay, sent} = paced();
+    api.send(new Uint8Array(100000), {reliable: false});
+    let last;
+    for (let round = 0; round < 100; round++) {
+      const frames = sent();
+      clock.now += pause;
+      for (const {type, number, piece} of frames) {
+        if (type === "mark") relay("echo", {number});
+        if (type === "slice") last = piece;
+      }
+    }
+    const isWhole = last.offset + last.part.length === last.total;
+    assert.deepEqual([isWhole, api.shedCount], pause ? [false, 1] : [true, 0]);
+  }
+});
+
 // Slices, pieces and releases
 
 test("slices make up a batch, reliable and unreliable apart, and end with their lane", () => {
@@ -316,6 +334,20 @@ test("a released batch frees its room, is delivered, and is sent again as a plac
   relay("release", {number: 3});
   relay("left", {reason: "left", acked: 0, due: 0});
   assert.deepEqual(told(), ["joined", "left"]);
+});
+
+test("batches that the relay has kept are not written again, but for placeholders", () => {
+  const {core, api, relay, sent, attach} = withMina();
+  const slow = other(1);
+  core.handle(slow);
+  api.send("slow", {to: [idOf(slow)]});
+  for (const topic of "abc") api.send("text", {topic, to: [MINA]});
+  sent();
+  relay("release", {number: 2});
+  attach();
+  for (const record of [mina, slow]) core.handle(record);
+  relay("joined", {mesh: "red", firstKept: 1, lastKept: 3});
+  assert.match(types(sent()), /track reuse send reuse send$/);
 });
 
 // Signals

@@ -1,6 +1,6 @@
 """Chooses a life's next batch for the connection."""
 
-from . import peer_frames
+from . import peer_frames, pieces
 from .fresh_queue import FreshQueue
 from .send_window import SendWindow
 
@@ -13,6 +13,8 @@ class BatchWriter:
         self.flush_to = 0
         self._slot, self._window = slot, window
         self._flushed = 0
+        # The batches that the relay has from the last connection.
+        self._kept = range(0)
         self._was_reliable = False
 
     @property
@@ -24,18 +26,25 @@ class BatchWriter:
         """Batches up to here need no `flush`."""
         return max(self._flushed, self._window.confirmed)
 
-    def rewind(self) -> None:
-        self._flushed = 0
+    def rewind(self, kept: range) -> None:
+        self._flushed, self._kept = 0, kept
         self._window.rewind()
 
-    def next_batch(self, is_congested: bool = False) -> bytes:
-        """A `send` frame, or nothing. Unreliable ones wait while the connection is congested."""
+    def next_batch(self, is_congested: bool = False, piece: int | None = None) -> bytes:
+        """A frame, or nothing. Unreliable ones wait while the connection is congested.
+
+        `piece` is how much the pacing sends at a time.
+        """
         has_unreliable = bool(self.unreliable) and not is_congested
         batch = None if has_unreliable and self._was_reliable else self._window.take_writable()
         if batch is None and not has_unreliable:
             return b""
         self._was_reliable = batch is not None
-        batch = batch or self.unreliable.pop()
+        if batch is None:
+            return self._next_unreliable(piece)
+        # The relay may not know of a release, so a placeholder is always written out.
+        if batch.number in self._kept and batch.addressees:
+            return peer_frames.reuse(self._slot, batch.number)
         return peer_frames.send(self._slot, batch.number, batch.refs, batch.body)
 
     def flush_frame(self) -> bytes:
@@ -47,3 +56,14 @@ class BatchWriter:
             return b""
         self._flushed = window.written
         return peer_frames.flush(self._slot)
+
+    def _next_unreliable(self, piece: int | None) -> bytes:
+        batch, offset, flow = self.unreliable.first, self.unreliable.offset, self._window.flow
+        count = len(batch.body) - offset
+        # A little over a piece is not worth cutting.
+        if piece and count > 1.25 * max(piece, flow.slice):
+            count = min(piece, flow.piece)
+        self.unreliable.advance(count)
+        if count == len(batch.body):
+            return peer_frames.send(self._slot, 0, batch.refs, batch.body)
+        return peer_frames.slice(self._slot, batch.refs, pieces.encode(batch.body, offset, count))

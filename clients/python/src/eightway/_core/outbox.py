@@ -18,6 +18,10 @@ class Outbox:
         return self.pacer.window.round_trip if self.pacer else None
 
     @property
+    def piece(self) -> int | None:
+        return self.pacer.window.piece if self.pacer else None
+
+    @property
     def has_room(self) -> bool:
         """For a batch. Other frames never wait."""
         return self.pacer is None or self.pacer.has_room(self._size)

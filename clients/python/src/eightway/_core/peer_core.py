@@ -115,7 +115,8 @@ class PeerCore:
         slots, added = deque(sorted(writers, key=lambda slot: slot <= self._last_writer)), 0
         while slots and self.outbox.has_room:
             slot = slots.popleft()
-            if frame := writers[slot].next_batch(unsent + added >= self.flow.congestion):
+            is_congested = unsent + added >= self.flow.congestion
+            if frame := writers[slot].next_batch(is_congested, self.outbox.piece):
                 self.outbox.add(frame)
                 added, self._last_writer = added + len(frame), slot
                 slots.append(slot)

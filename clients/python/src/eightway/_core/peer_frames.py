@@ -71,8 +71,7 @@ def untrack(slot: int, ref: int) -> bytes:
 
 
 def send(slot: int, number: int, refs: Iterable[int] | None, batch: bytes | bytearray) -> bytes:
-    audience = uint(0) if refs is None else uint(1) + array(map(uint, sorted(refs)))
-    return frame(0x22, uint(slot), uint(number), audience, blob(batch))
+    return frame(0x22, uint(slot), uint(number), _audience(refs), blob(batch))
 
 
 def flush(slot: int) -> bytes:
@@ -81,3 +80,15 @@ def flush(slot: int) -> bytes:
 
 def ack(lane: int, number: int) -> bytes:
     return frame(0x24, uint(lane), uint(number))
+
+
+def reuse(slot: int, number: int) -> bytes:
+    return frame(0x25, uint(slot), uint(number))
+
+
+def slice(slot: int, refs: Iterable[int] | None, piece: bytes) -> bytes:
+    return frame(0x26, uint(slot), _audience(refs), piece)
+
+
+def _audience(refs: Iterable[int] | None) -> bytes:
+    return uint(0) if refs is None else uint(1) + array(map(uint, sorted(refs)))

@@ -21,10 +21,12 @@ class Piece(NamedTuple):
         return cls(offset, total, part)
 
 
+def encode(whole: bytes | bytearray, offset: int, size: int) -> bytes:
+    return uint(offset) + uint(len(whole)) + blob(whole[offset : offset + size])
+
+
 def cut(whole: bytes, size: int) -> Iterator[bytes]:
-    """The pieces, encoded."""
-    for offset in range(0, len(whole), size):
-        yield uint(offset) + uint(len(whole)) + blob(whole[offset : offset + size])
+    return (encode(whole, offset, size) for offset in range(0, len(whole), size))
 
 
 class Reassembly:

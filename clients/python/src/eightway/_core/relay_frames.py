@@ -100,6 +100,8 @@ class Left(SlotFrame):
 @dataclass
 class Joined(SlotFrame):
     mesh: str
+    # The batches that the relay has from the last connection.
+    kept: range = range(0)
 
 
 @dataclass
@@ -188,6 +190,11 @@ def _record(r: Reader) -> Record:
     return record
 
 
+def _joined(r: Reader) -> Joined:
+    slot, mesh = r.uint(), r.text(255)
+    return Joined(slot, mesh, range(r.uint(), r.uint() + 1) if r.remaining else range(0))
+
+
 _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x41: lambda r: Challenge(r.uint(), r.blob(255), r.flag()),
     0x42: lambda r: Welcome(r.blob(255), _terms(r)),
@@ -200,7 +207,7 @@ _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x4B: lambda r: Echo(r.uint()),
     0x50: _record,
     0x51: lambda r: Left(r.uint(), r.life(), r.text(255), r.uint(), r.uint()),
-    0x52: lambda r: Joined(r.uint(), r.text(255)),
+    0x52: _joined,
     0x53: lambda r: Ended(r.uint(), *_why(r)),
     0x54: lambda r: Unmerged(r.uint(), r.life(), *_why(r)),
     0x60: lambda r: Open(r.uint(), r.uint(), r.life(), r.uint(), r.flag()),
