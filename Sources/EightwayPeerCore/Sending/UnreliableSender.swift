@@ -27,7 +27,8 @@ final class UnreliableSender {
       return
     }
     let route = Route(audience: audience, tracks: tracksSent)
-    if !queue.append(batch, by: route, limit: uplink.flow.congestion, now: uplink.now) {
+    // In a call from the app, `uplink.now` is that of the last turn, which may be seconds old.
+    if !queue.append(batch, by: route, limit: uplink.flow.congestion, now: nil) {
       onShed(batch.topic, audience)
     }
   }

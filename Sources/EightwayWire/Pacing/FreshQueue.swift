@@ -3,7 +3,7 @@ package struct FreshQueue<Route> {
   package struct Entry {
     package let batch: Batch
     package let route: Route
-    let since: Instant
+    var since: Instant?
   }
 
   private var entries = Queue<Entry>()
@@ -15,8 +15,8 @@ package struct FreshQueue<Route> {
 
   package var isEmpty: Bool { entries.isEmpty }
 
-  /// Returns false if `limit` bytes wait already.
-  package mutating func append(_ batch: Batch, by route: Route, limit: Int, now: Instant) -> Bool {
+  /// Returns false if `limit` bytes wait already. With no `now`, its wait counts from the next look.
+  package mutating func append(_ batch: Batch, by route: Route, limit: Int, now: Instant?) -> Bool {
     guard cost < limit else { return false }
     entries.append(Entry(batch: batch, route: route, since: now))
     cost += Self.cost(of: batch)
@@ -27,11 +27,15 @@ package struct FreshQueue<Route> {
   package mutating func first(
     at now: Instant, roundTrip: Interval, isWanted: (Route) -> Bool, shed: (Entry) -> Void
   ) -> Entry? {
+    for index in (0..<entries.count).reversed() {
+      guard entries[index].since == nil else { break }
+      entries[index].since = now
+    }
     while let entry = entries.first {
       // Room comes back once a round trip. One that is partly sent is worth a longer wait.
       let lifetime =
         offset > 0 ? .seconds(2) : .milliseconds(300) + min(roundTrip, .milliseconds(700))
-      if now < entry.since + lifetime, isWanted(entry.route) { return entry }
+      if now < (entry.since ?? now) + lifetime, isWanted(entry.route) { return entry }
       removeFirst()
       shed(entry)
     }
