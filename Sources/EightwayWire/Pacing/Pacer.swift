@@ -42,8 +42,10 @@ package final class Pacer {
     unmarked += bytes
   }
 
+  /// One follows the bytes that fill the window, or it would never know that it was full.
   package var isMarkDue: Bool {
     isMarkWanted || unmarked >= (window.inFlight == 0 ? window.size / 2 : window.piece)
+      || window.hasRoom && window.inFlight + unmarked >= window.size
   }
 
   /// Counts a write that is about to be made, and returns the mark to end it with, if one is due.

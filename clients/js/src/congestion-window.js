@@ -149,8 +149,9 @@ export class CongestionWindow {
     // If every answer is late and the rate falls, the path may have become longer.
     const usual = 2 * roundTrip + margin;
     const isLate = wasOver(current, wasOver(previous, usual) ? usual : 2 * usual);
-    const isStalled = this.size <= this.smallest && now >= this.nextDrain
-      && wasOver(current, roundTrip + 0.6 * margin);
+    // A steady queue may be such a path too. Looking costs little if it is short or all but idle.
+    const mayLook = this.size <= this.smallest || roundTrip < LONG_PATH && this.sharers === 1;
+    const isStalled = mayLook && now >= this.nextDrain && wasOver(current, roundTrip + 0.6 * margin);
     if (current.wasFull && (isLate && current.rate < 0.9 * previous.rate || isStalled)) {
       this.drainingSince = now;
       this.nextDrain = now + 10000;

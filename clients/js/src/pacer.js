@@ -51,8 +51,9 @@ export class Pacer {
     if (now >= this.lastProbe + Math.max(2000, 8 * window.lastRoundTrip)) this.isProbeDue = true;
     this.count(count, now);
     const interval = window.inFlight === 0 ? window.size / 2 : window.piece;
+    const fills = window.hasRoom && window.inFlight + this.unmarked >= window.size;
     // The first goes at once, so that the round trip is known.
-    return window.sent === 0 || this.unmarked >= interval ? this.mark(now) : null;
+    return window.sent === 0 || fills || this.unmarked >= interval ? this.mark(now) : null;
   }
 
   /**

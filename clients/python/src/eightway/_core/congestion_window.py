@@ -126,8 +126,10 @@ class CongestionWindow:
         # If every answer is late and the rate falls, the path may have become longer.
         last, usual = self._current, 2 * round_trip + margin
         is_late = last.was_over(usual if self._previous.was_over(usual) else 2 * usual)
-        is_least = self.size == self._least and now >= self._next_drain
-        is_stalled = is_least and last.was_over(round_trip + 0.6 * margin)
+        # A steady queue may be such a path too. Looking costs little if it is short or idle.
+        may_look = self.size == self._least or (round_trip < LONG_PATH and self._sharers == 1)
+        is_steady = last.was_over(round_trip + 0.6 * margin)
+        is_stalled = may_look and is_steady and now >= self._next_drain
         if last.was_full and (is_stalled or (is_late and last.rate < 0.9 * self._previous.rate)):
             self._draining_since, self._next_drain = now, now + 10
         self._previous = self._current if elapsed < 2 * length else Period(not self.has_room)

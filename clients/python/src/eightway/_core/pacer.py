@@ -48,7 +48,8 @@ class Pacer:
             self._last_probe = None
         self._count(count, now)
         is_due = self._unmarked >= (window.piece if window.in_flight else window.size // 2)
-        return self._mark(now) if is_due or not self._marked else None
+        fills = window.in_flight < window.size <= window.in_flight + self._unmarked
+        return self._mark(now) if is_due or fills or not self._marked else None
 
     def echoed(self, mark: int, now: float) -> None:
         """An echo of no mark that is outstanding is ignored."""
