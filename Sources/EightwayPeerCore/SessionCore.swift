@@ -107,8 +107,8 @@ package final class SessionCore: @unchecked Sendable {
       try rosterSync.listed(record, reach: reach)
     case .left(_, let life, let reason, let acked, let due):
       rosterSync.left(life, reason: reason, acked: acked, due: due)
-    case .joined(_, let mesh, let kept):
-      try joined(mesh, kept: kept)
+    case .joined(_, let mesh, let held):
+      try joined(mesh, held: held)
     case .ended(_, let failure) where failure.reason == .moved:
       suspend()
       connected()
@@ -244,11 +244,11 @@ package final class SessionCore: @unchecked Sendable {
     rosterSync.disconnected()
   }
 
-  private func joined(_ mesh: Label, kept: ClosedRange<Int>?) throws(Failure) {
+  private func joined(_ mesh: Label, held: ClosedRange<Int>?) throws(Failure) {
     if isReportedOffline { receiver.report(.reconnected) }
     isReportedOffline = false
     try rosterSync.joined(mesh)
-    sender.resume(kept: kept)
+    sender.resume(held: held)
     if path.session.name.isPrivate { invitations.seated() }
     guard case .joining(let ticket) = phase else { return }
     phase = .seated

@@ -279,7 +279,7 @@ def test_a_large_unreliable_message_goes_in_slices_and_the_rest_is_shed_once_it_
     assert parts and (b"".join(parts) == batch_of(MESSAGES, bytes(100_000))) == (not pause)
 
 
-def test_batches_that_the_relay_has_kept_are_not_written_again_but_for_placeholders():
+def test_batches_that_the_relay_still_holds_are_not_written_again_but_for_placeholders():
     client = Client(JUN)
     client.send(b"slow", to=[JUN.life])
     for topic in "abc":

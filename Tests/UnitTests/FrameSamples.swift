@@ -181,7 +181,7 @@ extension Seeded {
     case 5:
       return .left(
         slot: integer(), life: life(), reason: failure().reason, acked: integer(), due: integer())
-    case 6: return .joined(slot: integer(), mesh: label(), kept: pick([nil, 3...300])!)
+    case 6: return .joined(slot: integer(), mesh: label(), held: pick([nil, 3...300])!)
     case 7: return .ended(slot: integer(), failure())
     case 8:
       return .open(

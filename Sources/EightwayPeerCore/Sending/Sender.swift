@@ -12,7 +12,7 @@ final class Sender {
   /// Whether the present relay has seated this life.
   private var isLive = false
   /// The batches that it has from the last connection.
-  private var kept: ClosedRange<Int>?
+  private var held: ClosedRange<Int>?
   /// False until the first send, so that a listener costs the relay no tracking.
   private var isTracking = false
   /// The newest batch that a flush waits for, and the newest for which the relay was told so.
@@ -123,7 +123,7 @@ final class Sender {
     if let (number, entry) = window.nextToWrite() {
       // The relay may not know of a release, so a placeholder is always written out.
       uplink.send(
-        kept?.contains(number) == true && entry.audience != .listed([])
+        held?.contains(number) == true && entry.audience != .listed([])
           ? .reuse(slot: slot, number: number)
           : .send(slot: slot, number: number, audience: entry.audience, batch: entry.batch))
       return true
@@ -210,8 +210,8 @@ final class Sender {
   // MARK: Connections
 
   /// Everything is stated again, whether or not it is the same relay.
-  func resume(kept: ClosedRange<Int>?) {
-    (isLive, self.kept) = (true, kept)
+  func resume(held: ClosedRange<Int>?) {
+    (isLive, self.held) = (true, held)
     window.rewind()
     flushWritten = 0
     if isTracking { recipients.forEach(track) }

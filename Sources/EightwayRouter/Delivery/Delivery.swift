@@ -35,11 +35,11 @@ final class Delivery {
     }
     slot.allow(session.account.allowance(at: context.now, flow: context.flow))
     // The sender is about to repeat its tracks and all that is unconfirmed, as after a restart.
-    let mayKeep = connection.isPaced && !session.account.isShort(at: context.now)
-    let kept = mayKeep ? (joiner.origin as? LocalOrigin)?.unconfirmed : nil
-    slot.send { .joined(slot: $0, mesh: seat.record.mesh, kept: kept?.numbers) }
+    let mayHold = connection.isPaced && !session.account.isShort(at: context.now)
+    let held = mayHold ? (joiner.origin as? LocalOrigin)?.unconfirmed : nil
+    slot.send { .joined(slot: $0, mesh: seat.record.mesh, held: held?.numbers) }
     closeOrigin(of: joiner)
-    if let kept, kept.numbers != nil { _ = openOrigin(on: slot, keeping: kept) }
+    if let held, held.numbers != nil { _ = openOrigin(on: slot, holding: held) }
     for pairing in joiner.senders.isEmpty ? [] : seat.roster {
       route(from: endpoints[pairing.other], to: joiner, pairing.inbound)
     }
@@ -91,7 +91,7 @@ final class Delivery {
   func slot(of life: Life) -> Slot? { endpoints[life]?.slot }
 
   func origin(on slot: Slot) -> LocalOrigin {
-    slot.origin ?? openOrigin(on: slot, keeping: KeptBatches())
+    slot.origin ?? openOrigin(on: slot, holding: HeldBatches())
   }
 
   /// `reach` is nothing for a life that this relay does not know, which may yet come.
@@ -180,8 +180,8 @@ final class Delivery {
     }
   }
 
-  private func openOrigin(on slot: Slot, keeping kept: KeptBatches) -> LocalOrigin {
-    let origin = LocalOrigin(on: slot, keeping: kept, among: origins, context: context)
+  private func openOrigin(on slot: Slot, holding held: HeldBatches) -> LocalOrigin {
+    let origin = LocalOrigin(on: slot, holding: held, among: origins, context: context)
     slot.origin = origin
     endpoints[slot.life]?.origin = origin
     return origin

@@ -10,17 +10,17 @@ final class LocalOrigin: Origin {
   /// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
   private var isHurried = false
   private var unannounced = 0
-  private var kept: KeptBatches
+  private var held: HeldBatches
 
-  init(on slot: Slot, keeping kept: KeptBatches, among origins: Origins, context: Context) {
-    (self.slot, attachment, self.kept) = (slot, slot.client.peer.attachment, kept)
+  init(on slot: Slot, holding held: HeldBatches, among origins: Origins, context: Context) {
+    (self.slot, attachment, self.held) = (slot, slot.client.peer.attachment, held)
     super.init(of: slot.life, in: slot.session, among: origins, context: context)
-    queuedBytes = kept.heldBytes
+    queuedBytes = held.heldBytes
     count()
   }
 
   /// For the origin that takes its place.
-  var unconfirmed: KeptBatches { KeptBatches(log, before: kept) }
+  var unconfirmed: HeldBatches { HeldBatches(log, before: held) }
 
   override func track(_ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int)
     throws(Failure) -> Bool
@@ -38,12 +38,12 @@ final class LocalOrigin: Origin {
     guard log.last == 0 || number == log.last + 1 else {
       throw .violation("batch \(number) does not follow \(log.last)")
     }
-    if kept.heldBytes > 0 { _ = takeKept(number) }
+    if held.heldBytes > 0 { _ = takeHeld(number) }
     try store(batch, number: number, to: audience, window: context.flow.window)
   }
 
   func reuse(_ number: Int) throws(Failure) {
-    guard let entry = takeKept(number) else { throw .violation("batch \(number) is not kept") }
+    guard let entry = takeHeld(number) else { throw .violation("batch \(number) is not held") }
     try send(entry.batch, number: number, to: entry.audience)
     // It was released while the sender could not hear.
     if entry.audience == .listed([]), let slot {
@@ -109,10 +109,10 @@ final class LocalOrigin: Origin {
     announce(.release(slot: slot.number, number: number), freeing: cost, on: slot)
   }
 
-  private func takeKept(_ number: Int) -> ReplayLog.Entry? {
-    queuedBytes -= kept.heldBytes
-    defer { queuedBytes += kept.heldBytes }
-    return kept.take(number)
+  private func takeHeld(_ number: Int) -> ReplayLog.Entry? {
+    queuedBytes -= held.heldBytes
+    defer { queuedBytes += held.heldBytes }
+    return held.take(number)
   }
 
   /// News that nobody waits for rides on the next write, and so costs no system call.

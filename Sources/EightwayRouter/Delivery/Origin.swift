@@ -21,7 +21,7 @@ class Origin: IdentityHashable {
   final var feeds: [Feed?] = []
   /// By ref.
   final var tracks: [Track?] = []
-  /// For frames that wait for their turn, slices that wait for the rest, and batches that are kept.
+  /// For frames that wait for their turn, slices that wait for the rest, and batches that are held.
   final var queuedBytes = 0
   private(set) final var isClosed = false
 

@@ -42,7 +42,7 @@ package enum PeerFrame: Frame, Hashable {
   case flush(slot: Int)
   /// 0x24
   case ack(lane: Int, number: Int)
-  /// 0x25. Stands for the `send` of a batch that the relay has kept.
+  /// 0x25. Stands for the `send` of a batch that the relay still holds.
   case reuse(slot: Int, number: Int)
   /// 0x26. Part of the batch of an unreliable `send`, so that the rest can be shed.
   case slice(slot: Int, audience: Audience, Piece)

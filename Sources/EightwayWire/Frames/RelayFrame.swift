@@ -25,8 +25,8 @@ package enum RelayFrame: Frame, Hashable {
   /// 0x51. `acked` is how far that member had acknowledged the recipient's batches, and `due` a batch
   /// of its own that the recipient should have and may not.
   case left(slot: Int, life: Life, reason: Reason, acked: Int, due: Int)
-  /// 0x52. Follows the whole roster. `kept` are the batches that the peer may `reuse`.
-  case joined(slot: Int, mesh: Label, kept: ClosedRange<Int>? = nil)
+  /// 0x52. Follows the whole roster. `held` are the batches that the peer may `reuse`.
+  case joined(slot: Int, mesh: Label, held: ClosedRange<Int>? = nil)
   /// 0x53. With the reason `moved`, the peer is to join again.
   case ended(slot: Int, Failure)
   /// 0x54. The session of that life cannot be merged with this one.
@@ -69,7 +69,7 @@ package enum RelayFrame: Frame, Hashable {
         slot: r.integer(), life: Life(from: &r), reason: r.reason(), acked: r.integer(),
         due: r.integer())
     case 0x52:
-      try .joined(slot: r.integer(), mesh: Label(r.text()), kept: r.remaining > 0 ? r.range() : nil)
+      try .joined(slot: r.integer(), mesh: Label(r.text()), held: r.remaining > 0 ? r.range() : nil)
     case 0x53: try .ended(slot: r.integer(), r.failure())
     case 0x54: try .unmerged(slot: r.integer(), life: Life(from: &r), r.failure())
     case 0x60:
@@ -136,13 +136,13 @@ package enum RelayFrame: Frame, Hashable {
         $0.append(integer: acked)
         $0.append(integer: due)
       }
-    case .joined(let slot, let mesh, let kept):
+    case .joined(let slot, let mesh, let held):
       outbox.frame(0x52) {
         $0.append(integer: slot)
         $0.append(text: mesh.description)
-        guard let kept else { return }
-        $0.append(integer: kept.lowerBound)
-        $0.append(integer: kept.upperBound)
+        guard let held else { return }
+        $0.append(integer: held.lowerBound)
+        $0.append(integer: held.upperBound)
       }
     case .ended(let slot, let failure):
       outbox.frame(0x53) {

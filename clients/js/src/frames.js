@@ -98,7 +98,7 @@ export const fromRelay = new Codec([
     away: bool, info, certificate: bytes,
   }, {features: uint, fields}],
   [0x51, "left", {slot, life, reason: text, acked: uint, due: uint}],
-  [0x52, "joined", {slot, mesh: text}, {firstKept: uint, lastKept: uint}],
+  [0x52, "joined", {slot, mesh: text}, {firstHeld: uint, lastHeld: uint}],
   [0x53, "ended", {slot, ...failure}],
   [0x54, "unmerged", {slot, life, ...failure}],
   [0x60, "open", {lane, slot, life, floor: uint, first: bool}],

@@ -41,7 +41,7 @@ export class Sender {
     /** Whether the present relay has seated this life. */
     this.isLive = false;
     /** The batches that it has from the last connection. */
-    this.kept = {first: 0, last: 0};
+    this.held = {first: 0, last: 0};
     /** False until the first send, so that a listener costs the relay no tracking. */
     this.isTracking = false;
     /** The newest batch that a flush waits for, and the newest for which the relay was told so. */
@@ -297,11 +297,11 @@ export class Sender {
 
   /**
    * Everything is stated again, whether or not it is the same relay.
-   * @param {{first: number, last: number}} kept
+   * @param {{first: number, last: number}} held
    */
-  resume(kept) {
+  resume(held) {
     this.isLive = true;
-    this.kept = kept;
+    this.held = held;
     this.window.rewind();
     this.flushWritten = 0;
     for (const member of this.recipients.values()) this.track(member);
@@ -316,10 +316,10 @@ export class Sender {
 
   /** @param {number} number @param {Batch} batch */
   write(number, {audience, writer}) {
-    const {slot, kept} = this;
+    const {slot, held} = this;
     // The relay may not know of a release, so a placeholder is always written out.
-    const isKept = number > 0 && number >= kept.first && number <= kept.last;
-    this.uplink.send(isKept && audience?.length !== 0
+    const isHeld = number > 0 && number >= held.first && number <= held.last;
+    this.uplink.send(isHeld && (audience === null || audience.length > 0)
       ? {type: "reuse", slot, number}
       : {type: "send", slot, number, audience, batch: writer.written});
   }

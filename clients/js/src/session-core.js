@@ -200,11 +200,11 @@ export class SessionCore {
   }
 
   /** @param {import("./frames.js").Frame} frame */
-  joined({mesh, firstKept = 0, lastKept = 0}) {
+  joined({mesh, firstHeld = 0, lastHeld = 0}) {
     if (this.isReportedOffline) this.receiver.report({type: "reconnected"});
     this.isReportedOffline = false;
     this.rosterSync.joined(mesh);
-    this.sender.resume({first: firstKept, last: lastKept});
+    this.sender.resume({first: firstHeld, last: lastHeld});
     // After a restart of the relay, the rest of a private session may be in one of its own.
     if (this.path.session === PRIVATE) this.invitations.mergeSoon();
     if (this.phase === "joining") this.phase = "seated";

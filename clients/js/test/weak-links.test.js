@@ -336,7 +336,7 @@ test("a released batch frees its room, is delivered, and is sent again as a plac
   assert.deepEqual(told(), ["joined", "left"]);
 });
 
-test("batches that the relay has kept are not written again, but for placeholders", () => {
+test("batches that the relay still holds are not written again, but for placeholders", () => {
   const {core, api, relay, sent, attach} = withMina();
   const slow = other(1);
   core.handle(slow);
@@ -346,7 +346,7 @@ test("batches that the relay has kept are not written again, but for placeholder
   relay("release", {number: 2});
   attach();
   for (const record of [mina, slow]) core.handle(record);
-  relay("joined", {mesh: "red", firstKept: 1, lastKept: 3});
+  relay("joined", {mesh: "red", firstHeld: 1, lastHeld: 3});
   assert.match(types(sent()), /track reuse send reuse send$/);
 });
 

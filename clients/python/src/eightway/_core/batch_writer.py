@@ -14,7 +14,7 @@ class BatchWriter:
         self._slot, self._window = slot, window
         self._flushed = 0
         # The batches that the relay has from the last connection.
-        self._kept = range(0)
+        self._held = range(0)
         self._was_reliable = False
 
     @property
@@ -26,8 +26,8 @@ class BatchWriter:
         """Batches up to here need no `flush`."""
         return max(self._flushed, self._window.confirmed)
 
-    def rewind(self, kept: range) -> None:
-        self._flushed, self._kept = 0, kept
+    def rewind(self, held: range) -> None:
+        self._flushed, self._held = 0, held
         self._window.rewind()
 
     def next_batch(self, is_congested: bool = False, piece: int | None = None) -> bytes:
@@ -43,7 +43,7 @@ class BatchWriter:
         if batch is None:
             return self._next_unreliable(piece)
         # The relay may not know of a release, so a placeholder is always written out.
-        if batch.number in self._kept and batch.addressees:
+        if batch.number in self._held and batch.addressees:
             return peer_frames.reuse(self._slot, batch.number)
         return peer_frames.send(self._slot, batch.number, batch.refs, batch.body)
 

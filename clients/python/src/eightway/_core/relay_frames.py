@@ -101,7 +101,7 @@ class Left(SlotFrame):
 class Joined(SlotFrame):
     mesh: str
     # The batches that the relay has from the last connection.
-    kept: range = range(0)
+    held: range = range(0)
 
 
 @dataclass

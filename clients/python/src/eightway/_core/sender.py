@@ -153,9 +153,9 @@ class Sender:
         if ref is not None and (track := self._by_ref.get(ref)):
             track.acked = max(track.acked, number)
 
-    def resume(self, kept: range) -> None:
+    def resume(self, held: range) -> None:
         self.online = True
-        self.writer.rewind(kept)
+        self.writer.rewind(held)
         self._stuck.clear()
         for life, track in self.tracks.items():
             track.stuck_since = None

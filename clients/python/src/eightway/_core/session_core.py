@@ -165,7 +165,7 @@ class SessionCore:
                     self._gap(self.roster.members[frame.life])
                 self._remove(frame.life, frame.reason, frame.acked)
             case frames.Joined():
-                self._joined(frame.mesh, frame.kept, now)
+                self._joined(frame.mesh, frame.held, now)
             case frames.Unmerged() if frame.life in self.merging:
                 self.merging[frame.life] = EightwayError(frame.reason, frame.message)
             case frames.Ended(reason="moved"):
@@ -256,7 +256,7 @@ class SessionCore:
             self._frames.append(peer_frames.leave(self.slot))
             self.end(EightwayError("slow", "The app does not read this session's events."))
 
-    def _joined(self, mesh: str, kept: range, now: float) -> None:
+    def _joined(self, mesh: str, held: range, now: float) -> None:
         listing, self._listing = self._listing or [], None
         self.roster.mark_missing(listing)
         self._missing_until, self.offline_since = now + self.terms.grace, None
@@ -273,7 +273,7 @@ class SessionCore:
         self.roster.show_missing()
         if before is None:
             self.emit(events.Seated(mesh))
-        self.sender.resume(kept)
+        self.sender.resume(held)
         self.merge()
 
     def _listed(self, record: frames.Record) -> None:

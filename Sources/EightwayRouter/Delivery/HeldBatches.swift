@@ -2,14 +2,14 @@ import EightwayWire
 
 /// What a sender had unconfirmed here when it joined again. It states every batch anew, but need
 /// not carry these over its path a second time.
-struct KeptBatches {
+struct HeldBatches {
   private var entries = Queue<ReplayLog.Entry>()
   private(set) var heldBytes = 0
 
   init() {}
 
   /// From a sender that may have been part of the way through stating the `earlier` ones.
-  init(_ log: ReplayLog, before earlier: KeptBatches) {
+  init(_ log: ReplayLog, before earlier: HeldBatches) {
     if earlier.numbers.map({ $0.lowerBound == log.last + 1 }) ?? true {
       for index in 0..<log.count { append(log[index]) }
     }
