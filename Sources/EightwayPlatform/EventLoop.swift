@@ -13,6 +13,8 @@ package protocol EventLoop: AnyObject, Sendable {
 
   /// The longest that one turn has taken in the last minute, in nanoseconds.
   var longestTurn: Int { get }
+  /// Whether its turns have lately been too long for any one connection to be the cause.
+  var isStarved: Bool { get }
 
   /// Bounds the buffers that busy sockets keep for speed.
   func limitSocketBuffers(to bytes: Int)
@@ -101,6 +103,7 @@ extension EventLoop {
   }
 
   package var longestTurn: Int { 0 }
+  package var isStarved: Bool { false }
   package func limitSocketBuffers(to bytes: Int) {}
 }
 

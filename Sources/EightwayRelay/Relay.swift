@@ -243,7 +243,7 @@ package final class Relay: @unchecked Sendable {
 
   private func endTurn() {
     let now = loop.now
-    router.endTurn(now: now)
+    router.endTurn(now: now, isStarved: loop.isStarved)
     if router.wantsTurn { alarm?.ringThisTurn() }
     for (connection, check) in router.takeSignatureChecks() { verify(check, of: connection) }
     for snapshot in router.takeStatuses() {

@@ -12,6 +12,8 @@ final class Context {
 
   /// The time of the event being handled.
   var now = Instant.zero
+  /// Whether the machine has so much to do that answers are late whatever the path.
+  var isStarved = false
   var totals = Totals()
   var notices: [Notice] = []
   private(set) var drops: [DropReason: Int] = [:]

@@ -10,8 +10,9 @@ extension Router {
   }
 
   /// With time enough, it writes once to each connection, for all that the turn brought it.
-  package func endTurn(now: Instant) {
+  package func endTurn(now: Instant, isStarved: Bool = false) {
     begin(at: now)
+    context.isStarved = isStarved
     scheduler.beginJobs()
     repeat {
       scheduler.pay(as: shares.links)
@@ -95,7 +96,7 @@ extension Router {
       }
     case .info: submit(directory.handleNextDeadline())
     case .grace: submit(.deadline)
-    case .patience: delivery.checkPatienceOfNextOrigin()
+    case .patience: delivery.checkNextOrigin()
     case .relays: submit(federation.handleDeadlines(table))
     case .reviews: submit(.review)
     case .expulsions: checkNextSuspect()

@@ -4,7 +4,7 @@
 package protocol Transport: AnyObject {
   /// Bytes written that the system has not yet taken.
   var backlog: Int { get }
-  /// Whether this machine has so much to do that answers are late whatever the path.
+  /// For a client: whether its machine has so much to do that answers are late whatever the path.
   var isStarved: Bool { get }
 
   /// Takes everything in `outbox` and leaves it empty.

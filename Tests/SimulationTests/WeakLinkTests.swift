@@ -171,6 +171,16 @@ import Testing
     }
   }
 
+  @Test func thePartOfAnUnreliableMessageThatCameIsForgotten() {
+    site(.up, [256, 100, 0]) { world, sender, _, _ in
+      sender.send("too large", padding: 500_000, reliable: false)
+      world.run(for: .seconds(3))
+      let held = world.router!.heldBytes
+      world.run(for: .seconds(6))
+      #expect(held > 30_000 && world.router!.heldBytes < 3000)
+    }
+  }
+
   @Test func aLargeUnreliableMessageCountsOnceHoweverManyItWaitsFor() {
     var policy = Policy()
     policy.limits.memory = 8 << 20

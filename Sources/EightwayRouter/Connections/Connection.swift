@@ -106,8 +106,6 @@ package final class Connection: IdentityHashable {
     backlog.move(to: account)
   }
 
-  var isStarved: Bool { transport?.isStarved == true }
-
   func keepQueueShort() { transport?.keepQueueShort() }
 
   // MARK: Reading

@@ -107,9 +107,12 @@ final class Delivery {
 
   func closeOrigin(of life: Life) { endpoints[life].map(closeOrigin) }
 
-  var nextDeadline: Instant { origins.patience.next }
+  var nextDeadline: Instant { min(origins.patience.next, origins.slices.next) }
 
-  func checkPatienceOfNextOrigin() { origins.patience.takeDue(at: context.now)?.checkPatience() }
+  func checkNextOrigin() {
+    origins.patience.takeDue(at: context.now)?.checkPatience()
+    origins.slices.takeDue(at: context.now)?.shedSlices()
+  }
 
   // MARK: Other relays
 

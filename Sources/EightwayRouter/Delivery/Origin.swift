@@ -9,6 +9,8 @@ class Origin: IdentityHashable {
   static let trackCost = 64
   /// How soon to look again at a recipient whose acknowledgement may be waiting to be read.
   private static let recheck = Interval.milliseconds(100)
+  /// A sender says nothing when it sheds the rest of a batch.
+  private static let sliceLifetime = Interval.seconds(5)
 
   let sender: Life
   let session: SessionLoad
@@ -74,14 +76,22 @@ class Origin: IdentityHashable {
   final func assemble(_ slice: Piece, number: Int) throws(Failure) -> Batch? {
     queuedBytes -= slices.reliable.count + slices.unreliable.count
     let bytes = number > 0 ? slices.reliable.add(slice) : slices.unreliable.add(slice)
-    if slices.unreliable.count > account.allowance(at: context.now, flow: context.flow) {
-      slices.unreliable = Reassembly()
-      context.drop(1, because: .shed)
-    }
     queuedBytes += slices.reliable.count + slices.unreliable.count
+    if slices.unreliable.count > account.allowance(at: context.now, flow: context.flow) {
+      shedSlices()
+    } else if number == 0 {
+      origins.slices.set(self, to: context.now + Self.sliceLifetime)
+    }
     count()
     account.checkForShortage(at: context.now, flow: context.flow)
     return try bytes.map(Batch.init(bytes:))
+  }
+
+  /// Forgets an unreliable batch that has come only in part.
+  final func shedSlices() {
+    context.drop(slices.unreliable.count.signum(), because: .shed)
+    queuedBytes -= exchange(&slices.unreliable, with: Reassembly()).count
+    count()
   }
 
   final func sendUnreliably(toLanes batch: Batch, audience: Audience) {
@@ -140,6 +150,7 @@ class Origin: IdentityHashable {
       part(from: track.recipient)
     }
     origins.patience.cancel(self)
+    origins.slices.cancel(self)
     (tracks, log, queuedBytes, isClosed) = ([], ReplayLog(), 0, true)
     count()
   }
@@ -220,6 +231,8 @@ final class Origins {
   let endpoints: Endpoints
   /// When each is next to look for stuck recipients.
   var patience = Deadlines<Origin>()
+  /// When each is to stop waiting for the rest of an unreliable batch.
+  var slices = Deadlines<Origin>()
   private var count = 0
 
   init(endpoints: Endpoints) { self.endpoints = endpoints }

@@ -119,7 +119,7 @@ final class PeerConnection {
 
   func echoed(_ mark: Int) {
     guard let pacer = connection.pacer else { return }
-    pacer.echoed(mark, isStarved: connection.isStarved, at: context.now)
+    pacer.echoed(mark, isStarved: context.isStarved, at: context.now)
     connection.roundTrip = pacer.window.roundTrip
     if hasWaiting || pacer.isMarkDue { connection.needsFlush() }
   }
