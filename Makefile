@@ -14,7 +14,7 @@ PREFIX = /usr/local
 # The tests, which are debug builds, keep the checks of exclusive access.
 RELEASE = swift build -c release --static-swift-stdlib -Xswiftc -enforce-exclusivity=unchecked
 SWIFT_TEST = swift test -Xswiftc -warnings-as-errors
-RUNS = 5
+RUNS = 3
 SEEDS = 5000
 GUEST_SEEDS = 300
 SECONDS = 600

@@ -4,8 +4,8 @@ import EightwayPlatform
 import EightwayWire
 
 /// Eightway's protocol with as little behind it as the rivals' peers have, so that the servers
-/// are compared and not the clients. It tracks, numbers, acknowledges and pings when the real
-/// client does, but keeps nothing to send again.
+/// are compared and not the clients. It tracks, numbers, acknowledges, marks, echoes and pings when
+/// the real client does, but keeps nothing to send again.
 final class ThinPeer: LoadPeer {
   private let participant: Participant
   private let socket: any Socket
@@ -20,6 +20,8 @@ final class ThinPeer: LoadPeer {
   private var lives: [Life] = []
   /// By lane: the highest number that has come, if that is not acknowledged yet.
   private var owed: [Int: Int] = [:]
+  private var slices: [Int: Reassembly] = [:]
+  private let pacer = EightwayWire.Pacer(flow: FlowLimits())
   private var unacknowledgedBytes = 0
   private var ackDeadline = Instant.never
   private var lastWritten = Instant.never
@@ -45,7 +47,8 @@ final class ThinPeer: LoadPeer {
         handshake = nil
         put(
           .attach(
-            run: 1, number: 1, name: DisplayName(shortening: participant.name), info: .unknown))
+            run: 1, number: 1, name: DisplayName(shortening: participant.name), info: .unknown,
+            features: .client))
         put(.join(JoinRequest(slot: 1, life: 1, session: path.session.name, mesh: nil)))
         write()
       case .received(let bytes): receive(bytes)
@@ -71,6 +74,7 @@ final class ThinPeer: LoadPeer {
       (ackDeadline, unacknowledgedBytes) = (.never, 0)
     }
     if !outbox.isEmpty {
+      if let mark = pacer.mark(after: outbox.count, at: now) { put(.mark(mark)) }
       socket.write(&outbox)
       lastWritten = now
     }
@@ -101,14 +105,23 @@ final class ThinPeer: LoadPeer {
   private func receive(_ bytes: UnsafeRawBufferPointer) {
     var input = ByteReader(bytes, pool: pool)
     let (now, before) = (System.nanoseconds, ackDeadline)
+    func take(_ batch: Batch, number: Int, lane: Int) {
+      batch.forEachMessage { participant.received($0, at: now) }
+      owed[lane] = number
+      unacknowledgedBytes += 128 + batch.bytes.count
+      if ackDeadline == .never { ackDeadline = loop.now + FlowLimits.ackDelay }
+      pool.give(batch.bytes)
+    }
     while let frame = try? reader.next(RelayFrame.self, from: &input, limit: Limits.frameBytes) {
       switch frame {
-      case .deliver(let lane, let number, let batch):
-        batch.forEachMessage { participant.received($0, at: now) }
-        owed[lane] = number
-        unacknowledgedBytes += 128 + batch.bytes.count
-        if ackDeadline == .never { ackDeadline = loop.now + FlowLimits.ackDelay }
-        pool.give(batch.bytes)
+      case .deliver(let lane, let number, let batch): take(batch, number: number, lane: lane)
+      case .slice(let lane, let number, let piece):
+        guard let whole = slices[lane, default: Reassembly()].add(piece),
+          let batch = try? Batch(bytes: whole)
+        else { break }
+        take(batch, number: number, lane: lane)
+      case .mark(let number): put(.echo(number))
+      case .echo(let number): pacer.echoed(number, isStarved: false, at: loop.now)
       case .member(_, _, let record) where number == 0:
         lives.append(record.life)
         participant.learned(of: record.name.text)
@@ -117,6 +130,6 @@ final class ThinPeer: LoadPeer {
       }
     }
     if unacknowledgedBytes >= FlowLimits().congestion { ackDeadline = .zero }
-    if batch.count > 0 || ackDeadline != before { write() }
+    if batch.count > 0 || !outbox.isEmpty || ackDeadline != before { write() }
   }
 }
