@@ -1,5 +1,5 @@
 BUILD_PACKAGES = pkg-config libuv1-dev libssl-dev libavahi-client-dev libyaml-dev \
-	libwebsockets-dev libwebsockets-evlib-uv libqrencode-dev libnats-dev
+	libwebsockets-dev libwebsockets-evlib-uv libqrencode-dev libnats-dev libsqlite3-dev
 RUN_PACKAGES = avahi-daemon
 DEB_PACKAGES = debhelper dpkg-dev build-essential python3
 TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime git openssl \
@@ -7,7 +7,7 @@ TEST_PACKAGES = $(RUN_PACKAGES) avahi-utils dbus iproute2 nftables libfaketime g
 	chromium chromium-driver python3-selenium fonts-dejavu-core \
 	$(DEB_PACKAGES) lintian man-db systemd docker-compose zsh fish zbar-tools \
 	python3-pip python3-wheel python3-setuptools \
-	webkit2gtk-driver xvfb glib-networking node-ws procps $(if $(shell command -v npm),,npm)
+	webkit2gtk-driver xvfb glib-networking node-ws procps sqlite3 $(if $(shell command -v npm),,npm)
 
 CONFIG = config/relay.yaml
 PREFIX = /usr/local

@@ -62,10 +62,13 @@ let package = Package(
     library("CEightwayNATS", pkgConfig: nil, apt: "libnats-dev"),
     .target(
       name: "EightwayBackbone", dependencies: ["EightwayRelay", "EightwayLinux", "CEightwayNATS"]),
+    library("CEightwaySQLite", pkgConfig: "sqlite3", apt: "libsqlite3-dev"),
+    .target(
+      name: "EightwayStore", dependencies: ["EightwayRouter", "EightwayLinux", "CEightwaySQLite"]),
     .target(name: "EightwayLoadTest", dependencies: ["EightwayClient", "EightwayConfig"]),
     .executableTarget(
       name: "EightwayCLI",
-      dependencies: ["EightwayLoadTest", "EightwayWeb", "EightwayBackbone", "CEightwayQR"]),
+      dependencies: ["EightwayLoadTest", "EightwayWeb", "EightwayBackbone", "EightwayStore", "CEightwayQR"]),
 
     example("Chat", using: "MultipeerConnectivity"),
     example("Whiteboard", using: "MultipeerConnectivity"),
@@ -84,7 +87,7 @@ let package = Package(
       path: "Tests/Simulator", exclude: ["javascript", "python"]),
     .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayBackbone"]),
     .testTarget(name: "UnitTests", dependencies: ["EightwayTestKit", "EightwayCLI"]),
-    .testTarget(name: "ClientTests", dependencies: ["MultipeerConnectivity", "EightwayRelay"]),
+    .testTarget(name: "ClientTests", dependencies: ["MultipeerConnectivity", "EightwayRelay", "EightwayStore"]),
   ]
 #else
   var system: Target.Dependency { "EightwayApple" }

@@ -49,6 +49,28 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Linked relays disagree on a service. `eightway status` says how.
+      - alert: EightwayNotKeeping
+        expr: eightway_store_ok == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The store has a fault, such as a full disk, so nothing is kept. `eightway status` says why.
+      - alert: EightwayStoreFaults
+        expr: increase(eightway_store_faults_total[1h]) > 0 or (eightway_store_faults_total > 0 and eightway_uptime_seconds < 3600)
+        labels: {severity: warning}
+        annotations:
+          summary: The store has had a fault, or was found damaged. Read the log.
+      - alert: EightwayStoreBehind
+        expr: eightway_store_lag_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: For ten minutes this box has lacked something that another box in reach keeps.
+      - alert: EightwayStoreAtSize
+        expr: eightway_store_bytes > 0.9 * eightway_store_limit_bytes
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 90% of keep.size is taken, where the oldest goes before its time.
       - alert: EightwayNearPeerLimit
         expr: eightway_peers > 0.9 * eightway_peers_limit
         for: 5m

@@ -1,25 +1,20 @@
 // Everyone shares their free hours, and sees those that suit all.   swift run EightwaySchedule 9 10 14
+// It needs a box that keeps the service:   eightway serve --config config/schedule.yaml
 import EightwayClient
 import Foundation
 
 let mine = Set(CommandLine.arguments.dropFirst().compactMap { Int($0) })
-var theirs: [PeerID: Set<Int>] = [:]
-let session = try await Peer(name: NSUserName()).join("schedule")
+let peer = Peer(name: ProcessInfo.processInfo.environment["NAME"] ?? NSUserName())
+let session = try await peer.join("schedule")
+// A peer that reads no events holds up the others.
+Task { for try await _ in session.events {} }
 
-for try await event in session.events {
-  switch event {
-  case .joined(let member):
-    // Telling each newcomer is all that it takes for those who come late. One may have left already.
-    try? await session.send(JSONEncoder().encode(mine), topic: "free", to: .peers([member.id]))
-    continue
-  case .message(let message):
-    theirs[message.sender.id] = try? JSONDecoder().decode(Set<Int>.self, from: message.data)
-  case .left(let member, _):
-    theirs[member.id] = nil
-  default:
-    continue
-  }
-  let common = theirs.values.reduce(mine) { $0.intersection($1) }
-  FileHandle.standardOutput.write(
-    Data("free for all \(theirs.count + 1): \(common.sorted())\n".utf8))
+// The box keeps each answer, so it does not matter who comes first, or has left.
+let free = try await session.state(topic: "free")
+try await free.set(peer.name, to: JSONEncoder().encode(mine))
+
+for try await _ in free.changes {
+  let all = free.values.values.compactMap { try? JSONDecoder().decode(Set<Int>.self, from: $0) }
+  let common = all.reduce(mine) { $0.intersection($1) }
+  FileHandle.standardOutput.write(Data("free for all \(all.count): \(common.sorted())\n".utf8))
 }

@@ -1,5 +1,6 @@
 import EightwayClient
 import EightwayWire
+import FoundationEssentials
 
 /// The values of an output line. They are written here and not by `JSONEncoder`, which neither
 /// keeps fields in order nor escapes all that a terminal would act on.
@@ -12,6 +13,12 @@ enum JSONValue {
   case map([String: String])
 
   static func id(_ id: PeerID) -> JSONValue { .text(id.description) }
+  static func optional(_ text: String?) -> JSONValue { text.map(Self.text) ?? .null }
+
+  /// Milliseconds since 1970.
+  static func time(_ date: Date?) -> JSONValue {
+    date.map { .number(Int(($0.timeIntervalSince1970 * 1000).rounded())) } ?? .null
+  }
 
   static func write(object pairs: [(key: String, value: JSONValue)], to output: inout [UInt8]) {
     output.append(UInt8(ascii: "{"))

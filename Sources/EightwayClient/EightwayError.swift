@@ -72,7 +72,9 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let badIdentity = Reason(.badIdentity)
   /// The other side broke a rule of the protocol.
   public static let protocolError = Reason(.protocolError)
-  /// The other peer's client lacks the feature that the call needs.
+  /// The box does not keep that, or its store has a fault.
+  public static let notKept = Reason(.notKept)
+  /// The other peer's client, or the relay, lacks the feature that the call needs.
   public static let unsupported = Reason(.unsupported)
   /// An argument is malformed.
   public static let invalid = Reason(.invalid)

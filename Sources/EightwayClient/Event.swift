@@ -19,6 +19,8 @@ extension Session {
     case gap(from: Member)
     /// This many reliable messages may not have reached them, and will not be sent again.
     case undelivered(to: Member, count: Int)
+    /// This many messages were delivered, but the box may not have kept them.
+    case notKept(count: Int, error: EightwayError)
     /// The relay was lost. The session is reconnecting, and sending goes on meanwhile.
     case disconnected(EightwayError)
     /// The session has a relay again.
@@ -40,9 +42,11 @@ extension Session {
         case .joined(let snapshot): .joined(Member(snapshot))
         case .changed(let snapshot): .changed(Member(snapshot))
         case .left(let snapshot, let reason): .left(Member(snapshot), reason: Reason(reason))
-        case .message(let snapshot, let topic, let bytes): .message(Message(snapshot, topic, bytes))
+        case .message(let snapshot, let topic, let bytes, let place):
+ .message(Message(snapshot, topic, bytes, place: place))
         case .gap(let snapshot): .gap(from: Member(snapshot))
         case .undelivered(let snapshot, let count): .undelivered(to: Member(snapshot), count: count)
+        case .notKept(let count, let failure): .notKept(count: count, error: EightwayError(failure))
         case .disconnected(let failure): .disconnected(EightwayError(failure))
         case .reconnected: .reconnected
         case .connecting(let snapshot): .connecting(Member(snapshot))

@@ -83,10 +83,12 @@ public final class Session: Sendable {
     try await text.withUTF8 { try queue(.init($0), topic, scope, reliable) }?.finished()
   }
 
-  /// Waits until every recipient has all the reliable messages sent so far.
+  /// Waits until every recipient has all the reliable messages sent so far, and the box has stored
+  /// those that it keeps.
   ///
   /// - Throws: ``EightwayError`` with ``Reason/undelivered`` if anyone has missed any since the
-  ///   last flush, or with ``Reason/unreachable`` if there has been no relay for the service's
+  ///   last flush, with ``Reason/notKept`` if the box could not store some,
+  ///   or with ``Reason/unreachable`` if there has been no relay for the service's
   ///   grace. A recipient that stays away or stuck for that long is given up.
   public func flush() async throws {
     try await client.request(in: sessionCore) { core throws(Failure) in try core.flush(sessionCore)
@@ -146,8 +148,10 @@ public final class Session: Sendable {
     _ bytes: UnsafeRawBufferPointer, _ topic: String, _ scope: Scope, _ reliable: Bool
   ) throws -> ServiceClient.Request? {
     try reportingErrors { () throws(Failure) in
-      try client.send(
-        bytes, topic: Topic(topic), to: scope.raw, isReliable: reliable, in: sessionCore)
+      let topic = try Topic(topic)
+      return try client.send(in: sessionCore) { core throws(Failure) in
+        try core.send(bytes, topic: topic, to: scope.raw, isReliable: reliable, in: sessionCore)
+      }
     }
   }
 }

@@ -182,7 +182,7 @@ struct ConfigReader {
 
   private func service(_ setting: Setting) -> ServicePolicy {
     var service = ServicePolicy()
-    let names = ["key_file", "open", "mesh_size", "when_full", "grace", "patience"]
+    let names = ["key_file", "open", "mesh_size", "when_full", "grace", "patience", "keep"]
     guard let fields = setting.fields(names) else { return service }
 
     let isOpen = fields["open"]?.flag()
@@ -208,6 +208,7 @@ struct ConfigReader {
       ?= fields["patience"]?.value(
         Spelling.interval, where: (.milliseconds(250)...Terms.longestGrace).contains,
         "it must be a time from 250ms to 24h, with its unit, like 2s")
+    service.keep = fields["keep"].flatMap(KeepPolicy.init)
     return service
   }
 

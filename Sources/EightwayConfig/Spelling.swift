@@ -34,6 +34,8 @@ package enum Spelling {
       (1000, ["s", "sec", "secs", "second", "seconds"]),
       (60_000, ["m", "min", "mins", "minute", "minutes"]),
       (3_600_000, ["h", "hr", "hour", "hours"]),
+      (86_400_000, ["d", "day", "days"]),
+      (604_800_000, ["w", "week", "weeks"]),
     ]
     return quantity(text) { unit in units.first { $0.names.contains(unit) }?.scale }
       .map(Interval.milliseconds)
@@ -43,7 +45,7 @@ package enum Spelling {
   package static func bytes(_ text: String) -> Int? {
     let scales: [String: Double] = [
       "": 1, "b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "k": 0x1p10, "m": 0x1p20, "g": 0x1p30,
-      "kib": 0x1p10, "mib": 0x1p20, "gib": 0x1p30,
+      "kib": 0x1p10, "mib": 0x1p20, "gib": 0x1p30, "tb": 1e12, "t": 0x1p40, "tib": 0x1p40,
     ]
     return quantity(text) { scales[$0] }
   }

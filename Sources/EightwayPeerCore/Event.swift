@@ -15,9 +15,12 @@ package enum Event: Sendable {
   case joined(MemberSnapshot)
   case changed(MemberSnapshot)
   case left(MemberSnapshot, Reason)
-  case message(from: MemberSnapshot, topic: Topic, bytes: ArraySlice<UInt8>)
+  /// `place` is its batch's number, or 0 if it is unreliable, and its index there.
+  case message(
+    from: MemberSnapshot, topic: Topic, bytes: ArraySlice<UInt8>, place: (number: Int, index: Int))
   case gap(from: MemberSnapshot)
   case undelivered(to: MemberSnapshot, count: Int)
+  case notKept(count: Int, Failure)
   case disconnected(Failure)
   case reconnected
   case connecting(MemberSnapshot)
@@ -29,11 +32,11 @@ package enum Event: Sendable {
   var snapshot: MemberSnapshot? {
     switch self {
     case .joined(let snapshot), .changed(let snapshot), .left(let snapshot, _),
-      .message(let snapshot, _, _),
+      .message(let snapshot, _, _, _),
       .gap(let snapshot), .undelivered(let snapshot, _):
       snapshot
     case .offered(let incoming): incoming.sender
-    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .invited: nil
+    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .invited, .notKept: nil
     }
   }
 }

@@ -22,7 +22,7 @@ package final class PeerCore {
   /// The relays that the present one is linked to, directly or not.
   package private(set) var linkedRelays: [NodeID] = []
   /// Those of the present relay. They are known by the time that a session is seated.
-  package private(set) var relayFeatures = Features()
+  package var relayFeatures: Features { uplink.relayFeatures }
   private var reader = FrameReader()
   private var lastHeard = Instant.zero
   private var attachments = 0
@@ -70,6 +70,29 @@ package final class PeerCore {
   ) throws(Failure) -> Ticket? {
     try session.checkOpen()
     return try session.sendQueue.send(message, topic: topic, to: scope, isReliable: isReliable)
+  }
+
+  /// Sets a key, or with no `value` removes it. Returns a ticket as `send` does.
+  package func write(
+    _ value: UnsafeRawBufferPointer?, key: String, topic: Topic, in session: SessionCore, now: Instant
+  ) throws(Failure) -> Ticket? {
+    try session.checkOpen()
+    guard !session.path.session.name.isReserved else { throw .privateSession }
+    guard key.utf8.count <= Limits.keyBytes else {
+      throw .tooLarge("the key", bytes: key.utf8.count, limit: Limits.keyBytes)
+    }
+    let note = Note(value == nil ? .removal : .value, key: key, version: uplink.newVersion(at: now))
+    return try session.sendQueue.send(
+      value ?? UnsafeRawBufferPointer(start: nil, count: 0), topic: topic,
+      to: value == nil ? .lives([]) : .session, isReliable: true, note: note)
+  }
+
+  /// Tells whoever shared that file that this peer has it.
+  package func acknowledge(file: MessageID, in session: SessionCore) {
+    guard (try? session.checkOpen()) != nil, let topic = try? Topic(file.description) else { return }
+    _ = try? session.sendQueue.send(
+      UnsafeRawBufferPointer(start: nil, count: 0), topic: topic, to: .lives([]), isReliable: true,
+      note: Note(.receipt))
   }
 
   package func flush(_ session: SessionCore) throws(Failure) -> Ticket {
@@ -238,7 +261,7 @@ package final class PeerCore {
     var passed = 0
     while passed < sessions.count {
       lastWriter = (lastWriter + 1) % sessions.count
-      passed = sessions[lastWriter].sender.writeNext() ? 0 : passed + 1
+      passed = sessions[lastWriter].writeNext() ? 0 : passed + 1
     }
   }
 
@@ -265,14 +288,19 @@ package final class PeerCore {
       for session in sessions { session.receiver.hurry(lane: lane) }
     case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
-      .stuck(let slot, _, _, _), .unmerged(let slot, _, _), .release(let slot, _):
+      .stuck(let slot, _, _, _), .unmerged(let slot, _, _), .release(let slot, _),
+      .store(.unkept(let slot, _, _)):
       try sessions.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
+    case .store(.clock(let version)):
+      uplink.saw(clock: version)
+    case .store(let answer):
+      _ = sessions.contains { $0.store.handle(answer) }
     case .close(let failure, let mayRetry):
       lose(failure, mayRetry: mayRetry)
     case .linked(let ids):
       linkedRelays = ids
     case .features(let features):
-      relayFeatures = features
+      uplink.relayFeatures = features
       if features.contains(.pacing), self.features?.contains(.pacing) == true {
         uplink.startPacing()
       }
@@ -305,7 +333,7 @@ package final class PeerCore {
     loss = nil
     guard uplink.isOnline else { return }
     uplink.disconnect()
-    (linkedRelays, relayFeatures) = ([], [])
+    (linkedRelays, uplink.relayFeatures) = ([], [])
     for session in sessions { session.disconnected(failure) }
   }
 }

@@ -16,6 +16,7 @@ package final class SessionCore: @unchecked Sendable {
   let sender: Sender
   let sendQueue: SendQueue
   package let transfers: Transfers
+  package let store: StoreClient
   let invitations: Invitations
   package let life: UInt64
   private let options: LifeOptions
@@ -24,6 +25,7 @@ package final class SessionCore: @unchecked Sendable {
   private var phase: Phase
   /// Whether the app has been told `disconnected` and not yet `reconnected`.
   private var isReportedOffline = false
+  private var wasLastShare = false
 
   init(
     _ path: JoinPath, life: UInt64, slot: Int, ticket: Ticket, options: LifeOptions,
@@ -41,6 +43,7 @@ package final class SessionCore: @unchecked Sendable {
       sessionID: path.session, uplink: uplink, receiver: receiver, sender: sender)
     sendQueue = SendQueue(uplink: uplink, sender: sender, rosterSync: rosterSync)
     transfers = Transfers(uplink: uplink, sendQueue: sendQueue)
+    store = StoreClient(slot: slot, session: path.session, uplink: uplink)
     invitations = Invitations(
       slot: slot, uplink: uplink, rosterSync: rosterSync, receiver: receiver)
     rosterSync.checksTrust = options.checksTrust
@@ -73,7 +76,7 @@ package final class SessionCore: @unchecked Sendable {
   var deadline: Instant {
     min(
       receiver.ackDeadline, rosterSync.deadline, sendQueue.deadline, invitations.deadline,
-      transfers.deadline)
+      transfers.deadline, store.deadline)
   }
 
   private var hasLeft: Failure { Failure(.left, "this peer has left \(path.session)") }
@@ -125,6 +128,8 @@ package final class SessionCore: @unchecked Sendable {
       try sender.confirm(number)
     case .release(_, let number):
       try sender.release(number)
+    case .store(.unkept(_, let count, let failure)):
+      sender.notKept(count, failure)
     case .allow(_, let bytes):
       sender.allow(bytes)
     case .stuck(_, let life, let isStuck, let acked):
@@ -141,8 +146,21 @@ package final class SessionCore: @unchecked Sendable {
     sendQueue.advance { transfers.isWaitingForWindow }
     transfers.advance()
     invitations.advance()
+    store.advance()
     guard receiver.isOverflowing else { return }
     abandon(Failure(.slow, "more than \(Receiver.overflow) bytes of events were left unread"))
+  }
+
+  /// Writes a batch or a chunk of a shared file, in turns. Returns whether there was room for any.
+  func writeNext() -> Bool {
+    if !wasLastShare, store.writeNext() {
+      wasLastShare = true
+    } else if sender.writeNext() {
+      wasLastShare = false
+    } else {
+      return store.writeNext()
+    }
+    return true
   }
 
   func abandon(_ failure: Failure) {
@@ -232,6 +250,7 @@ package final class SessionCore: @unchecked Sendable {
   private func failAll(_ failure: Failure) {
     transfers.interrupt(with: nil, failure)
     invitations.failAll(failure)
+    store.failAll(failure)
     sendQueue.failAll(failure)
     for member in rosterSync.roster.members where member.trust == .undecided {
       rosterSync.reject(member)
@@ -240,6 +259,7 @@ package final class SessionCore: @unchecked Sendable {
 
   private func suspend() {
     sender.suspend()
+    store.suspend()
     receiver.disconnected()
     rosterSync.disconnected()
   }
@@ -249,6 +269,7 @@ package final class SessionCore: @unchecked Sendable {
     isReportedOffline = false
     try rosterSync.joined(mesh)
     sender.resume(held: held)
+    store.resume()
     if path.session.name.isPrivate { invitations.seated() }
     guard case .joining(let ticket) = phase else { return }
     phase = .seated

@@ -16,6 +16,10 @@ final class Uplink {
   var trustRequests: [(slot: Int, snapshot: MemberSnapshot)] = []
   /// They come to the browser, and concern whichever session invited.
   var declines: [(id: Int, peer: NodeID, failure: Failure)] = []
+  /// Those of the present relay. They are known by the time that a session is seated.
+  var relayFeatures = Features()
+  /// How many files the relay is taking from this client.
+  var openShares = 0
   var datagrams = DatagramUplink()
   /// Whether a call or an arrival has left something for `endTurn` to do.
   var wantsTurn = false
@@ -28,6 +32,10 @@ final class Uplink {
   private var pacer: Pacer?
   private(set) var lastWritten = Instant.zero
   private var lastTicket = 0
+  private var lastRequestID = 0
+  /// The boxes' clock for writes to keys, less this client's own time, and the last version used.
+  private var versionBase: Int?
+  private var lastVersion = 0
 
   init(flow: FlowLimits, resumes: Bool) { (self.flow, self.resumes) = (flow, resumes) }
 
@@ -108,8 +116,28 @@ final class Uplink {
     (backlog, isStarved) = (transport?.backlog ?? 0, transport?.isStarved == true)
   }
 
-  func newTicket() -> Ticket {
-    wantsTurn = true
+  func newRequestID() -> Int {
+    lastRequestID += 1
+    return lastRequestID
+  }
+
+  /// For the version of a write that the app is shown.
+  func saw(version: Int) { lastVersion = max(lastVersion, min(version, Limits.stamp)) }
+
+  /// For a reading of a box's clock, which has just come.
+  func saw(clock: Int) {
+    saw(version: clock)
+    versionBase = min(clock, Limits.stamp) - Int(now.milliseconds)
+  }
+
+  /// Higher than any that has been seen. The client's own date plays no part.
+  func newVersion(at now: Instant) -> Int {
+    lastVersion = max(lastVersion + 1, versionBase.map { $0 + Int(now.milliseconds) } ?? 0)
+    return lastVersion
+  }
+
+  func newTicket(wantsTurn: Bool = true) -> Ticket {
+    if wantsTurn { self.wantsTurn = true }
     lastTicket += 1
     return Ticket(number: lastTicket)
   }

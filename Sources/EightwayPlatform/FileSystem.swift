@@ -34,6 +34,19 @@ package enum FileSystem {
   /// Writes a file that only its owner can read, whole or not at all. Returns false, and changes
   /// nothing, if the file exists.
   package static func create(_ path: String, secret text: String) throws(Failure) -> Bool {
+    try withDraft(of: path, holding: text) { draft throws(Failure) in try publish(draft, as: path) }
+  }
+
+  /// Likewise, in place of any file that is there.
+  package static func replace(_ path: String, with text: String) throws(Failure) {
+    try withDraft(of: path, holding: text) { draft throws(Failure) in
+      guard rename(draft, path) == 0 else { throw failure("write", path) }
+    }
+  }
+
+  private static func withDraft<Result>(
+    of path: String, holding text: String, _ body: (String) throws(Failure) -> Result
+  ) throws(Failure) -> Result {
     let draft = "\(path).\(UInt32.random(in: 0 ... .max)).tmp"
     let file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
     guard file >= 0 else { throw failure("write", path) }
@@ -44,7 +57,7 @@ package enum FileSystem {
     guard write(file, text, text.utf8.count) == text.utf8.count, fsync(file) == 0 else {
       throw failure("write", path)
     }
-    return try publish(draft, as: path)
+    return try body(draft)
   }
 
   /// Gives a finished file its name, and returns false if that is taken. The draft may remain.

@@ -27,11 +27,6 @@ package protocol PrivateKey: Signer {
   var pem: String { get }
 }
 
-package protocol RunningHash: AnyObject {
-  func add(_ bytes: UnsafeRawBufferPointer)
-  func finish() -> [UInt8]
-}
-
 /// A peer's certificate chain with its private key.
 package protocol CertifiedKey: Sendable {
   /// In DER, the peer's own first.

@@ -28,11 +28,13 @@ package enum System {
 
   /// A monotonic clock, finer than the loop's, for measuring.
   package static var nanoseconds: Int { read(CLOCK_MONOTONIC) }
+  /// The wall clock, in milliseconds since 1970.
+  package static var date: Int { read(CLOCK_REALTIME) / 1_000_000 }
   package static var threadCPUNanoseconds: Int { read(CLOCK_THREAD_CPUTIME_ID) }
 
   package static func read(_ clock: clockid_t) -> Int {
     var time = timespec()
     clock_gettime(clock, &time)
-    return time.tv_sec * 1_000_000_000 + time.tv_nsec
+    return time.tv_sec &* 1_000_000_000 &+ time.tv_nsec
   }
 }

@@ -28,15 +28,17 @@ package final class Relay: @unchecked Sendable {
   private var relayDiscovery: RelayDiscovery?
   private let makeBackbone: MakeBackbone?
   private var backboneLinks: BackboneLinks?
+  /// Nil for a relay inside an app, which keeps nothing.
+  private let store: StoreThread?
   private var statusWaiters = Queue<CheckedContinuation<Status, Never>>()
 
   /// `log` is called on the loop, so it must not block.
   package static func start(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    backbone: MakeBackbone? = nil, log: @escaping @Sendable (LogEntry) -> Void
+    backbone: MakeBackbone? = nil, store: StoreThread? = nil, log: @escaping @Sendable (LogEntry) -> Void
   ) async throws -> Relay {
     try await platform.loop.run {
-      try Relay(settings, certificate: certificate, on: platform, backbone: backbone, log: log)
+      try Relay(settings, certificate: certificate, on: platform, backbone: backbone, store: store, log: log)
     }
   }
 
@@ -82,7 +84,10 @@ package final class Relay: @unchecked Sendable {
   }
 
   /// Stops at once, and tells clients to come back later.
-  package func stop() async { await onLoop(stopOnLoop) }
+  package func stop() async {
+    await onLoop(stopOnLoop)
+    await store?.close()
+  }
 
   @Sendable package func stopOnLoop() {
     turnAwayNewcomers()
@@ -118,10 +123,10 @@ package final class Relay: @unchecked Sendable {
   /// To be called on the loop.
   package init(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    backbone: MakeBackbone? = nil, log sink: @escaping (LogEntry) -> Void
+    backbone: MakeBackbone? = nil, store: StoreThread? = nil, log sink: @escaping (LogEntry) -> Void
   ) throws(Failure) {
     let log = RelayLog(sink)
-    makeBackbone = backbone
+    (makeBackbone, self.store) = (backbone, store)
     self.settings = settings
     self.certificate = certificate
     self.platform = platform
@@ -132,7 +137,7 @@ package final class Relay: @unchecked Sendable {
     router = Router(
       id: certificate.summary.relayID, name: settings.name, runID: .random(in: 0 ... .max),
       policy: settings.policyWithinFileLimit, cryptography: platform.cryptography,
-      stopwatch: { System.nanoseconds })
+      stopwatch: { System.nanoseconds }, date: { System.date })
     dialler = LinkDialler(router: router, loop: loop)
 
     let listener = try loop.listen(
@@ -168,7 +173,7 @@ package final class Relay: @unchecked Sendable {
       limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
       counts: snapshot.counts, totals: snapshot.totals, drops: snapshot.drops,
       refusals: snapshot.refusals, relays: snapshot.relays, sessions: snapshot.sessions,
-      pending: snapshot.pending, busiest: snapshot.busiest, links: snapshot.links)
+      pending: snapshot.pending, busiest: snapshot.busiest, links: snapshot.links, store: snapshot.store)
   }
 
   private func onLoop<Result: Sendable>(_ work: @escaping @Sendable () -> Result) async -> Result {
@@ -241,11 +246,22 @@ package final class Relay: @unchecked Sendable {
     }
   }
 
+  private func run(_ job: StoreJob, on store: StoreThread) {
+    store.run(job) { [self] in
+      loop.execute { [self] in
+        guard let alarm else { return }
+        router.stored(job, now: loop.now)
+        alarm.ringThisTurn()
+      }
+    }
+  }
+
   private func endTurn() {
     let now = loop.now
     router.endTurn(now: now, isStarved: loop.isStarved)
     if router.wantsTurn { alarm?.ringThisTurn() }
     for (connection, check) in router.takeSignatureChecks() { verify(check, of: connection) }
+    if let store, let job = router.takeStoreJob() { run(job, on: store) }
     for snapshot in router.takeStatuses() {
       statusWaiters.dequeue()?.resume(returning: status(snapshot))
     }

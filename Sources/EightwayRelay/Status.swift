@@ -56,4 +56,6 @@ package struct Status: Codable, Sendable {
   package let busiest: [StatusSnapshot.BusyPeer]?
   /// Likewise.
   package let links: [StatusSnapshot.Link]?
+  /// Nil if nothing is kept.
+  package let store: StatusSnapshot.Store?
 }

@@ -17,6 +17,13 @@ package enum Notice: Sendable {
   case notShared(ServiceType, with: DisplayName, cause: String)
   /// The channel to that relay had to start over.
   case restarted(DisplayName, Failure)
+  /// The cause, or nil once the store works again.
+  case storeFault(String?)
+  case storeSetAside(place: String, cause: String)
+  /// A shared file in the store, by its name there.
+  case damagedFile(String)
+  /// Kept entries or a file from that relay could not be taken.
+  case badCopy(from: DisplayName, Failure)
 }
 
 /// Every way in which a relay discards something. Messages count once for each recipient.
@@ -29,6 +36,8 @@ package enum DropReason: String, CaseIterable, Sendable {
   case recipientLeft = "recipient_left"
   /// The sender left before the recipient acknowledged.
   case senderLeft = "sender_left"
+  /// It was delivered, but the store could not take it. It counts once.
+  case notKept = "not_kept"
   /// A packet between relays had no route, or met a full queue. Its channel sends it again.
   case packetUnroutable = "packet_unroutable"
   case packetOverflow = "packet_overflow"

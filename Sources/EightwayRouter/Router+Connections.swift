@@ -135,7 +135,7 @@ extension Router {
       else { continue }
       client.peer.connection = nil
       for slot in client.slots { slot.close() }
-      client.shedUnreliable()
+      client.close()
       expectDatagrams(on: client, with: nil)
     }
   }
@@ -167,13 +167,13 @@ extension Router {
     let isNewest = client.peer.connection === client
     if isNewest { client.peer.connection = nil }
     expectDatagrams(on: client, with: nil)
-    client.shedUnreliable()
     // One that a reload has shut out is about to be expelled, and is not shown as away first.
     let isPassing = !isNewest || [.shutdown, .badKey, .unknownService].contains(failure.reason)
     for slot in client.slots {
       slot.close()
       submit(.connectionLost(slot.life, isReconnecting: isPassing))
     }
+    client.close()
     forgetIfIdle(client.peer)
   }
 

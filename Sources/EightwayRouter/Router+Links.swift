@@ -19,6 +19,7 @@ extension Router {
   func updateRoutes() {
     guard let reachable = network.updateRoutes() else { return }
     submit(federation.setReachable(reachable, table))
+    keeper.replication.routesChanged()
     drainWork()
   }
 
@@ -64,6 +65,8 @@ extension Router {
       for frame in try remote.channel.frames(completedBy: packet) {
         if let mirror = federation.mirror(for: frame, from: remote) {
           try pass(frame, to: mirror)
+        } else if case .sync(let service, let frame) = frame {
+          try keeper.replication.handle(frame, of: service, from: remote)
         } else {
           submit(try federation.handle(frame, from: remote, table))
           drainWork()

@@ -19,7 +19,9 @@ extension Router {
     let services = Set(exchange(&context.memory.tightened, with: []))
     for client in connections.all.compactMap(\.peer) where services.contains(client.peer.service) {
       let allowance = client.connection.account.allowance(at: context.now, flow: context.flow)
-      for slot in client.slots { slot.allow(min(slot.allowance, allowance)) }
+      for slot in client.slots where slot.origin?.intake?.isExempt != true {
+        slot.allow(min(slot.allowance, allowance))
+      }
     }
     for service in services.sorted(by: { $0.description < $1.description }) {
       for remote in federation.remotes where remote.shares(service) {
@@ -60,7 +62,7 @@ extension Router {
 
   private func heldBytes(of connection: Connection) -> Int {
     var bytes = connection.input.heldBytes + connection.outputBytes
-    bytes += connection.peer?.unreliableBytes ?? 0
+    bytes += (connection.peer?.unreliableBytes ?? 0) + (connection.peer?.store?.heldBytes ?? 0)
     if case .link(let link) = connection.role { bytes += link.heldBytes }
     return connection.peer?.slots.reduce(bytes) { $0 + ($1.origin?.heldBytes ?? 0) } ?? bytes
   }

@@ -13,11 +13,12 @@ extension Router {
 
     if policy.services != old.services || policy.linkKeys != old.linkKeys { findSuspects(was: old) }
     submit(.policy(policy))
+    let keepsOthers = keeper.reload()
     // Starting over loses nothing, and has both ends agree afresh.
     let offers =
       federation.remotes.isEmpty
       ? [] : [old, policy].map { $0.offer(clock: 0, using: context.cryptography) }
-    for remote in offers.first == offers.last ? [] : federation.remotes {
+    for remote in offers.first == offers.last && !keepsOthers ? [] : federation.remotes {
       restartChannel(to: remote)
     }
     finishStep()
@@ -109,6 +110,7 @@ extension Router {
           return refuse(connection, failure)
         }
         context.policy.service(client.peer.service).map { client.tell($0.terms) }
+        offerStore(to: client)
       } else if case .link(let link) = connection.role, !context.policy.linkKeys.contains(link.key)
       {
         close(connection, because: Failure(.shutdown, "its link key was withdrawn"))

@@ -19,10 +19,13 @@ extension Router {
 
     case .send(let slot, let number, let audience, let batch):
       count(batch, from: client)
-      guard let origin = client.slot(numbered: slot).map(delivery.origin) else { return }
-      try origin.send(batch, number: number, to: audience)
+      try origin(onSlot: slot, of: client)?.send(batch, number: number, to: audience)
     case .reuse(let slot, let number):
-      try client.slot(numbered: slot).map(delivery.origin)?.reuse(number)
+      try origin(onSlot: slot, of: client)?.reuse(number)
+    case .store(.note(let slot, let note)):
+      origin(onSlot: slot, of: client, isNoted: note.kind.isKeyed)?.note = note
+    case .store(let request):
+      try keeper.connection(of: client).handle(request)
     case .slice(let slot, let audience, let piece):
       guard let origin = client.slot(numbered: slot).map(delivery.origin),
         let batch = try origin.assemble(piece, number: 0)
@@ -63,8 +66,11 @@ extension Router {
     let account = client.connection.account
     switch frame {
     case .send(let slot, _, _, _), .track(let slot, _, _, _, _), .untrack(let slot, _),
-      .flush(let slot), .pause(let slot, _), .reuse(let slot, _), .slice(let slot, _, _):
+      .flush(let slot), .pause(let slot, _), .reuse(let slot, _), .slice(let slot, _, _),
+      .store(.note(let slot, _)):
       return client.slot(numbered: slot)?.session.share ?? account.lightShare
+    case .store:
+      return client.backlogShare
     case .ack(let lane, _):
       return client.slot(ofLane: lane)?.session.share ?? account.lightShare
     case .join(let request):
@@ -121,6 +127,20 @@ extension Router {
     }
     guard let token, datagramTokens[token] == nil else { return }
     (client.datagrams, datagramTokens[token]) = (DatagramPath(token: token), client.connection)
+  }
+
+  /// It gets an intake if anything is kept, or if the sender has to be told that nothing is.
+  private func origin(onSlot number: Int, of client: PeerConnection, isNoted: Bool = false)
+    -> LocalOrigin?
+  {
+    guard let slot = client.slot(numbered: number) else { return nil }
+    let origin = delivery.origin(on: slot)
+    guard origin.intake == nil, keeper.isKeeping || isNoted,
+      let endpoint = delivery.endpoints[slot.life]
+    else { return origin }
+    endpoint.intake = endpoint.intake ?? Intake(for: client.peer.service, among: keeper.intakes)
+    endpoint.intake?.attach(to: origin)
+    return origin
   }
 
   private func join(_ request: JoinRequest, from client: PeerConnection) throws(Failure) {

@@ -26,6 +26,16 @@ extension Router {
     scheduler.endTurn()
   }
 
+  /// Ask after each turn. Give it to an `Archive`, and then to `stored`. There is one at a time.
+  package func takeStoreJob() -> StoreJob? { keeper.takeJob() }
+
+  package func stored(_ job: StoreJob, now: Instant) {
+    begin(at: now)
+    scheduler.pay(as: choreShares[Chore.keeping.rawValue])
+    keeper.finish(job)
+    finishStep()
+  }
+
   /// Whether work is left over, for which the last turn had no time.
   package var wantsTurn: Bool {
     scheduler.hasWork || !federation.unflushed.isEmpty || network.needsUpdate
@@ -48,6 +58,7 @@ extension Router {
     case .expulsions: now(if: hasSuspects)
     case .allowances: now(if: !context.memory.tightened.isEmpty)
     case .status: now(if: !statusReaders.isEmpty)
+    case .keeping: keeper.nextDeadline
     }
   }
 
@@ -102,6 +113,7 @@ extension Router {
     case .expulsions: checkNextSuspect()
     case .allowances: tellAllowances()
     case .status: readStatus()
+    case .keeping: keeper.step()
     }
   }
 

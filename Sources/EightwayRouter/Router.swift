@@ -16,6 +16,7 @@ package final class Router {
   let delivery: Delivery
   let federation: Federation
   let network: Network
+  let keeper: Keeper
   private(set) var table: MemberTable
 
   /// By `Chore.rawValue`.
@@ -35,9 +36,11 @@ package final class Router {
 
   /// `runID` is random, and differs each time that the relay starts. `stopwatch` counts nanoseconds.
   /// It decides only the order of work, so with one that stands still every turn does all there is.
+  /// `date` is the wall clock, in milliseconds since 1970. Only keeping reads it.
   package init(
     id: NodeID, name: DisplayName, runID: RelayRunID, policy: Policy,
-    cryptography: any Cryptography, flow: FlowLimits = FlowLimits(), stopwatch: @escaping () -> Int
+    cryptography: any Cryptography, flow: FlowLimits = FlowLimits(), stopwatch: @escaping () -> Int,
+    date: @escaping () -> Int
   ) {
     context = Context(runID: runID, policy: policy, flow: flow, cryptography: cryptography)
     scheduler = Scheduler(stopwatch: stopwatch, memory: context.memory)
@@ -50,6 +53,7 @@ package final class Router {
     federation = Federation(
       directory: directory, delivery: delivery, account: accounts.relay, context: context)
     network = Network(own: LinkState(runID: runID, id: id, name: name), context: context)
+    keeper = Keeper(federation: federation, network: network, context: context, date: date)
     table = MemberTable(runID: runID, policy: policy)
   }
 
@@ -84,10 +88,19 @@ package final class Router {
     scheduler.charge(deferred: deferred)
   }
 
+  /// A client that may write keys is told their clock from now on.
+  func offerStore(to client: PeerConnection) {
+    guard client.store != nil || keeper.intakes.services[client.peer.service] != nil,
+      client.peer.features.contains(.keeping)
+    else { return }
+    _ = keeper.connection(of: client)
+  }
+
   private func handOut(_ change: MembershipChange) {
     switch change {
     case .admitted(let join, let seat):
       guard let connection = directory[join.peer]?.connection else { return }
+      offerStore(to: connection)
       delivery.openSlot(join.request, to: seat, on: connection)
     case .refused(let join, let failure, let closesConnection):
       guard let peer = directory[join.peer]?.connection else { return }
@@ -97,6 +110,7 @@ package final class Router {
       delivery.apply(change)
     case .federation(let change):
       submit(federation.apply(change, of: table))
+      if case .agreed(let runID) = change { federation[runID].map(keeper.replication.meet) }
     case .peerIdle(let run):
       if let peer = directory[run] { forgetIfIdle(peer) }
     case .notice(let notice):

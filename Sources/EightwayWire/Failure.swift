@@ -18,6 +18,7 @@ package struct Reason: Hashable, Sendable, CustomStringConvertible {
   package static let badKey = Reason("bad_key")
   package static let badIdentity = Reason("bad_identity")
   package static let protocolError = Reason("protocol")
+  package static let notKept = Reason("not_kept")
 
   // These arise in a client, and a relay never says them.
   package static let invalid = Reason("invalid")

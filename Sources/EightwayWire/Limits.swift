@@ -18,6 +18,18 @@ package enum Limits {
   /// The frame limit until both sides have proved themselves, so a stranger costs little memory.
   package static let handshakeFrameBytes = 2048
 
+  package static let keyBytes = 255
+  /// The most topics that a reader of history may list, and logs that a frame may.
+  package static let queryTopics = 64
+  package static let logs = 16_384
+  /// The most of the latest messages that a reader may ask to start with.
+  package static let queryLast = 100_000
+  /// How far a reader of history or a file may be sent ahead, and a file that is being shared.
+  package static let storeWindow = 1 << 20
+  /// The most reads, fetches and shares that one connection may have open, and shares alone.
+  package static let storeRequests = 256
+  package static let shares = 4
+
   package static let meshSizes = 2...8
   package static let peersPerSession = 1024
   package static let sessionsPerConnection = 64

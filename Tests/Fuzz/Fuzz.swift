@@ -7,13 +7,17 @@ import EightwayWire
 @_cdecl("LLVMFuzzerTestOneInput")
 public func fuzz(_ start: UnsafePointer<UInt8>, _ count: Int) -> Int32 {
   var input = ArraySlice(UnsafeBufferPointer(start: start, count: count))
-  switch (input.popFirst() ?? 0) % 8 {
+  switch (input.popFirst() ?? 0) % 12 {
   case 0: fuzzDecoder(PeerFrame.self, input)
   case 1: fuzzDecoder(RelayFrame.self, input)
   case 2: fuzzClient(input)
   case 3: fuzzDecoder(ChannelFrame.self, input)
   case 4: fuzzLink(input)
   case 5: fuzzSignals(input)
+  case 8: fuzzDecoder(HistoryFrame.self, input)
+  case 9: fuzzStore(input)
+  case 10: fuzzReaders(input)
+  case 11: fuzzCopying(input)
   default: fuzzRouter(input)
   }
   return 0
@@ -145,27 +149,9 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
   var (script, policy, random) = (script, Policy(), Seeded(1))
   policy.linkKeys = [SharedKey(using: &random)]
   let world = World(policy: policy)
-  let (seat, link) = (world.seat("seat"), RawPeer(in: world))
-  let (ours, theirs) = (link.becomeLink(key: policy.linkKeys[0]), RelayRunID(7))
-  let name = try! DisplayName("x")
-  var state = LinkState(runID: theirs, id: seat.id, name: name)
-  state.neighbours = [ours]
-  link.send(
-    bytes: [LinkFrame.identify(runID: theirs, name: name, port: 1), .state(state)].flatMap(
-      \.encoded)
-  )
-
-  var counts = [false: 0, true: 0]
-  func send(_ bytes: [UInt8], isData: Bool) {
-    counts[isData]? += 1
-    var packet = Packet(.segment, isData: isData, number: counts[isData] ?? 0)
-    (packet.to, packet.from, packet.toEpoch, packet.fromEpoch, packet.payload) = (
-      ours, theirs, 1, 1, bytes
-    )
-    link.send(bytes: LinkFrame.packet(packet).encoded)
-  }
-  func send(_ frame: ChannelFrame) { send(frame.encoded, isData: frame.isData) }
-  send(.offer(Offer(clock: 0, services: nil, bridges: [])))
+  let (seat, other) = (world.seat("seat"), HostileRelay(in: world))
+  let (link, name) = (other.link, try! DisplayName("x"))
+  func send(_ frame: ChannelFrame) { other.send(frame) }
 
   for _ in 0..<64 {
     guard let action = script.popFirst().map(Int.init) else { break }
@@ -202,21 +188,49 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
       let piece = Piece(of: whole, at: number % whole.count, count: 1 + number >> 3 & 7)
       send(.slice(feed: 1, number: small, audience: .everyone, piece))
     case 11: link.send(bytes: LinkFrame.echo(small).encoded)
-    default: send(script.frame(), isData: small & 1 == 1)
+    default: other.send(script.frame(), isData: small & 1 == 1)
     }
   }
   world.run(for: .seconds(40))
 }
 
+/// A relay that is linked to the world's first, and says whatever it is given.
+final class HostileRelay {
+  let link: RawPeer
+  private let runIDs: (ours: RelayRunID, theirs: RelayRunID)
+  private var counts = [false: 0, true: 0]
+
+  init(in world: World) {
+    link = RawPeer(in: world)
+    runIDs = (7, link.becomeLink(key: world.relays[0].policy.linkKeys[0]))
+    let name = try! DisplayName("x")
+    var state = LinkState(runID: runIDs.ours, id: link.signer.id, name: name)
+    state.neighbours = [runIDs.theirs]
+    let greeting = [LinkFrame.identify(runID: runIDs.ours, name: name, port: 1), .state(state)]
+    link.send(bytes: greeting.flatMap(\.encoded))
+    send(.offer(Offer(clock: 0, services: nil, bridges: [])))
+  }
+
+  func send(_ frame: ChannelFrame) { send(frame.encoded, isData: frame.isData) }
+
+  func send(_ bytes: [UInt8], isData: Bool) {
+    counts[isData]? += 1
+    var packet = Packet(.segment, isData: isData, number: counts[isData] ?? 0)
+    (packet.to, packet.from) = (runIDs.theirs, runIDs.ours)
+    (packet.toEpoch, packet.fromEpoch, packet.payload) = (1, 1, bytes)
+    link.send(bytes: LinkFrame.packet(packet).encoded)
+  }
+}
+
 extension ArraySlice<UInt8> {
   /// Takes a length byte and that many bytes.
-  fileprivate mutating func piece() -> Self {
+  mutating func piece() -> Self {
     let piece = dropFirst().prefix(Int(first ?? 0))
     self = dropFirst(1 + piece.count)
     return piece
   }
 
-  fileprivate mutating func frame() -> [UInt8] {
+  mutating func frame() -> [UInt8] {
     let body = piece()
     return [0, 0, 0, UInt8(body.count)] + body
   }

@@ -11,6 +11,7 @@ func scenario(
   let world = World(policy: policy, flow: flow)
   world.audit.messages.bridging = { _, _, _ in policy.bridges.isEmpty ? .no : .yes }
   world.audit.isCapped = policy.services?.values.contains { $0.whenFull == .refuse } ?? false
+  world.audit.expect(policy.kept.values.first)
   try story(world)
   #expect(world.audit.failures == [], sourceLocation: sourceLocation)
 }

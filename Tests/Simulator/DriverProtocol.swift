@@ -21,6 +21,8 @@ struct Call: Encodable {
   enum Kind: String, Encodable {
     case start, setInfo, join, attach, receive, closed, fail, turn
     case read, send, flush, leave, invite, accept, decline, open, take
+    /// `name` is the key or the file's ID, `number` is `last`, and `message` is a cursor.
+    case write, history, share, fetch
   }
 
   let kind: Kind
@@ -68,11 +70,15 @@ struct Report: Decodable {
     case event
     /// A request has ended, or a transfer, with `number` bytes moved.
     case done, transferred
+    /// An item of the history `handle`. `name` is its ID or key, and `message` the cursor after it.
+    case kept
   }
+
+  enum ItemKind: String, Decodable { case message, state, file, gap, caughtUp, failed }
 
   enum EventKind: String, Decodable {
     case seated, joined, changed, left, message, gap, undelivered, disconnected, reconnected
-    case connecting, notConnected, invited, offered
+    case connecting, notConnected, invited, offered, notKept
   }
 
   let kind: Kind
@@ -89,6 +95,7 @@ struct Report: Decodable {
   let mesh: String?
   let roster: [Int]?
   let event: EventKind?
+  let item: ItemKind?
   let member: Int?
   let topic: String?
   let name: String?

@@ -1,4 +1,3 @@
-import CEightwaySSL
 import EightwayPeerCore
 import EightwayTestKit
 import EightwayWire
@@ -16,7 +15,8 @@ final class GuestCore: ClientCore {
   private var calls: [Call] = []
   private var sessions: [GuestSession] = []
   private var members: [Int: MemberSnapshot] = [:]
-  private var requests: [Int: RequestEnd] = [:]
+  private var requests: [Int: (Report) -> Void] = [:]
+  private var histories: [GuestHistory] = []
   private var transfers: [GuestTransfer] = []
   private var lastRequest = 0
   private var infoVersion = 0
@@ -31,7 +31,6 @@ final class GuestCore: ClientCore {
   static func factory(in driver: Driver) -> Simulation.Guest {
     var (count, isFirst) = (0, true)
     return { name, world in
-      world.digest = digest
       count += 1
       return GuestCore(name, in: world) { [client = count] calls, backlog in
         defer { isFirst = false }
@@ -39,12 +38,6 @@ final class GuestCore: ClientCore {
           Request(client: client, isFirst: isFirst, backlog: backlog, calls: calls))
       }
     }
-  }
-
-  private static func digest(ofFileOfLength length: Int) -> [UInt8] {
-    var digest = [UInt8](repeating: 0, count: 32)
-    EVP_Digest((0..<length).map { UInt8($0 % 251) }, length, &digest, nil, EVP_sha256(), nil)
-    return digest
   }
 
   private init(_ name: DisplayName, in world: World, exchange: @escaping Exchange) {
@@ -112,6 +105,16 @@ final class GuestCore: ClientCore {
   }
 
   func queue(_ call: Call, then end: RequestEnd? = nil) {
+    queue(call, answer: end.map { end in { end($0.failure) } })
+  }
+
+  func history(in session: Int, last: Int?, after cursor: String?) -> GuestHistory {
+    queue(Call(kind: .history, session: session, handle: histories.count, number: last, message: cursor))
+    histories.append(GuestHistory(after: cursor))
+    return histories[histories.count - 1]
+  }
+
+  func queue(_ call: Call, answer end: ((Report) -> Void)?) {
     var call = call
     call.now = world.now.milliseconds
     if let end {
@@ -173,7 +176,9 @@ final class GuestCore: ClientCore {
     case .event:
       sessions[report.session!].unread.append(report)
     case .done:
-      requests.removeValue(forKey: report.request!)?(report.failure)
+      requests.removeValue(forKey: report.request!)?(report)
+    case .kept:
+      histories[report.handle!].unread.append(report)
     case .transferred:
       transfers[report.request!].end(at: report.number!, with: report.failure)
     }

@@ -45,7 +45,8 @@ final class GuestSession: ClientSession {
     case .changed: .event(.changed(member))
     case .left: .event(.left(member, Reason(report.reason!)))
     case .message:
-      .event(.message(from: member, topic: try! Topic(report.topic!), bytes: bytes[...]))
+      .event(.message(from: member, topic: try! Topic(report.topic!), bytes: bytes[...], place: (0, 0)))
+    case .notKept: .event(.notKept(count: report.number!, report.failure!))
     case .gap: .event(.gap(from: member))
     case .undelivered: .event(.undelivered(to: member, count: report.number!))
     case .disconnected: .event(.disconnected(report.failure!))
@@ -102,6 +103,49 @@ final class GuestSession: ClientSession {
     let transfer = client.open(plan, to: id, in: number)
     if let failure = transfer.failure { throw failure }
     return transfer
+  }
+
+  func write(_ value: [UInt8]?, key: String, topic: Topic, then: @escaping RequestEnd) {
+    let bytes = value.map { Data($0) }
+    client.queue(
+      Call(kind: .write, session: number, name: key, bytes: bytes, topic: topic.text), then: then)
+  }
+
+  func history(last: Int?, after cursor: String?) -> any ClientHistory {
+    client.history(in: number, last: last, after: cursor)
+  }
+
+  func share(_ bytes: [UInt8], life: UInt64, then: @escaping RequestEnd) {
+    client.queue(
+      Call(kind: .share, session: number, name: "file", life: life.hex, bytes: Data(bytes)), then: then)
+  }
+
+  func fetch(_ id: String, then: @escaping (Result<[UInt8], Failure>) -> Void) {
+    client.queue(
+      Call(kind: .fetch, session: number, name: id),
+      answer: { then($0.failure.map(Result.failure) ?? .success(Array($0.bytes ?? Data()))) })
+  }
+}
+
+/// A stream of history in a `GuestCore`, which its driver reads as fast as it comes.
+final class GuestHistory: ClientHistory {
+  var unread: ArraySlice<Report> = []
+  private(set) var cursor: String
+
+  init(after cursor: String?) { self.cursor = cursor ?? Cursor().description }
+
+  func next() -> KeptItem? {
+    guard let report = unread.popFirst() else { return nil }
+    if report.item != .failed { cursor = report.message! }
+    let bytes = report.bytes.map(Array.init)
+    return switch report.item! {
+    case .message: .message(id: report.name!, topic: report.topic!, bytes: bytes ?? [])
+    case .state: .state(key: report.name!, topic: report.topic!, bytes: bytes)
+    case .file: .file(id: report.name!)
+    case .gap: .gap
+    case .caughtUp: .caughtUp
+    case .failed: .failed(report.failure!)
+    }
   }
 }
 

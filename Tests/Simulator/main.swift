@@ -1,3 +1,4 @@
+import CEightwaySSL
 import EightwayPlatform
 import EightwayTestKit
 import Foundation
@@ -13,13 +14,20 @@ let wanted = [
   "left refused", "left moved", "reload", "crowd", "datagram", "refused bad_key",
   "invitation accepted", "invitation declined", "invitation timeout", "invitation full",
   "stream as planned", "stream failed", "file as planned", "file failed", "unwanted as planned",
-  "transfer unsupported",
+  "transfer unsupported", "kept", "state", "removal", "history gap", "not kept", "stranded",
+  "share done", "share not_kept", "fetched", "disk replaced",
 ]
 
 func setting(_ name: String, default value: UInt64) -> UInt64 {
   guard let text = System.environment(name) else { return value }
   guard let number = UInt64(text) else { fatalError("\(name) is \(text), which is not a number") }
   return number
+}
+
+@Sendable func sha256(_ bytes: [UInt8]) -> [UInt8] {
+  var digest = [UInt8](repeating: 0, count: 32)
+  EVP_Digest(bytes, bytes.count, &digest, nil, EVP_sha256(), nil)
+  return digest
 }
 
 let (first, count) = (setting("FIRST_SEED", default: 1), setting("SEEDS", default: 300))
@@ -42,7 +50,7 @@ for shape in shapes {
     Thread.current.name = "seed \(seed)"
     let driver = drivers?.take()
     let outcome = Simulation.run(
-      seed: seed, shape: shape, guest: driver.map(GuestCore.factory),
+      seed: seed, shape: shape, guest: driver.map(GuestCore.factory), sha256: sha256,
       tracer: isTraced ? { print($0) } : nil)
     if let driver { drivers?.giveBack(driver) }
     totals.withLock { totals in
@@ -58,7 +66,7 @@ for shape in shapes {
 
 let (failed, tally) = totals.withLock { $0 }
 print(tally.sorted { $0.key < $1.key }.map { "\($0.value) \($0.key)" }.joined(separator: ", "))
-let unreached = count >= 300 ? wanted.filter { tally[$0] == nil } : []
+let unreached = count >= 300 && shapes.count > 1 ? wanted.filter { tally[$0] == nil } : []
 if !unreached.isEmpty { print("No run reached: \(unreached)") }
 print("\(Int(count) * shapes.count - failed) passed, \(failed) failed")
 exit(failed == 0 && unreached.isEmpty && !shapes.isEmpty ? 0 : 1)

@@ -41,7 +41,8 @@ extension Seeded {
   }
 
   mutating func peerFrame() -> PeerFrame {
-    switch int(0...19) {
+    switch int(0...26) {
+    case 20...: return .store(storeRequest())
     case 18: return .reuse(slot: integer(), number: integer())
     case 19: return .slice(slot: integer(), audience: .listed([1, 300]), piece())
     case 16: return .mark(integer())
@@ -121,7 +122,8 @@ extension Seeded {
 
   mutating func channelFrame() -> ChannelFrame {
     let chat = try! ServiceType("chat")
-    switch int(0...13) {
+    switch int(0...19) {
+    case 14...: return .sync(chat, syncFrame())
     case 13: return .slice(feed: integer(), number: integer(), audience: .listed([7]), piece())
     case 12: return .merge(chat, .unnamed, label())
     case 0:
@@ -156,7 +158,8 @@ extension Seeded {
   }
 
   mutating func relayFrame() -> RelayFrame {
-    switch int(0...22) {
+    switch int(0...27) {
+    case 23...: return .store(storeAnswer())
     case 19: return .mark(integer())
     case 20: return .echo(integer())
     case 21: return .slice(lane: integer(), number: integer(), piece())

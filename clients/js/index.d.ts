@@ -34,6 +34,8 @@ export interface SendOptions {
   topic?: string;
   to?: Scope;
   reliable?: boolean;
+  /** Also keeps it as this key's value in the topic. It must be reliable, and for the session. */
+  key?: string;
 }
 
 /** A connection to a relay, the other peer's return, earlier files, an answer, the reader's app, or the path. */
@@ -48,6 +50,8 @@ export interface TransferOptions {
 }
 
 export interface Message {
+  /** The same as that of its kept copy. Null if it is unreliable or its session is private. */
+  readonly id: string | null;
   readonly sender: Member;
   readonly topic: string;
   readonly data: Uint8Array;
@@ -62,6 +66,7 @@ export type SessionEvent =
   | {type: "left"; member: Member; reason: string}
   | {type: "message"; message: Message}
   | {type: "undelivered"; member: Member; count: number}
+  | {type: "notKept"; count: number; error: EightwayError}
   | {type: "disconnected"; error: EightwayError}
   | {type: "reconnected"}
   | {type: "notConnected"; member: Member; error: EightwayError}
@@ -113,13 +118,120 @@ export interface Session {
   readonly shedCount: number;
   /** Waits while 8 MiB are unconfirmed. If it rejects, nothing was sent. */
   send(data: Data, options?: SendOptions): Promise<void>;
-  /** Waits until everyone has what was sent. Rejects with `undelivered` or `unreachable`. */
+  /**
+   * Waits until everyone has what was sent, and the box has stored what it keeps.
+   * Rejects with `undelivered`, `not_kept` or `unreachable`.
+   */
   flush(): Promise<void>;
   /** Flushes unless told not to, and then leaves. */
   leave(options?: {flush?: boolean}): Promise<void>;
   openStream(name: string, to: string): OutgoingStream;
   /** Resolves once that peer has stored the file. */
   sendFile(file: Blob, to: string, options?: TransferOptions & {name?: string}): Promise<void>;
+  /** Reads what the box keeps: what is there, then `caughtUp`, then whatever is kept from now on. */
+  history(options?: HistoryOptions): History;
+  /** Removes a key. Only readers of what is kept hear of it. */
+  remove(key: string, options?: {topic?: string}): Promise<void>;
+  /** Resolves once it has every key of the topic. Rejects with `not_kept` if the box keeps nothing. */
+  state(topic?: string): Promise<SharedState>;
+  /** Uploads a file for all who read the history. Resolves to its ID once the box has stored it. */
+  share(file: Blob, options?: SharedFileOptions & {name?: string}): Promise<string>;
+  /** Who has saved the files that this peer's ID has shared: those so far, and then each new one. */
+  receipts(): Receipts;
+}
+
+export interface HistoryOptions {
+  /** Only these, at most 64. Shared files have the empty topic. */
+  topics?: readonly string[];
+  /** Start with only so many of the latest messages, at most 100,000. Every key still comes. */
+  last?: number;
+  /** A `cursor` to go on from, on any box. It takes the place of `last`. */
+  after?: string | null;
+}
+
+/**
+ * Each item is given out once, so a second loop goes on where the first stopped. It ends when it is
+ * closed or the session is left, and throws `not_kept` if the box keeps nothing.
+ */
+export interface History extends AsyncIterable<HistoryItem> {
+  /** Text that stands for all that has been read so far. It holds no secret. */
+  readonly cursor: string;
+  /** Frees its request at the box. Leaving a loop does not. */
+  close(): void;
+}
+
+/** After a `gap`, something may have expired unread. Later versions may add items. */
+export type HistoryItem =
+  | {type: "message"; message: KeptMessage}
+  | {type: "state"; change: StateChange}
+  | {type: "file"; file: SharedFile}
+  | {type: "gap"}
+  | {type: "caughtUp"};
+
+/** The peer that wrote something which is kept. It may have left long ago. */
+export type Author = Pick<Member, "id" | "name" | "home">;
+
+export interface KeptMessage {
+  readonly id: string;
+  readonly sender: Author;
+  readonly topic: string;
+  readonly data: Uint8Array;
+  /** Null unless the data is UTF-8. */
+  readonly text: string | null;
+  /** When a box stored it, in milliseconds since 1970, or null if no box knew the date. */
+  readonly time: number | null;
+}
+
+export interface StateChange {
+  readonly topic: string;
+  readonly key: string;
+  /** Null once the key has no value. */
+  readonly data: Uint8Array | null;
+  /** Null unless there is data and it is UTF-8. */
+  readonly text: string | null;
+  /** Null if the key has only been found to be gone. */
+  readonly sender: Author | null;
+  readonly time: number | null;
+}
+
+/** The keys of one topic, as the box has them. This peer's own writes show once the box has them too. */
+export interface SharedState extends ReadonlyMap<string, Uint8Array> {
+  /**
+   * Every key that there is, and then each change. A key that changes twice before it is read comes
+   * once, with its latest value. They end and throw as a `History` does.
+   */
+  readonly changes: AsyncIterableIterator<StateChange>;
+  set(key: string, data: Data): Promise<void>;
+  remove(key: string): Promise<void>;
+  /** Frees its request at the box. The map then stays as it is. */
+  close(): void;
+}
+
+export type SharedFileOptions = Pick<TransferOptions, "onProgress" | "signal">;
+
+/** `blob` and `save` fetch it from the box, check its SHA-256, and send its sender a receipt. */
+export interface SharedFile {
+  readonly id: string;
+  readonly sender: Author;
+  /** Any text, so not safe as a path. */
+  readonly name: string;
+  readonly size: number;
+  readonly time: number | null;
+  /** Rejects with `declined` if the file is over `maxSize`, which is 1 GiB unless given. */
+  blob(options?: SharedFileOptions & {maxSize?: number}): Promise<Blob>;
+  save(sink: Sink, options?: SharedFileOptions): Promise<void>;
+}
+
+export interface Receipt {
+  /** As `share` gave it. */
+  readonly fileID: string;
+  readonly reader: Author;
+  readonly time: number | null;
+}
+
+/** They are given out, end and throw as a `History` does. */
+export interface Receipts extends AsyncIterable<Receipt> {
+  close(): void;
 }
 
 export interface OutgoingStream {

@@ -1,5 +1,6 @@
 import EightwayConfig
 import EightwayLinux
+import EightwayLoadTest
 import EightwayPlatform
 import EightwayRouter
 import EightwayWire
@@ -42,6 +43,7 @@ private func describe(_ config: Config) -> [(String, String)] {
     ("limits", "\(policy.limits.peers) peers, \(policy.limits.memory >> 20)MiB"),
   ]
     + (services ?? ["any: \(describe(ServicePolicy()))"]).map { ("service", $0) }
+    + policy.kept.map { "\($0): \(describe($1))" }.sorted().map { ("keep", $0) }
     + policy.bridges.map { ("bridge", describe($0)) }
 }
 
@@ -52,10 +54,16 @@ private func describe(_ service: ServicePolicy) -> String {
     + "grace \(service.terms.grace), patience \(service.patience)"
 }
 
+private func describe(_ keep: KeepPolicy) -> String {
+  "\(describe(keep.topics)), \(keep.takesFiles ? "and" : "but no") files, for \(keep.lifetime), "
+    + "up to \(keep.size.asSize)"
+}
+
 private func describe(_ bridge: Bridge) -> String {
-  var topics = "every topic"
-  if case .topics(let list) = bridge.reach {
-    topics = list.map(\.text.quoted).joined(separator: ", ")
-  }
-  return "\(bridge.from) to \(bridge.to): \(topics)"
+  "\(bridge.from) to \(bridge.to): \(describe(bridge.reach))"
+}
+
+private func describe(_ reach: Reach) -> String {
+  guard case .topics(let list) = reach else { return "every topic" }
+  return list.isEmpty ? "no topic" : list.map(\.text.quoted).joined(separator: ", ")
 }

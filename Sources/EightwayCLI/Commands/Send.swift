@@ -5,21 +5,28 @@ import Glibc
 
 extension Command {
   static let send = Command(
-    name: "send", operand: "SERVICE[/SESSION]", further: "FILE", summary: "Send files to a peer",
+    name: "send", operand: "SERVICE[/SESSION]", further: "FILE", summary: "Send files to a peer, or share them",
     details: """
       Joins a session, waits up to 10 seconds for the recipients, and sends each file. A recipient is
       an `eightway peer` with --receive-dir, or any app that saves files. It exits with 0 once all of
       them have stored every file and checked its hash.
+
+      With --share it uploads each file once, to a box that keeps the service, and exits with 0 once
+      the box has them. Anyone in the session can then fetch them, now or later.
       """,
     options: [
-      Option(name: "to", value: "NAME|ID", repeats: true, help: "A recipient; may be repeated")
+      Option(name: "to", value: "NAME|ID", repeats: true, help: "A recipient; may be repeated"),
+      Option(name: "share", help: "Leave the files on the box, for the whole session"),
     ] + .joining,
     examples: [
       "eightway peer chat-app --name Jun --receive-dir inbox --stay",
       "eightway send chat-app slides.pdf --to Jun",
+      "eightway send school/maths handout.pdf --share",
     ]
   ) { arguments in
-    guard arguments.has("to") else { throw UsageError("--to is missing") }
+    guard arguments.has("to") != arguments.has("share") else {
+      throw UsageError(arguments.has("to") ? "give --to or --share, not both" : "--to is missing, or --share")
+    }
     try arguments.checkJoining()
     for path in arguments.further where access(path, R_OK) != 0 {
       throw FileSystem.failure("read", path)
@@ -31,7 +38,9 @@ extension Command {
       let reading = Task { for try await _ in session.events {} }
       defer { reading.cancel() }
       let outcome = await Result {
-        try await deliver(arguments.further, to: arguments.all("to"), in: session)
+        try await arguments.has("share")
+          ? share(arguments.further, in: session)
+          : deliver(arguments.further, to: arguments.all("to"), in: session)
       }
       await Task { await session.leave() }.value
       return try outcome.get()
@@ -46,6 +55,26 @@ extension Command {
       throw Failure(.cancelled, "cancelled")
     }
   }
+}
+
+/// Returns whether the box got everything.
+private func share(_ paths: [String], in session: Session) async throws -> Bool {
+  let bar = ProgressLine()
+  var isClean = true
+  for path in paths {
+    do {
+      defer { bar.clear() }
+      try await session.share(fileAt: path) { progress in
+        bar.show(path.quoted, fraction: progress.fraction, note: " of \(progress.total.asSize)")
+      }
+    } catch let error as EightwayError {
+      Output.errors.print("eightway: \(path.printable) was not shared: \(error) (\(error.reason))")
+      isClean = false
+      continue
+    }
+    Output.standard.print("The box has \(path.printable).")
+  }
+  return isClean
 }
 
 /// Returns whether everyone got everything.

@@ -39,6 +39,16 @@ extension Status {
           ]
         }),
       section(
+        "Kept", ["SERVICE", "MESSAGES", "SIZE", "MISSING FILES", "BEHIND"],
+        (store?.services ?? []).map { service in
+          [
+            service.name, "\(service.messages)",
+            "\(service.bytes.asSize) of \(service.limitBytes.asSize)", "\(service.missingFiles)",
+            service.boxes.map { "\($0.name) \(Int(exactly: $0.lagSeconds.rounded()) ?? 0) s" }
+              .joined(separator: ", "),
+          ]
+        }),
+      section(
         "Busiest peers", ["NAME", "ID", "SERVICE", "LOAD", "MESSAGES/S", "BYTES/S"],
         (busiest ?? []).map {
           [
@@ -87,7 +97,9 @@ extension Status {
       draining ? "the relay is stopping" : nil,
       configProblem.map { "the last reload failed: \($0)" },
       backbone?.problem.map { "no backbone: \($0)" },
+      store?.problem.map { "nothing is being kept, since the store has a fault: \($0)" },
     ].compactMap { $0 }
+      + (store?.setAside ?? []).map { "a damaged store was moved to \($0)" }
       + needsRestart.map { "the change to \($0) needs a restart" }
       + dials.filter { !$0.linked }.map { "no link to \($0.address): \($0.problem ?? "dialling")" }
       + relays.flatMap { relay in

@@ -3,6 +3,7 @@ import EightwayConfig
 import EightwayLinux
 import EightwayPlatform
 import EightwayRelay
+import EightwayStore
 import EightwayWeb
 import EightwayWire
 
@@ -28,6 +29,7 @@ struct Daemon {
     ownCertificate = config.certificate == nil ? certificate : nil
     relay = try await Relay.start(
       config.relay, certificate: certificate, on: LinuxPlatform(), backbone: { NATSBackbone($0) },
+      store: StoreThread(DiskStorage(in: config.stateFolder + "/store"), on: LinuxPlatform()),
       log: log.write)
     if let settings = config.admin { try await startAdmin(settings) }
     if let settings = config.web { try await startWeb(settings, certificate: certificate) }

@@ -10,6 +10,7 @@ final class ChatFrontend: Frontend {
     ("/to NAME TEXT", "say something to one peer, by name or by the start of its ID"),
     ("/info KEY=VALUE", "change your info; an empty value removes the key"),
     ("/send FILE", "send a file to everyone; /cancel stops the files under way"),
+    ("/share FILE", "leave a file on the box, for those who come later too"),
     ("/nearby", "list who could be invited, with --private"),
     ("/invite NUMBER|NAME", "invite one of them"),
     ("/accept, /decline", "answer the newest invitation, or the one with a NUMBER"),
@@ -20,6 +21,7 @@ final class ChatFrontend: Frontend {
   private let screen = Screen()
   /// As they were last listed, so that a number means what the user saw.
   private let listed = Locked<[Member]>([])
+  private let transcript = Locked(ChatTranscript())
 
   init(topic: String) { self.topic = topic }
 
@@ -58,16 +60,43 @@ final class ChatFrontend: Frontend {
 
   func show(_ event: Session.Event, in joined: JoinedPeer) {
     if case .message(let message) = event {
-      let label = message.topic == topic ? "" : dim(" [\(message.topic.printable)]")
-      let sender = message.sender
-      screen.print(
-        "\(coloured(name(of: sender, in: joined), sender.id))\(label): \(message.shownText)")
+      guard joined.history != nil else { return show([message], in: joined) }
+      show(transcript.withLock { $0.take(message) }, in: joined)
     } else if let sentence = event.sentence(in: joined, name: { name(of: $0, in: joined) }) {
       screen.print(dim("· \(sentence)"))
     }
   }
 
+  func show(_ item: History.Item, in joined: JoinedPeer) {
+    switch item {
+    case .message(let message):
+      // What is typed here is shown as it is sent.
+      guard !joined.session.isOwn(message.sender), transcript.withLock({ $0.isNew(message.id) })
+      else { return }
+      let time = message.time.map { dim($0.clockText) + " " } ?? ""
+      screen.print(time + line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
+    case .caughtUp:
+      show(transcript.withLock { $0.endWait() }, in: joined)
+    default:
+      item.sentence { name(of: $0, in: joined) }.map { screen.print(dim("· \($0)")) }
+    }
+  }
+
+  private func show(_ messages: [Message], in joined: JoinedPeer) {
+    for message in messages {
+      screen.print(line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
+    }
+  }
+
+  private func line(_ text: String, on topic: String, by sender: any Named, in joined: JoinedPeer)
+    -> String
+  {
+    let label = topic == self.topic ? "" : dim(" [\(topic.printable)]")
+    return "\(coloured(name(of: sender, in: joined), sender.id))\(label): \(text)"
+  }
+
   func show(_ notification: Notification, in joined: JoinedPeer) {
+    if case .noHistory = notification { show(transcript.withLock { $0.endWait() }, in: joined) }
     if case .progress(_, let progress) = notification {
       screen.setPrompt(
         progress.fraction < 1 ? "\(ProgressLine.bar(progress.fraction, width: 10)) > " : "> ")
@@ -111,6 +140,8 @@ final class ChatFrontend: Frontend {
     case "/send" where !rest.isEmpty:
       joined.transfers.send(
         rest, named: nil, to: try joined.members(in: .session), in: joined.session, tell: tell)
+    case "/share" where !rest.isEmpty:
+      joined.transfers.share(rest, named: nil, in: joined.session, tell: tell)
     case "/cancel":
       joined.transfers.cancel()
     case "/nearby", "/invite":
@@ -195,7 +226,7 @@ final class ChatFrontend: Frontend {
   }
 
   /// Adds the start of the ID where the name alone would not tell who it is.
-  private func name(of member: Member, in joined: JoinedPeer) -> String {
+  private func name(of member: any Named, in joined: JoinedPeer) -> String {
     let isShared =
       member.name == "you"
       || joined.session.roster.contains { $0.name == member.name && $0.id != member.id }

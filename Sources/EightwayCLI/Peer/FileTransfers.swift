@@ -10,6 +10,11 @@ final class FileTransfers: Sendable {
     (last: 0, jobs: [Int: (transfer: FileTransfer, task: Task<Void, Never>)]()))
 
   private let isStopping = Locked(false)
+  /// The shared files that are being fetched, or whose fetch could go better another time.
+  private let unfetched = Locked(0)
+  /// The names of those that this run has shared, by ID.
+  private let shared = Locked([String: String]())
+  private let isWatchingReceipts = Locked(false)
 
   init(folder: String?, largest: Int) { (self.folder, self.largest) = (folder, largest) }
 
@@ -24,7 +29,56 @@ final class FileTransfers: Sendable {
       return tell(.fileFailed(transfer, Failure(.declined, cause)))
     }
     start(transfer, tell: tell) {
-      .received(file, path: try await file.save(in: folder, progress: $0))
+      .received(transfer, size: file.size, path: try await file.save(in: folder, progress: $0))
+    }
+  }
+
+  var hasFetchedAll: Bool { unfetched.withLock { $0 == 0 } }
+
+  func fetch(_ file: SharedFile, tell: @escaping @Sendable (Notification) -> Void) {
+    guard let folder else { return }
+    let transfer = FileTransfer(name: file.name, other: file.sender, isOutgoing: false, id: file.id)
+    guard file.size <= largest else {
+      return tell(.fileFailed(transfer, Failure(.declined, "it is over \(largest) bytes")))
+    }
+    unfetched.withLock { $0 += 1 }
+    guard !isStopping.withLock({ $0 }) else { return }
+    start(transfer, tell: tell) { [self] in
+      do {
+        let path = try await file.save(in: folder, progress: $0)
+        unfetched.withLock { $0 -= 1 }
+        return .received(transfer, size: file.size, path: path)
+      } catch {
+        let isUnwanted = error is CancellationError && !isStopping.withLock { $0 }
+        if isUnwanted || (error as? EightwayError)?.reason == .notKept {
+          unfetched.withLock { $0 -= 1 }
+        }
+        throw error
+      }
+    }
+  }
+
+  func share(
+    _ path: String, named label: String?, in session: Session,
+    tell: @escaping @Sendable (Notification) -> Void
+  ) {
+    let name = label ?? path.pathParts.last ?? path
+    start(FileTransfer(name: name, other: nil, isOutgoing: true), tell: tell) { [self] in
+      let id = try await session.share(fileAt: path, named: name, progress: $0)
+      shared.withLock { $0[id] = name }
+      watchReceipts(in: session, tell: tell)
+      return .shared(name, id: id)
+    }
+  }
+
+  /// It ends with the session. If it fails, so does whatever else needs the store.
+  func watchReceipts(in session: Session, tell: @escaping @Sendable (Notification) -> Void) {
+    guard !isWatchingReceipts.withLock({ exchange(&$0, with: true) }) else { return }
+    Task { [self] in
+      defer { isWatchingReceipts.withLock { $0 = false } }
+      for try await receipt in session.receipts() {
+        tell(.receipt(receipt, name: shared.withLock { $0[receipt.fileID] }))
+      }
     }
   }
 

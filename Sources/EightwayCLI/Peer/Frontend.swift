@@ -12,6 +12,7 @@ protocol Frontend: Sendable {
     async throws -> Bool
   func show(_ notification: Notification, in joined: JoinedPeer)
   func show(_ event: Session.Event, in joined: JoinedPeer)
+  func show(_ item: History.Item, in joined: JoinedPeer)
   func show(_ userError: UserError, in joined: JoinedPeer?)
   /// Called last.
   func end()

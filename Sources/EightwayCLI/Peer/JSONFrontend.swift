@@ -35,6 +35,15 @@ struct JSONFrontend: Frontend {
       if let name = request.cancelled, joined.transfers.cancel(name).isEmpty {
         throw Failure(.invalid, "no file called \(name.quoted) is under way")
       }
+      if let (path, name) = request.shared {
+        joined.transfers.share(path, named: name, in: joined.session, tell: tell)
+      }
+      if let key = request.key {
+        guard let data = request.data else {
+          return try await joined.session.remove(key: key, topic: request.topic ?? topic)
+        }
+        return try await joined.session.send(data, topic: request.topic ?? topic, key: key)
+      }
       guard let data = request.data else { return }
       try await joined.session.send(
         data, topic: request.topic ?? topic, to: request.scope, reliable: request.isReliable)
@@ -62,13 +71,19 @@ struct JSONFrontend: Frontend {
         "left", joined,
         ["id": .id(member.id), "reason": .text(reason.rawValue), "home": .text(member.home)])
     case .message(let message):
-      let text = message.text
+      let (form, content) = Self.content(message.data)
       emit(
         "message", joined,
         [
           "from": .id(message.sender.id), "name": .text(message.sender.name),
-          "topic": .text(message.topic),
-          (text == nil ? "base64" : "text"): .text(text ?? message.data.base64EncodedString()),
+          "topic": .text(message.topic), form: content, "message_id": .optional(message.id),
+        ])
+    case .notKept(let count, let error):
+      emit(
+        "not_kept", joined,
+        [
+          "count": .number(count), "reason": .text(error.reason.rawValue),
+          "message": .text(error.description),
         ])
     case .gap(let member):
       emit("gap", joined, ["from": .id(member.id)])
@@ -88,6 +103,38 @@ struct JSONFrontend: Frontend {
           "message": .text(error.description),
         ])
     case .stream, .file: break
+    }
+  }
+
+  func show(_ item: History.Item, in joined: JoinedPeer) {
+    switch item {
+    case .message(let message):
+      let (form, content) = Self.content(message.data)
+      emit(
+        "kept", joined,
+        [
+          "message_id": .text(message.id), "from": .id(message.sender.id),
+          "name": .text(message.sender.name), "topic": .text(message.topic), form: content,
+          "time": .time(message.time),
+        ])
+    case .state(let change):
+      let (form, content) = change.data.map(Self.content) ?? ("text", .null)
+      emit(
+        "state", joined,
+        [
+          "topic": .text(change.topic), "key": .text(change.key), form: content,
+          "from": .optional(change.sender?.id.description), "name": .optional(change.sender?.name),
+          "time": .time(change.time),
+        ])
+    case .file(let file):
+      emit(
+        "kept_file", joined,
+        [
+          "message_id": .text(file.id), "from": .id(file.sender.id), "name": .text(file.name),
+          "size": .number(file.size), "time": .time(file.time),
+        ])
+    case .gap: emit("history_gap", joined, [:])
+    case .caughtUp: emit("caught_up", joined, [:])
     }
   }
 
@@ -111,17 +158,27 @@ struct JSONFrontend: Frontend {
       emit(
         "file_progress", joined,
         [
-          file.direction: .id(file.other.id), "name": .text(file.name),
+          file.direction: .optional(file.other?.id.description), "name": .text(file.name),
           "completed": .number(progress.completed), "size": .number(progress.total),
           "waiting": progress.waitingFor.map { .text($0.description) } ?? .null,
         ])
-    case .received(let file, let path):
+    case .received(let file, let size, let path):
       emit(
         "file", joined,
         [
-          "from": .id(file.sender.id), "name": .text(file.name), "size": .number(file.size),
-          "path": .text(path),
+          "from": .optional(file.other?.id.description), "name": .text(file.name), "size": .number(size),
+          "path": .text(path), "message_id": .optional(file.id),
         ])
+    case .shared(let name, let id):
+      emit("shared", joined, ["name": .text(name), "message_id": .text(id)])
+    case .receipt(let receipt, _):
+      emit(
+        "receipt", joined,
+        [
+          "message_id": .text(receipt.fileID), "from": .id(receipt.reader.id),
+          "name": .text(receipt.reader.name), "time": .time(receipt.time),
+        ])
+    case .noHistory: break
     case .sent(let name, let member):
       emit("file_sent", joined, ["to": .id(member.id), "name": .text(name)])
     case .fileFailed(let file, let error):
@@ -129,7 +186,7 @@ struct JSONFrontend: Frontend {
       emit(
         "file_failed", joined,
         [
-          file.direction: .id(file.other.id), "name": .text(file.name),
+          file.direction: .optional(file.other?.id.description), "name": .text(file.name),
           "reason": .text(userError.reason), "message": .text(userError.message),
         ])
     }
@@ -137,6 +194,10 @@ struct JSONFrontend: Frontend {
 
   func show(_ userError: UserError, in joined: JoinedPeer?) {
     emit("error", joined, fields(of: userError))
+  }
+
+  private static func content(_ data: Data) -> (form: String, JSONValue) {
+    data.text.map { ("text", .text($0)) } ?? ("base64", .text(data.base64EncodedString()))
   }
 
   private func fields(of userError: UserError) -> KeyValuePairs<String, JSONValue> {

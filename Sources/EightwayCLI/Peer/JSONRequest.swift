@@ -2,7 +2,7 @@ import EightwayClient
 import EightwayWire
 import FoundationEssentials
 
-/// One line of JSON input: a message, new info, a file, an invitation or an answer.
+/// One line of JSON input: a message, a key, new info, a file, an invitation or an answer.
 struct JSONRequest: Decodable {
   private struct Key: CodingKey {
     let stringValue: String
@@ -14,7 +14,7 @@ struct JSONRequest: Decodable {
 
   private static let keys = [
     "text", "base64", "topic", "to", "reliable", "info", "file", "name", "invite", "context",
-    "accept", "decline", "cancel",
+    "accept", "decline", "cancel", "key", "remove", "share",
   ]
 
   private(set) var data: Data?
@@ -23,6 +23,9 @@ struct JSONRequest: Decodable {
   private(set) var isReliable = true
   private(set) var info: [String: String]?
   private(set) var file: (path: String, name: String?)?
+  private(set) var shared: (path: String, name: String?)?
+  /// With no `data`, it is to be removed.
+  private(set) var key: String?
   private(set) var cancelled: String?
   private(set) var invitation: (id: PeerID, context: String)?
   private(set) var answer: (number: Int, isYes: Bool)?
@@ -58,9 +61,9 @@ struct JSONRequest: Decodable {
     }
 
     let given = Set(fields.allKeys.map(\.stringValue))
-    for (detail, subject) in [("name", "file"), ("context", "invite")]
-    where given.contains(detail) && !given.contains(subject) {
-      throw Failure(.invalid, "\"\(detail)\" goes only with \"\(subject)\"")
+    for (detail, subjects) in [("name", ["file", "share"]), ("context", ["invite"]), ("remove", ["key"])]
+    where given.contains(detail) && given.isDisjoint(with: subjects) {
+      throw Failure(.invalid, "\"\(detail)\" goes only with \(subjects.map(\.quoted).joined(separator: " or "))")
     }
     guard !given.isSuperset(of: ["accept", "decline"]) else {
       throw Failure(.invalid, #"give "accept" or "decline", not both"#)
@@ -77,6 +80,16 @@ struct JSONRequest: Decodable {
     if let path: String = try field("file", "a path") {
       file = (path, try field("name", "a string"))
     }
+    if let path: String = try field("share", "a path") {
+      shared = (path, try field("name", "a string"))
+    }
+    key = try field("key", "a string")
+    if given.contains("key") {
+      guard key != nil else { throw Failure(.invalid, #""key" must be a string"#) }
+      guard try (field("remove", "true or false") ?? false) == (data == nil) else {
+        throw Failure(.invalid, #""key" needs either "text" or "remove": true"#)
+      }
+    }
     cancelled = try field("cancel", "the name of a file")
     if let id: String = try field("invite", "a peer ID") {
       invitation = (try Self.id(id), try field("context", "a string") ?? "")
@@ -88,10 +101,10 @@ struct JSONRequest: Decodable {
     }
     guard
       data != nil || info != nil || file != nil || cancelled != nil || invitation != nil
-        || answer != nil
+        || answer != nil || key != nil || shared != nil
     else {
       throw Failure(
-        .invalid, #""text", "info", "file", "cancel", "invite", "accept" or "decline" is needed"#)
+        .invalid, #""text", "info", "file", "share", "cancel", "invite", "accept" or "decline" is needed"#)
     }
     let kind = #""session", "mesh" or a list of peer IDs"#
     if let name: String = try? field("to", kind) {
@@ -105,6 +118,9 @@ struct JSONRequest: Decodable {
         throw Failure(.invalid, "\"to\" must be \(kind)")
       }
       scope = .peers(try ids.map(Self.id))
+    }
+    guard key == nil && shared == nil || scope == .session && isReliable else {
+      throw Failure(.invalid, #""key" and "share" are always reliable, and for the whole session"#)
     }
   }
 

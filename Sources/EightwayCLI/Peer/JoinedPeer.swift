@@ -10,6 +10,7 @@ struct JoinedPeer: Sendable {
   /// Nil unless the session is private.
   var invitations: InvitationHandler?
   let transfers: FileTransfers
+  var history: HistoryFollower?
 
   func members(in scope: Session.Scope) throws -> [Member] {
     let members = session.members(in: scope)

@@ -24,9 +24,19 @@ struct LineFrontend: Frontend {
       event.sentence(in: joined, name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }
       return
     }
-    guard !isShown else { return Output.standard.print(message.shownText) }
+    // It would come twice.
+    if joined.history == nil { print(message.data) }
+  }
+
+  func show(_ item: History.Item, in joined: JoinedPeer) {
+    if case .message(let message) = item { print(message.data) }
+    item.sentence(name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }
+  }
+
+  private func print(_ data: Data) {
+    guard !isShown else { return Output.standard.print(data.shownText) }
     Output.standard.write { output in
-      message.data.withUnsafeBytes { bytes in
+      data.withUnsafeBytes { bytes in
         // One message must stay one line.
         if bytes.contains(10) {
           output += bytes.split(separator: 10, omittingEmptySubsequences: false)
@@ -54,10 +64,10 @@ struct LineFrontend: Frontend {
   }
 }
 
-extension Message {
-  /// The message as a terminal may safely show it.
+extension Data {
+  /// A message as a terminal may safely show it.
   var shownText: String {
-    guard let text else { return "(\(data.count) bytes that are not text)" }
+    guard let text else { return "(\(count) bytes that are not text)" }
     return (text.hasSuffix("\r") ? text.dropLast() : text[...])
       .split(separator: "\t", omittingEmptySubsequences: false).map(\.printable)
       .joined(separator: "\t")

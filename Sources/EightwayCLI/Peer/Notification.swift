@@ -1,10 +1,22 @@
 import EightwayClient
 
-/// A file on its way to or from another peer.
+/// Another peer, whether it is here or has only left something that is kept.
+protocol Named: Sendable {
+  var id: PeerID { get }
+  var name: String { get }
+}
+
+extension Member: Named {}
+extension Author: Named {}
+
+/// A file on its way to or from another peer, or the box.
 struct FileTransfer: Sendable {
   let name: String
-  let other: Member
+  /// Nil for one that is being shared.
+  let other: (any Named)?
   let isOutgoing: Bool
+  /// That of a shared file which is being fetched.
+  var id: String?
 
   var direction: String { isOutgoing ? "to" : "from" }
 }
@@ -16,7 +28,12 @@ enum Notification: Sendable {
   case lost(Member)
   case invited(Int, Invitation)
   case progress(FileTransfer, TransferProgress)
-  case received(IncomingFile, path: String)
+  case received(FileTransfer, size: Int, path: String)
   case sent(String, to: Member)
+  case shared(String, id: String)
+  /// With the file's name, if it was shared in this run.
+  case receipt(Receipt, name: String?)
   case fileFailed(FileTransfer, any Error)
+  /// The session has no history to show, and none was asked for.
+  case noHistory
 }

@@ -10,6 +10,7 @@ final class PeerRunner: Sendable {
   private let awaitedPeers: Int
   private let stays: Bool
   private let hasFailed = Locked(false)
+  private let hasGivenUp = Locked(false)
   private let hasInputEnded = Locked(false)
 
   init(frontend: any Frontend, awaitedPeers: Int, stays: Bool) {
@@ -40,8 +41,16 @@ final class PeerRunner: Sendable {
       await pumpInput(to: joined)
     }
     Task { await leave(joined, on: stops) }
+    async let history: Void = showHistory(of: joined)
+    let saving = Task {
+      repeat { try await Task.sleep(for: .milliseconds(250)) } while await saveCursor(of: joined)
+    }
     await showEvents(of: joined, opening: opener)
+    await history
     await joined.transfers.finish()
+    saving.cancel()
+    _ = await saving.result
+    await saveCursor(of: joined)
     await joined.invitations?.close()
     return hasFailed.withLock { $0 ? 1 : 0 }
   }
@@ -51,10 +60,11 @@ final class PeerRunner: Sendable {
       if try await !frontend.pumpInput(to: joined, tell: { self.tell($0, in: joined) }) { fail() }
       hasInputEnded.withLock { $0 = true }
       if stays, !frontend.isInteractive { return }
+      if !frontend.isInteractive { await joined.history?.waitUntilCaughtUp() }
       await joined.transfers.finish()
       try await joined.session.flush()
     } catch {
-      // The loss of the seat and each undelivered message are told as events.
+      // The loss of the seat, and each message that is undelivered or not kept, are told as events.
       let reason = (error as? EightwayError)?.reason
       if reason == nil || reason == .unreachable { frontend.show(UserError(error), in: joined) }
       fail()
@@ -100,23 +110,62 @@ final class PeerRunner: Sendable {
         if case .left(_, .refused) = event, awaitedPeers > 0 { fail() }
         if case .reconnected = event, joined.session.isHosting { tell(.hosting, in: joined) }
         if case .undelivered = event { fail() }
+        if case .notKept = event { fail() }
         if case .seated = event { isSeated = true }
         if isWaiting, isSeated, joined.session.roster.count(where: { !$0.isAway }) >= awaitedPeers {
           isWaiting = false
           gate.finish()
         }
         // While this waits, events go unread, which slows the senders down.
-        if Output.standard.isFull { await Output.standard.waitForRoom() }
-        if Output.errors.isFull { await Output.errors.waitForRoom() }
-        if Output.standard.isBroken { throw Failure(.file, "cannot write the output") }
+        try await waitForOutput()
+      }
+    } catch { await giveUp(joined, because: error) }
+  }
+
+  private func showHistory(of joined: JoinedPeer) async {
+    guard let history = joined.history else { return }
+    let tell: @Sendable (Notification) -> Void = { self.tell($0, in: joined) }
+    if history.isRequested { joined.transfers.watchReceipts(in: joined.session, tell: tell) }
+    do {
+      try await history.follow { item in
+        frontend.show(item, in: joined)
+        if case .file(let file) = item, file.sender.id != joined.peer.id {
+          // A chat that was not asked for the history takes only what is shared from now on.
+          if history.isRequested || history.isCaughtUp { joined.transfers.fetch(file, tell: tell) }
+        }
+        try await waitForOutput()
       }
     } catch {
-      frontend.show(UserError(error), in: joined)
-      fail()
-      let leaving = Task { await joined.session.leave() }
-      leaving.cancel()
-      await leaving.value
+      guard history.isRequested else { return tell(.noHistory) }
+      await giveUp(joined, because: error)
     }
+  }
+
+  /// Returns whether it is worth trying again.
+  @discardableResult
+  private func saveCursor(of joined: JoinedPeer) async -> Bool {
+    do { try await joined.history?.saveCursor(after: joined.transfers) } catch {
+      if !(error is CancellationError) { await giveUp(joined, because: error) }
+      return false
+    }
+    return joined.history?.isRequested == true
+  }
+
+  private func waitForOutput() async throws {
+    if Output.standard.isFull { await Output.standard.waitForRoom() }
+    if Output.errors.isFull { await Output.errors.waitForRoom() }
+    if Output.standard.isBroken { throw Failure(.file, "cannot write the output") }
+  }
+
+  /// Only the first cause is told, since the rest follow from it.
+  private func giveUp(_ joined: JoinedPeer, because error: any Error) async {
+    if !hasGivenUp.withLock({ exchange(&$0, with: true) }) {
+      frontend.show(UserError(error), in: joined)
+    }
+    fail()
+    let leaving = Task { await joined.session.leave() }
+    leaving.cancel()
+    await leaving.value
   }
 
   private func tell(_ notification: Notification, in joined: JoinedPeer) {

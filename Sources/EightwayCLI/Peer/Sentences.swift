@@ -3,7 +3,7 @@ import EightwayWire
 
 extension Session.Event {
   /// A sentence for people, for all but messages. `name` says how to show a member.
-  func sentence(in joined: JoinedPeer, name: (Member) -> String) -> String? {
+  func sentence(in joined: JoinedPeer, name: (any Named) -> String) -> String? {
     switch self {
     case .seated(let mesh):
       "you are in \(joined.session.service)/\(joined.session.name), mesh \(mesh)"
@@ -17,6 +17,8 @@ extension Session.Event {
       "messages from \(name(member)) may have been missed"
     case .undelivered(let member, let count):
       "\(count) message\(count == 1 ? "" : "s") may not have reached \(name(member))"
+    case .notKept(let count, let error):
+      "\(count) message\(count == 1 ? " was" : "s were") not kept: \(error)"
     case .disconnected(let error):
       "lost the relay (\(error)); reconnecting"
     case .reconnected:
@@ -27,6 +29,17 @@ extension Session.Event {
       "not connected with \(name(member)): \(error)"
     case .message, .stream, .file:
       nil
+    }
+  }
+}
+
+extension History.Item {
+  /// A sentence for people, for all but messages and keys.
+  func sentence(name: (any Named) -> String) -> String? {
+    switch self {
+    case .file(let file): "\(name(file.sender)) shared \(file.name.quoted) (\(file.size.asSize))"
+    case .gap: "some of the history expired before it was read"
+    case .message, .state, .caughtUp: nil
     }
   }
 }
@@ -42,7 +55,7 @@ extension Member {
 
 extension Notification {
   /// For people. `name` says how to show a member.
-  func sentence(in joined: JoinedPeer, name: (Member) -> String) -> String? {
+  func sentence(in joined: JoinedPeer, name: (any Named) -> String) -> String? {
     switch self {
     case .hosting: "no relay was found, so this peer runs one until there is a better"
     case .found(let member):
@@ -56,13 +69,17 @@ extension Notification {
       // In a large folder most files wait for their turn, which is no news.
       progress.waitingFor.flatMap { wait in
         wait == .turn
-          ? nil : "\(file.name.quoted) \(file.direction) \(name(file.other)) \(wait.phrase)"
+          ? nil : "\(file.name.quoted) \(file.direction) \(file.other.map(name) ?? "the box") \(wait.phrase)"
       }
-    case .received(let file, let path):
-      "saved \(path.printable) (\(file.size.asSize)) from \(name(file.sender))"
+    case .received(let file, let size, let path):
+      "saved \(path.printable) (\(size.asSize)) from \(file.other.map(name) ?? "the box")"
+    case .shared(let file, _): "the box has \(file.quoted)"
+    case .receipt(let receipt, let file):
+      "\(name(receipt.reader)) has \(file?.quoted ?? "a file that you shared")"
+    case .noHistory: nil
     case .sent(let file, let member): "\(name(member)) has \(file.quoted)"
     case .fileFailed(let file, let error):
-      "\(file.name.quoted) \(file.direction) \(name(file.other)) failed: \(UserError(error).message)"
+      "\(file.name.quoted) \(file.direction) \(file.other.map(name) ?? "the box") failed: \(UserError(error).message)"
     }
   }
 }

@@ -69,10 +69,11 @@ final class ServiceClient: Sendable {
   }
 
   let settings: ConnectionSettings
+  let id: NodeID
   private let state: Locked<State>
 
-  private init(settings: ConnectionSettings, core: PeerCore) {
-    self.settings = settings
+  private init(settings: ConnectionSettings, id: NodeID, core: PeerCore) {
+    (self.settings, self.id) = (settings, id)
     state = Locked(State(core: core, isTurnRequested: true))
   }
 
@@ -81,7 +82,8 @@ final class ServiceClient: Sendable {
     joining plan: JoinPlan
   ) -> Joining {
     let client = ServiceClient(
-      settings: settings, core: PeerCore(name: name, run: .random(in: 0 ... .max)))
+      settings: settings, id: platform.cryptography.id(ofPublicKey: signer.publicKey),
+ core: PeerCore(name: name, run: .random(in: 0 ... .max)))
     if let info { client.setInfo(info) }
     let joining = client.update { client.join(plan, &$0) }
     platform.loop.execute {
@@ -107,12 +109,13 @@ final class ServiceClient: Sendable {
 
   func setInfo(_ info: PeerInfo) { update { $0.core.setInfo(info) } }
 
-  func send(
-    _ bytes: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool,
-    in sessionCore: SessionCore
-  ) throws(Failure) -> Request? {
+  /// For a message that may have to wait for room.
+  @inline(__always)
+  func send(in sessionCore: SessionCore, _ make: (PeerCore) throws(Failure) -> Ticket?)
+    throws(Failure) -> Request?
+  {
     try update { state throws(Failure) in
-      try state.core.send(bytes, topic: topic, to: scope, isReliable: isReliable, in: sessionCore)
+      try make(state.core)
         .map {
           Request(
             client: self, sessionCore: sessionCore, ticket: $0, promise: state.promise(for: $0))
@@ -139,21 +142,33 @@ final class ServiceClient: Sendable {
     _ transfer: Transfer, in sessionCore: SessionCore,
     _ step: (Transfers) throws(Failure) -> Result?
   ) async throws -> Result {
+    do {
+      return try await retry { () throws(Failure) in try step(sessionCore.transfers) } after: {
+        sessionCore.transfers.wait(for: transfer)
+      }
+    } catch let error as CancellationError {
+      cancel(transfer, in: sessionCore)
+      throw error
+    }
+  }
+
+  /// Tries `step` until it gives a result, each time after a ticket is completed. Both are called
+  /// under the lock.
+  func retry<Result>(_ step: () throws(Failure) -> Result?, after ticket: () -> Ticket) async throws
+    -> Result
+  {
     while !Task.isCancelled {
       var waiting: Promise?
       let result = try reportingErrors { () throws(Failure) in
         try update { state throws(Failure) in
-          let result = try step(sessionCore.transfers)
-          if result == nil {
-            waiting = state.promise(for: sessionCore.transfers.wait(for: transfer))
-          }
+          let result = try step()
+          if result == nil { waiting = state.promise(for: ticket()) }
           return result
         }
       }
       if let result { return result }
       if let waiting { try await waiting.value { waiting.keep() } }
     }
-    cancel(transfer, in: sessionCore)
     throw CancellationError()
   }
 

@@ -13,7 +13,7 @@ import EightwayWire
 private let diskQueues = (0..<4).map { DispatchQueue(label: "eightway.disk.\($0)") }
 
 private func offTask<Value: Sendable>(
-  with file: SharedFile, _ work: @escaping @Sendable (Int32) throws(Failure) -> Value
+  with file: PooledFile, _ work: @escaping @Sendable (Int32) throws(Failure) -> Value
 ) async throws -> Value {
   try await withCheckedThrowingContinuation { waiter in
     diskQueues[.random(in: diskQueues.indices)].async {
@@ -24,16 +24,19 @@ private func offTask<Value: Sendable>(
 
 /// A file that is being sent. Use it from one task at a time.
 final class SourceFile: @unchecked Sendable {
+  /// So much of a file is read, written and hashed at a time.
+  static let step = 512 << 10
+
   let size: Int
   private(set) lazy var digest = hash.finish()
   private let path: String
-  private let file: SharedFile
+  private let file: PooledFile
   private let hash = platform.makeSHA256()
   private var offset = 0
 
   init(_ path: String) throws(Failure) {
     self.path = path
-    file = SharedFile(path, flags: O_RDONLY | O_NONBLOCK) { FileSystem.failure("read", path) }
+    file = PooledFile(path, flags: O_RDONLY | O_NONBLOCK) { FileSystem.failure("read", path) }
     size = try file.withDescriptor { file throws(Failure) in
       var status = stat()
       // Files such as those in /proc claim to be empty, and are not.
@@ -45,23 +48,30 @@ final class SourceFile: @unchecked Sendable {
     }
   }
 
-  /// Empty at the end.
+  /// The next bytes, which go into `digest`. Empty at the end.
   func read(upTo limit: Int) async throws -> [UInt8] {
     guard offset < size else { return [] }
     return try await offTask(with: file) { [self] file throws(Failure) in
-      var count = min(limit, size - offset)
-      let bytes = [UInt8](unsafeUninitializedCapacity: count) { buffer, filled in
-        count = pread(file, buffer.baseAddress, count, off_t(offset))
-        filled = max(0, count)
-      }
-      guard count >= 0 else { throw FileSystem.failure("read", path) }
-      guard count > 0 else {
-        throw Failure(.file, "\(path.printable): \(SharedFile.changed)")
-      }
+      let bytes = try read(offset..<min(size, offset + limit), from: file)
       bytes.withUnsafeBytes(hash.add)
-      offset += count
+      offset += bytes.count
       return bytes
     }
+  }
+
+  func read(_ range: Range<Int>) async throws -> [UInt8] {
+    try await offTask(with: file) { [self] file throws(Failure) in try read(range, from: file) }
+  }
+
+  private func read(_ range: Range<Int>, from file: Int32) throws(Failure) -> [UInt8] {
+    var count = range.count
+    let bytes = [UInt8](unsafeUninitializedCapacity: count) { buffer, filled in
+      count = pread(file, buffer.baseAddress, count, off_t(range.lowerBound))
+      filled = max(0, count)
+    }
+    guard count >= 0 else { throw FileSystem.failure("read", path) }
+    guard count > 0 else { throw Failure(.file, "\(path.printable): \(PooledFile.changed)") }
+    return bytes
   }
 }
 
@@ -71,13 +81,13 @@ final class DraftFile: @unchecked Sendable {
   private(set) lazy var digest = hash.finish()
   private let folder: String
   private let path: String
-  private let file: SharedFile
+  private let file: PooledFile
   private let hash = platform.makeSHA256()
 
   init(in folder: String) {
     self.folder = folder.isEmpty || folder.hasSuffix("/") ? folder : folder + "/"
     path = "\(self.folder).eightway-\(String(UInt64.random(in: 0 ... .max), radix: 16)).part"
-    file = SharedFile(path, flags: O_WRONLY | O_APPEND | O_CREAT | O_EXCL) {
+    file = PooledFile(path, flags: O_WRONLY | O_APPEND | O_CREAT | O_EXCL) {
       FileSystem.failure("write in", folder)
     }
   }

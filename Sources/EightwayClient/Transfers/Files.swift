@@ -45,10 +45,11 @@ public struct TransferProgress: Hashable, Sendable {
     (self.completed, total) = (completed ?? transfer.received, transfer.size ?? 0)
     waitingFor = transfer.wait.map(Wait.init)
   }
-}
 
-/// So much is read, written and hashed at a time.
-private let step = 512 << 10
+  init(_ completed: Int, of total: Int, isOffline: Bool) {
+    (self.completed, self.total, waitingFor) = (completed, total, isOffline ? .relay : nil)
+  }
+}
 
 extension Session {
   /// Offers a file to one peer, and returns once that peer has stored it and checked its hash.
@@ -107,7 +108,7 @@ extension Session {
       return transfer.isAccepted || source.size == 0 ? () : nil
     }
     do {
-      while case var rest = try await source.read(upTo: step)[...], !rest.isEmpty {
+      while case var rest = try await source.read(upTo: SourceFile.step)[...], !rest.isEmpty {
         try await advance { transfers throws(Failure) -> Void? in
           while case let count = try transfers.write(rest, to: transfer, now: platform.loop.now),
             count > 0
@@ -118,7 +119,7 @@ extension Session {
         }
       }
     } catch let failure as Failure {
-      let isChanged = failure.message.hasSuffix(SharedFile.changed)
+      let isChanged = failure.message.hasSuffix(PooledFile.changed)
       let cause =
         isChanged ? "the file was changed while it was sent" : "the sender cannot read the file"
       client.cancel(transfer, in: sessionCore, Failure(.file, cause))
@@ -219,7 +220,7 @@ public final class IncomingFile: Sendable {
     -> (chunks: [ArraySlice<UInt8>], isEnded: Bool)
   {
     try await client.advance(transfer, in: sessionCore) { transfers throws(Failure) in
-      let chunks = try transfers.read(transfer, upTo: step)
+      let chunks = try transfers.read(transfer, upTo: SourceFile.step)
       let count = (chunks ?? []).reduce(latest.completed) { $0 + $1.count }
       let before = exchange(&latest, with: TransferProgress(of: transfer, completed: count))
       return chunks == nil && latest == before ? nil : (chunks ?? [], chunks?.isEmpty == true)

@@ -27,6 +27,7 @@ struct Inbox {
   private var items = Queue<Item>()
   /// Where the next message starts in the first item, if part of that has been read.
   private var offset: Int?
+  private var index = 0
   private var acceptedCount = 0
   private var acceptedCost = 0
   private(set) var cost = 0
@@ -76,8 +77,9 @@ struct Inbox {
         return event
       case .batch(let batch, let snapshot):
         let message = batch.message(at: offset ?? batch.start)
+        let place = (items[0].mark?.number ?? 0, exchange(&index, with: index + 1))
         if message.endIndex < batch.bytes.count { offset = message.endIndex } else { removeFirst() }
-        return .message(from: snapshot, topic: batch.topic, bytes: message)
+        return .message(from: snapshot, topic: batch.topic, bytes: message, place: place)
       case .nothing:
         removeFirst()
       }
@@ -94,7 +96,7 @@ struct Inbox {
 
   private mutating func removeFirst() {
     let removed = items.dequeue()?.cost ?? 0
-    offset = nil
+    (offset, index) = (nil, 0)
     cost -= removed
     acceptedCount -= 1
     acceptedCost -= removed

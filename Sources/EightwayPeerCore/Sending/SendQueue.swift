@@ -9,6 +9,7 @@ final class SendQueue {
     let message: [UInt8]
     let topic: Topic
     let scope: Scope
+    var note: Note?
     var isProvoked = false
   }
 
@@ -31,7 +32,8 @@ final class SendQueue {
 
   /// Returns a ticket if the message must wait for room in the window.
   func send(
-    _ message: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool
+    _ message: UnsafeRawBufferPointer, topic: Topic, to scope: Scope, isReliable: Bool,
+    note: Note? = nil
   ) throws(Failure) -> Ticket? {
     guard message.count <= Limits.messageBytes else {
       throw .tooLarge("the message", bytes: message.count, limit: Limits.messageBytes)
@@ -41,9 +43,11 @@ final class SendQueue {
       sender.sendUnreliably(message, topic: topic, to: audience)
       return nil
     }
-    if sends.isEmpty, sender.send(message, topic: topic, to: audience) { return nil }
+    var note = note
+    if note == nil, case .session = scope, !rosterSync.sessionID.name.isReserved { note = .messages }
+    if sends.isEmpty, sender.send(message, topic: topic, to: audience, note: note) { return nil }
     let ticket = uplink.newTicket()
-    sends.append(Send(ticket: ticket, message: [UInt8](message), topic: topic, scope: scope))
+    sends.append(Send(ticket: ticket, message: [UInt8](message), topic: topic, scope: scope, note: note))
     return ticket
   }
 
@@ -124,8 +128,10 @@ final class SendQueue {
         guard sender.send(signal: send.message, to: member) else { return false }
       } else {
         let audience = try audience(for: send.scope, topic: send.topic)
-        guard send.message.withUnsafeBytes({ sender.send($0, topic: send.topic, to: audience) })
-        else { return false }
+        let isTaken = send.message.withUnsafeBytes {
+          sender.send($0, topic: send.topic, to: audience, note: send.note)
+        }
+        guard isTaken else { return false }
       }
       complete(send, nil)
     } catch {
@@ -143,8 +149,9 @@ final class SendQueue {
   private func unblockWindow(isBulkWaiting: Bool) {
     let holders = sender.stuck.filter { sender.isOwed($0, through: sender.window.confirmed + 1) }
     guard !holders.isEmpty else { return }
+    // What is only for the box waits for nobody.
     let isSendWaiting = sends.contains { send in
-      (try? audience(for: send.scope, topic: send.topic)).map { isForAnyoneUnstuck(send.topic, $0) }
+      send.note?.kind == .removal || send.note?.kind == .receipt || (try? audience(for: send.scope, topic: send.topic)).map { isForAnyoneUnstuck(send.topic, $0) }
         == true
     }
     let isBatchWaiting = sender.window.heldBack.contains {
@@ -174,8 +181,9 @@ final class SendQueue {
     {
       let missed = sender.undelivered - reported
       let failure = Failure(.undelivered, "\(missed) deliveries could not be confirmed")
-      uplink.complete(flushes.removeFirst().ticket, missed > 0 ? failure : nil)
-      if flushes.isEmpty { reported = sender.undelivered }
+      uplink.complete(flushes.removeFirst().ticket, sender.keepFailure ?? (missed > 0 ? failure : nil))
+      guard flushes.isEmpty else { continue }
+      if sender.keepFailure.take() == nil { reported = sender.undelivered }
     }
     if !uplink.isOnline, uplink.now >= deadline {
       failFlushes(Failure(.unreachable, "no relay could be reached for \(grace)"))

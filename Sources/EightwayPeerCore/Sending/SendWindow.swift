@@ -5,6 +5,8 @@ struct SendWindow {
   struct Entry {
     var batch: Batch
     let audience: Audience
+    /// What the box is to be told of it, if it would not keep it rightly otherwise.
+    var note: Note?
 
     var cost: Int { FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) }
   }
@@ -49,26 +51,29 @@ struct SendWindow {
 
   /// Adds to the newest batch if it can, and returns false if the window is full.
   mutating func append(
-    _ message: UnsafeRawBufferPointer, topic: Topic, kind: Batch.Kind, audience: Audience
+    _ message: UnsafeRawBufferPointer, topic: Topic, kind: Batch.Kind, audience: Audience,
+    note: Note? = nil
   ) -> Bool {
     let size = Batch.size(topic: topic, messageBytes: message.count)
     let most = FlowLimits.cost(batchBytes: size, audience: audience)
     guard hasRoom(for: most) else { return false }
     if !canExtend(by: message.count, topic: topic, audience: audience)
-      || self[latest].batch.kind != kind
+      || self[latest].batch.kind != kind || self[latest].note != note
     {
-      append(Entry(batch: Batch(topic: topic, kind: kind), audience: audience))
+      append(Entry(batch: Batch(topic: topic, kind: kind), audience: audience, note: note))
     }
     cost += Self.append(message, to: &entries[entries.count - 1].batch)
     // Two pieces of a transfer in one batch would be acknowledged only together.
     if kind == .signals, message.count >= flow.releasable { sealed = latest }
+    if let note, note.kind != .messages { sealed = latest }
     return true
   }
 
   /// Adds a large message: in pieces for `audience`, and whole for the `others`, who cannot put
   /// pieces together. Returns false if the window is full.
   mutating func append(
-    inPieces message: UnsafeRawBufferPointer, topic: Topic, audience: Audience, others: Audience?
+    inPieces message: UnsafeRawBufferPointer, topic: Topic, audience: Audience, others: Audience?,
+    note: Note?
   ) -> Bool {
     guard hasRoom(for: message.count) else { return false }
     for offset in stride(from: 0, to: message.count, by: flow.piece) {
@@ -76,7 +81,7 @@ struct SendWindow {
       Piece(of: message, at: offset, count: flow.piece).message.withUnsafeBytes {
         batch.append($0)
       }
-      append(Entry(batch: batch, audience: audience))
+      append(Entry(batch: batch, audience: audience, note: note))
     }
     if let others {
       var batch = Batch(topic: topic)

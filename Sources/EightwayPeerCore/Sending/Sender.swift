@@ -29,6 +29,9 @@ final class Sender {
   private(set) var undelivered = 0
   private(set) var shed = 0
   private var sent = 0
+  /// Why a box did not keep some message, until a flush has thrown that.
+  var keepFailure: Failure?
+  private var lastRefused = 0
 
   init(slot: Int, uplink: Uplink, receiver: Receiver) {
     self.slot = slot
@@ -41,18 +44,25 @@ final class Sender {
 
   // MARK: Messages
 
-  /// Returns false if the window is full.
-  func send(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience) -> Bool {
+  /// Returns false if the window is full. It has a `note` if a box may keep it.
+  func send(_ message: UnsafeRawBufferPointer, topic: Topic, to audience: Audience, note: Note?)
+    -> Bool
+  {
     startTracking()
     uplink.wantsTurn = true
     guard window.hasRoom(for: message.count) else { return false }
+    func said(to audience: Audience) -> Note? {
+      audience == .everyone && note?.kind == .messages ? nil : note
+    }
     let isTaken =
       if message.count > uplink.flow.batch, let (able, others) = split(audience, topic) {
-        window.append(inPieces: message, topic: topic, audience: able, others: others)
+        window.append(
+          inPieces: message, topic: topic, audience: able, others: others, note: said(to: able))
       } else {
-        window.append(message, topic: topic, kind: .messages, audience: audience)
+        window.append(
+          message, topic: topic, kind: .messages, audience: audience, note: said(to: audience))
       }
-    if isTaken { sent += 1 }
+    if isTaken, note?.kind != .removal, note?.kind != .receipt { sent += 1 }
     return isTaken
   }
 
@@ -121,6 +131,7 @@ final class Sender {
 
   private func writeReliable() -> Bool {
     if let (number, entry) = window.nextToWrite() {
+      if let note = entry.note { write(note, of: entry.batch, number: number) }
       // The relay may not know of a release, so a placeholder is always written out.
       uplink.send(
         held?.contains(number) == true && entry.audience != .listed([])
@@ -134,6 +145,20 @@ final class Sender {
     flushWritten = flushWanted
     uplink.send(.flush(slot: slot))
     return true
+  }
+
+  private func write(_ note: Note, of batch: Batch, number: Int) {
+    if uplink.relayFeatures.contains(.keeping) {
+      uplink.send(.store(.note(slot: slot, note)))
+    } else if note.kind.isKeyed, batch.count > 0, number > lastRefused {
+      lastRefused = number
+      notKept(batch.count, .relayCannotKeep)
+    }
+  }
+
+  func notKept(_ count: Int, _ failure: Failure) {
+    keepFailure = failure
+    receiver.report(.notKept(count: count, failure))
   }
 
   func confirm(_ number: Int) throws(Failure) { try window.confirm(number) }
@@ -229,11 +254,12 @@ final class Sender {
     shed += recipients.count { $0.isAddressed(topic, audience) }
   }
 
-  /// Those who take pieces, and the others if there are any. Nil if nobody takes pieces.
+  /// Those who take pieces, and the others if there are any. Nil if nobody takes pieces, unless it is only
+  /// for a box to keep.
   private func split(_ audience: Audience, _ topic: Topic) -> (Audience, Audience?)? {
     let addressed = recipients.filter { $0.isAddressed(topic, audience) }
     let able = addressed.filter(\.resumes).compactMap(\.ref)
-    guard !able.isEmpty else { return nil }
+    guard !able.isEmpty || addressed.isEmpty && audience == .everyone else { return nil }
     guard able.count < addressed.count else { return (audience, nil) }
     return (
       .listed(able.sorted()), .listed(addressed.filter { !$0.resumes }.compactMap(\.ref).sorted())

@@ -12,6 +12,7 @@ final class Endpoint {
   private(set) var record: [UInt8] = []
   var slot: Slot?
   var origin: Origin?
+  var intake: Intake?
 
   private var charge: Charge
   /// The origins that track it, oldest first, and the ref that each has for it. As two arrays they

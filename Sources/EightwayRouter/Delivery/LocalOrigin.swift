@@ -7,6 +7,9 @@ final class LocalOrigin: Origin {
   var slot: Slot?
   /// The number of the connection that it joined on.
   let attachment: Int
+  /// Nil while nothing is kept, and what the sender has said of its next batch.
+  var intake: Intake?
+  var note: Note?
   /// Whether the sender is waiting in a flush, and how much was confirmed since a write was forced.
   private var isHurried = false
   private var unannounced = 0
@@ -39,7 +42,13 @@ final class LocalOrigin: Origin {
       throw .violation("batch \(number) does not follow \(log.last)")
     }
     if held.heldBytes > 0 { _ = takeHeld(number) }
-    try store(batch, number: number, to: audience, window: context.flow.window)
+    let note = note.take()
+    if let intake {
+      intake.take(batch, number: number, to: audience, note: note)
+      log.barrier = intake.barrier
+    }
+    try store(
+      batch, number: number, to: audience, isNoted: note != nil, window: context.flow.window)
   }
 
   func reuse(_ number: Int) throws(Failure) {
@@ -55,6 +64,11 @@ final class LocalOrigin: Origin {
     isHurried = log.cost > 0
     slot?.connection.needsFlush()
     super.flush()
+  }
+
+  override func close() {
+    intake.take()?.detach()
+    super.close()
   }
 
   /// For a sender that leaves: who may lack something, and the last batch that it should have.
@@ -140,6 +154,7 @@ final class LocalOrigin: Origin {
   }
 
   override func updateAllowance() {
+    guard intake?.isExempt != true else { return slot?.allow(context.flow.window) ?? () }
     let own = account.allowance(at: context.now, flow: context.flow)
     slot?.allow(feeds.reduce(own) { min($0, $1?.allowance ?? .max) })
   }

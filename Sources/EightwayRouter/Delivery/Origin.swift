@@ -101,10 +101,11 @@ class Origin: IdentityHashable {
     context.pool.give(batch.bytes)
   }
 
-  final func store(_ batch: Batch, number: Int, to audience: Audience, window: Int) throws(Failure)
-  {
+  final func store(
+    _ batch: Batch, number: Int, to audience: Audience, isNoted: Bool = false, window: Int
+  ) throws(Failure) {
     let position = try log.append(
-      ReplayLog.Entry(number: number, batch: batch, audience: audience, flow: context.flow),
+      ReplayLog.Entry(number: number, batch: batch, audience: audience, isNoted: isNoted, flow: context.flow),
       window: window)
     forEachTrack(in: audience) { $0.offer(batch, number: number, at: position, in: self) }
     settle()

@@ -13,6 +13,8 @@ final class PeerConnection {
   let peer: Peer
   var slots: [Slot] = []
   var datagrams: DatagramPath?
+  /// Nil until it has to do with the store.
+  var store: StoreConnection?
   /// Whether some lane may be waiting for its turn.
   var hasWaiting = false
 
@@ -26,7 +28,7 @@ final class PeerConnection {
   private var unreliable = FreshQueue<Lane>()
   /// For those that are not counted as shared with other recipients.
   private(set) var unreliableBytes = 0
-  /// Whose turn is next: that of a slot by its place, or after the last, the unreliable batches'.
+  /// Whose turn is next: that of a slot by its place, then the unreliable batches', then the store's.
   private var turn = 0
 
   init(of peer: Peer, on connection: Connection, told terms: Terms) {
@@ -81,6 +83,7 @@ final class PeerConnection {
   }
 
   func deliver(_ batch: Batch, number: Int, lane: Int) {
+    store?.tellClockIfBehind()
     RelayFrame.encodeDeliver(lane: lane, number: number, batch: batch, to: &connection.outbox)
     connection.share(batch.bytes)
     context.totals.deliveries += batch.count
@@ -97,6 +100,7 @@ final class PeerConnection {
       return count
     }
     let piece = Piece(of: batch.bytes, at: offset, count: count)
+    store?.tellClockIfBehind()
     send(.slice(lane: lane, number: number, piece))
     if piece.isLast { context.totals.deliveries += batch.count }
     return count
@@ -131,17 +135,24 @@ final class PeerConnection {
     let deferred = connection.flush()
     guard hasWaiting else { return deferred }
     var passed = 0
-    while passed <= slots.count {
-      let next = turn % (slots.count + 1)
+    while passed < slots.count + 2 {
+      let next = turn % (slots.count + 2)
       turn = next + 1
-      passed = (next < slots.count ? slots[next].serveNext() : serveUnreliable()) ? 0 : passed + 1
+      let isServed =
+        next < slots.count
+        ? slots[next].serveNext() : next == slots.count ? serveUnreliable() : store?.serveNext() == true
+      passed = isServed ? 0 : passed + 1
     }
-    hasWaiting = !unreliable.isEmpty || slots.contains(where: \.hasWaiting)
+    hasWaiting =
+      !unreliable.isEmpty || slots.contains(where: \.hasWaiting) || store?.hasWaiting == true
     return deferred
   }
 
-  /// For the end of the connection.
-  func shedUnreliable() { unreliable.removeAll(shed: shed) }
+  /// For the end of the connection, once its slots are closed.
+  func close() {
+    unreliable.removeAll(shed: shed)
+    store.take()?.close()
+  }
 
   /// Writes about a piece's worth, and returns whether it wrote any.
   private func serveUnreliable() -> Bool {

@@ -12,15 +12,15 @@ struct ReplayLog {
     let number: Int
     let batch: Batch
     let audience: Audience
-    /// It is large, and for one recipient.
+    /// It is large, and for one recipient and no store.
     let isReleasable: Bool
     var holders = 0
     /// The cost of all batches up to and with this one, as they came.
     fileprivate var end = 0
 
-    init(number: Int, batch: Batch, audience: Audience, flow: FlowLimits) {
+    init(number: Int, batch: Batch, audience: Audience, isNoted: Bool, flow: FlowLimits) {
       (self.number, self.batch, self.audience) = (number, batch, audience)
-      isReleasable = audience.listedCount == 1 && batch.bytes.count >= flow.releasable
+      isReleasable = !isNoted && audience.listedCount == 1 && batch.bytes.count >= flow.releasable
     }
 
     fileprivate init(standingFor entry: Entry) {
@@ -42,11 +42,13 @@ struct ReplayLog {
   private var overhead = 0
   private var end = 0
   private(set) var releasableCount = 0
+  /// Batches from this number on wait for the store, whoever has acknowledged them.
+  var barrier = Int.max
 
   var count: Int { entries.count }
   /// What it takes of the relay's memory.
   var heldBytes: Int { cost + overhead }
-  var hasConfirmable: Bool { !entries.isEmpty && entries[0].holders == 0 }
+  var hasConfirmable: Bool { !entries.isEmpty && entries[0].holders == 0 && entries[0].number < barrier }
 
   subscript(index: Int) -> Entry { _read { yield entries[index] } }
 

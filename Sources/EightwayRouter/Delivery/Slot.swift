@@ -125,6 +125,7 @@ final class Slot {
       if origin.tracks[ref]?.slot != nil { origin.tracks[ref]?.unbind(in: origin) }
     }
     endpoint.slot = nil
+    client.store?.close(self)
     origin.take()?.slot = nil
     client.slots.removeAll { $0 === self }
   }

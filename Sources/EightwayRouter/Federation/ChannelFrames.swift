@@ -45,7 +45,7 @@ extension Federation {
       if let mirror = feeds?.mirrors[feed] { delivery.closeOrigin(of: mirror.sender) }
     case .send(_, 0, _, let batch):
       context.drop(batch.count, because: .shed)
-    case .track, .untrack, .send, .flush, .slice:
+    case .track, .untrack, .send, .flush, .slice, .sync:
       break
     }
     return []

@@ -109,7 +109,9 @@ final class Federation {
   func flush(_ remote: RemoteRelay, _ send: (Packet) -> Void) {
     if remote.isReachable {
       remote.sendHeldClaimsWhileIdle()
+      remote.serveStoresFirst(now: context.now)
       delivery.feeds(of: remote.runID)?.serve()
+      remote.serveStores(now: context.now)
     }
     remote.flush(send)
     guard remote.isReachable, !remote.channel.isIdle, !deadlines.contains(remote) else { return }

@@ -45,6 +45,8 @@ final class Network {
 
   func setID(_ id: NodeID) { routes.setID(id) }
 
+  func nextHop(to runID: RelayRunID) -> RelayRunID? { routes.nextHop[runID] }
+
   /// Where a neighbour listens, as this relay reaches it.
   func address(of runID: RelayRunID) -> String? {
     guard let link = linkTo[runID], let port = link.neighbour?.port else { return nil }

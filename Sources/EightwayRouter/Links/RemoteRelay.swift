@@ -22,6 +22,8 @@ final class RemoteRelay: IdentityHashable {
   var isProbeDue = true
   var unreliableBytes = 0
   var lastHeard: Instant
+  /// One for each service that this relay keeps and shares with it.
+  var stores: [RemoteStore] = []
 
   private let context: Context
   private let flushQueue: FlushQueue<RemoteRelay>
@@ -119,5 +121,5 @@ final class RemoteRelay: IdentityHashable {
   }
 
   /// Forgets all that was said on the channel. The other end is not told, as it does the same.
-  func forgetChannel() { (isInSync, heldClaims) = (false, BoundedMap(capacity: .max)) }
+  func forgetChannel() { (isInSync, heldClaims, stores) = (false, BoundedMap(capacity: .max), []) }
 }

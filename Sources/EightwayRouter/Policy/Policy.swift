@@ -16,6 +16,8 @@ package struct Policy: Equatable, Sendable {
     return services[type]
   }
 
+  package var kept: [ServiceType: KeepPolicy] { services?.compactMapValues(\.keep) ?? [:] }
+
   /// The service, if a peer that proved `key`, or none, may use it.
   func admit(to type: ServiceType, with key: SharedKey?) throws(Failure) -> ServicePolicy {
     guard let service = service(type) else { throw .unserved(type) }
@@ -37,6 +39,7 @@ package struct ServicePolicy: Equatable, Sendable {
   package var whenFull = WhenFull.spill
   /// How long a recipient may acknowledge nothing before it is reported stuck.
   package var patience = Interval.seconds(2)
+  package var keep: KeepPolicy?
 
   package init() {}
 

@@ -119,6 +119,7 @@ final class StatusReader {
     (status.totals, status.relays) = (
       context.totals, router.network.states.map { describe($0, in: router) }
     )
+    if router.keeper.isKeeping { status.store = describeStore(of: router) }
     status.links = router.network.activeLinks.compactMap(describe)
     for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
     for reason in Self.refusals {
@@ -147,6 +148,26 @@ final class StatusReader {
           messagesPerSecond: rate.messages, bytesPerSecond: rate.bytes), at: place)
       if status.busiest.count > Self.busiestCount { status.busiest.removeLast() }
     }
+  }
+
+  private func describeStore(of router: Router) -> StatusSnapshot.Store {
+    let keeper = router.keeper
+    let services = keeper.services.map { service in
+      let boxes = router.federation.remotes.compactMap { remote -> StatusSnapshot.Store.Box? in
+        guard remote.isReachable, let store = remote.stores.first(where: { $0.service === service }),
+          let isFaulty = store.isFaulty
+        else { return nil }
+        return StatusSnapshot.Store.Box(
+          node: remote.runID.text, name: remote.name.text,
+          lagSeconds: Double(store.lag(at: router.context.now).milliseconds) / 1000, faulty: isFaulty)
+      }
+      return StatusSnapshot.Store.Service(
+        name: service.type.description, bytes: service.bytes, limitBytes: service.policy.size,
+        messages: service.messages, missingFiles: service.missingFiles.count, boxes: boxes)
+    }
+    return StatusSnapshot.Store(
+      problem: keeper.fault?.cause, faults: keeper.faultCount, setAside: keeper.setAside,
+      services: services)
   }
 
   private func describe(_ link: Link) -> StatusSnapshot.Link? {

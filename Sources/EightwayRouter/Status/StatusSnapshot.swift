@@ -79,6 +79,35 @@ package struct StatusSnapshot: Sendable {
     package let bytesPerSecond: Int
   }
 
+  package struct Store: Codable, Sendable {
+    package struct Service: Codable, Sendable {
+      package let name: String
+      /// What counts against its `size`, which is the limit.
+      package let bytes: Int
+      package let limitBytes: Int
+      package let messages: Int
+      /// Those that are listed here, and have yet to come from another box.
+      package let missingFiles: Int
+      /// The others in reach that keep it.
+      package let boxes: [Box]
+    }
+
+    package struct Box: Codable, Sendable {
+      package let node: String
+      package let name: String
+      /// How long this box has been waiting for something that that one has.
+      package let lagSeconds: Double
+      package let faulty: Bool
+    }
+
+    package let problem: String?
+    /// Since the relay started.
+    package let faults: Int
+    /// Where damaged stores were moved to since then.
+    package let setAside: [String]
+    package let services: [Service]
+  }
+
   /// Advertised, but in no session.
   package struct Pending: Codable, Sendable {
     package let id: String
@@ -98,6 +127,8 @@ package struct StatusSnapshot: Sendable {
   package var pending: [Pending] = []
   /// The busiest first.
   package var busiest: [BusyPeer] = []
+  /// Nil if nothing is kept.
+  package var store: Store?
 }
 
 /// Since the relay started.

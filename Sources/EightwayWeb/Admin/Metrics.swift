@@ -43,6 +43,19 @@ struct Metrics {
     let disputes = status.relays.reduce(0) { $0 + $1.notShared.count }
     add("unshared_services", "Services that a relay in reach does not agree on.", disputes)
 
+    let kept = status.store?.services ?? []
+    add("store_ok", "0 if the store has a fault.", status.store?.problem == nil ? 1 : 0)
+    add("store_faults_total", "Faults of the store, and damage found.", status.store?.faults ?? 0)
+    add("store_bytes", "What counts against keep.size.", kept.reduce(0) { $0 + $1.bytes })
+    add("store_limit_bytes", "keep.size, of all services.", kept.reduce(0) { $0 + $1.limitBytes })
+    add("store_messages", "Messages, keys and files kept.", kept.reduce(0) { $0 + $1.messages })
+    add(
+      "store_missing_files", "Shared files that have yet to come from another box.",
+      kept.reduce(0) { $0 + $1.missingFiles })
+    add(
+      "store_lag_seconds", "The longest wait for what another box keeps; the status has each.",
+      kept.flatMap(\.boxes).map(\.lagSeconds).max() ?? 0)
+
     let held = [
       "replay": counts.replayBytes, "input": counts.inputBytes, "output": counts.outputBytes,
       "members": counts.memberBytes ?? 0,

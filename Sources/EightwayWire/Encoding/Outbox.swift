@@ -23,6 +23,13 @@ package struct Outbox: Sendable {
 
   package mutating func append(_ raw: UnsafeRawBufferPointer) { bytes.append(contentsOf: raw) }
 
+  package mutating func takeBytes() -> [UInt8] {
+    var all: [UInt8] = []
+    all.reserveCapacity(count)
+    drain { all += $0 }
+    return all
+  }
+
   /// Passes the contents to `body` piece by piece, in order, and empties the outbox.
   package mutating func drain(_ body: (UnsafeRawBufferPointer) -> Void) {
     drain(atMost: .max, body)

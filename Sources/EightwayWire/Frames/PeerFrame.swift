@@ -46,6 +46,8 @@ package enum PeerFrame: Frame, Hashable {
   case reuse(slot: Int, number: Int)
   /// 0x26. Part of the batch of an unreliable `send`, so that the rest can be shed.
   case slice(slot: Int, audience: Audience, Piece)
+  /// 0x30 to 0x36
+  indirect case store(StoreRequest)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     let lastRef = Limits.rosterEntries - 1
@@ -80,12 +82,14 @@ package enum PeerFrame: Frame, Hashable {
     case 0x24: try .ack(lane: r.integer(), number: r.integer())
     case 0x25: try .reuse(slot: r.integer(), number: r.integer())
     case 0x26: try .slice(slot: r.integer(), audience: Audience(from: &r), Piece(from: &r))
-    default: nil
+    default: try StoreRequest.decode(type: type, from: &r).map(Self.store)
     }
   }
 
   package func encode(to outbox: inout Outbox) {
     switch self {
+    case .store(let request):
+      request.encode(to: &outbox)
     case .hello(let hello):
       outbox.frame(0x01, hello.encode)
     case .proof(let signature, let keyProof):

@@ -47,6 +47,8 @@ package enum RelayFrame: Frame, Hashable {
   case slice(lane: Int, number: Int, Piece)
   /// 0x67. The one recipient of that batch has it, though an earlier batch is unconfirmed.
   case release(slot: Int, number: Int)
+  /// 0x70 to 0x74
+  indirect case store(StoreAnswer)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     switch type {
@@ -84,12 +86,14 @@ package enum RelayFrame: Frame, Hashable {
     case 0x65: try .allow(slot: r.integer(), bytes: r.integer())
     case 0x66: try .slice(lane: r.integer(), number: r.integer(), Piece(from: &r))
     case 0x67: try .release(slot: r.integer(), number: r.integer())
-    default: nil
+    default: try StoreAnswer.decode(type: type, from: &r).map(Self.store)
     }
   }
 
   package func encode(to outbox: inout Outbox) {
     switch self {
+    case .store(let answer):
+      answer.encode(to: &outbox)
     case .challenge(let version, let nonce, let needsKey):
       outbox.frame(0x41) {
         $0.append(integer: version)

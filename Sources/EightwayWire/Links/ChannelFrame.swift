@@ -32,6 +32,8 @@ package enum ChannelFrame: Frame, Hashable {
   case flush(feed: Int)
   /// 0xA6. Part of the batch of a `send`. Only the last part's audience counts.
   case slice(feed: Int, number: Int, audience: Audience, Piece)
+  /// 0x97 to 0x9B, and 0xA7
+  indirect case sync(ServiceType, SyncFrame)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     let lastRef = Limits.rosterEntries - 1
@@ -65,19 +67,27 @@ package enum ChannelFrame: Frame, Hashable {
     case 0xA6:
       try .slice(
         feed: r.integer(), number: r.integer(), audience: Audience(from: &r), Piece(from: &r))
+    case 0x97...0x9B, 0xA7:
+      try decodeSync(type: type, from: &r)
     default: nil
     }
   }
 
+  private static func decodeSync(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
+    let service = try ServiceType(r.text())
+    return try SyncFrame.decode(type: type, from: &r).map { .sync(service, $0) }
+  }
+
   package var isData: Bool {
     switch self {
-    case .offer, .claim, .gone, .advert, .progress, .allow, .merge: false
-    case .open, .close, .track, .untrack, .send, .flush, .slice: true
+    case .open, .close, .track, .untrack, .send, .flush, .slice, .sync(_, .page): true
+    case .offer, .claim, .gone, .advert, .progress, .allow, .merge, .sync: false
     }
   }
 
   package func encode(to outbox: inout Outbox) {
     switch self {
+    case .sync(let service, let frame): frame.encode(for: service, to: &outbox)
     case .offer(let offer): outbox.frame(0x90, offer.encode)
     case .claim(let claim): outbox.frame(0x91, claim.encode)
     case .gone(let life, let reason, let shortfalls):

@@ -6,6 +6,11 @@ package protocol Cryptography: Sendable {
   func verify(_ signature: [UInt8], of message: [UInt8], publicKey: [UInt8]) -> Bool
 }
 
+package protocol RunningHash: AnyObject {
+  func add(_ bytes: UnsafeRawBufferPointer)
+  func finish() -> [UInt8]
+}
+
 /// A P-256 private key.
 package protocol Signer: Sendable {
   /// The uncompressed point: 65 bytes.

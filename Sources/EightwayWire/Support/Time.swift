@@ -33,7 +33,10 @@ package struct Interval: Hashable, Comparable, Sendable, CustomStringConvertible
   }
 
   package var description: String {
-    milliseconds.isMultiple(of: 1000) ? "\(milliseconds / 1000)s" : "\(milliseconds)ms"
+    guard milliseconds == 0 || !milliseconds.isMultiple(of: 86_400_000) else {
+      return "\(milliseconds / 86_400_000)d"
+    }
+    return milliseconds.isMultiple(of: 1000) ? "\(milliseconds / 1000)s" : "\(milliseconds)ms"
   }
 }
 

@@ -30,6 +30,11 @@ package struct Batch: Hashable, Sendable {
     start = bytes.count
   }
 
+  package init(_ message: [UInt8], topic: Topic) {
+    self.init(topic: topic)
+    message.withUnsafeBytes { append($0) }
+  }
+
   /// The most that a batch with only this message can take.
   package static func size(topic: Topic, messageBytes: Int) -> Int {
     7 + topic.text.utf8.count + messageBytes

@@ -15,16 +15,18 @@ package struct Features: OptionSet, Hashable, Sendable {
   package static let resume = Features(rawValue: 1 << 3)
   /// A client or a relay that echoes marks, and takes slices and releases.
   package static let pacing = Features(rawValue: 1 << 4)
+  /// A client or a relay that knows the frames of keeping, whether or not anything is kept.
+  package static let keeping = Features(rawValue: 1 << 5)
 
   /// Those of this version.
-  package static let client: Features = [.transfers, .resume, .pacing]
-  package static let relay: Features = [.fields, .allowances, .pacing]
+  package static let client: Features = [.transfers, .resume, .pacing, .keeping]
+  package static let relay: Features = [.fields, .allowances, .pacing, .keeping]
   /// Those of a client that states none, as 0.1 did. Such a relay has none.
   package static let unstated: Features = [.transfers]
 
   private static let known: [(Features, String)] = [
     (.transfers, "transfers"), (.fields, "fields"), (.allowances, "allowances"),
-    (.resume, "resume"), (.pacing, "pacing"),
+    (.resume, "resume"), (.pacing, "pacing"), (.keeping, "keeping"),
   ]
 
   /// Those that this version knows, as operators read them.

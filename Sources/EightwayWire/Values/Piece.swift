@@ -58,7 +58,7 @@ package struct Piece: Hashable, Sendable {
 }
 
 /// Puts pieces together. It grows with what has come, not with what was announced.
-package struct Reassembly {
+package struct Reassembly: Sendable {
   private var bytes: [UInt8] = []
   private var total = 0
 

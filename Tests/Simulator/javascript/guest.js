@@ -6,6 +6,8 @@ import {ADVERTISING, BROWSING, parseInfo} from "../../../clients/js/src/names.js
 import {makeAdvertiser, makeBrowser} from "../../../clients/js/src/nearby.js";
 import {PeerCore} from "../../../clients/js/src/peer-core.js";
 import {makeSession} from "../../../clients/js/src/session.js";
+import {shareFile} from "../../../clients/js/src/shared-files.js";
+import {fetchWhole, keptFields} from "./keeping.js";
 import {simulatedSocket} from "./network.js";
 import {Observer, base64, failure} from "./observer.js";
 import * as transfers from "./transfers.js";
@@ -164,6 +166,40 @@ export class Guest {
   }
 
   /** @param {Call} call */
+  write(call) {
+    const {topic, name: key, bytes = null} = call;
+    const api = this.api(call);
+    this.request(
+      call, bytes === null ? api.remove(key, {topic}) : api.send(bytesOf(bytes), {topic, key}));
+  }
+
+  /** @param {Call} call */
+  async history(call) {
+    const {handle, number: last, message: after} = call;
+    const report = (fields) => this.observer.report("kept", {handle, ...fields});
+    try {
+      const history = this.api(call).history({last, after});
+      for await (const item of history) {
+        report({...keptFields(item), message: history.cursor});
+      }
+    } catch (error) {
+      report({item: "failed", ...expected(error)});
+    }
+  }
+
+  /** @param {Call} call */
+  share(call) {
+    const {session, bytes, name, life} = call;
+    const blob = transfers.blob(bytesOf(bytes));
+    this.request(call, shareFile(this.seats[session].core, blob, {name}, life));
+  }
+
+  /** @param {Call} call */
+  fetch(call) {
+    this.request(call, fetchWhole(this.seats[call.session].core, call.name));
+  }
+
+  /** @param {Call} call */
   api({session}) {
     return this.seats[session].api;
   }
@@ -194,7 +230,7 @@ export class Guest {
     }
   }
 
-  /** @param {Call} call @param {Promise<void>} work */
+  /** @param {Call} call @param {Promise<object | void>} work */
   async request({session, request}, work) {
     const outcome = await work.catch(expected);
     this.observer.state(session, this.seats[session].core);

@@ -13,7 +13,7 @@ function plan(name) {
  * A real Blob is read in another thread, and so at a moment that the seed did not choose.
  * @param {Uint8Array} bytes
  */
-const blob = (bytes) => ({
+export const blob = (bytes) => ({
   size: bytes.length,
   slice: (start, end) => ({arrayBuffer: async () => bytes.slice(start, end).buffer}),
 });

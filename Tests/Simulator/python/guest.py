@@ -20,6 +20,7 @@ from eightway._core.sender import QueuedSend
 from eightway._core.wire import Generation, Info
 from eightway._session_driver import SessionDriver
 from eightway._uplink import Uplink
+from kept import KeptItems
 from network import SimulatedDialler
 from observer import Fields, Observer, failure
 from virtual_loop import VirtualLoop
@@ -53,6 +54,7 @@ class Guest:
         self._loop, self._observer, self._folder = VirtualLoop(start["now"]), Observer(), folder
         self._loop.enter()
         self._info = Info()
+        self._kept = KeptItems(self._observer, folder)
         self._seats: list[Seat] = []
         self._handles: list[Any] = []
         self._tasks: set[asyncio.Task[None]] = set()
@@ -79,7 +81,7 @@ class Guest:
                 self._dialler.socket.backlog = backlog
             # Behind the tasks of earlier calls, so that all start in order.
             loop.call_soon(getattr(self, "_" + call["kind"].lower()), call)
-            if call["kind"] not in ("send", "read"):
+            if call["kind"] not in ("send", "write", "read"):
                 loop.run_until_idle()
         loop.run_until_idle()
         for number, seat in enumerate(self._seats):
@@ -141,6 +143,25 @@ class Guest:
         self._request(
             call, session.send(data, topic=call["topic"], to=to, reliable=call["isReliable"])
         )
+
+    def _write(self, call: Fields) -> None:
+        session, key, topic = self._seats[call["session"]].api, call["name"], call["topic"]
+        if call.get("bytes") is None:
+            self._request(call, session.remove(key, topic=topic))
+            return
+        data = b64decode(call["bytes"])
+        self._unadmitted[data] = call["request"]
+        self._request(call, session.send(data, topic=topic, key=key))
+
+    def _history(self, call: Fields) -> None:
+        self._spawn(self._kept.read(self._seats[call["session"]].api, call))
+
+    def _share(self, call: Fields) -> None:
+        driver, content = self._seats[call["session"]].driver, b64decode(call["bytes"])
+        self._request(call, self._kept.share(driver, content, call["name"], int(call["life"], 16)))
+
+    def _fetch(self, call: Fields) -> None:
+        self._request(call, self._kept.fetch(self._seats[call["session"]].driver, call["name"]))
 
     def _flush(self, call: Fields) -> None:
         self._request(call, self._seats[call["session"]].api.flush())
@@ -207,7 +228,8 @@ class Guest:
         send = sender.send
 
         def observed(pending: QueuedSend, room: int) -> bool:
-            if send(pending, room) and pending.data in self._unadmitted:
+            is_message = not (pending.note and pending.note.is_only_for_box)
+            if send(pending, room) and is_message and pending.data in self._unadmitted:
                 self._done(number, self._unadmitted.pop(pending.data), None)
             return pending.admitted
 
@@ -217,16 +239,18 @@ class Guest:
         self._observer.happened(session, kind, handle, handle=len(self._handles), **fields)
         self._handles.append(handle)
 
-    def _done(self, session: int, request: int, error: ew.EightwayError | None) -> None:
+    def _done(
+        self, session: int, request: int, error: ew.EightwayError | None, **fields: Any
+    ) -> None:
         """The simulator ignores any after the first."""
         self._observer.state(session, self._seats[session].driver.core)
-        self._observer.report("done", request=request, **failure(error))
+        self._observer.report("done", request=request, **failure(error), **fields)
 
-    def _request(self, call: Fields, work: Coroutine[Any, Any, None]) -> None:
+    def _request(self, call: Fields, work: Coroutine[Any, Any, Fields | None]) -> None:
         async def run() -> None:
             try:
-                await work
-                self._done(call["session"], call["request"], None)
+                fields = await work or {}
+                self._done(call["session"], call["request"], None, **fields)
             except ew.EightwayError as error:
                 self._done(call["session"], call["request"], error)
 

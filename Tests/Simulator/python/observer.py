@@ -78,6 +78,8 @@ class Observer:
                 fields = {"topic": event.topic, "bytes": b64encode(event.data).decode()}
             case ew.Undelivered():
                 fields = {"number": event.count}
+            case ew.NotKept():
+                fields = {"number": event.count, **failure(event.error)}
             case ew.Disconnected() | ew.NotConnected():
                 fields = failure(event.error)
         name = type(event).__name__

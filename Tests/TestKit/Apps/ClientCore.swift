@@ -51,6 +51,28 @@ package protocol ClientSession: AnyObject {
 
   /// The transfer then runs by itself.
   func open(_ plan: TransferPlan, to id: NodeID) throws(Failure) -> any SimTransfer
+
+  /// With no value it removes the key. It completes as `send` does.
+  func write(_ value: [UInt8]?, key: String, topic: Topic, then: @escaping RequestEnd)
+  func history(last: Int?, after cursor: String?) -> any ClientHistory
+  func share(_ bytes: [UInt8], life: UInt64, then: @escaping RequestEnd)
+  /// For a file that one of its histories has given.
+  func fetch(_ id: String, then: @escaping (Result<[UInt8], Failure>) -> Void)
+}
+
+package protocol ClientHistory: AnyObject {
+  func next() -> KeptItem?
+  /// As it was after the last item.
+  var cursor: String { get }
+}
+
+package enum KeptItem: Equatable {
+  case message(id: String, topic: String, bytes: [UInt8])
+  case state(key: String, topic: String, bytes: [UInt8]?)
+  case file(id: String)
+  case gap
+  case caughtUp
+  case failed(Failure)
 }
 
 package enum ClientEvent {

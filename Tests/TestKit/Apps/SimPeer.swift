@@ -54,6 +54,8 @@ package final class SimPeer: Endpoint {
   /// Only for a Swift client.
   package var core: PeerCore { (client as! SwiftCore).core }
   var isSwift: Bool { client is SwiftCore }
+  /// Whether its client has the feature `keeping`.
+  var knowsKeeping = true
 
   package var wire: Wire? {
     switch state {
@@ -124,6 +126,7 @@ package final class SimPeer: Endpoint {
       break
     }
     for seat in seats where seat.isReading { seat.read() }
+    for reader in seats.flatMap(\.readers) where reader.seat.isReading { reader.read() }
     client.advanceTransfers()
     (needsTurn, nextDeadline) = (client.wantsTurn, min(client.nextDeadline, dialDeadline))
   }

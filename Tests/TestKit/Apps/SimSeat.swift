@@ -18,8 +18,10 @@ package final class SimSeat {
   package var invitations: [SimInvitation] = []
   /// How each invitation that it made or accepted has ended.
   package private(set) var outcomes: [Failure?] = []
-  package private(set) var waitingSends = 0
+  package internal(set) var waitingSends = 0
   package private(set) var flushes: [Failure?] = []
+
+  package internal(set) var readers: [SimReader] = []
 
   let checksTrust: Bool
   /// The latest answer that it gave about each newcomer.
@@ -43,32 +45,43 @@ package final class SimSeat {
   package var isSeated: Bool { core.mesh != nil && core.ending == nil }
   /// Whether it has not left, been ended or crashed.
   var isStaying: Bool { !hasLeft && core.ending == nil && !peer.hasCrashed }
-  private var audit: Audit { peer.world.audit }
+  var audit: Audit { peer.world.audit }
 
   /// Returns the error, if the send was turned down at once.
   @discardableResult
   package func send(
     _ text: String, padding: Int = 0, topic: String = "", to scope: Scope = .session,
-    reliable: Bool = true
+    reliable: Bool = true, key: String? = nil
   ) -> Failure? {
     let topic = try! Topic(topic)
     let number = audit.messages.write(from: self, topic: topic, scope: scope, isReliable: reliable)
     let bytes = Array("\(number) \(text)\n".utf8) + [UInt8](repeating: 0, count: padding)
     var refusal: Failure?
     waitingSends += 1
-    core.send(bytes, topic: topic, to: scope, isReliable: reliable) { [unowned self] failure in
+    let isKept = reliable && scope == .session
+    if isKept { audit.keeping.write(number, key: key, topic: topic, by: self) }
+    let then: RequestEnd = { [unowned self] failure in
       peer.world.trace(
         "\(self) sends \(number) on \(topic.text): \(failure?.message ?? "accepted")")
       (waitingSends, refusal) = (waitingSends - 1, failure)
-      if failure == nil { audit.messages.accepted(number) }
+      guard failure == nil else { return }
+      audit.messages.accepted(number)
+      if isKept { audit.keeping.accepted(number) }
+    }
+    if let key {
+      core.write(bytes, key: key, topic: topic, then: then)
+    } else {
+      core.send(bytes, topic: topic, to: scope, isReliable: reliable, then: then)
     }
     return refusal
   }
 
   package func flush(then next: @escaping () -> Void = {}) {
     guard isStaying else { return }
+    let covered = audit.keeping.unconfirmed(of: self)
     core.flush { [unowned self] failure in
       flushes.append(failure)
+      audit.keeping.flushed(covered, by: self, failure: failure)
       if !peer.reportedStuck.isEmpty { hasWaitedOutGrace = true }
       next()
     }
@@ -179,6 +192,7 @@ package final class SimSeat {
       case .gap(let member): "gap \(member.record.name.text)"
       case .left(let member, let reason): "\(member.record.name.text) \(reason)"
       case .undelivered(let member, let count): "\(count) undelivered to \(member.record.name.text)"
+      case .notKept(let count, _): "\(count) not kept"
       default: event.text
       }
     }
@@ -210,14 +224,14 @@ extension Event {
     case .left(let member, let reason): "\(member.record.life.short) go: \(reason)"
     case .gap(let member): "a gap from \(member.record.life.short)"
     case .undelivered(let member, let count): "\(count) undelivered to \(member.record.life.short)"
-    case .message(let member, _, let bytes):
+    case .message(let member, _, let bytes, _):
       "\(String(decoding: bytes.prefix { $0 != 32 }, as: UTF8.self)) from \(member.record.life.short)"
     default: "\(self)"
     }
   }
 
   package var text: String? {
-    guard case .message(_, _, let bytes) = self else { return nil }
-    return String(decoding: bytes.prefix { $0 != 10 }.drop { $0 != 32 }.dropFirst(), as: UTF8.self)
+    guard case .message(_, _, let bytes, _) = self else { return nil }
+    return bytes.text
   }
 }

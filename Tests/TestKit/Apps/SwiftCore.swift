@@ -6,6 +6,8 @@ package final class SwiftCore: ClientCore {
   package let core: PeerCore
   unowned let world: World
   var transfers: [SwiftTransfer] = []
+  /// Each moves a share or a fetch on, and returns whether that is over.
+  var storeWork: [() -> Bool] = []
   private var completions: [Ticket: RequestEnd] = [:]
 
   /// With nil for `features` it states none, as a client of 0.1.
@@ -37,6 +39,7 @@ package final class SwiftCore: ClientCore {
   }
 
   package func advanceTransfers() {
+    storeWork = exchange(&storeWork, with: []).filter { !$0() } + storeWork
     guard !transfers.isEmpty else { return }
     for transfer in transfers { transfer.advance() }
     transfers.removeAll(where: \.isOver)
@@ -58,7 +61,9 @@ package final class SwiftCore: ClientCore {
 
 final class SwiftSession: ClientSession {
   let session: SessionCore
-  private unowned let client: SwiftCore
+  unowned let client: SwiftCore
+  /// Those that its histories have given, by ID.
+  var files: [String: Entry] = [:]
 
   init(_ session: SessionCore, of client: SwiftCore) {
     (self.session, self.client) = (session, client)

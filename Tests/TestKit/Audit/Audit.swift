@@ -1,4 +1,5 @@
 import EightwayPeerCore
+import EightwayRouter
 import EightwayWire
 
 /// Checks the promises against what the simulated apps send and see. It works out who should get
@@ -14,10 +15,19 @@ package final class Audit {
   package private(set) lazy var messages = MessageAudit(self)
   private(set) lazy var invitations = InvitationAudit(self)
   private(set) lazy var transfers = TransferAudit(self)
+  private(set) lazy var keeping = KeepingAudit(self)
   /// Those of which the first was told that something to or from the second may have been missed.
   private(set) var warned: Set<Pair> = []
   /// Of those, the ones where the first saw the second leave.
   private(set) var parted: Set<Pair> = []
+
+  /// Tells it what the boxes keep.
+  package func expect(_ policy: KeepPolicy?) {
+    guard let policy else { return }
+    keeping.topics = policy.topics
+    keeping.lifetime = policy.lifetime < .seconds(3600) ? policy.lifetime : nil
+    keeping.expires = keeping.lifetime != nil || policy.size < KeepPolicy().size
+  }
 
   package func fail(_ message: String) { failures.append(message) }
 
@@ -53,12 +63,15 @@ package final class Audit {
       note("undelivered", about: member, at: seat)
       warned.insert(Pair(from: seat.life, to: member.record.life))
       messages.undelivered(count, between: Pair(from: seat.life, to: member.record.life))
-    case .message(let member, let topic, let bytes):
+    case .message(let member, let topic, let bytes, let place):
       note("message", about: member, at: seat)
       guard let number = Int(String(decoding: bytes.prefix { $0 != 32 }, as: UTF8.self)) else {
         return
       }
+      keeping.sawLive(number, from: member.record.life, place: place, at: seat)
       messages.read(number, topic: topic, between: Pair(from: member.record.life, to: seat.life))
+    case .notKept:
+      count("not kept")
     case .seated where seat.mesh != nil:
       count("moved")
     case .seated, .disconnected, .reconnected, .connecting, .notConnected, .offered, .invited:

@@ -13,7 +13,7 @@ extension Simulation {
     world.run(for: .seconds(1))
     let before = seats.map(\.flushes.count)
     for seat in seats { seat.flush() }
-    world.settle()
+    world.run(for: .seconds(shape == .keeping ? 4 : 0))
     for (seat, before) in zip(seats, before)
     where seat.waitingSends > 0 || seat.flushes.count == before {
       audit.fail("the window of \(seat) did not drain")
@@ -50,10 +50,11 @@ extension Simulation {
     world.run(for: .seconds(400))
     for router in world.relays.compactMap(\.router)
     where hasMembers || router.memberCount > 0 || router.heldBytes != 0 || router.pendingCount != 0
-      || router.nextDeadline != .never
+      || router.nextDeadline != .never && shape != .keeping
     {
       audit.fail("a relay still holds something after everyone has gone")
     }
+    site.keeping.map(checkDisks)
   }
 
   /// With no fault left, one invitation is declined and the next one connects.

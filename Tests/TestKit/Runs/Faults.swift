@@ -41,6 +41,7 @@ extension Simulation {
   }
 
   func repair() {
+    if shape == .keeping, world.random.chance(50) { repairDisks() }
     for relay in world.relays where world.random.chance(70) { relay.start() }
     for link in world.links where world.random.chance(50) { link.heal() }
     world.random.pick(world.wires)?.resume()
@@ -50,6 +51,9 @@ extension Simulation {
   /// Ends every fault, gives all relays one config, and waits for that to take effect.
   func heal() {
     world.trace("healing")
+    repairDisks()
+    // A job that its disk was stalling has to end, and may end in a loss of power.
+    if shape == .keeping { world.settle() }
     var last = settings[0]
     last.meshSize = world.audit.meshSize
     for number in world.relays.indices {

@@ -10,6 +10,8 @@ package final class Simulation {
     case linked
     /// Relays that are never linked, as those inside apps are. Peers wander, and end up at one.
     case hosted
+    /// Up to 4 linked relays that keep the service.
+    case keeping
   }
 
   package struct Outcome {
@@ -32,27 +34,31 @@ package final class Simulation {
   var adverts: [NodeID: PeerAdvert] = [:]
   /// Those that hold a key which no relay has, or none.
   var intruders: [SimPeer] = []
+  /// Copies of disks, each with its box's date.
+  var backups: [(MemoryStorage.Contents, Int)] = []
   private var objects = ObjectWatch()
 
   /// With a `guest`, about half of the peers are of its kind.
   package static func run(
-    seed: UInt64, shape: Shape, guest: Guest? = nil, tracer: ((String) -> Void)? = nil
+    seed: UInt64, shape: Shape, guest: Guest? = nil, sha256: (([UInt8]) -> [UInt8])? = nil,
+    tracer: ((String) -> Void)? = nil
   ) -> Outcome {
     // Reflection is slow, so only some runs look at their objects.
-    let (outcome, objects) = Simulation(seed: seed, shape: shape, guest: guest)
+    let (outcome, objects) = Simulation(seed: seed, shape: shape, guest: guest, sha256: sha256)
       .run(watchingObjects: seed % 20 == 1, tracer: tracer)
     let leaks = objects.survivors.map { "\($0.value) of \($0.key) were never freed" }
     return Outcome(failures: outcome.failures + leaks.sorted(), tally: outcome.tally)
   }
 
-  private init(seed: UInt64, shape: Shape, guest: Guest?) {
+  private init(seed: UInt64, shape: Shape, guest: Guest?, sha256: (([UInt8]) -> [UInt8])?) {
     var random = Seeded(seed)
-    let isCrowded = seed % 100 == 0
+    let isCrowded = seed % 100 == 0 && shape != .keeping
     (self.shape, self.guest) = (shape, guest)
     peerLimit = isCrowded ? random.int(100...130) : 9
-    let site = Site(isCrowded: isCrowded, using: &random)
+    let site = Site(isCrowded: isCrowded, keeps: shape == .keeping, using: &random)
     self.site = site
     world = World(seed: random.next(), policy: site.policy(site.first), flow: site.flow)
+    world.sha256 = sha256 ?? world.sha256
     world.stepTime = site.stepTime
     world.audit.meshSize = site.first.meshSize
     world.audit.isCapped = site.whenFull == .refuse
@@ -61,10 +67,10 @@ package final class Simulation {
     }
     if isCrowded { world.audit.count("crowd") }
 
-    let count = shape == .single ? 1 : shape == .hosted ? 3 : random.int(2...(isCrowded ? 4 : 8))
+    let count = shape == .single ? 1 : shape == .hosted ? 3 : shape == .keeping ? random.int(1...4) : random.int(2...(isCrowded ? 4 : 8))
     settings = Array(repeating: site.first, count: count)
     for _ in 1..<max(1, count) { world.addRelay(site.policy(site.first)) }
-    if shape == .linked { link(count, hasBackbone: count <= 4 && seed % 3 == 0, using: &random) }
+    if shape == .linked || shape == .keeping, count > 1 { link(count, hasBackbone: count <= 4 && seed % 3 == 0, using: &random) }
   }
 
   private func link(_ count: Int, hasBackbone: Bool, using random: inout Seeded) {
@@ -85,15 +91,16 @@ package final class Simulation {
     world.tracer = tracer
     world.trace("\(site.isMild ? "mild" : "harsh"), \(site.whenFull), \(site.first)")
     let audit = world.audit
+    site.keeping.map { world.trace("\($0)") }
+    site.keeping.map(startKeeping)
     for _ in 0..<(peerLimit > 9 ? peerLimit : world.random.int(2...5)) { addPeer() }
     for number in 0..<600 where audit.failures.isEmpty {
       step()
       for relay in world.relays where relay.takeHasChanged() { audit.checkMeshes(at: relay) }
       if watchingObjects, number == 400 { objects = ObjectWatch(everythingIn: world) }
     }
-    for phase in [heal, checkConvergence, checkNothingIsLeftBehind] where audit.failures.isEmpty {
-      phase()
-    }
+    let checks = shape == .keeping ? [checkConvergence, checkKeeping] : [checkConvergence]
+    for phase in [heal] + checks + [checkNothingIsLeftBehind] where audit.failures.isEmpty { phase() }
     if watchingObjects, audit.failures.isEmpty { checkRelaysHoldNoObjects() }
     return (Outcome(failures: audit.failures, tally: audit.tally), objects)
   }
@@ -104,6 +111,8 @@ package final class Simulation {
       let used = ObjectWatch(everythingIn: relay.router as Any).survivors
       relay.kill()
       relay.start()
+      relay.endTurn()
+      world.settle()
       if used != ObjectWatch(everythingIn: relay.router as Any).survivors {
         world.audit.fail("a relay that everyone has left holds \(used)")
       }
@@ -116,6 +125,9 @@ package final class Simulation {
   }
 
   private func step() {
+    if let plan = site.keeping, world.random.chance(25) {
+      return world.random.chance(10) ? injectKeepingFault(plan) : keep()
+    }
     switch world.random.int(-11...99) {
     case -11..<(-4): world.random.pick(world.peers).map(inviteAndAnswer)
     case -4, -3: world.random.pick(seated).map(startTransfer)
@@ -128,7 +140,7 @@ package final class Simulation {
     case 80..<84: comeOrGo()
     case 84..<88: changeInfo()
     case 88..<91: world.random.pick(seated)?.flush()
-    case 91..<96: injectFault()
+    case 91..<96 where site.keeping?.isCalm != true: injectFault()
     default: repair()
     }
   }

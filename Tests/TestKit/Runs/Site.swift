@@ -17,6 +17,23 @@ struct Site {
     var keyCount = 2
   }
 
+  struct Keeping {
+    var policy = KeepPolicy()
+    /// No box or link fails, so nothing is stranded and every reader must get senders' order.
+    let isCalm: Bool
+    let harmsDisks: Bool
+    let hasWrongClocks: Bool
+
+    init(isMild: Bool, using random: inout Seeded) {
+      (isCalm, harmsDisks, hasWrongClocks) = (random.chance(20), !isMild && random.chance(60), random.chance(50))
+      if random.chance(30) {
+        policy.topics = .topics(TopicList(["news", "memo", "lobby", "staff"].map { try! Topic($0) }))
+      }
+      if random.chance(10) { policy.lifetime = .seconds(random.int(5...100)) }
+      if random.chance(10) { policy.size = random.int(12_000...60_000) }
+    }
+  }
+
   static let service = try! ServiceType("chat")
 
   /// A *mild* run keeps every outage within the grace, and so may lose nothing at all. A harsh one
@@ -30,10 +47,11 @@ struct Site {
   let reloadsBridges: Bool
   /// In most runs the relays are slow, so that work waits its turn and faults fall in the middle of it.
   let stepTime: Int
+  private(set) var keeping: Keeping?
   private(set) var flow = FlowLimits()
   private var base = Policy()
 
-  init(isCrowded: Bool, using random: inout Seeded) {
+  init(isCrowded: Bool, keeps: Bool, using random: inout Seeded) {
     isMild = random.chance(35)
     let grace = Interval.seconds(isMild ? 90 : random.int(3...12))
     first = Settings(
@@ -41,7 +59,7 @@ struct Site {
       patience: isMild ? grace : .milliseconds(random.int(300...2000)))
     whenFull = !isMild && !isCrowded && random.chance(15) ? .refuse : .spill
     keys = random.chance(40) ? (0..<3).map { _ in SharedKey(using: &random) } : []
-    reloadsBridges = random.chance(40)
+    reloadsBridges = random.chance(40) && !keeps
     flow.window = random.int(1500...12_000)
     flow.batch = random.int(50...800)
     flow.congestion = random.int(100...2000)
@@ -55,6 +73,11 @@ struct Site {
     stepTime = random.pick([0, 0, 100_000, 1_000_000, 5_000_000]) ?? 0
     base.linkKeys = [SharedKey(using: &random)]
     if !isCrowded, random.chance(30) { base.limits.memory = random.int(45_000...60_000) }
+    guard keeps else { return }
+    keeping = Keeping(isMild: isMild, using: &random)
+    // As with the real sizes, all the pieces of one message fit the window.
+    (flow.window, flow.batch) = (max(flow.window, 3000), max(flow.batch, 200))
+    if keeping?.isCalm == true { base.limits.memory = RelayLimits().memory }
   }
 
   /// Under `refuse` a restart can rename the one mesh, and the audit could not tell when a sender
@@ -66,6 +89,7 @@ struct Site {
     (service.terms.meshSize, service.terms.grace) = (settings.meshSize, settings.grace)
     (service.patience, service.whenFull) = (settings.patience, whenFull)
     service.keys = Array(keys.prefix(settings.keyCount))
+    service.keep = keeping?.policy
     policy.services = [Self.service: service]
     if settings.hasSpare { policy.services?[try! ServiceType("spare")] = ServicePolicy() }
 

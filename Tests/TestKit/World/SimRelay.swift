@@ -11,6 +11,14 @@ package final class SimRelay {
   /// Whether anything has happened to it since its last turn, and when the next is due otherwise.
   var needsTurn = true { didSet { if needsTurn { hasChanged = true } } }
   private(set) var nextDeadline = Instant.never
+  package let disk = MemoryStorage()
+  /// How long its store takes over a job.
+  package var diskDelay = Interval.zero
+  /// What its wall clock read when the world began, in milliseconds since 1970.
+  package var dateAtStart = 1_830_000_000_000
+  private var archive: Archive?
+  /// One that `isDone` is on the disk, though the router has yet to hear.
+  private var job: (job: StoreJob, due: Instant, isDone: Bool)?
   private var hasChanged = false
   private var isDraining = false
   private let id: NodeID
@@ -33,7 +41,12 @@ package final class SimRelay {
     router = Router(
       id: id, name: try! DisplayName(name), runID: runID, policy: policy,
       cryptography: ToyCryptography(), flow: world.flow,
-      stopwatch: { [unowned world] in world.readStopwatch() })
+      stopwatch: { [unowned world] in world.readStopwatch() },
+      date: { [unowned self] in dateAtStart + Int(world.now.milliseconds) })
+    var random = Seeded(runID)
+    archive = Archive(
+      disk, makeHash: { [unowned world] in GatheringHash(world.sha256) }, random: { random.next() })
+    needsTurn = true
   }
 
   @discardableResult
@@ -59,10 +72,22 @@ package final class SimRelay {
     }
     for link in world.links where link.from === self { link.diallerDied() }
     (router, isDraining, nextDeadline) = (nil, false, .never)
+    (archive, job) = (nil, nil)
+    disk.losePower(using: &world.random)
   }
 
   package func endTurn() {
+    if let (due, _, isDone) = job, world.now >= job!.due {
+      if !isDone { archive?.run(due) }
+      guard disk.writesLeft > 0 else { return kill() }
+      job = nil
+      router?.stored(due, now: world.now)
+    }
     router?.endTurn(now: world.now)
+    if let new = router?.takeStoreJob() {
+      job = (new, world.now + diskDelay, world.random.chance(50))
+      if job!.isDone { archive?.run(new) }
+    }
     for notice in router?.takeNotices() ?? [] {
       notices.append(notice)
       world.trace("\(name): \(notice.summary)")
@@ -71,8 +96,8 @@ package final class SimRelay {
     for (connection, check) in checks {
       router?.verified(connection, isValid: check.run(using: ToyCryptography()), now: world.now)
     }
-    needsTurn = !checks.isEmpty || router?.wantsTurn == true
-    (hasChanged, nextDeadline) = (true, router?.nextDeadline ?? .never)
+    needsTurn = !checks.isEmpty || router?.wantsTurn == true || job?.due ?? .never <= world.now
+    (hasChanged, nextDeadline) = (true, min(router?.nextDeadline ?? .never, job?.due ?? .never))
   }
 
   /// Whether anything has happened to it since this was last asked.

@@ -13,8 +13,8 @@ package final class World {
   package private(set) var wires: [Wire] = []
   package let flow: FlowLimits
   package let audit = Audit()
-  /// The hash of a test file of some length. Only a client in another language checks it.
-  package var digest: (_ length: Int) -> [UInt8] = { _ in [] }
+  /// For files. Only a client in another language needs the real one.
+  package var sha256: ([UInt8]) -> [UInt8] = ToyCryptography().sha256
   /// Given a line for each thing that an app does or sees, and for each fault.
   package var tracer: ((String) -> Void)?
   /// The most nanoseconds that a step of a relay's work takes. With 0, each turn does all there is.

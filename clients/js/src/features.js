@@ -6,8 +6,10 @@ export const TRANSFERS = 1;
 export const RESUME = 8;
 /** A client or a relay that echoes marks, and takes slices and releases. */
 export const PACING = 16;
+/** A client or a relay that knows the frames of keeping, whether or not anything is kept. */
+export const KEEPING = 32;
 
-export const OWN_FEATURES = TRANSFERS | RESUME | PACING;
+export const OWN_FEATURES = TRANSFERS | RESUME | PACING | KEEPING;
 /** Those of a client that states none. */
 export const IMPLIED_FEATURES = TRANSFERS;
 

@@ -2,7 +2,7 @@
 
 import {Reader, Writer, hex, unhex} from "./bytes.js";
 import {violation} from "./error.js";
-import {BATCH, FIELD_VALUE, RECORD_FIELDS} from "./limits.js";
+import {BATCH, FIELD_VALUE, LOGS, RECORD_FIELDS} from "./limits.js";
 
 /**
  * @typedef {{read(from: Reader): any, write(to: Writer, value: any): unknown}} Field
@@ -12,6 +12,12 @@ import {BATCH, FIELD_VALUE, RECORD_FIELDS} from "./limits.js";
  * @typedef {boolean | string[]} Reach Nothing, everything, or those topics.
  * @typedef {{offset: number, total: number, part: Uint8Array}} Piece
  *   Part of a message from end to end, or of a batch over one hop.
+ * @typedef {{log: number, stamp: number}} EntryID Where a record was first stored.
+ * @typedef {{log: number, messages: number, keys: number}} Position
+ *   The stamps up to which a log has been read. Keys are counted apart, since they may be read again.
+ * @typedef {{life: string, first: number, last: number, count: number}} Run
+ *   All that a sender had kept from batch `first` up to batch `last`, and `count` messages of that.
+ * @typedef {{size: number, digest: Uint8Array, name: string}} FileOffer
  */
 
 /** @type {Field} */
@@ -33,11 +39,12 @@ function fixed(size) {
 }
 
 /** @param {Field} item @returns {Field} */
-export function list(item) {
+export function list(item, most = Infinity) {
   return {
     read(from) {
       const count = from.uint();
       if (count > from.remaining) throw violation("a list is cut short");
+      if (count > most) throw violation(`a list has ${count} items`);
       return Array.from({length: count}, () => item.read(from));
     },
     write(to, values) {
@@ -88,6 +95,12 @@ const refs = list(uint);
 const topics = list(text);
 
 export const info = record({source: uint, version: uint, pairs: list(pair)});
+
+export const note = record({kind: uint, key: text, version: uint});
+export const entry = record({log: uint, stamp: uint});
+export const positions = list(record({log: uint, messages: uint, keys: uint}), LOGS);
+export const run = record({life, first: uint, last: uint, count: uint});
+export const file = record({size: uint, digest: bytes, name: text});
 
 const GENERATION_TAG = 64;
 const generation = record({lineage: u64, number: uint});

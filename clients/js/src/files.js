@@ -11,7 +11,7 @@ import {cancelled} from "./streams.js";
  */
 
 /** How much of a file is in a script's memory at a time. */
-const SLICE = 16 * PIECE;
+export const SLICE = 16 * PIECE;
 
 /** What browsers and Node.js throw when the file behind a Blob is no longer as it was. */
 const CHANGE_ERRORS = ["NotReadableError", "NotFoundError"];
@@ -50,7 +50,7 @@ async function guarded(transfer, {signal, onWait}, work) {
 }
 
 /** @param {Blob} blob @param {number} start @param {number} end */
-async function readSlice(blob, start, end) {
+export async function readSlice(blob, start, end) {
   try {
     const bytes = new Uint8Array(await blob.slice(start, end).arrayBuffer());
     if (bytes.length === end - start) return bytes;
@@ -114,6 +114,23 @@ function receiveFile(transfer, sink, options) {
   });
 }
 
+/** @param {(sink: import("../index").Sink) => Promise<void>} save */
+export async function gatherBlob(save) {
+  // A browser may move a Blob to disk, so the pieces become Blobs as they come.
+  const parts = /** @type {Blob[]} */ ([]);
+  const pieces = /** @type {Uint8Array[]} */ ([]);
+  let held = 0;
+  const pack = () => parts.push(new Blob(pieces.splice(0)));
+  /** @param {Uint8Array} piece */
+  function write(piece) {
+    held = pieces.push(piece) === 1 ? piece.length : held + piece.length;
+    if (held >= SLICE || pieces.length >= 1024) pack();
+  }
+  await save({write, close: pack});
+  // With this type, a link to it downloads it, and never runs it as a page of this origin.
+  return new Blob(parts, {type: "application/octet-stream"});
+}
+
 /** @param {Incoming} transfer @returns {import("../index").IncomingFile} */
 export function incomingFile(transfer) {
   const size = Number(transfer.size);
@@ -129,19 +146,7 @@ export function incomingFile(transfer) {
   /** @type {import("../index").IncomingFile["blob"]} */
   async function blob({maxSize = LARGEST_BLOB, ...options} = {}) {
     if (size > maxSize) decline(`the receiver takes no file over ${maxSize} bytes`);
-    // A browser may move a Blob to disk, so the pieces become Blobs as they come.
-    const parts = /** @type {Blob[]} */ ([]);
-    const pieces = /** @type {Uint8Array[]} */ ([]);
-    let held = 0;
-    const pack = () => parts.push(new Blob(pieces.splice(0)));
-    /** @param {Uint8Array} piece */
-    function write(piece) {
-      held = pieces.push(piece) === 1 ? piece.length : held + piece.length;
-      if (held >= SLICE || pieces.length >= 1024) pack();
-    }
-    await save({write, close: pack}, options);
-    // With this type, a link to it downloads it, and never runs it as a page of this origin.
-    return new Blob(parts, {type: "application/octet-stream"});
+    return gatherBlob((sink) => save(sink, options));
   }
 
   function decline(message = "the file was declined") {

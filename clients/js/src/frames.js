@@ -2,8 +2,8 @@
 
 import {Reader, Writer, clip} from "./bytes.js";
 import {violation} from "./error.js";
-import {audience, bool, bytes, extended, fields, info, life, list, reach} from "./fields.js";
-import {piece, record, rest, text, u64, uint} from "./fields.js";
+import {audience, bool, bytes, entry, extended, fields, file, info, life, list} from "./fields.js";
+import {note, piece, positions, reach, record, rest, run, text, u64, uint} from "./fields.js";
 import {EXPLANATION, REASON} from "./limits.js";
 
 /**
@@ -56,6 +56,7 @@ class Codec {
 
 const slot = uint;
 const lane = uint;
+const id = uint;
 const failure = {reason: text, message: text};
 const terms = {meshSize: uint, grace: uint};
 
@@ -83,6 +84,15 @@ export const fromPeer = new Codec([
   [0x24, "ack", {lane, number: uint}],
   [0x25, "reuse", {slot, number: uint}],
   [0x26, "slice", {slot, audience, piece}],
+  [0x30, "note", {slot, note}],
+  [0x31, "read", {
+    id, slot, kinds: uint, topics: reach, last: uint, started: bool, positions, entry, offset: uint,
+  }],
+  [0x32, "fetch", {id, slot, entry, offset: uint}],
+  [0x33, "more", {id, bytes: uint}],
+  [0x34, "stop", {id}],
+  [0x35, "share", {id, slot, life: u64, file}],
+  [0x36, "chunk", {id, part: bytes}],
 ]);
 
 export const fromRelay = new Codec([
@@ -109,6 +119,21 @@ export const fromRelay = new Codec([
   [0x65, "allow", {slot, bytes: uint}],
   [0x66, "slice", {lane, number: uint, piece}],
   [0x67, "release", {slot, number: uint}],
+  [0x70, "clock", {version: uint}],
+  [0x71, "unkept", {slot, count: uint, ...failure}],
+  [0x72, "data", {id, part: bytes}],
+  [0x73, "stored", {id, offset: uint}],
+  [0x74, "finished", {id, ...failure}],
+]);
+
+/** What the `data` of a `read` is made of. */
+export const historyFrames = new Codec([
+  [0x01, "entry", {record: bytes}],
+  [0x02, "part", {entry, piece}],
+  [0x03, "position", {positions}],
+  [0x04, "gap", {entry}],
+  [0x05, "caughtUp", {}],
+  [0x06, "skip", {run}],
 ]);
 
 export const signals = new Codec([
@@ -134,7 +159,8 @@ export const failureFields = ({reason, message}) =>
 
 /** Cuts a relay's stream of bytes into frames. */
 export class FrameReader {
-  constructor() {
+  constructor(codec = fromRelay) {
+    this.codec = codec;
     this.header = new Uint8Array(4);
     /** The header or the body, whichever is being filled. */
     this.part = this.header;
@@ -160,7 +186,7 @@ export class FrameReader {
         this.part = new Uint8Array(length);
       } else {
         this.part = this.header;
-        const frame = fromRelay.decode(part);
+        const frame = this.codec.decode(part);
         if (frame) return frame;
       }
     }

@@ -26,6 +26,16 @@ export const FIELD_VALUE = 256;
 export const HELD_SIGNALS = 65536;
 /** Of senders that have gone and may return. */
 export const UNFINISHED_MESSAGES = 16;
+export const KEY = 255;
+export const HIGHEST_VERSION = 2 ** 50;
+/** The most topics that a reader of history may list, and latest messages that it may start with. */
+export const QUERY_TOPICS = 64;
+export const QUERY_LAST = 100000;
+export const LOGS = 16384;
+/** How far a read, a fetch or a share may run ahead of whoever takes its bytes. */
+export const STORE_WINDOW = 1 << 20;
+/** On one connection. */
+export const OPEN_SHARES = 4;
 
 // These are tuning.
 /** Under the relay's 2 s, so that its pings alone keep ours going when timers are throttled. */
@@ -37,6 +47,8 @@ export const SOCKET_MESSAGE = 64 << 10;
 export const OVERFLOW = 256 << 20;
 export const CREDIT = 4 << 20;
 export const LARGEST_BLOB = 1 << 30;
+/** In one session. The rest queue. */
+export const OPEN_FETCHES = 32;
 
 /** @typedef {typeof FLOW} FlowLimits */
 

@@ -2,6 +2,7 @@
 
 import {hex, unhex, utf8} from "./bytes.js";
 import {checkSize, invalid} from "./error.js";
+import {KEY} from "./limits.js";
 
 /** @typedef {{service: string, session: string, mesh: string}} JoinPath An empty mesh is any. */
 
@@ -20,6 +21,16 @@ export function checkText(what, text, least, most) {
     throw invalid(`${what} is ${size} bytes, but must be ${least} to ${most}`);
   }
   return text;
+}
+
+/** @param {unknown} topic */
+export const checkTopic = (topic) => checkText("a topic", topic, 0, 255);
+
+/** @param {unknown} key A key of shared state. */
+export function checkKey(key) {
+  if (typeof key !== "string") throw invalid("a key must be a string");
+  checkSize("the key", utf8(key).length, KEY);
+  return key;
 }
 
 /** @param {string} text */

@@ -141,6 +141,10 @@ export class PeerCore {
       this.uplink.terms = {meshSize: frame.meshSize, grace: frame.grace};
     } else if (frame.type === "features") {
       this.uplink.setRelayFeatures(frame.features);
+    } else if (frame.type === "clock") {
+      this.uplink.versions.set(frame.version);
+    } else if (frame.type === "data" || frame.type === "stored" || frame.type === "finished") {
+      for (const {store} of this.sessions.values()) store.handle(frame);
     } else if ("slot" in frame) {
       const session = this.sessions.get(frame.slot);
       if (session) session.handle(frame);
@@ -162,7 +166,7 @@ export class PeerCore {
       // One batch from each session in turn, so that none starves even if there is room for only one.
       for (let passed = 0; passed < sessions.length;) {
         this.lastWriter = (this.lastWriter + 1) % sessions.length;
-        passed = sessions[this.lastWriter].sender.writeNext() ? 0 : passed + 1;
+        passed = sessions[this.lastWriter].writeNext() ? 0 : passed + 1;
       }
     } while (uplink.write());
   }

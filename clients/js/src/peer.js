@@ -44,9 +44,9 @@ function makePeer(name, {id, keyPair}) {
   return {
     id,
     name,
-    join: async (path, options) => makeSession(await enter(parsePath(path), options)),
+    join: async (path, options) => makeSession(await enter(parsePath(path), options), id),
     startSession: async (service, options) =>
-      makeSession(await enter(reserved(service, PRIVATE), options)),
+      makeSession(await enter(reserved(service, PRIVATE), options), id),
     advertise: async (service, options) =>
       makeAdvertiser(await enter(reserved(service, ADVERTISING), options)),
     browse: async (service, options) =>

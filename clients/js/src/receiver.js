@@ -38,12 +38,14 @@ export class Receiver {
   /**
    * @param {number} slot
    * @param {import("./uplink.js").Uplink} uplink
+   * @param {boolean} isNamed Whether the session is.
    * @param {(member: RosterEntry, signal: Frame) => void} onSignal
    * @param {(member: RosterEntry) => void} onGap Some of its signals will never come.
    */
-  constructor(slot, uplink, onSignal, onGap) {
+  constructor(slot, uplink, isNamed, onSignal, onGap) {
     this.slot = slot;
     this.uplink = uplink;
+    this.isNamed = isNamed;
     this.onSignal = onSignal;
     this.onGap = onGap;
     this.inbox =
@@ -102,14 +104,16 @@ export class Receiver {
     if (number > 0) member.received = number;
     const mark = number > 0 ? {member, number} : null;
     const {kind, topic, messages} = unpack(batch);
+    // An ID shows the sender's life, which is the way into a private session.
+    const named = this.isNamed ? number : 0;
     if (kind === MESSAGES && !member.isRefused) {
-      return this.enqueue(messageEvents(member.snapshot, topic, messages), batch.length, mark);
+      return this.enqueue(messageEvents(member, named, topic, messages), batch.length, mark);
     }
     if (!mark) return;
     const whole = kind === PIECES && !member.isRefused ? assemble(member, messages) : [];
     if (whole.length > 0) {
       const size = whole.reduce((sum, {length}) => sum + length, 0);
-      return this.enqueue(messageEvents(member.snapshot, topic, whole), size, mark);
+      return this.enqueue(messageEvents(member, named, topic, whole), size, mark);
     }
     // Acknowledgements are cumulative, so this one has to wait behind any unread messages.
     if (this.inbox.isAllAccepted) this.accept(member, number);

@@ -1,16 +1,19 @@
 import {EightwayError, asError} from "./error.js";
 import {MESSAGES, signals} from "./frames.js";
 import {HELD_SIGNALS} from "./limits.js";
+import {FOR_SESSION, isOnlyForBox} from "./notes.js";
 import {Queue} from "./queue.js";
 import {RosterEntry} from "./roster-entry.js";
 import {Ticket} from "./ticket.js";
 
 /**
  * @typedef {import("../index").Scope} Scope
+ * @typedef {import("./notes.js").Note} Note
  * @typedef {object} Send
  * @property {Uint8Array} message
  * @property {string} topic
  * @property {Scope | RosterEntry} scope
+ * @property {Note | null} [note]
  * @property {Ticket} [ticket] A signal has none.
  * @property {boolean} [isProvoked]
  * @typedef {{ticket: Ticket, after: number, last: number}} Flush
@@ -29,11 +32,13 @@ export class SendQueue {
    * @param {import("./uplink.js").Uplink} uplink
    * @param {import("./sender.js").Sender} sender
    * @param {import("./roster.js").Roster} roster
+   * @param {boolean} isNamed Whether the session is one that a box may keep.
    */
-  constructor(uplink, sender, roster) {
+  constructor(uplink, sender, roster, isNamed) {
     this.uplink = uplink;
     this.sender = sender;
     this.roster = roster;
+    this.isNamed = isNamed;
     /** @type {Queue<Send>} */
     this.sends = new Queue();
     this.admitted = 0;
@@ -75,16 +80,24 @@ export class SendQueue {
    * @param {string} topic
    * @param {Scope} scope
    * @param {boolean} isReliable
+   * @param {Note | null} note
    */
-  send(message, topic, scope, isReliable) {
-    const envelope = {kind: MESSAGES, topic, audience: this.roster.audience(scope, topic)};
+  send(message, topic, scope, isReliable, note = null) {
+    if (!note && scope === "session" && this.isNamed) note = FOR_SESSION;
+    const envelope = this.envelope(topic, scope, note);
     if (!isReliable) return this.sender.sendUnreliably(envelope, message);
     if (this.sends.length === 0 && this.sender.send(envelope, message)) return;
     const ticket = new Ticket();
     const copy = typeof scope === "string" ? scope : [...scope];
-    this.sends.push({message: message.slice(), topic, scope: copy, ticket});
+    this.sends.push({message: message.slice(), topic, scope: copy, note, ticket});
     this.uplink.wantTurn();
     return ticket.promise;
+  }
+
+  /** @param {string} topic @param {Send["scope"]} scope @param {Send["note"]} note */
+  envelope(topic, scope, note) {
+    const audience = isOnlyForBox(note) ? [] : this.roster.audience(scope, topic);
+    return {kind: MESSAGES, topic, audience, note};
   }
 
   /**
@@ -141,11 +154,10 @@ export class SendQueue {
    * Returns whether it is done with.
    * @param {Send} send
    */
-  admit({message, topic, scope, ticket}) {
+  admit({message, topic, scope, note, ticket}) {
     if (scope instanceof RosterEntry) return this.sender.signal(scope, message);
     try {
-      const audience = this.roster.audience(scope, topic);
-      if (!this.sender.send({kind: MESSAGES, topic, audience}, message)) return false;
+      if (!this.sender.send(this.envelope(topic, scope, note), message)) return false;
       if (ticket) ticket.settle();
     } catch (error) {
       if (ticket) ticket.settle(asError(error, "invalid"));
@@ -163,7 +175,7 @@ export class SendQueue {
     if (blockers.length === 0) return;
     const isHeldUp = isBulkWaiting ||
       [...sender.resuming].some((member) => !sender.stuck.has(member)) ||
-      [...this.sends].some((send) => this.isForAnyoneUnstuck(send)) ||
+      [...this.sends].some((send) => isOnlyForBox(send.note) || this.isForAnyoneUnstuck(send)) ||
       sender.window.heldBack.some((batch) => sender.isForAnyoneUnstuck(batch));
     if (isHeldUp) for (const [member] of blockers) sender.giveUp(member);
   }
@@ -204,9 +216,13 @@ export class SendQueue {
     const missed = sender.undelivered - this.reported;
     while (flushes.length > 0 && flushes[0].last <= sender.window.confirmed) {
       const problem = `${missed} deliveries could not be confirmed`;
-      flushes[0].ticket.settle(missed > 0 ? new EightwayError("undelivered", problem) : undefined);
+      const undelivered = missed > 0 ? new EightwayError("undelivered", problem) : undefined;
+      flushes[0].ticket.settle(sender.keepFailure || undelivered);
       flushes.shift();
-      if (flushes.length === 0) this.reported = sender.undelivered;
+      if (flushes.length > 0) continue;
+      // A flush has one cause, so the next tells of the other.
+      if (sender.keepFailure) sender.keepFailure = null;
+      else this.reported = sender.undelivered;
     }
   }
 

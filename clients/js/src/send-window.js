@@ -3,18 +3,25 @@ import {violation} from "./error.js";
 import {PIECES, SIGNALS} from "./frames.js";
 import {Queue} from "./queue.js";
 
-/** @typedef {{kind: number, topic: string, audience: import("./fields.js").Audience}} Envelope */
+/**
+ * @typedef {object} Envelope
+ * @property {number} kind
+ * @property {string} topic
+ * @property {import("./fields.js").Audience} audience
+ * @property {import("./notes.js").Note | null} [note] There is one if a box may keep it.
+ */
 
 /** In place of a ref, for the batches that list no recipients. */
 const EVERYONE = -1;
 
-/** A run of messages with one kind, topic and audience. */
+/** A run of messages with one kind, topic, audience and note. */
 export class Batch {
   /** @param {Envelope} envelope */
-  constructor({kind, topic, audience}) {
+  constructor({kind, topic, audience, note = null}) {
     this.kind = kind;
     this.topic = topic;
     this.audience = audience;
+    this.note = note;
     this.writer = new Writer().uint(kind).text(topic);
     this.count = 0;
   }
@@ -23,10 +30,13 @@ export class Batch {
     return 128 + this.writer.length + 8 * (this.audience ? this.audience.length : 0);
   }
 
-  /** @param {Envelope} envelope @param {number} size @param {number} limit */
-  takes({kind, topic, audience}, size, limit) {
+  /**
+   * A write to a key and a receipt each have a note of their own, and so a batch of their own.
+   * @param {Envelope} envelope @param {number} size @param {number} limit
+   */
+  takes({kind, topic, audience, note = null}, size, limit) {
     return this.writer.length + size <= limit && kind === this.kind && topic === this.topic &&
-      (audience === this.audience || String(audience) === String(this.audience));
+      note === this.note && (audience === this.audience || String(audience) === String(this.audience));
   }
 
   /** @param {Uint8Array} message */
@@ -138,7 +148,9 @@ export class SendWindow {
       const part = message.subarray(offset, offset + size);
       this.push(new Batch({...envelope, kind: PIECES}).appendPiece({offset, total, part}));
     }
-    if (others.length > 0) this.push(new Batch({...envelope, audience: others}).append(message));
+    if (others.length > 0) {
+      this.push(new Batch({...envelope, audience: others, note: null}).append(message));
+    }
     this.seal();
     return true;
   }

@@ -1,5 +1,7 @@
+import {KEEPING, hasFeature} from "./features.js";
 import {SIGNALS} from "./frames.js";
 import {FreshQueue} from "./fresh-queue.js";
+import {FOR_SESSION, isKeyed, isOnlyForBox, relayCannotKeep} from "./notes.js";
 import {Batch, SendWindow} from "./send-window.js";
 import {parseSignal, unpack} from "./unpack.js";
 
@@ -54,6 +56,10 @@ export class Sender {
      */
     this.undelivered = 0;
     this.shed = 0;
+    /** @type {Error | null} Why a box did not keep some message, until a flush has said so. */
+    this.keepFailure = null;
+    /** The newest write to a key that was reported because the relay keeps nothing. */
+    this.lastRefused = 0;
   }
 
   /**
@@ -66,7 +72,7 @@ export class Sender {
     const isTaken = message.length > this.uplink.flow.batch
       ? this.appendLarge(envelope, message)
       : this.window.append(envelope, message);
-    if (isTaken) this.sent++;
+    if (isTaken && !isOnlyForBox(envelope.note)) this.sent++;
     if (isTaken) this.uplink.wantTurn();
     return isTaken;
   }
@@ -76,7 +82,9 @@ export class Sender {
     const addressees = [...this.addressees(envelope)];
     const [able, others] = [true, false].map((resumes) =>
       addressees.filter((m) => m.resumes === resumes).map(({ref}) => ref).sort((a, b) => a - b));
-    if (able.length === 0) return this.window.append(envelope, message);
+    // A box takes pieces too, so what it may keep goes in pieces even if nobody else is there.
+    const isWhole = able.length === 0 && (others.length > 0 || !envelope.note);
+    if (isWhole) return this.window.append(envelope, message);
     const audience = others.length === 0 ? envelope.audience : able;
     return this.window.appendInPieces({...envelope, audience}, message, others);
   }
@@ -190,6 +198,7 @@ export class Sender {
     const {window} = this;
     const batch = window.nextToWrite();
     if (batch) {
+      this.writeNote(window.written, batch);
       this.write(window.written, batch);
       return true;
     }
@@ -198,6 +207,24 @@ export class Sender {
     this.flushWritten = this.flushWanted;
     this.uplink.send({type: "flush", slot: this.slot});
     return true;
+  }
+
+  /** @param {number} number @param {Batch} batch */
+  writeNote(number, {note, audience, count}) {
+    // A box needs no note to know that a batch for everyone is for the whole session.
+    if (!note || (note === FOR_SESSION && !audience)) return;
+    if (hasFeature(this.uplink.relayFeatures, KEEPING)) {
+      this.uplink.send({type: "note", slot: this.slot, note});
+    } else if (isKeyed(note) && count > 0 && number > this.lastRefused) {
+      this.lastRefused = number;
+      this.notKept(count, relayCannotKeep());
+    }
+  }
+
+  /** @param {number} count @param {import("./error.js").EightwayError} error */
+  notKept(count, error) {
+    this.keepFailure = error;
+    this.receiver.report({type: "notKept", count, error});
   }
 
   /** @param {number} number */

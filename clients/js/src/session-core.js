@@ -4,11 +4,13 @@ import {incomingFile} from "./files.js";
 import {Invitations} from "./invitations.js";
 import {OVERFLOW} from "./limits.js";
 import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
+import {RECEIPT, REMOVAL, VALUE, neverKept} from "./notes.js";
 import {Receiver} from "./receiver.js";
 import {RosterSync} from "./roster-sync.js";
 import {Roster} from "./roster.js";
 import {SendQueue} from "./send-queue.js";
 import {Sender} from "./sender.js";
+import {StoreClient} from "./store-client.js";
 import {incomingStream} from "./streams.js";
 import {Ticket} from "./ticket.js";
 import {Transfers} from "./transfers.js";
@@ -43,6 +45,9 @@ export class SessionCore {
     this.isReportedOffline = false;
     /** When the latest `join` was sent, or last brought a part of the roster. */
     this.joinProgress = 0;
+    /** Only a named session may be kept. */
+    this.isNamed = !path.session.startsWith("*");
+    this.wasLastShare = false;
 
     /** @type {(member: RosterEntry) => void} */
     const interrupt = (member) => this.transfers.interrupt(
@@ -51,11 +56,12 @@ export class SessionCore {
     const depart = (member, reason) =>
       this.transfers.depart(member, new EightwayError(reason, "the other peer is gone"));
     this.roster = new Roster(`${path.service}/${path.session}`);
-    this.receiver = new Receiver(slot, uplink, this.signal.bind(this), interrupt);
+    this.receiver = new Receiver(slot, uplink, this.isNamed, this.signal.bind(this), interrupt);
     this.sender = new Sender(slot, uplink, this.receiver, interrupt);
     this.rosterSync = new RosterSync(uplink, this.roster, this.receiver, this.sender, depart);
-    this.sendQueue = new SendQueue(uplink, this.sender, this.roster);
+    this.sendQueue = new SendQueue(uplink, this.sender, this.roster, this.isNamed);
     this.transfers = new Transfers(this.sendQueue);
+    this.store = new StoreClient(slot, uplink, this.isNamed);
     this.invitations = new Invitations(slot, uplink, this.rosterSync, this.receiver);
   }
 
@@ -64,8 +70,9 @@ export class SessionCore {
   }
 
   get deadline() {
-    const {rosterSync, sendQueue, invitations, transfers: {stalls}} = this;
-    return Math.min(rosterSync.deadline, sendQueue.deadline, invitations.deadline, stalls.deadline);
+    const {rosterSync, sendQueue, invitations, store, transfers: {stalls}} = this;
+    return Math.min(
+      rosterSync.deadline, sendQueue.deadline, invitations.deadline, stalls.deadline, store.deadline);
   }
 
   checkOpen() {
@@ -81,6 +88,27 @@ export class SessionCore {
       else if (this.ending.reason === "left") return;
       else throw this.ending;
     }
+  }
+
+  /**
+   * Sets a key, or with no value removes it. Returns a promise if that must wait for room.
+   * @param {string} topic @param {string} key @param {Uint8Array | null} value
+   */
+  write(topic, key, value) {
+    if (!this.isNamed) throw neverKept();
+    const note = {kind: value ? VALUE : REMOVAL, key, version: this.uplink.versions.next()};
+    return this.sendQueue.send(value || EMPTY, topic, "session", true, note);
+  }
+
+  /**
+   * Tells whoever shared that file that this peer has it.
+   * @param {string} id
+   */
+  sendReceipt(id) {
+    if (!this.isOpen) return;
+    const note = {kind: RECEIPT, key: "", version: 0};
+    // It fails only if the session ends first.
+    Promise.resolve(this.sendQueue.send(EMPTY, id, "session", true, note)).catch(() => {});
   }
 
   connected() {
@@ -115,6 +143,7 @@ export class SessionCore {
       case "unmerged": return this.invitations.fail(failure(), (wait) => wait.life === frame.life);
       case "confirm": return this.sender.window.confirm(frame.number);
       case "release": return this.sender.release(frame.number);
+      case "unkept": return this.sender.notKept(frame.count, failure());
       case "allow": return void (this.sender.window.allowance = frame.bytes);
       case "stuck": return member && this.sender.setStuck(member, frame.stuck, frame.acked);
       case "open":
@@ -127,8 +156,17 @@ export class SessionCore {
     this.sendQueue.advance(this.transfers.isWaitingForWindow);
     this.transfers.advance();
     this.invitations.advance();
+    this.store.advance();
     if (this.receiver.inbox.cost <= OVERFLOW) return;
     this.abandon(new EightwayError("slow", `over ${OVERFLOW} bytes of events were left unread`));
+  }
+
+  /** Writes a batch or a chunk of a shared file, in turns. Returns whether it wrote any. */
+  writeNext() {
+    if (!this.wasLastShare && this.store.writeNext()) this.wasLastShare = true;
+    else if (this.sender.writeNext()) this.wasLastShare = false;
+    else return this.store.writeNext();
+    return true;
   }
 
   /** Leaves at once. What is unconfirmed by then is reported as undelivered. */
@@ -205,6 +243,7 @@ export class SessionCore {
     this.isReportedOffline = false;
     this.rosterSync.joined(mesh);
     this.sender.resume({first: firstHeld, last: lastHeld});
+    if (this.isOpen) this.store.resume();
     // After a restart of the relay, the rest of a private session may be in one of its own.
     if (this.path.session === PRIVATE) this.invitations.mergeSoon();
     if (this.phase === "joining") this.phase = "seated";
@@ -219,6 +258,7 @@ export class SessionCore {
 
   suspend() {
     this.sender.suspend();
+    this.store.suspend();
     this.receiver.disconnected();
     this.rosterSync.disconnected();
   }
@@ -227,6 +267,7 @@ export class SessionCore {
     this.seated.settle(this.ending);
     this.transfers.failAll(this.ending);
     this.invitations.fail(this.ending);
+    this.store.failAll(this.ending);
     this.sendQueue.failAll(this.ending);
     this.receiver.finish();
   }

@@ -1,8 +1,13 @@
-import {bytesOf} from "./bytes.js";
+import {bytesOf, hex} from "./bytes.js";
 import {checkSize, invalid} from "./error.js";
 import {sendFile} from "./files.js";
+import {history, receipts} from "./history.js";
+import {random} from "./identity.js";
 import {MESSAGE} from "./limits.js";
-import {PRIVATE, checkText} from "./names.js";
+import {PRIVATE, checkKey, checkTopic} from "./names.js";
+import {messageID} from "./records.js";
+import {shareFile} from "./shared-files.js";
+import {sharedState} from "./shared-state.js";
 import {outgoingStream} from "./streams.js";
 
 /**
@@ -39,8 +44,16 @@ export function leave(core) {
   return core.ended.promise;
 }
 
-/** @param {SessionCore} core @returns {Session} */
-export function makeSession(core) {
+/** @param {Blob} file */
+function checkBlob(file) {
+  if (!file || !Number.isSafeInteger(file.size)) throw invalid("a file must be a Blob");
+}
+
+/** @param {Blob} file */
+const nameOf = (file) => /** @type {File} */ (file).name || "file";
+
+/** @param {SessionCore} core @param {string} peerID @returns {Session} */
+export function makeSession(core, peerID) {
   /** @type {Session} */
   const session = {
     service: core.path.service,
@@ -59,11 +72,19 @@ export function makeSession(core) {
       return core.sender.shed;
     },
 
-    async send(data, {topic = "", to = "session", reliable = true} = {}) {
+    async send(data, {topic = "", to = "session", reliable = true, key} = {}) {
       core.checkOpen();
       const message = bytesOf(data);
       checkSize("the message", message.length, MESSAGE);
-      await core.sendQueue.send(message, checkText("a topic", topic, 0, 255), to, reliable);
+      checkTopic(topic);
+      if (key === undefined) await core.sendQueue.send(message, topic, to, reliable);
+      else if (to === "session" && reliable) await core.write(topic, checkKey(key), message);
+      else throw invalid("a write to a key is always reliable, and for the whole session");
+    },
+
+    async remove(key, {topic = ""} = {}) {
+      core.checkOpen();
+      await core.write(checkTopic(topic), checkKey(key), null);
     },
 
     async flush() {
@@ -84,9 +105,22 @@ export function makeSession(core) {
 
     async sendFile(file, to, options = {}) {
       core.checkOpen();
-      if (!file || !Number.isSafeInteger(file.size)) throw invalid("a file must be a Blob");
-      const {name = /** @type {File} */ (file).name || "file"} = options;
+      checkBlob(file);
+      const {name = nameOf(file)} = options;
       await sendFile(core.transfers.open(to, name, file.size), file, options);
+    },
+
+    history: (options = {}) => history(core, options),
+    state: async (topic = "") => sharedState(session, core.store, checkTopic(topic)),
+    receipts: () => receipts(core),
+
+    async share(file, options = {}) {
+      core.checkOpen();
+      checkBlob(file);
+      const {name = nameOf(file)} = options;
+      const life = hex(random(8));
+      await shareFile(core, file, {...options, name}, life);
+      return messageID({life: peerID + life, number: 1}, 0);
     },
   };
   cores.set(session, core);

@@ -50,12 +50,14 @@ export function parsePiece(message) {
   }
 }
 
-class Message {
-  /** @param {import("../index").Member} sender @param {string} topic @param {Uint8Array} data */
-  constructor(sender, topic, data) {
+/** @template Sender, ID */
+export class Message {
+  /** @param {Sender} sender @param {string} topic @param {Uint8Array} data @param {ID} id */
+  constructor(sender, topic, data, id) {
     this.sender = sender;
     this.topic = topic;
     this.data = data;
+    this.id = id;
   }
 
   get text() {
@@ -65,13 +67,24 @@ class Message {
 
 /**
  * Each message is copied, so that one that the app keeps does not keep its whole batch.
- * @param {import("../index").Member} sender
+ * @param {import("./roster-entry.js").RosterEntry} member It is shown as it is now.
+ * @param {number} number That of the batch, or 0 if its messages are to have no ID.
  * @param {string} topic
  * @param {Iterable<Uint8Array>} messages
+ */
+export function messageEvents({snapshot, life}, number, topic, messages) {
+  return eventsOf(snapshot, number > 0 ? `${life}-${number}-` : null, topic, messages);
+}
+
+/**
+ * @param {import("../index").Member} sender @param {string | null} prefix That of their IDs.
+ * @param {string} topic @param {Iterable<Uint8Array>} messages
  * @returns {Iterator<import("../index").SessionEvent>}
  */
-export function* messageEvents(sender, topic, messages) {
+function* eventsOf(sender, prefix, topic, messages) {
+  let index = 0;
   for (const data of messages) {
-    yield {type: "message", message: new Message(sender, topic, data.slice())};
+    const id = prefix && prefix + index++;
+    yield {type: "message", message: new Message(sender, topic, data.slice(), id)};
   }
 }

@@ -3,6 +3,7 @@ import {PACING, hasFeature} from "./features.js";
 import {fromPeer} from "./frames.js";
 import {LARGEST_MESH, LONGEST_ROUND_TRIP} from "./limits.js";
 import {Pacer} from "./pacer.js";
+import {VersionClock} from "./version-clock.js";
 
 /**
  * @typedef {{write(bytes: Uint8Array): void, close(): void, backlog: number, roundTrip: number}}
@@ -33,6 +34,10 @@ export class Uplink {
     this.outbox = new Writer();
     this.offlineSince = 0;
     this.lastWritten = 0;
+    this.versions = new VersionClock(now);
+    /** The ID of the latest request to a store, and how many files the relay is taking. */
+    this.lastRequest = 0;
+    this.openShares = 0;
   }
 
   /** With no queue on the way. */

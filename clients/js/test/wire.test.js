@@ -120,11 +120,11 @@ test("fields that are out of order, too long or too many are a violation", () =>
 test("every connection states the features, and every join the same generation", () => {
   const {sent, failOver} = seated();
   const [attach, join] = sent();
-  assert.equal(attach.features, 25);
+  assert.equal(attach.features, 57);
   assert(hex(fromPeer.encode(join)).endsWith(`014009${"01".repeat(8)}01`));
   failOver();
   const again = sent();
-  assert.deepEqual([again[0].features, again[1].fields], [25, join.fields]);
+  assert.deepEqual([again[0].features, again[1].fields], [57, join.fields]);
 });
 
 test("a relay's features last as long as its connection", () => {

@@ -7,73 +7,22 @@ import argparse
 import asyncio
 import base64
 import contextlib
-import json
 import signal
 import socket
 import sys
-import threading
-from collections.abc import AsyncIterator, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import eightway as ew
-
-FIELDS: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(["text", "base64", "topic", "file", "name", "invite", "context"], str),
-    **{"to": (str, list), "reliable": bool, "info": dict, "accept": int, "decline": int},
-}
-ACTIONS = {"text", "base64", "info", "file", "invite", "accept", "decline"}
-
-
-def emit(event: str, fields: dict[str, object]) -> None:
-    print(json.dumps({"event": event, **fields}), flush=True)
-
-
-def why(error: ew.EightwayError) -> dict[str, object]:
-    return {"reason": error.reason, "message": error.message}
-
-
-def invalid(message: str) -> ew.EightwayError:
-    return ew.EightwayError("invalid", message)
-
-
-async def input_lines() -> AsyncIterator[bytes]:
-    """Reads in a thread, since asyncio cannot watch a plain file."""
-    loop, room = asyncio.get_running_loop(), threading.Semaphore(16)
-    lines: asyncio.Queue[bytes] = asyncio.Queue()
-
-    def read() -> None:
-        with contextlib.suppress(RuntimeError), open(0, "rb", closefd=False) as stdin:
-            for line in stdin:
-                room.acquire()
-                loop.call_soon_threadsafe(lines.put_nowait, line)
-            loop.call_soon_threadsafe(lines.put_nowait, b"")
-
-    threading.Thread(target=read, daemon=True).start()
-    while line := await lines.get():
-        room.release()
-        yield line
-
-
-def parse(line: bytes) -> dict[str, Any]:
-    try:
-        fields = json.loads(line)
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict) or not fields.keys() & ACTIONS:
-        raise invalid(f"A line must be a JSON object with one of {', '.join(sorted(ACTIONS))}.")
-    for key, value in fields.items():
-        inner = value.values() if isinstance(value, dict) else value if key == "to" else ()
-        if not isinstance(value, FIELDS.get(key, ())) or any(type(v) is not str for v in inner):
-            raise invalid(f"The field {key!r} is unknown, or has the wrong type.")
-    if "text" in fields and "base64" in fields:
-        raise invalid("Give text or base64, not both.")
-    return fields
+from json_lines import content, emit, input_lines, invalid, parse, why
+from keeping import CursorFile, Keeping
 
 
 class Program:
     session: ew.Session
+    keeping: Keeping
 
     def __init__(self, flags: argparse.Namespace) -> None:
         self.flags, self.failed, self.input_done = flags, False, False
@@ -97,11 +46,15 @@ class Program:
         key = ew.ServiceKey.from_file(flags.key_file) if flags.key_file else None
         options = ew.JoinOptions(relays=flags.relay, key=key, relay_ids=flags.relay_id)
         self.peer = peer = ew.Peer(flags.name, dict(flags.info) or None, identity)
+        cursor_file = CursorFile(Path(flags.cursor)) if flags.cursor else None
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
             join = peer.start_session if flags.private else peer.join
             self.session = await enter(await join(flags.path, options))
             jobs = [self.read_input(), self.show_events()]
+            self.keeping = Keeping(self.session, peer.id, flags.receive_dir, self.emit, self.start)
+            if flags.history:
+                jobs.append(self.keeping.follow(flags.last, cursor_file))
             if flags.private:
                 self.browser = browser = await enter(await peer.browse(flags.path, options))
                 advertiser = await enter(await peer.advertise(flags.path, options))
@@ -117,6 +70,7 @@ class Program:
                 for task in [*tasks, *self.errands]:
                     task.cancel()
                 await asyncio.gather(*tasks, *self.errands, return_exceptions=True)
+                self.keeping.close()
 
     async def read_input(self) -> None:
         await self.crowd.wait()
@@ -124,10 +78,17 @@ class Program:
             with self.reporting():
                 if line.strip():
                     await self.obey(parse(line))
+        if self.flags.history:
+            await self.keeping.caught_up.wait()
         while self.errands:
             await asyncio.wait(self.errands)
         with self.reporting():
-            await self.session.flush()
+            try:
+                await self.session.flush()
+            except ew.EightwayError as error:
+                # These are told as `not_kept`.
+                if error.reason not in ("not_kept", "unsupported"):
+                    raise
         self.input_done = True
         if not self.flags.stay:
             await self.session.leave()
@@ -141,7 +102,7 @@ class Program:
             (self.emit if hasattr(self, "session") else emit)("error", why(error))
 
     async def obey(self, line: dict[str, Any]) -> None:
-        to = line.get("to", "session")
+        to, topic = line.get("to", "session"), line.get("topic", self.flags.topic)
         if "info" in line:
             self.peer.set_info(line["info"])
         if "text" in line or "base64" in line:
@@ -149,8 +110,12 @@ class Program:
                 data = line.get("text") or base64.b64decode(line.get("base64", ""), validate=True)
             except ValueError:
                 raise invalid("The field 'base64' is not base64.") from None
-            topic, reliable = line.get("topic", self.flags.topic), line.get("reliable", True)
-            await self.session.send(data, topic=topic, to=to, reliable=reliable)
+            key, reliable = line.get("key"), line.get("reliable", True)
+            await self.session.send(data, topic=topic, to=to, reliable=reliable, key=key)
+        if line.get("remove"):
+            await self.session.remove(line["key"], topic=topic)
+        if "share" in line:
+            self.start(self.share(line["share"], line.get("name")))
         if "file" in line:
             for id in self.recipients(to):
                 self.start(self.send_file(line["file"], line.get("name"), id))
@@ -194,11 +159,20 @@ class Program:
             self.failed = True
             self.emit("file_failed", fields | why(error))
 
+    async def share(self, path: str, name: str | None) -> None:
+        fields: dict[str, object] = {"name": Path(path).name if name is None else name}
+        try:
+            self.emit("shared", fields | {"message_id": await self.session.share(path, name=name)})
+            self.keeping.watch_receipts()
+        except ew.EightwayError as error:
+            self.failed = True
+            self.emit("file_failed", fields | {"to": None} | why(error))
+
     async def save(self, file: ew.IncomingFile) -> None:
         fields: dict[str, object] = {"from": file.sender.id, "name": file.name}
         try:
             path = await file.save(self.flags.receive_dir)
-            self.emit("file", fields | {"size": file.size, "path": str(path)})
+            self.emit("file", fields | {"size": file.size, "path": str(path), "message_id": None})
         except ew.EightwayError as error:
             self.emit("file_failed", fields | why(error))
 
@@ -207,15 +181,8 @@ class Program:
         async for event in self.session.events:
             match event:
                 case ew.Message(sender, topic, data):
-                    text = event.text
-                    body = (
-                        {"text": text}
-                        if text is not None
-                        else {"base64": base64.b64encode(data).decode()}
-                    )
-                    self.emit(
-                        "message", {"from": sender.id, "name": sender.name, "topic": topic, **body}
-                    )
+                    head = {"from": sender.id, "name": sender.name, "topic": topic}
+                    self.emit("message", {**head, **content(data), "message_id": event.id})
                 case ew.Joined(m) | ew.Changed(m):
                     who = {"id": m.id, "name": m.name, "home": m.home}
                     self.emit(
@@ -231,6 +198,9 @@ class Program:
                 case ew.Undelivered(m, lost):
                     self.failed = True
                     self.emit("undelivered", {"to": m.id, "count": lost})
+                case ew.NotKept(unkept, error):
+                    self.failed = True
+                    self.emit("not_kept", {"count": unkept, **why(error)})
                 case ew.Disconnected(error):
                     self.emit("disconnected", why(error))
                 case ew.Reconnected():
@@ -303,7 +273,13 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--name", action=Once, default=socket.gethostname()[:63])
     parser.add_argument("--topic", action=Once, default="chat")
     parser.add_argument("--wait-for", action=Once, default=0, type=int)
-    return parser.parse_args()
+    parser.add_argument("--history", action="store_true")
+    parser.add_argument("--last", action=Once, type=int, metavar="COUNT")
+    parser.add_argument("--cursor", action=Once, metavar="FILE")
+    flags = parser.parse_args()
+    if flags.private if flags.history else flags.last is not None or flags.cursor:
+        parser.error("--last and --cursor need --history, and a private session has none")
+    return flags
 
 
 async def main() -> int:

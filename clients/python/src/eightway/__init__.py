@@ -14,20 +14,27 @@ from ._core.events import (
     Member,
     Message,
     NotConnected,
+    NotKept,
     Reconnected,
     Seated,
     Undelivered,
 )
 from ._files import IncomingFile
+from ._history import History
+from ._kept import Author, CaughtUp, HistoryGap, HistoryItem, KeptMessage, Receipt, StateChange
 from ._keys import Identity, ServiceKey
 from ._nearby import Advertiser, Browser, Invitation
 from ._peer import JoinOptions, Peer
 from ._session import Session
+from ._shared_files import SharedFile
+from ._state import SharedState
 from ._streams import IncomingStream, OutgoingStream
 
 __all__ = [
     "Advertiser",
+    "Author",
     "Browser",
+    "CaughtUp",
     "Changed",
     "Connecting",
     "Disconnected",
@@ -35,22 +42,31 @@ __all__ = [
     "Event",
     "Found",
     "Gap",
+    "History",
+    "HistoryGap",
+    "HistoryItem",
     "Identity",
     "IncomingFile",
     "IncomingStream",
     "Invitation",
     "JoinOptions",
     "Joined",
+    "KeptMessage",
     "Left",
     "Lost",
     "Member",
     "Message",
     "NotConnected",
+    "NotKept",
     "OutgoingStream",
     "Peer",
+    "Receipt",
     "Reconnected",
     "Seated",
     "ServiceKey",
     "Session",
+    "SharedFile",
+    "SharedState",
+    "StateChange",
     "Undelivered",
 ]

@@ -64,7 +64,7 @@ CACHE = DescriptorCache()
 
 
 class CachedFile:
-    """A file that is read or written in order, and reopened by its path if the cache closed it.
+    """A file that is read or written, and reopened by its path if the cache closed it.
 
     Only the executor's threads take descriptors from the cache, which bounds those in use.
     """
@@ -82,8 +82,8 @@ class CachedFile:
             raise
         CACHE.put(self, descriptor)
 
-    async def read(self, count: int) -> bytes:
-        return await asyncio.to_thread(self._read, count)
+    async def read(self, count: int, offset: int | None = None) -> bytes:
+        return await asyncio.to_thread(self._read, count, offset)
 
     async def write(self, data: bytes) -> None:
         await asyncio.to_thread(self._write, data)
@@ -102,8 +102,10 @@ class CachedFile:
         except OSError as error:
             self._error = error  # A network file system may report a failed write only here.
 
-    def _read(self, count: int) -> bytes:
+    def _read(self, count: int, offset: int | None) -> bytes:
         with self._descriptor() as descriptor:
+            if offset is not None:
+                self.position = os.lseek(descriptor, offset, os.SEEK_SET)
             data = os.read(descriptor, count)
             if not self._is_same(os.fstat(descriptor)):
                 raise CHANGED._copy()

@@ -5,7 +5,7 @@ import hashlib
 import os
 import secrets
 import stat
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from itertools import count
 from pathlib import Path
 
@@ -19,11 +19,26 @@ from ._streams import CANCELLED, DECLINED, OnWait, TransferReader, TransferWrite
 Progress = Callable[[int, int], object]
 
 BLOCK = 256_000
+DAMAGED = EightwayError("damaged", "The file's size or SHA-256 is wrong.")
 
 
-def _disk_error(error: OSError) -> EightwayError:
+def disk_error(error: OSError) -> EightwayError:
     """Without the path, since the other peer is told too."""
     return EightwayError("file", f"{error.strerror or 'The disk failed'}.")
+
+
+def default_name(path: Path) -> str:
+    return os.fsencode(path.name).decode(errors="replace")
+
+
+def open_source(path: Path) -> CachedFile:
+    try:
+        # Checked before opening, which would block on a pipe.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise EightwayError("file", f"{path} is not a regular file.")
+        return CachedFile(path, os.O_RDONLY)
+    except (OSError, ValueError) as error:
+        raise EightwayError("file", f"Cannot read the file: {error}.") from error
 
 
 async def send(
@@ -34,22 +49,15 @@ async def send(
     progress: Progress | None,
     on_wait: OnWait | None,
 ) -> None:
-    try:
-        # Checked before opening, which would block on a pipe.
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise EightwayError("file", f"{path} is not a regular file.")
-        file = CachedFile(path, os.O_RDONLY)
-    except (OSError, ValueError) as error:
-        raise EightwayError("file", f"Cannot read the file: {error}.") from error
-    with contextlib.closing(file):
+    with contextlib.closing(open_source(path)) as file:
         size = file.status.st_size
         writer = TransferWriter(driver, to, name, size)
         try:
             with writer.changes.reported_to(on_wait):
                 await _write(file, writer, progress)
         except OSError as error:
-            writer.abort(_disk_error(error))
-            raise _disk_error(error) from error
+            writer.abort(disk_error(error))
+            raise disk_error(error) from error
         except BaseException as error:
             writer.abort(error if isinstance(error, EightwayError) else CANCELLED)
             raise
@@ -91,6 +99,38 @@ def _publish(draft: Path, name: str) -> Path:
             path = next(numbered)
 
 
+async def store(
+    folder: str | os.PathLike[str],
+    name: str,
+    size: int,
+    read: Callable[[], Awaitable[bytes]],
+    check: Callable[[bytes], None],
+    progress: Progress | None,
+) -> Path:
+    """Writes a draft until `read` gives nothing, and names it unless `check` refuses its hash."""
+    absolute, digest = Path(folder).absolute(), hashlib.sha256()
+    absolute.mkdir(parents=True, exist_ok=True)
+    # A file that waits for its turn has nothing on the disk.
+    data = await read()
+    draft = absolute / f".eightway-{secrets.token_hex(8)}.part"
+    try:
+        with contextlib.closing(CachedFile(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)) as file:
+            while data:
+                digest.update(data)
+                await file.write(data)
+                if progress:
+                    progress(file.position, size)
+                data = await read()
+            if file.position != size:
+                raise DAMAGED._copy()
+            await file.sync()
+            check(digest.digest())
+        return Path(folder) / _publish(draft, safe_file_name(name)).name
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
 class IncomingFile(TransferReader):
     """An event: `sender` offers a file. Its `name` is the sender's own text, and not a path."""
 
@@ -118,10 +158,10 @@ class IncomingFile(TransferReader):
         self._saving = True
         try:
             with self._changes.reported_to(on_wait):
-                path = Path(folder) / await self._store(Path(folder).absolute(), progress)
+                path = await store(folder, self.name, self.size, self._read, self._check, progress)
         except OSError as error:
-            self._reject(_disk_error(error))
-            raise _disk_error(error) from error
+            self._reject(disk_error(error))
+            raise disk_error(error) from error
         except BaseException as error:
             self._reject(error if isinstance(error, EightwayError) else CANCELLED)
             raise
@@ -133,31 +173,8 @@ class IncomingFile(TransferReader):
         """Turns it down, as letting go of it does, and tells the sender why."""
         self._reject(EightwayError("declined", message))
 
-    async def _store(self, folder: Path, progress: Progress | None) -> str:
-        """Returns the name that the file was given."""
-        folder.mkdir(parents=True, exist_ok=True)
-        # A file that waits for its turn has nothing on the disk.
-        first = await self._read()
-        draft = folder / f".eightway-{secrets.token_hex(8)}.part"
-        try:
-            file = CachedFile(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
-            with contextlib.closing(file):
-                await self._receive(file, first, progress)
-            return _publish(draft, safe_file_name(self.name)).name
-        finally:
-            with contextlib.suppress(OSError):
-                draft.unlink()
-
-    async def _receive(self, file: CachedFile, data: bytes, progress: Progress | None) -> None:
-        digest = hashlib.sha256()
-        while data:
-            digest.update(data)
-            await file.write(data)
-            if progress:
-                progress(file.position, self.size)
-            data = await self._read()
-        if file.position != self.size or digest.digest() != self._state.digest:
-            raise EightwayError("damaged", "The file's size or SHA-256 is wrong.")
-        await file.sync()
+    def _check(self, digest: bytes) -> None:
+        if digest != self._state.digest:
+            raise DAMAGED._copy()
         if self._state.error:
             raise self._state.error._copy()

@@ -2,22 +2,28 @@
 
 import asyncio
 import os
+import secrets
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from . import _files
+from . import _files, _history, _shared_files
 from ._core.errors import EightwayError
 from ._core.events import Event, Member
 from ._core.names import invalid, sized, utf8
+from ._core.notes import FOR_SESSION, MAX_KEY, REMOVAL, VALUE, Note
 from ._core.send_window import MESSAGES
 from ._core.sender import QueuedSend
+from ._core.store_requests import NEVER_KEPT
 from ._core.transfers import Incoming
-from ._core.wire import MAX_MESSAGE
+from ._core.wire import MAX_MESSAGE, Life, message_id
 from ._files import IncomingFile, Progress
+from ._history import History
+from ._kept import Receipt
 from ._session_driver import Handle, SessionDriver
+from ._state import SharedState
 from ._streams import IncomingStream, OnWait, OutgoingStream, TransferWriter
 
 Scope = Literal["session", "mesh"] | Iterable[str]
@@ -77,12 +83,21 @@ class Session(Handle):
         driver.raise_unless_left()
 
     async def send(
-        self, data: bytes | str, *, topic: str = "", to: Scope = "session", reliable: bool = True
+        self,
+        data: bytes | str,
+        *,
+        topic: str = "",
+        to: Scope = "session",
+        reliable: bool = True,
+        key: str | None = None,
     ) -> None:
         """Queues a message for the `"session"`, the `"mesh"`, or a list of peer IDs.
 
         It waits while 8 MiB are unconfirmed, and works while the relay is down. If it raises an
         `EightwayError`, nothing was sent.
+
+        With a `key`, the box also keeps it as that key's value in the topic. A write made after
+        seeing another always wins over it.
         """
         driver, sender = self._driver, self._driver.core.sender
         driver.check()
@@ -92,6 +107,10 @@ class Session(Handle):
             raise EightwayError("too_large", limit)
         sized(topic, "The topic", 0, 255)
         pending = self._addressed(QueuedSend(MESSAGES, topic, None, body), to)
+        if key is not None:
+            if to != "session" or not reliable:
+                raise invalid("A message with a key is always reliable, and for the whole session.")
+            pending.note = self._note(VALUE, key)
         if reliable:
             await driver.submit(driver.core.send_queue.messages, pending)
             return
@@ -110,13 +129,29 @@ class Session(Handle):
             pending.choose = core.mesh_members
         elif to != "session":
             raise invalid('`to` must be "session", "mesh" or a list of peer IDs.')
+        elif core.may_be_kept:
+            pending.note = FOR_SESSION
         return pending
 
-    async def flush(self) -> None:
-        """Waits until everyone has what was sent.
+    def _note(self, kind: int, key: str) -> Note:
+        core = self._driver.core
+        if not core.may_be_kept:
+            raise NEVER_KEPT._copy()
+        sized(key, "The key", 0, MAX_KEY)
+        return Note(kind, key, core.store.channel.versions.next(time.monotonic()))
 
-        Raises `undelivered` if anyone missed any since the last flush, or `unreachable` after the
-        grace with no relay.
+    async def remove(self, key: str, *, topic: str = "") -> None:
+        """Removes a key, and is otherwise like sending one. Only readers of what is kept hear."""
+        driver = self._driver
+        pending = QueuedSend(MESSAGES, sized(topic, "The topic", 0, 255), frozenset(), b"")
+        pending.note = self._note(REMOVAL, key)
+        await driver.submit(driver.core.send_queue.messages, pending)
+
+    async def flush(self) -> None:
+        """Waits until everyone has what was sent, and the box has stored what it keeps of that.
+
+        Raises `not_kept` if the box could not store some since the last flush, `undelivered` if
+        anyone missed any, or `unreachable` after the grace with no relay.
         """
         await self._driver.flush()
 
@@ -143,6 +178,50 @@ class Session(Handle):
         with what the file waits for once it has stopped, and with None when it moves again.
         """
         file = Path(path)
-        if name is None:
-            name = os.fsencode(file.name).decode(errors="replace")
+        name = _files.default_name(file) if name is None else name
         await _files.send(self._driver, file, to, name, progress, on_wait)
+
+    def history(
+        self,
+        *,
+        topics: Iterable[str] | None = None,
+        last: int | None = None,
+        after: str | None = None,
+    ) -> History:
+        """What the box keeps, then `CaughtUp`, and then whatever is kept from now on.
+
+        It goes on through failovers with no hole and no repeat, and has this peer's own messages
+        too. `topics` lists at most 64, and shared files have the empty one. `last` starts with
+        only so many of the latest messages, though every key still comes. `after` is a
+        `History.cursor` to go on from, and takes the place of `last`.
+        """
+        return History(self._driver, topics, last, after)
+
+    async def state(self, topic: str = "") -> SharedState:
+        """The keys of one topic, once all have come. Raises `not_kept` if the box keeps nothing."""
+        state = SharedState(self, topic)
+        await state._load()
+        return state
+
+    async def share(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        name: str | None = None,
+        progress: Progress | None = None,
+    ) -> str:
+        """Uploads a file for whoever reads the history, and returns its ID once the box has it.
+
+        `progress` is called with the bytes stored, and the total. Cancelling this gives it up.
+        """
+        file, life = Path(path), Life(self._driver.uplink.peer_id, secrets.randbits(64))
+        name = _files.default_name(file) if name is None else name
+        await _shared_files.share(self._driver, file, name, life.number, progress)
+        return message_id(life, 1, 0)
+
+    def receipts(self) -> AsyncGenerator[Receipt, None]:
+        """Who has saved the files that this peer's ID has shared: those so far, and each new one.
+
+        It ends and raises as a `History` does.
+        """
+        return _history.receipts(self._driver)

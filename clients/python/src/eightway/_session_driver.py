@@ -11,6 +11,7 @@ from ._core.errors import EightwayError
 from ._core.names import JoinPath
 from ._core.send_queue import WaitingSends
 from ._core.sender import Flush, QueuedSend
+from ._core.session_core import UNREACHABLE
 from ._core.wire import Generation, Life
 from ._uplink import Uplink
 
@@ -96,6 +97,11 @@ class SessionDriver:
             await self._until_or_unreachable(lambda: sender.is_flushed(flush))
         finally:
             sender.flushes.remove(flush)
+        if error := core.keep_error:
+            # The other flushes that are waiting cover those messages too.
+            if not sender.flushes:
+                core.keep_error = None
+            raise error._copy()
         if core.missed:
             core.missed = False
             raise EightwayError("undelivered", "Some messages may not have reached everyone.")
@@ -115,7 +121,7 @@ class SessionDriver:
 
         await self.until(lambda: condition() or past_grace())
         if not condition():
-            raise EightwayError("unreachable", "No relay has answered within the grace.")
+            raise UNREACHABLE._copy()
 
     async def leave(self, flush: bool) -> None:
         self.core.leaving = True

@@ -31,7 +31,7 @@ class Uplink:
     ) -> None:
         self.loop = asyncio.get_running_loop()
         self.dialler = Dialler(settings, identity)
-        self.closed = False
+        self.closed, self._identity = False, identity
         self._core, self._info = PeerCore(name, secrets.randbits(64), flow), info
         self._connection: Connection | None = None
         # Not a set, so that tasks wake in the order that they began to wait.
@@ -42,6 +42,10 @@ class Uplink:
         if self.dialler.discovery:
             self._tasks.append(asyncio.create_task(self.dialler.discovery.run()))
         self._timer = self.loop.call_later(TICK, self._tick)
+
+    @property
+    def peer_id(self) -> str:
+        return self._identity.id
 
     def add(self, path: JoinPath, generation: Generation) -> SessionCore:
         session = self._core.join(path, secrets.randbits(64), generation)

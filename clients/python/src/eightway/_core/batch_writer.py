@@ -1,8 +1,10 @@
 """Chooses a life's next batch for the connection."""
 
+from collections.abc import Callable
+
 from . import peer_frames, pieces
 from .fresh_queue import FreshQueue
-from .send_window import SendWindow
+from .send_window import Batch, SendWindow
 
 
 class BatchWriter:
@@ -11,6 +13,10 @@ class BatchWriter:
     def __init__(self, slot: int, window: SendWindow) -> None:
         self.unreliable = FreshQueue(window.flow.congestion)
         self.flush_to = 0
+        # Whether the relay takes notes, and what to call for a write to a key if it does not.
+        self.takes_notes = False
+        self.on_unsupported: Callable[[], None] = lambda: None
+        self._last_unsupported = 0
         self._slot, self._window = slot, window
         self._flushed = 0
         # The batches that the relay has from the last connection.
@@ -42,10 +48,11 @@ class BatchWriter:
         self._was_reliable = batch is not None
         if batch is None:
             return self._next_unreliable(piece)
+        note = self._note(batch)
         # The relay may not know of a release, so a placeholder is always written out.
         if batch.number in self._held and batch.addressees:
-            return peer_frames.reuse(self._slot, batch.number)
-        return peer_frames.send(self._slot, batch.number, batch.refs, batch.body)
+            return note + peer_frames.reuse(self._slot, batch.number)
+        return note + peer_frames.send(self._slot, batch.number, batch.refs, batch.body)
 
     def flush_frame(self) -> bytes:
         """Nothing until those batches are written, or as many of them as the relay allows."""
@@ -56,6 +63,16 @@ class BatchWriter:
             return b""
         self._flushed = window.written
         return peer_frames.flush(self._slot)
+
+    def _note(self, batch: Batch) -> bytes:
+        if not batch.note:
+            return b""
+        if self.takes_notes:
+            return peer_frames.note(self._slot, batch.note.encode())
+        if batch.note.is_keyed and batch.count and batch.number > self._last_unsupported:
+            self._last_unsupported = batch.number
+            self.on_unsupported()
+        return b""
 
     def _next_unreliable(self, piece: int | None) -> bytes:
         batch, offset, flow = self.unreliable.first, self.unreliable.offset, self._window.flow

@@ -2,8 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from .errors import EightwayError
+from .wire import Life, message_id
+
+
+def as_text(data: bytes) -> str | None:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -59,14 +68,19 @@ class Message(Event):
     sender: Member
     topic: str
     data: bytes
+    # Its sender's life, its batch's number and its index there. It is set on the instance, and is
+    # no field, so that a message still builds, compares and unpacks as its three.
+    _place: ClassVar[tuple[Life, int, int] | None] = None
+
+    @property
+    def id(self) -> str | None:
+        """The `id` that it has in a history. None if it is unreliable or its session is private."""
+        return message_id(*self._place) if self._place else None
 
     @property
     def text(self) -> str | None:
         """The data as text, or None if it is not UTF-8."""
-        try:
-            return self.data.decode()
-        except UnicodeDecodeError:
-            return None
+        return as_text(self.data)
 
 
 @dataclass(frozen=True)
@@ -82,6 +96,14 @@ class Undelivered(Event):
 
     member: Member
     count: int
+
+
+@dataclass(frozen=True)
+class NotKept(Event):
+    """That many messages were delivered, but the box may not have kept them."""
+
+    count: int
+    error: EightwayError
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from itertools import count
 
 from . import peer_frames
 from . import relay_frames as frames
-from .batch_writer import BatchWriter
 from .errors import EightwayError
 from .flow import FLOW, FlowLimits
 from .names import JoinPath
 from .outbox import Outbox
 from .session_core import SessionCore
-from .wire import PACING, Generation, Info
+from .store_requests import StoreChannel
+from .wire import KEEPING, PACING, Generation, Info
 
 MAX_SESSIONS = 64
 
@@ -23,6 +23,7 @@ class PeerCore:
         self.flow = flow
         self.sessions: dict[int, SessionCore] = {}
         self.outbox = Outbox(flow)
+        self._channel = StoreChannel(flow)
         # Slots that have sent `leave`, and wait for `ended`.
         self.leaving: set[int] = set()
         # Those of the present relay. One that states none has none.
@@ -37,7 +38,7 @@ class PeerCore:
     def join(self, path: JoinPath, life: int, generation: Generation) -> SessionCore:
         if len(self.sessions) >= MAX_SESSIONS:
             raise EightwayError("busy", f"A peer may be in at most {MAX_SESSIONS} sessions.")
-        session = SessionCore(next(self._slots), life, path, generation, self.flow)
+        session = SessionCore(next(self._slots), life, path, generation, self.flow, self._channel)
         self.sessions[session.slot] = session
         if self._terms:
             session.terms = self._terms
@@ -46,14 +47,14 @@ class PeerCore:
 
     def attach(self, terms: frames.Terms, info: Info) -> None:
         """For a connection that has been welcomed."""
-        self.relay_features, self.outbox = 0, Outbox(self.flow)
+        self._forget_relay()
         self.outbox.add(peer_frames.attach(self._run, next(self._numbers), self._name, info))
         self._set_terms(terms)
         for session in self.sessions.values():
             session.join()
 
     def detach(self, error: EightwayError, now: float) -> None:
-        self._terms, self.relay_features, self.outbox = None, 0, Outbox(self.flow)
+        self._forget_relay()
         for session in self.sessions.values():
             session.disconnect(error, now)
 
@@ -68,12 +69,17 @@ class PeerCore:
                 self.outbox.add(peer_frames.echo(frame.number))
             case frames.Echo() if self.outbox.pacer:
                 self.outbox.pacer.echoed(frame.number, now)
+            case frames.Answer():
+                self._channel.handle(frame)
+            case frames.Clock():
+                self._channel.versions.set(frame.version, now)
             case frames.Ended():
                 self.leaving.discard(frame.slot)
             case frames.Terms():
                 self._set_terms(frame)
             case frames.Features():
                 self.relay_features = frame.features
+                self._channel.is_supported = bool(frame.features & KEEPING)
                 if frame.features & PACING:
                     self.outbox.start_pacing()
 
@@ -86,21 +92,24 @@ class PeerCore:
 
         `unsent` is how much of the earlier writes the connection still holds.
         """
-        outbox, writers = self.outbox, {}
+        outbox, writing = self.outbox, {}
         for slot, session in list(self.sessions.items()):
             outbox.add(session.poll())
             if session.error:
                 del self.sessions[slot]
-            elif session.sender.online and not session.sender.writer.is_idle:
-                writers[slot] = session.sender.writer
-                writers[slot].unreliable.shed_late(now, outbox.round_trip or 0)
-        if not writers:
+            elif session.sender.online and (
+                not session.sender.writer.is_idle or session.store.has_chunk
+            ):
+                writing[slot] = session
+                session.sender.writer.unreliable.shed_late(now, outbox.round_trip or 0)
+        outbox.add(self._channel.take_frames())
+        if not writing:
             return outbox.take(now)
         writes: list[bytes] = []
         while True:
-            unsent += self._add_batches(writers, unsent)
-            for writer in writers.values():
-                outbox.add(writer.flush_frame())
+            unsent += self._add_batches(writing, unsent)
+            for session in writing.values():
+                outbox.add(session.sender.writer.flush_frame())
             was_full = not outbox.has_room
             writes += outbox.take(now)
             if not (was_full and outbox.has_room):
@@ -110,13 +119,18 @@ class PeerCore:
         for session in self.sessions.values():
             session.end(error)
 
-    def _add_batches(self, writers: dict[int, BatchWriter], unsent: int) -> int:
+    def _forget_relay(self) -> None:
+        self._terms, self.relay_features, self.outbox = None, 0, Outbox(self.flow)
+        self._channel.is_supported = False
+        self._channel.frames.clear()
+
+    def _add_batches(self, writing: dict[int, SessionCore], unsent: int) -> int:
         """Sessions take turns, so that one with bulk starves no other. Returns the bytes added."""
-        slots, added = deque(sorted(writers, key=lambda slot: slot <= self._last_writer)), 0
+        slots, added = deque(sorted(writing, key=lambda slot: slot <= self._last_writer)), 0
         while slots and self.outbox.has_room:
             slot = slots.popleft()
             is_congested = unsent + added >= self.flow.congestion
-            if frame := writers[slot].next_batch(is_congested, self.outbox.piece):
+            if frame := writing[slot].next_paced(is_congested, self.outbox.piece):
                 self.outbox.add(frame)
                 added, self._last_writer = added + len(frame), slot
                 slots.append(slot)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from . import wire
 from .wire import Generation, Info, Life, array, blob, frame, text, u64, uint
 
-FEATURES = wire.TRANSFERS | wire.RESUME | wire.PACING
+FEATURES = wire.TRANSFERS | wire.RESUME | wire.PACING | wire.KEEPING
 PING = frame(0x05)
 
 
@@ -88,6 +88,34 @@ def reuse(slot: int, number: int) -> bytes:
 
 def slice(slot: int, refs: Iterable[int] | None, piece: bytes) -> bytes:
     return frame(0x26, uint(slot), _audience(refs), piece)
+
+
+def note(slot: int, stated: bytes) -> bytes:
+    return frame(0x30, uint(slot), stated)
+
+
+def read(id: int, slot: int, query: bytes) -> bytes:
+    return frame(0x31, uint(id), uint(slot), query)
+
+
+def fetch(id: int, slot: int, entry: bytes, offset: int) -> bytes:
+    return frame(0x32, uint(id), uint(slot), entry, uint(offset))
+
+
+def more(id: int, count: int) -> bytes:
+    return frame(0x33, uint(id), uint(count))
+
+
+def stop(id: int) -> bytes:
+    return frame(0x34, uint(id))
+
+
+def share(id: int, slot: int, life: int, file: bytes) -> bytes:
+    return frame(0x35, uint(id), uint(slot), u64(life), file)
+
+
+def chunk(id: int, part: bytes) -> bytes:
+    return frame(0x36, uint(id), blob(part))
 
 
 def _audience(refs: Iterable[int] | None) -> bytes:

@@ -39,6 +39,10 @@ class Reassembly:
     def is_empty(self) -> bool:
         return not self._data
 
+    @property
+    def size(self) -> int:
+        return len(self._data)
+
     def clear(self) -> None:
         self._data.clear()
 

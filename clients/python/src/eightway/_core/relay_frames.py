@@ -169,6 +169,42 @@ class Hurry(LaneFrame):
     pass
 
 
+@dataclass
+class Clock(Frame):
+    version: int
+
+
+@dataclass
+class Unkept(SlotFrame):
+    count: int
+    reason: str
+    message: str
+
+
+@dataclass
+class Answer(Frame):
+    """To a request to the box's store."""
+
+    id: int
+
+
+@dataclass
+class Data(Answer):
+    part: bytes
+
+
+@dataclass
+class Stored(Answer):
+    offset: int
+
+
+@dataclass
+class Finished(Answer):
+    # Empty for success.
+    reason: str
+    message: str
+
+
 def _terms(r: Reader) -> Terms:
     return Terms(r.uint(), r.uint() / 1000)
 
@@ -218,6 +254,11 @@ _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x65: lambda r: Allow(r.uint(), r.uint()),
     0x66: lambda r: Slice(r.uint(), r.uint(), Piece.read(r, MAX_BATCH)),
     0x67: lambda r: Release(r.uint(), r.uint()),
+    0x70: lambda r: Clock(r.uint()),
+    0x71: lambda r: Unkept(r.uint(), r.uint(), *_why(r)),
+    0x72: lambda r: Data(r.uint(), r.blob(MAX_FRAME)),
+    0x73: lambda r: Stored(r.uint(), r.uint()),
+    0x74: lambda r: Finished(r.uint(), *_why(r)),
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from . import pieces
 from .flow import FLOW, FlowLimits
+from .notes import PLAIN, Note
 from .wire import MAX_MESSAGE, Reader, blob, text, uint
 
 MESSAGES, SIGNALS, PIECES = range(3)
@@ -22,6 +23,8 @@ class Batch:
     body: bytearray
     # How many messages it holds. One that goes in pieces counts with its last.
     count: int = 1
+    # What a box is told of it, if it would not keep it rightly otherwise.
+    note: Note | None = None
 
     @classmethod
     def of(cls, kind: int, topic: str, refs: frozenset[int] | None, message: bytes) -> "Batch":
@@ -86,13 +89,19 @@ class SendWindow:
         return not self.cost or self.cost + count <= room
 
     def add(
-        self, kind: int, topic: str, refs: frozenset[int] | None, message: bytes, room: int
+        self,
+        kind: int,
+        topic: str,
+        refs: frozenset[int] | None,
+        message: bytes,
+        room: int,
+        note: Note | None = None,
     ) -> bool:
         """False if there is no room."""
         if not self.takes(len(message), room):
             return False
         last = self._open
-        alike = last and (last.kind, last.topic, last.refs) == (kind, topic, refs)
+        alike = last and (last.kind, last.topic, last.refs, last.note) == (kind, topic, refs, note)
         if last and alike and len(last.body) + len(message) + 3 <= self.flow.batch:
             field = blob(message)
             if self.cost + len(field) > room:
@@ -104,20 +113,26 @@ class SendWindow:
             batch = Batch.of(kind, topic, refs, message)
             if not self.takes(batch.cost, room):
                 return False
+            batch.note = note
             self._append(batch)
-            self._open = batch
+            self._open = None if note and note.kind != PLAIN else batch
         # Two pieces of a transfer in one batch would be acknowledged only together.
         if kind == SIGNALS and len(message) >= self.flow.slice // 2:
             self.seal()
         return True
 
     def add_in_pieces(
-        self, topic: str, refs: frozenset[int] | None, others: frozenset[int], message: bytes
+        self,
+        topic: str,
+        refs: frozenset[int] | None,
+        others: frozenset[int],
+        message: bytes,
+        note: Note | None,
     ) -> None:
         """The `others` cannot put pieces together, and get it whole."""
         for piece in pieces.cut(message, self.flow.piece):
             batch = Batch.of(PIECES, topic, refs, piece)
-            batch.count = 0
+            batch.count, batch.note = 0, note
             self._append(batch)
         batch.count = 1
         if others:

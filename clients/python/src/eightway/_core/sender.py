@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from . import peer_frames
 from .batch_writer import BatchWriter
 from .flow import FlowLimits
+from .notes import FOR_SESSION, Note
 from .relay_frames import Reach, Stuck
 from .send_window import MESSAGES, SIGNALS, Batch, SendWindow
 from .signal_replay import OutgoingSignals
@@ -61,9 +62,15 @@ class QueuedSend:
     choose: Callable[[], frozenset[Life]] | None = None
     # The peers that `choose` picks lives of. With None, it picks this life's mesh.
     ids: frozenset[str] | None = None
+    # Set if a box may keep it. It is then sent even if nobody is there.
+    note: Note | None = None
 
     def recipients(self) -> frozenset[Life] | None:
         return self.choose() if self.choose else self.lives
+
+    def note_for(self, refs: frozenset[int] | None) -> Note | None:
+        """A box keeps a plain message for everyone without being told."""
+        return None if refs is None and self.note is FOR_SESSION else self.note
 
 
 @dataclass(eq=False)
@@ -241,16 +248,30 @@ class Sender:
 
     def _add_message(self, pending: QueuedSend, room: int) -> bool:
         refs, topic, data = self._refs(pending), pending.topic, pending.data
-        if self.tracks if refs is None else refs:
+        if pending.note or (self.tracks if refs is None else refs):
             if not self.window.takes(len(data), room):
                 return False
-            if len(data) > self.window.flow.batch and (able := self._addressed(refs, topic, True)):
-                others = self._addressed(refs, topic, False)
-                self.window.add_in_pieces(topic, able if others else refs, others, data)
-            elif not self.window.add(MESSAGES, topic, refs, data, room):
+            if len(data) > self.window.flow.batch and (split := self._split(refs, topic)):
+                able, others = split
+                self.window.add_in_pieces(topic, able, others, data, pending.note_for(able))
+            elif not self.window.add(MESSAGES, topic, refs, data, room, pending.note_for(refs)):
                 return False
-        self._sent += 1
+        # What is only for the box lists nobody.
+        if pending.lives is None or not pending.note:
+            self._sent += 1
         return True
+
+    def _split(
+        self, refs: frozenset[int] | None, topic: str
+    ) -> tuple[frozenset[int] | None, frozenset[int]] | None:
+        """The audience of a large message's pieces, and those who need it whole.
+
+        None if nobody takes pieces, unless it is only for a box to keep.
+        """
+        able, others = self._addressed(refs, topic, True), self._addressed(refs, topic, False)
+        if not able and (others or refs is not None):
+            return None
+        return able if others else refs, others
 
     def _add_signal(self, pending: QueuedSend, room: int) -> bool:
         [life] = pending.lives or frozenset[Life]()
@@ -292,6 +313,8 @@ class Sender:
         if any(map(self._moves, self._resuming.values())):
             return True
         for pending in waiting:
+            if pending.note and pending.note.is_only_for_box:
+                return True
             if any(track.carries(pending.topic) for track in self._unstuck(self._refs(pending))):
                 return True
         held = self.window.past_allowance()

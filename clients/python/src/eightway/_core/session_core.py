@@ -8,14 +8,17 @@ from .errors import EightwayError, malformed
 from .flow import FLOW, FlowLimits
 from .inbox import EVENT_COST, LIMIT, Inbox
 from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
+from .notes import RECEIPT, Note
 from .pieces import Piece
 from .receiver import Receiver, ReceiveState
 from .roster import MAX_MEMBERS, Roster, RosterEntry
 from .send_queue import SendQueue
 from .send_window import MESSAGES, PIECES, SIGNALS
-from .sender import Sender
+from .sender import QueuedSend, Sender
 from .signals import Signal
 from .stalls import StallWatch
+from .store_client import StoreClient
+from .store_requests import NEVER_KEPT, UNSUPPORTED, StoreChannel
 from .transfers import Outgoing, Transfer, Transfers, Wait
 from .wire import MAX_MESSAGE, TRANSFERS, Generation, Life, Reader
 
@@ -23,6 +26,7 @@ from .wire import MAX_MESSAGE, TRANSFERS, Generation, Life, Reader
 MAX_PROVOKED = 65_536
 GIVEN_UP = EightwayError("undelivered", "A stuck peer was given up.")
 PART_LOST = EightwayError("undelivered", "Part was lost.")
+UNREACHABLE = EightwayError("unreachable", "No relay has answered within the grace.")
 
 
 def _messages(reader: Reader) -> Iterator[bytes]:
@@ -44,14 +48,31 @@ def _assembled(reader: Reader, state: ReceiveState) -> Iterator[bytes]:
             yield whole
 
 
+def _message_events(
+    sender: events.Member, topic: str, bodies: Iterable[bytes], life: Life, number: int
+) -> Iterator[events.Message]:
+    """With a `number` of 0 they have no IDs."""
+    for index, data in enumerate(bodies):
+        message = events.Message(sender, topic, data)
+        if number:
+            object.__setattr__(message, "_place", (life, number, index))
+        yield message
+
+
 class SessionCore:
     """Inputs are `handle`, `tick` and the app's calls.
 
-    `poll` gives the frames that never wait, and `sender.writer` the batches.
+    `poll` gives the frames that never wait, and `next_paced` the batches and chunks.
     """
 
     def __init__(
-        self, slot: int, life: int, path: JoinPath, generation: Generation, flow: FlowLimits = FLOW
+        self,
+        slot: int,
+        life: int,
+        path: JoinPath,
+        generation: Generation,
+        flow: FlowLimits = FLOW,
+        channel: StoreChannel | None = None,
     ) -> None:
         self.flow = flow
         self.slot, self.life, self.path, self.generation = slot, life, path, generation
@@ -61,6 +82,8 @@ class SessionCore:
         self.leaving = False
         # Whether anything was undelivered since the last flush.
         self.missed = False
+        # Why a box did not keep some message, until a flush has raised that.
+        self.keep_error: EightwayError | None = None
         self.offline_since: float | None = None
         # The lives to merge with, and the relay's answer if it was no.
         self.merging: dict[Life, EightwayError | None] = {}
@@ -72,6 +95,11 @@ class SessionCore:
         self.send_queue = SendQueue(self.sender)
         self.transfers = Transfers(self.send_queue, flow)
         self.stalls = StallWatch(self.transfers, self._waits_for)
+        self.may_be_kept = path.session not in (ADVERTISING, BROWSING, PRIVATE)
+        refusal = None if self.may_be_kept else NEVER_KEPT
+        self.store = StoreClient(slot, channel or StoreChannel(flow), refusal)
+        self.sender.writer.on_unsupported = lambda: self._not_kept(1, UNSUPPORTED._copy())
+        self._was_chunk = False
         self._has_events = path.session not in (ADVERTISING, BROWSING)
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
@@ -92,7 +120,13 @@ class SessionCore:
     def emit(self, event: events.Event, cost: int = 0) -> None:
         self._push(iter([event]), cost)
 
+    def send_receipt(self, file_id: str) -> None:
+        if not self.error:
+            receipt = QueuedSend(MESSAGES, file_id, frozenset(), b"", note=Note(RECEIPT))
+            self.send_queue.messages.append(receipt)
+
     def join(self) -> None:
+        self.store.suspend()
         self.sender.suspend()
         self._retrying = False
         self.receiver.unbind_all()
@@ -106,6 +140,7 @@ class SessionCore:
 
     def disconnect(self, error: EightwayError, now: float) -> None:
         self._frames.clear()
+        self.store.suspend()
         self.receiver.unbind_all()
         self.sender.suspend()
         self._retrying = False
@@ -126,6 +161,7 @@ class SessionCore:
         if self.error:
             return
         self.error = error
+        self.store.end(error)
         self.sender.suspend()
         for life, member in self.roster.members.items():
             self.transfers.depart(life, error)
@@ -150,6 +186,8 @@ class SessionCore:
                 self.sender.window.confirm(frame.number)
             case frames.Release():
                 self.sender.release(frame.number)
+            case frames.Unkept():
+                self._not_kept(frame.count, EightwayError(frame.reason, frame.message))
             case frames.Stuck():
                 self.sender.handle_stuck(frame, now)
             case frames.Allow():
@@ -186,6 +224,8 @@ class SessionCore:
         for life in self.sender.overdue(now - self.terms.grace):
             self._give_up(life)
             self._drop_signals(life)
+        if self.offline_since is not None and now - self.offline_since > self.terms.grace:
+            self.store.fail_shares(UNREACHABLE)
         self.stalls.tick(now, round_trip)
         self.merge()
 
@@ -204,6 +244,7 @@ class SessionCore:
     def poll(self) -> bytes:
         if not self.error:
             self._advance()
+            self.store.advance(self.sender.online)
             # Two peers that are leaving and no longer read must not wait for each other.
             ahead = LIMIT if self.leaving else self.flow.acknowledged_ahead
             self._frames += self.receiver.take_acks(self.inbox.read + ahead)
@@ -214,6 +255,16 @@ class SessionCore:
         data = b"".join(self._frames)
         self._frames.clear()
         return data
+
+    def next_paced(self, is_congested: bool, piece: int | None) -> bytes:
+        """A batch or a chunk of a shared file, in turns, or nothing."""
+        writer, limit = self.sender.writer, min(piece or self.flow.batch, self.flow.batch)
+        if self._was_chunk and (batch := writer.next_batch(is_congested, piece)):
+            self._was_chunk = False
+            return batch
+        chunk = self.store.next_chunk(limit)
+        self._was_chunk = bool(chunk)
+        return chunk or writer.next_batch(is_congested, piece)
 
     def _advance(self) -> None:
         """Moves what waits into the window, past any stuck member that is in the way."""
@@ -273,6 +324,7 @@ class SessionCore:
         self.roster.show_missing()
         if before is None:
             self.emit(events.Seated(mesh))
+        self.sender.writer.takes_notes = self.store.channel.is_supported
         self.sender.resume(held)
         self.merge()
 
@@ -328,6 +380,10 @@ class SessionCore:
             self.missed = True
             self.emit(events.Undelivered(member.snapshot, count))
 
+    def _not_kept(self, count: int, error: EightwayError) -> None:
+        self.keep_error = error
+        self.emit(events.NotKept(count, error))
+
     def _open(self, frame: frames.Open, member: RosterEntry) -> None:
         if self.receiver.open(frame, self.inbox.queued):
             self._gap(member)
@@ -352,13 +408,14 @@ class SessionCore:
             kind, topic = reader.uint(), reader.text(255)
         except EightwayError:
             return  # Dropping the connection would only bring the same batch again.
+        # An ID would show the sender's life, which is the way into a private session.
+        place = state.life, number if self.may_be_kept else 0
         if kind == MESSAGES and not member.refused:
-            snapshot = member.snapshot
-            messages = (events.Message(snapshot, topic, data) for data in _messages(reader))
+            messages = _message_events(member.snapshot, topic, _messages(reader), *place)
             self._push(messages, len(batch))
         elif kind == PIECES and number and not member.refused:
             for data in _assembled(reader, state):
-                self.emit(events.Message(member.snapshot, topic, data), len(data))
+                self._push(_message_events(member.snapshot, topic, [data], *place), len(data))
         elif kind == SIGNALS and number:
             for signal in map(signals.decode, _messages(reader)):
                 if signal and signal.kind == signals.RESUME:

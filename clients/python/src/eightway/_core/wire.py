@@ -22,6 +22,8 @@ TRANSFERS = 1
 RESUME = 8
 # Of a client or a relay that echoes marks, and takes slices and releases.
 PACING = 16
+# Of a client or a relay that knows the frames for history, state and shared files.
+KEEPING = 32
 GENERATION_TAG = 64
 
 
@@ -30,6 +32,11 @@ class Life(NamedTuple):
 
     id: str
     number: int
+
+
+def message_id(sender: Life, number: int, index: int) -> str:
+    """Names a message by its batch's number and its place there."""
+    return f"{sender.id}{sender.number:016x}-{number}-{index}"
 
 
 class Generation(NamedTuple):

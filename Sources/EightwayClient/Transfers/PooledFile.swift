@@ -11,7 +11,7 @@ import EightwayWire
 /// many transfers there are, and opens the others again when their turn comes.
 ///
 /// Use it from one task at a time.
-final class SharedFile: @unchecked Sendable {
+final class PooledFile: @unchecked Sendable {
   /// The descriptors that nobody is using, least lately used first.
   private static let idle = Locked(BoundedMap<ObjectIdentifier, Int32>(capacity: .max))
 

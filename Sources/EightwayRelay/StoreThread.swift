@@ -1,0 +1,34 @@
+import Dispatch
+import EightwayPlatform
+import EightwayRouter
+
+/// Runs a router's jobs against its store, away from the loop.
+package final class StoreThread: @unchecked Sendable {
+  private let queue = DispatchQueue(label: "eightway.store")
+  /// Touched only on the queue.
+  private var archive: Archive?
+
+  /// Nothing is opened or made before the first job.
+  package init(_ storage: any Storage, on platform: any Platform) {
+    archive = Archive(storage, makeHash: platform.makeSHA256, random: { .random(in: 0 ... .max) })
+  }
+
+  func run(_ job: StoreJob, then: @escaping @Sendable () -> Void) {
+    queue.async { [self] in
+      guard let archive else { return }
+      archive.run(job)
+      then()
+    }
+  }
+
+  /// All that was confirmed is on the disk already, so it does not wait long for one that hangs.
+  func close() async {
+    let (ends, continuation) = AsyncStream.makeStream(of: Void.self)
+    queue.async { [self] in
+      archive = nil
+      continuation.finish()
+    }
+    DispatchQueue.global().asyncAfter(deadline: .now() + 2) { continuation.finish() }
+    for await _ in ends {}
+  }
+}

@@ -1,0 +1,195 @@
+import EightwayWire
+
+/// The loop's side of keeping. It gives the store its jobs, hands out what they report, and watches
+/// the store's health. It never waits for the disk.
+final class Keeper {
+  /// A disk that answers nothing for so many seconds is taken to have failed, for now.
+  private static let patience = 5
+  /// Dates outside 2025 to 2180 come from a clock that has not been set.
+  private static let plausibleDates = 1_735_689_600_000..<6_627_000_000_000
+
+  let context: Context
+  let queue = StoreQueue()
+  let intakes: Intakes
+  let replication: Replication
+  var watchers = Watchers()
+  /// Rises with each reload, which may change what a member sees.
+  private(set) var edition = 0
+  private(set) var isLoaded = false
+  /// It stands until an entry has been stored, or for half a minute.
+  private(set) var fault: StoreFault?
+  private(set) var faultCount = 0
+  private(set) var setAside: [String] = []
+
+  private let date: () -> Int
+  /// Of every kept service.
+  private var heads: [LogID: Int] = [:]
+  private var nextTick = Instant.never
+  private var ticks = 0
+  /// The ticks at which the present job began, and at which the last fault came.
+  private var jobTick = 0
+  private var faultTick = 0
+  private var isJobDue = false
+  private var wantsAll = false
+
+  /// `date` is the wall clock, in milliseconds since 1970.
+  init(federation: Federation, network: Network, context: Context, date: @escaping () -> Int) {
+    (self.context, self.date, intakes) = (context, date, Intakes(context: context))
+    replication = Replication(
+      queue: queue, intakes: intakes, federation: federation, network: network, context: context)
+    _ = reload()
+  }
+
+  /// What waits for the store holds connections, which hold their requests.
+  deinit {
+    queue.removeAll()
+    intakes.removeAll()
+  }
+
+  var services: [KeptService] {
+    intakes.services.values.sorted { $0.type.description < $1.type.description }
+  }
+
+  var isKeeping: Bool { !intakes.services.isEmpty }
+
+  /// Takes up the context's policy. Returns whether other services are kept than before.
+  func reload() -> Bool {
+    let (old, kept) = (intakes.services, context.policy.kept)
+    intakes.services = [:]
+    for (type, policy) in kept {
+      intakes.services[type] = old[type] ?? KeptService(type, policy: policy)
+      intakes.services[type]?.policy = policy
+    }
+    let isChanged = Set(old.keys) != Set(kept.keys)
+    (edition, wantsAll, isJobDue) = (edition + 1, wantsAll || isChanged, isKeeping)
+    nextTick = isKeeping ? context.now : .never
+    wake { _ in true }
+    return isChanged
+  }
+
+  /// For a client that has the feature, if it is the first that it has to do with the store.
+  func connection(of client: PeerConnection) -> StoreConnection {
+    let connection = client.store ?? StoreConnection(of: client, keeper: self)
+    client.store = connection
+    connection.follow(intakes.services[client.peer.service])
+    return connection
+  }
+
+  func refusal(toShare offer: FileOffer, from slot: Slot, beside others: Int) -> Failure? {
+    let type = slot.record.session.service
+    guard let policy = intakes.services[type]?.policy else { return .unkept(type) }
+    guard policy.takesFiles else {
+      return Failure(.notKept, "the box keeps no files for \(type) (keep.files)")
+    }
+    guard offer.size <= policy.largestFile else {
+      return Failure(
+        .tooLarge,
+        "the file is \(offer.size) bytes, over the box's limit of \(policy.largestFile) bytes "
+          + "(half of keep.size)")
+    }
+    return others < Limits.shares
+      ? nil : Failure(.busy, "a peer may share \(Limits.shares) files at once")
+  }
+
+  // MARK: Time
+
+  var nextDeadline: Instant {
+    replication.needsPlan || intakes.needsAdvance
+      ? context.now : min(nextTick, replication.deadline)
+  }
+
+  func step() {
+    if context.now >= nextTick { tick() }
+    replication.plan()
+    intakes.advance(hasCaughtUp: replication.hasCaughtUp)
+  }
+
+  private func tick() {
+    (ticks, nextTick, isJobDue) = (ticks + 1, context.now + .seconds(1), true)
+    readDate()
+    // Ticks are counted, and not time, so that a box which was frozen does not blame its disk.
+    if queue.isBusy, ticks - jobTick > Self.patience {
+      fail(StoreFault("the disk has not answered for \(Self.patience) seconds"))
+    } else if ticks > faultTick + 1 {
+      intakes.resume()
+    }
+    for service in services {
+      if ticks.isMultiple(of: 30) { service.filesEdition += 1 }
+      guard exchange(&service.hasJumped, with: false) else { continue }
+      for (connection, _) in service.connections.all { connection.tellClock() }
+    }
+    // So that their cursors move on past what others say, and do not seem to have expired.
+    if ticks.isMultiple(of: 10) { wake { _ in true } }
+  }
+
+  @discardableResult
+  private func readDate() -> Int? {
+    guard case let date = date(), Self.plausibleDates.contains(date) else { return nil }
+    intakes.stamps.merge(date * 1000, at: context.now)
+    for service in intakes.services.values { service.merge(version: date, now: context.now) }
+    return date
+  }
+
+  // MARK: Jobs
+
+  func takeJob() -> StoreJob? {
+    guard !queue.isBusy, isJobDue || intakes.hasWrites || !queue.isEmpty else { return nil }
+    let job = StoreJob()
+    (job.now, job.date) = (context.now, readDate())
+    job.stamp = intakes.stamps.reading(at: context.now)
+    job.policies = intakes.services.mapValues(\.policy)
+    (job.wantsAll, wantsAll, isJobDue, jobTick) = (wantsAll, false, false, ticks)
+    intakes.submit(to: queue)
+    queue.fill(job)
+    return job
+  }
+
+  func finish(_ job: StoreJob) {
+    let report = job.report
+    if let (place, cause) = report.setAside {
+      (setAside, faultCount) = (setAside.suffix(15) + [place], faultCount + 1)
+      context.notices.append(.storeSetAside(place: place, cause: cause))
+    }
+    faultCount += report.damagedFiles.count
+    context.notices += report.damagedFiles.map(Notice.damagedFile)
+    isLoaded = report.fault == nil || !report.services.isEmpty
+    (isJobDue, wantsAll) = (isJobDue || report.isExpiring, wantsAll || job.wantsAll && !isLoaded)
+    intakes.stamps.merge(report.stamp, at: context.now)
+    let isSame = !report.isWhole
+    wake(passing: isSame ? heads : [:]) { interest in
+      !isSame || report.services.contains { interest.isMet(by: $1, on: $0) }
+    }
+    if report.isWhole { heads = [:] }
+    for service in services {
+      guard let news = report.services[service.type] else { continue }
+      for (id, log) in news.logs { heads[id] = log?.head }
+      let logs = service.apply(news, isWhole: report.isWhole, now: context.now)
+      replication.changed(report.isWhole ? nil : logs, of: service)
+    }
+    let hasStored = report.services.values.contains { !$0.sessions.isEmpty }
+    if let new = report.fault, !(new.isDamage && isLoaded) {
+      fail(new)
+    } else if fault != nil, hasStored || ticks > faultTick + 30 {
+      (fault, replication.isFaulty) = (nil, false)
+      intakes.resume()
+      context.notices.append(.storeFault(nil))
+    }
+    queue.finish(job)
+    replication.needsPlan = true
+  }
+
+  /// Writes then fail at once for a second or two, so that nobody waits for a disk that is full.
+  private func fail(_ new: StoreFault) {
+    if exchange(&fault, with: new) != new {
+      faultCount += 1
+      context.notices.append(.storeFault(new.cause))
+    }
+    (faultTick, replication.isFaulty) = (ticks, true)
+    intakes.refuse(new.failure)
+  }
+
+  private func wake(passing heads: [LogID: Int]? = nil, where isMet: (Watchers.Interest) -> Bool) {
+    guard !watchers.isEmpty else { return }
+    for download in watchers.remove(where: isMet) { download.wake(passing: heads ?? self.heads) }
+  }
+}

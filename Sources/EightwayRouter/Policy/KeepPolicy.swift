@@ -1,0 +1,16 @@
+import EightwayWire
+
+/// What a box keeps of one service.
+package struct KeepPolicy: Equatable, Sendable {
+  package var topics = Reach.everything
+  package var lifetime = Interval.seconds(7 * 86_400)
+  /// In bytes, with files.
+  package var size = 1 << 30
+  /// Whether its peers may share files here.
+  package var takesFiles = true
+
+  package init() {}
+
+  /// So that no one file pushes out all the rest.
+  var largestFile: Int { size / 2 }
+}

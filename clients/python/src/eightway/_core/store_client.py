@@ -1,0 +1,86 @@
+"""Decides when each of a life's requests goes to its box."""
+
+from collections import deque
+
+from .errors import EightwayError
+from .file_requests import Fetch, Share
+from .store_requests import UNSUPPORTED, Request, StoreChannel
+
+# Fetches that one session has at a time, and shares that one connection may.
+MAX_FETCHES, MAX_SHARES = 32, 4
+
+
+class StoreClient:
+    def __init__(self, slot: int, channel: StoreChannel, refusal: EightwayError | None) -> None:
+        self.channel = channel
+        self._slot, self._refusal = slot, refusal
+        self._reads: list[Request] = []
+        self._fetches: list[Request] = []
+        self._shares: list[Share] = []
+        self._queued_fetches: deque[Fetch] = deque()
+        self._queued_shares: deque[Share] = deque()
+
+    @property
+    def has_chunk(self) -> bool:
+        return any(share.pending for share in self._shares)
+
+    def start(self, request: Request) -> None:
+        if self._refusal:
+            request.end(self._refusal)
+        elif isinstance(request, Fetch):
+            self._queued_fetches.append(request)
+        elif isinstance(request, Share):
+            self._queued_shares.append(request)
+        else:
+            self._reads.append(request)
+
+    def advance(self, is_seated: bool) -> None:
+        if not (self._active or self._queued_fetches or self._queued_shares):
+            return
+        self._reads = [read for read in self._reads if not read.is_over]
+        self._fetches = [fetch for fetch in self._fetches if not fetch.is_over]
+        self._shares = [share for share in self._shares if not share.is_over]
+        while self._queued_fetches and len(self._fetches) < MAX_FETCHES:
+            if not (fetch := self._queued_fetches.popleft()).is_over:
+                self._fetches.append(fetch)
+        while self._queued_shares and len(self._shares) < MAX_SHARES:
+            if not (share := self._queued_shares.popleft()).is_over:
+                self._shares.append(share)
+        for request in self._active:
+            if is_seated and request.id is None:
+                self._make(request)
+
+    def next_chunk(self, limit: int) -> bytes:
+        """A frame, or nothing. Shares take turns."""
+        for share in self._shares:
+            if share.pending:
+                self._shares.remove(share)
+                self._shares.append(share)
+                return share.next_chunk(limit)
+        return b""
+
+    def suspend(self) -> None:
+        """A box forgets a slot's requests with the slot."""
+        for request in self._active:
+            request.forget()
+
+    def fail_shares(self, error: EightwayError) -> None:
+        for share in [*self._shares, *self._queued_shares]:
+            share.end(error)
+
+    def end(self, error: EightwayError) -> None:
+        self.suspend()
+        self._refusal = error
+        for request in [*self._active, *self._queued_fetches, *self._queued_shares]:
+            request.end(error)
+
+    @property
+    def _active(self) -> list[Request]:
+        return [*self._reads, *self._fetches, *self._shares]
+
+    def _make(self, request: Request) -> None:
+        shares = (other for other in self.channel.open.values() if isinstance(other, Share))
+        if not self.channel.is_supported:
+            request.end(UNSUPPORTED)
+        elif not isinstance(request, Share) or len(list(shares)) < MAX_SHARES:
+            request.make(self._slot)

@@ -1,0 +1,98 @@
+"""Streams of what a box keeps."""
+
+import contextlib
+from collections.abc import AsyncGenerator, Iterable
+
+from ._core.cursor import Cursor
+from ._core.history_reader import (
+    KEYS,
+    MAX_LAST,
+    MAX_TOPICS,
+    MESSAGES_AND_FILES,
+    RECEIPTS,
+    HistoryReader,
+    Marker,
+    Query,
+)
+from ._core.names import invalid, sized
+from ._core.notes import PLAIN, RECEIPT
+from ._core.wire import message_id
+from ._kept import (
+    CaughtUp,
+    HistoryGap,
+    HistoryItem,
+    KeptMessage,
+    Receipt,
+    author_of,
+    change_by,
+    time_of,
+)
+from ._request_driver import RequestDriver
+from ._session_driver import SessionDriver
+from ._shared_files import SharedFile
+
+
+def _query(topics: Iterable[str] | None, last: int | None) -> Query:
+    if isinstance(topics, str):
+        raise invalid("`topics` is a list, even of one.")
+    if topics is not None:
+        topics = tuple(dict.fromkeys(sized(topic, "A topic", 0, 255) for topic in topics))
+        if len(topics) > MAX_TOPICS:
+            raise invalid(f"At most {MAX_TOPICS} topics can be listed.")
+    if last is not None and not (isinstance(last, int) and 0 <= last <= MAX_LAST):
+        raise invalid(f"`last` must be a whole number from 0 to {MAX_LAST}.")
+    return Query(MESSAGES_AND_FILES | KEYS, topics, last)
+
+
+class History:
+    """From `Session.history`, for `async for`. A second loop goes on where the first stopped.
+
+    It ends when the session is left, and raises `not_kept` if the box keeps nothing.
+    """
+
+    def __init__(
+        self,
+        driver: SessionDriver,
+        topics: Iterable[str] | None,
+        last: int | None,
+        after: str | None,
+    ) -> None:
+        cursor = None if after is None else Cursor.parse(after)
+        self._driver = driver
+        self._reader = HistoryReader(driver.core.store.channel, _query(topics, last), cursor)
+        self._request = RequestDriver(driver, self._reader)
+        driver.on_release(self, self._request.close)
+
+    @property
+    def cursor(self) -> str:
+        """Stands for all that has been read so far, on any box. It holds no secret."""
+        return str(self._reader.cursor)
+
+    def __aiter__(self) -> "History":
+        return self
+
+    async def __anext__(self) -> HistoryItem:
+        while item := await self._request.next(self._reader.next):
+            if isinstance(item, Marker):
+                return HistoryGap() if item is Marker.GAP else CaughtUp()
+            entry, index = item
+            if entry.note.kind == PLAIN:
+                id, data = message_id(entry.sender, entry.number, index), entry.messages[index]
+                return KeptMessage(author_of(entry), entry.topic, data, id, time_of(entry))
+            if entry.note.is_keyed:
+                return change_by(entry)
+            if offer := entry.file:
+                return SharedFile(self._driver, entry, offer)
+        raise StopAsyncIteration
+
+    async def aclose(self) -> None:
+        """Ends it, as letting go of it does."""
+        self._request.close()
+
+
+async def receipts(driver: SessionDriver) -> AsyncGenerator[Receipt, None]:
+    reader = HistoryReader(driver.core.store.channel, Query(RECEIPTS))
+    with contextlib.closing(RequestDriver(driver, reader)) as request:
+        while item := await request.next(reader.next):
+            if not isinstance(item, Marker) and (entry := item[0]).note.kind == RECEIPT:
+                yield Receipt(entry.topic, author_of(entry), time_of(entry))
