@@ -16,11 +16,11 @@ PORT = 14222
 class Servers(contextlib.ExitStack):
     """`count` servers of one system, linked in a chain. All present the same certificate."""
 
-    def __init__(self, system, count=1, batches=False, settings="", environment=None):
+    def __init__(self, system, count=1, batches=False, settings="", environment=None, parent=None):
         super().__init__()
         self.system, self.batches, self.settings = system, batches, settings
         self.count, self.environment = count, os.environ | (environment or {})
-        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=parent)))
         make = (
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 "
             "-nodes -subj /CN=localhost"
@@ -64,7 +64,7 @@ class Servers(contextlib.ExitStack):
 
     def nats(self, port, number):
         tls = 'tls {cert_file: "cert.pem", key_file: "key.pem", ca_file: "cert.pem"}'
-        config = f"listen: 127.0.0.1:{port}\n{tls}\n"
+        config = f"listen: 127.0.0.1:{port}\n{tls}\n{self.settings}\n"
         if self.count > 1:
             routes = [f"nats://127.0.0.1:{port + 99}"] * (number > 0)
             config += (

@@ -3,6 +3,8 @@ import EightwayLinux
 import EightwayPlatform
 import EightwayRelay
 import EightwayRouter
+import EightwayStore
+import Foundation
 import Testing
 
 import struct EightwayWire.ServiceType
@@ -12,8 +14,13 @@ final class TestRelay: Sendable {
   private let settings: RelaySettings
   private let certificate: any Certificate
   private let relay: Locked<Relay>
+  /// It has the store, and goes when the test does.
+  let folder: String
 
-  private init(_ settings: RelaySettings, _ certificate: any Certificate, _ relay: Relay) {
+  private init(
+    _ settings: RelaySettings, _ certificate: any Certificate, _ relay: Relay, folder: String
+  ) {
+    self.folder = folder
     self.settings = settings
     self.certificate = certificate
     self.relay = Locked(relay)
@@ -36,9 +43,11 @@ final class TestRelay: Sendable {
       Address(host: host, port: 0), false, policy
     )
     let certificate = try platform.certificate(for: platform.makePrivateKey())
-    let first = try await Relay.start(settings, certificate: certificate, on: platform) { _ in }
+    let folder = NSTemporaryDirectory() + "eightway-\(UUID())"
+    defer { try? FileManager.default.removeItem(atPath: folder) }
+    let first = try await start(settings, certificate, in: folder)
     settings.listen = first.address
-    let relay = TestRelay(settings, certificate, first)
+    let relay = TestRelay(settings, certificate, first, folder: folder)
     await #expect(throws: Never.self) { try await test(relay) }
     await relay.stop()
   }
@@ -57,10 +66,18 @@ final class TestRelay: Sendable {
 
   func restart() async throws {
     await stop()
-    let next = try await Relay.start(settings, certificate: certificate, on: LinuxPlatform()) {
+    let next = try await Self.start(settings, certificate, in: folder)
+    relay.withLock { $0 = next }
+  }
+
+  private static func start(
+    _ settings: RelaySettings, _ certificate: any Certificate, in folder: String
+  ) async throws -> Relay {
+    let platform = LinuxPlatform()
+    let store = StoreThread(DiskStorage(in: folder + "/store"), on: platform)
+    return try await Relay.start(settings, certificate: certificate, on: platform, store: store) {
       _ in
     }
-    relay.withLock { $0 = next }
   }
 }
 

@@ -43,7 +43,7 @@ import Testing
       }
       #expect(watcher.info(of: seat) == ["stage": "chick"])
       let senders = watcher.events.compactMap {
-        if case .message(let snapshot, _, _) = $0 { snapshot.record } else { nil }
+        if case .message(let snapshot, _, _, _) = $0 { snapshot.record } else { nil }
       }
       #expect(senders.map(\.name.text) == ["nest"])
       #expect(senders.first?.info.info.pairs == knownAtMessage)

@@ -37,6 +37,19 @@ import Testing
     try checkRoundTrips { $0.relayFrame() }
     try checkRoundTrips { $0.linkFrame() }
     try checkRoundTrips { $0.channelFrame() }
+    try checkRoundTrips { $0.historyFrame() }
+  }
+
+  @Test func recordsAndCursorsComeBackAsTheyWereWritten() throws {
+    var (random, cursor) = (Seeded(2), Cursor())
+    for _ in 0..<200 {
+      let entry = random.entry()
+      #expect(try Entry(record: entry.record).record == entry.record)
+      cursor.pass(entry)
+      let text = cursor.description
+      #expect(try Cursor(parsing: text).description == text)
+      #expect(throws: Failure.self) { try Cursor(parsing: String(text.dropLast(2))) }
+    }
   }
 
   @Test func unknownFramesAndTrailingFieldsAreIgnored() throws {

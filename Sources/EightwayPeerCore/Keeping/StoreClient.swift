@@ -123,7 +123,7 @@ package class StoreTask: @unchecked Sendable {
   package private(set) var isOver = false
 
   /// Nil once it is over.
-  var client: StoreClient?
+  weak var client: StoreClient?
   /// That of its request on the present connection.
   private(set) var id: Int?
   var waiters: [Ticket] = []

@@ -40,6 +40,8 @@ struct StoreReport {
     var bytes = 0
     var messages = 0
     var version = 0
+
+    var totals: Service { Service(bytes: bytes, messages: messages) }
   }
 
   /// None of the writes counts.

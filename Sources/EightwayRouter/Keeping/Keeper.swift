@@ -145,7 +145,12 @@ final class Keeper {
   }
 
   func finish(_ job: StoreJob) {
-    let report = job.report
+    var report = job.report
+    if report.isWhole, report.fault != nil, !job.wantsAll,
+      report.services.allSatisfy({ intakes.services[$0]?.isUnchanged(by: $1) == true })
+    {
+      (report.isWhole, report.services) = (false, report.services.mapValues(\.totals))
+    }
     if let (place, cause) = report.setAside {
       (setAside, faultCount) = (setAside.suffix(15) + [place], faultCount + 1)
       context.notices.append(.storeSetAside(place: place, cause: cause))

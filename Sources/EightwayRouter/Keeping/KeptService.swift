@@ -36,6 +36,13 @@ final class KeptService {
 
   func head(of log: LogID) -> Int { logs[log]?.head ?? 0 }
 
+  /// Whether a report that lists everything is of the store as it was. So it is after a write has
+  /// failed, and taking that for news would have readers and other boxes bring on the next failure.
+  func isUnchanged(by report: StoreReport.Service) -> Bool {
+    isLoaded && report.logs.mapValues { $0?.head } == logs.mapValues { Optional($0.head) }
+      && Set(report.missingFiles.filter { $1 != nil }.keys) == Set(missingFiles.all.map(\.key))
+  }
+
   /// Returns the logs of which other boxes are to be told.
   func apply(_ report: StoreReport.Service, isWhole: Bool, now: Instant) -> [LogID] {
     if isWhole { (logs, missingFiles, isLoaded) = ([:], BoundedMap(capacity: .max), true) }

@@ -212,9 +212,10 @@ final class Replication {
       store.wantedEdition = (service.filesEdition, store.filesGained)
       store.wanted = service.missingFiles.all.map(\.key).reversed()
     }
-    while let digest = store.wanted.popLast() {
-      guard service.missingFiles[digest] != nil,
-        !all.contains(where: { $0.store.want?.digest == digest })
+    // One that another box is being asked for stays listed, since that box may lack it.
+    let asked = Set(all.compactMap { $0.store.want?.digest })
+    while let place = store.wanted.lastIndex(where: { !asked.contains($0) }) {
+      guard case let digest = store.wanted.remove(at: place), service.missingFiles[digest] != nil
       else { continue }
       // With no bytes, the store only says how much it has.
       store.want = (digest, 0)

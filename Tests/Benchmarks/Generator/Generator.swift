@@ -8,6 +8,7 @@ import Glibc
 /// The load test of `eightway bench`, against Eightway or a rival. `compare.py` runs it.
 ///
 ///     EightwayGenerator SYSTEM PORT[,PORT] PID[,PID...] [bridged] [KEY=VALUE]...
+///     EightwayGenerator SYSTEM PORT PID keeping MESSAGES TOPICS
 ///
 /// Senders use the first port and listeners the last. With `bridged` the listeners are in a
 /// session of their own. Besides `eightway`, `nats` and `mosquitto`, SYSTEM may be `full` for the
@@ -20,6 +21,18 @@ enum Generator {
       try Address(dialling: "127.0.0.1:\($0)")
     }
     let servers = words[2].split(separator: ",").compactMap { pid_t($0) }
+    let platform = LinuxPlatform()
+    if words.count == 6, words[3] == "keeping", let messages = Int(words[4]),
+      let topics = Int(words[5])
+    {
+      guard words[0] == "nats" else {
+        let log = EightwayLog(address: addresses[0])
+        return try await measureKeeping(in: log, messages: messages, topics: topics)
+      }
+      let log = JetStreamLog(address: addresses[0], platform: platform)
+      await log.create()
+      return try await measureKeeping(in: log, messages: messages, topics: topics)
+    }
     var scenario = Scenario()
     scenario.warmUp = .milliseconds(400)
     for pair in words.map({ $0.split(separator: "=") }) where pair.count == 2 {
@@ -28,7 +41,6 @@ enum Generator {
     ProcessUsage.raiseFileLimit()
     guard words[0] != "client" else { return try await measureClient(at: addresses[0], scenario) }
 
-    let platform = LinuxPlatform()
     let routes = try addresses.map {
       try ConnectionSettings(
         service: ServiceType("bench"),
@@ -52,7 +64,6 @@ enum Generator {
         case "eightway":
           return ThinPeer(participant, joining: path, at: addresses[end], on: platform)
         default:
-
           return EightwayPeer(
             for: participant, joining: path, by: routes[end], isReliable: scenario.isReliable,
             on: platform)

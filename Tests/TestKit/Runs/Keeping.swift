@@ -99,7 +99,10 @@ extension Simulation {
         var unfetched = 0
         for id in keeping.checkIsWhole(reader) where reader.files.contains(id) {
           unfetched += 1
-          seat.fetch(id) { if $0 == nil { unfetched -= 1 } }
+          seat.fetch(id) { [world] failure in
+            world.trace("\(seat) fetches \(id): \(failure?.message ?? "done")")
+            if failure == nil { unfetched -= 1 }
+          }
         }
         world.run(for: .seconds(60)) { unfetched == 0 }
         if unfetched > 0 { world.audit.fail("a shared file cannot be fetched on every box") }
