@@ -36,7 +36,47 @@ tests:
       - {series: 'eightway_process_open_fds{instance="bad"}', values: 90x20}
       - {series: 'eightway_process_max_fds{instance="good"}', values: 100x20}
       - {series: 'eightway_process_max_fds{instance="bad"}', values: 100x20}
+      - {series: 'eightway_store_ok{instance="good"}', values: 1x20}
+      - {series: 'eightway_store_ok{instance="bad"}', values: 0x20}
+      - {series: 'eightway_store_faults_total{instance="good"}', values: 0x20}
+      - {series: 'eightway_store_faults_total{instance="bad"}', values: 0 1x19}
+      - {series: 'eightway_store_lag_seconds{instance="good"}', values: 30x20}
+      - {series: 'eightway_store_lag_seconds{instance="bad"}', values: 0+60x20}
+      - {series: 'eightway_store_bytes{instance="good"}', values: 80x20}
+      - {series: 'eightway_store_bytes{instance="bad"}', values: 95x20}
+      - {series: 'eightway_store_limit_bytes{instance="good"}', values: 100x20}
+      - {series: 'eightway_store_limit_bytes{instance="bad"}', values: 100x20}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{instance="bad"}', value: 13}]
+        exp_samples: [{labels: '{instance="bad"}', value: 17}]
+
+  # Each instance has one trouble of the store, or none that lasts or is recent.
+  - interval: 1m
+    input_series:
+      - {series: 'eightway_store_ok{instance="full"}', values: 1x84 0x5}
+      - {series: 'eightway_store_ok{instance="blip"}', values: 1x89 0}
+      - {series: 'eightway_store_faults_total{instance="damaged"}', values: 0x59 1x30}
+      - {series: 'eightway_uptime_seconds{instance="damaged"}', values: 0+60x90}
+      # Damage that is found at the start is counted before the first scrape.
+      - {series: 'eightway_store_faults_total{instance="damaged-at-start"}', values: _x80 1x10}
+      - {series: 'eightway_uptime_seconds{instance="damaged-at-start"}', values: _x80 0+60x10}
+      - {series: 'eightway_store_faults_total{instance="long-ago"}', values: 0 1x89}
+      - {series: 'eightway_uptime_seconds{instance="long-ago"}', values: 0+60x90}
+      - {series: 'eightway_store_lag_seconds{instance="behind"}', values: 0x79 60+60x10}
+      - {series: 'eightway_store_lag_seconds{instance="catching-up"}', values: 0x81 60+60x8}
+      - {series: 'eightway_store_bytes{instance="at-size"}', values: 50x74 95x15}
+      - {series: 'eightway_store_limit_bytes{instance="at-size"}', values: 100x90}
+      - {series: 'eightway_store_bytes{instance="burst"}', values: 50x84 95x5}
+      - {series: 'eightway_store_limit_bytes{instance="burst"}', values: 100x90}
+      - {series: 'eightway_store_bytes{instance="keeps-nothing"}', values: 0x90}
+      - {series: 'eightway_store_limit_bytes{instance="keeps-nothing"}', values: 0x90}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="EightwayNotKeeping",instance="full"}', value: 1}
+          - {labels: '{alertname="EightwayStoreFaults",instance="damaged"}', value: 1}
+          - {labels: '{alertname="EightwayStoreFaults",instance="damaged-at-start"}', value: 1}
+          - {labels: '{alertname="EightwayStoreBehind",instance="behind"}', value: 1}
+          - {labels: '{alertname="EightwayStoreAtSize",instance="at-size"}', value: 1}

@@ -10,7 +10,16 @@ import pytest
 from harness import EIGHTWAY, eventually
 from test_backbone import nats
 from test_links import meet
-from versions import KINDS, UNBUILT_PAIRS, VERSIONS, MixedSite, check_lobby, check_pair
+from versions import (
+    KINDS,
+    UNBUILT_PAIRS,
+    VERSIONS,
+    MixedSite,
+    check_keeping,
+    check_kept,
+    check_lobby,
+    check_pair,
+)
 
 PAIRINGS = [
     (version, *pair)
@@ -40,7 +49,7 @@ def check_status(site, relays):
     for relay in relays:
         # An old relay has no such list.
         expected = {
-            other.id: ["fields", "allowances", "pacing"] * (other.version == "old")
+            other.id: ["fields", "allowances", "pacing", "keeping"] * (other.version == "old")
             if relay.version == "new"
             else None
             for other in relays
@@ -96,6 +105,24 @@ def test_two_relays_that_meet_over_nats(here, site, pair):
     extra = "backbone: {nats: 'nats://127.0.0.1:4222'}"
     relays = [site.relay(version, n, extra=extra) for n, version in enumerate(pair.split())]
     check_ends(site, relays, victim=1, extra=extra)
+
+
+def test_a_box_keeps_the_messages_of_released_clients_through_a_restart(site):
+    check_keeping(site, KINDS)
+
+
+def test_boxes_that_keep_catch_up_across_a_released_relay_whose_peers_carry_on(site):
+    relays = [site.relay("new", 0, dials=[1], keep=True), site.relay("old", 1)]
+    near = [site.peer(kind, relays=[0]) for kind in ["old swift", "new swift"]]
+    far = [site.peer(kind, relays=[1]) for kind in ["old swift", "new swift"]]
+    site.converse(near + far)
+    site.outlive(relays[1], near + far, number=1)
+    site.check(near + far)
+    site.relay("new", 2, dials=[1], keep=True)
+    # A message is first stored by its sender's box, so those on the released relay have none kept.
+    check_kept(site, near, relay=2)
+    refused = site.peer("new swift", "--history", relays=[1])
+    assert refused.event("error")["reason"] == "unsupported" and refused.finish() == 1
 
 
 @contextlib.contextmanager

@@ -32,7 +32,9 @@ def root(package):
 def test_the_package_passes_lintian_and_needs_no_swift(package, root):
     output("lintian", "--allow-root", "--fail-on", "error", package)
     depends = output("dpkg-deb", "--field", package, "Depends")
-    for library in ["libuv1", "libssl3", "libavahi-client3", "libyaml", "libwebsockets-evlib-uv"]:
+    for (
+        library
+    ) in "libuv1 libssl3 libavahi-client3 libyaml libwebsockets-evlib-uv libsqlite3".split():
         assert library in depends
     assert not re.search("swift|Foundation|dispatch", output("ldd", root / "usr/bin/eightway"))
     assert (root / "DEBIAN/conffiles").read_text() == "/etc/eightway/relay.yaml\n"

@@ -1,4 +1,4 @@
-"""The programs in Examples/, as `swift test` builds them, with no daemon."""
+"""The programs in Examples/, as `swift test` builds them, with no daemon unless one keeps."""
 
 import re
 from pathlib import Path
@@ -6,10 +6,9 @@ from pathlib import Path
 from harness import REPOSITORY, eventually
 
 
-def start(host, name, *arguments):
-    return host.start(
-        "env", f"TMPDIR={host.folder}", REPOSITORY / f".build/debug/Eightway{name}", *arguments
-    )
+def start(host, name, *arguments, user="someone"):
+    program = REPOSITORY / f".build/debug/Eightway{name}"
+    return host.start("env", f"TMPDIR={host.folder}", f"NAME={user}", program, *arguments)
 
 
 def said(program, pattern):
@@ -53,8 +52,12 @@ def test_every_bird_in_the_nest_knows_the_others_stage(here):
     assert said(start(here, "Nest", 3), "nest: 1 egg, 2 chick")
 
 
-def test_a_latecomer_sees_the_hours_that_suit_all(here):
-    early = [start(here, "Schedule", *hours) for hours in [(9, 10, 14), (10, 14, 15)]]
-    said(early[0], r"free for all 2: \[10, 14\]")
-    for program in [*early, start(here, "Schedule", 8, 14)]:
+def test_a_latecomer_sees_the_hours_that_suit_all_even_those_who_left(here):
+    here.relay((REPOSITORY / "config/schedule.yaml").read_text(), listen="[::]:7808")
+    mina = start(here, "Schedule", 9, 10, 14, user="Mina")
+    jun = start(here, "Schedule", 10, 14, 15, user="Jun")
+    said(mina, r"free for all 2: \[10, 14\]")
+    # Only the box has Jun's answer from here on.
+    jun.kill()
+    for program in [mina, start(here, "Schedule", 8, 14, user="Ada")]:
         assert said(program, r"free for all 3: \[14\]")

@@ -1,12 +1,14 @@
 """The status page in headless Chromium. SCREENSHOT=FILE saves what it shows."""
 
 import os
+import re
 import signal
 
 import pytest
 from harness import HOSTILE, UNHURRIED, WATCHED, eventually, run
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
+from test_store import Boxes
 
 NAMES = "Mina Jun Ada Tomas Priya Kofi Lena Omar Yuki Ines Sam Noor Ravi Elif Hugo Wen".split()
 
@@ -36,6 +38,7 @@ def test_the_page_draws_relays_meshes_peers_and_rates_as_they_change(here, brows
     browser.get(f"http://{relays[0].admin}/")
     eventually(lambda: len(texts(browser, "#relays line")) == 4)
     assert texts(browser, "#peers") == ["Nobody has joined."]
+    assert not browser.find_element("id", "store").is_displayed()
 
     peers = []
     for number, name in enumerate(NAMES):
@@ -67,6 +70,37 @@ def test_the_page_draws_relays_meshes_peers_and_rates_as_they_change(here, brows
 
     relays[0].signal(signal.SIGKILL)
     eventually(lambda: texts(browser, "#state") == ["no answer; retrying"])
+
+
+def test_the_page_shows_the_store_its_lag_and_its_faults_while_there_is_one(here, browser):
+    boxes = Boxes(here)
+    box = boxes.start("a", keep="{size: 10MiB}")
+    boxes.write(box, "one", "two")
+    browser.get(f"http://{box.admin}/")
+    cells = eventually(lambda: texts(browser, "#kept td"))
+    assert re.fullmatch(r"\d+ B of 10 MiB", cells.pop(1))
+    assert cells == ["chat", "2", "0", "no other box in reach keeps it"]
+    assert browser.find_element("id", "store").is_displayed() and not texts(browser, "#problems li")
+
+    (here.folder / "b/store").mkdir(parents=True)
+    (here.folder / "b/store/store.db").write_text("damaged")
+    (here.folder / "c").mkdir()
+    (here.folder / "c/store").write_text("in the way")
+    damaged, faulty = (boxes.start(name, dials="a") for name in "bc")
+    behind = {"b by 0 s", "c by 0 s (its store has a fault)"}
+    eventually(lambda: set(texts(browser, "#kept td")[-1].split(", ")) == behind)
+    for other, problem in [
+        (damaged, f"A damaged store was moved to {damaged.store}.damaged-1"),
+        (faulty, "Nothing is being kept, since the store has a fault: its folder cannot be made"),
+    ]:
+        browser.get(f"http://{other.admin}/")
+        assert eventually(lambda: texts(browser, "#problems li"))[0].startswith(problem)
+        assert texts(browser, "#faults") == ["faults since the relay started: 1"]
+    eventually(lambda: re.search(r"a by [1-9]\d* s", texts(browser, "#kept tr.faulty td")[-1]))
+
+    faulty.reload(boxes.config("c", dials="a", keep=None))
+    eventually(lambda: not browser.find_element("id", "store").is_displayed())
+    assert not texts(browser, "#problems li")
 
 
 def test_behind_a_token_a_hostile_name_stays_text_and_fits_a_phone(here, browser):

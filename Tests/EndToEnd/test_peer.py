@@ -1,6 +1,7 @@
 import base64
 import os
 import pty
+import re
 import signal
 import termios
 import threading
@@ -48,14 +49,16 @@ def test_json_lines_tell_the_whole_story(here):
     home = {"home": "chat/room"}
     peer = {"event": "peer", "id": one, "name": "민아", "mesh": "red", "away": False} | home
     message = {"event": "message", "from": one, "name": "민아"}
+    ids = [event["message_id"] for event in second.events("message")]
+    assert len(set(ids)) == 2 and all(re.fullmatch(rf"{one}\w{{16}}-\d+-\d+", id) for id in ids)
     assert second.events() == [
         event | {"session": "room"}
         for event in [
             peer | {"info": {"stage": "egg"}},
             {"event": "joined", "id": two, "mesh": "blue"},
-            message | {"topic": "note", "text": 'a "quote"\n'},
+            message | {"topic": "note", "text": 'a "quote"\n', "message_id": ids[0]},
             peer | {"info": {"stage": "chick"}},
-            message | {"topic": "chat", "base64": "//4="},
+            message | {"topic": "chat", "base64": "//4=", "message_id": ids[1]},
             {"event": "left", "id": one, "reason": "left"} | home,
         ]
     ]

@@ -1,17 +1,25 @@
-"""What version 0.1 wrote and said, in Tests/Stored, must stay good."""
+"""What earlier versions wrote and said, in Tests/Stored, must stay good."""
 
+import shutil
+from pathlib import Path
+
+import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY, run
+from test_conformance import COMMANDS, Site
+from test_conformance_keeping import kept, service, write
 from wire import RawPeer
 
 STORED = REPOSITORY / "Tests/Stored"
+# The ID of identity.pem.
+MINA = "2d85936890fedbb8f9c75cc94e1967b3"
 
 
 def test_its_config_keys_and_identities_still_open():
     status, output, errors = run("check", STORED / "relay.yaml")
     assert status == 0 and "chat-app: 1 key, meshes of 8" in output, errors
     assert run("id", STORED / "relay.key")[1] == "9fec774c8c53c981e4d30112668bd8e8\n"
-    assert run("id", STORED / "identity.pem")[1] == "2d85936890fedbb8f9c75cc94e1967b3\n"
+    assert run("id", STORED / "identity.pem")[1] == MINA + "\n"
 
 
 def test_its_wire_exchange_still_goes_the_same_way(here):
@@ -37,3 +45,61 @@ def test_its_wire_exchange_still_goes_the_same_way(here):
             assert peers[name].expect(body[0]).startswith(body[1:]), text
     for peer in peers.values():
         peer.close()
+
+
+def serve_store(host, language):
+    """Starts a box on a copy of store-1, the day after two runs of a box made it."""
+    site = Site(host, language)
+    site.extra = service("true")
+    shutil.copytree(STORED / "store-1", host.folder / "r0/store")
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    clock = ["FAKETIME=@2026-12-30 12:00:00", "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+    # The library sets a variable as it loads, after which Swift cannot find its arguments.
+    host.prefix = ["env", f"LD_PRELOAD={library}", *clock, "env"]
+    relay = site.relay()
+    host.prefix = []
+    return site, relay
+
+
+def keys(reader):
+    return [(event["key"], event["text"]) for event in reader.events("state")]
+
+
+@pytest.mark.release
+def test_a_store_of_format_1_opens_whole_and_takes_more(here):
+    site, relay = serve_store(here, "swift")
+    sharer = site.peer("--history", "--identity", STORED / "identity.pem")
+    listed = sharer.event("kept_file", name="handout.txt", size=16, **{"from": MINA})
+    sharer.event("receipt", message_id=listed["message_id"], name="Jun")
+    assert sharer.finish() == 0
+    messages = sharer.events("kept")
+    assert [(e["name"], e["topic"], e.get("text") or e["base64"]) for e in messages] == [
+        ("민아", "chat", "one"),
+        ("민아", "raw", "/wD+"),
+        ("민아", "chat", "piece " * 12_000),
+        ("Jun", "chat", "two"),
+        ("민아", "chat", "three"),
+    ]
+    assert messages[0]["message_id"] == MINA + "fce1747208f0fb69-1-0"
+    assert messages[0]["time"] == 1_798_534_607_549
+    assert keys(sharer) == [("colour", "blue"), ("gone", None)]
+    other = site.peer("--history", path="chat/other")
+    assert other.finish() == 0 and kept(other) == ["elsewhere"]
+
+    write(site.peer(), "four", {"topic": "board", "key": "colour", "text": "green"})
+    reader = site.peer("--history", "--last", "2", "--receive-dir", here.folder / "inbox")
+    assert reader.finish() == 0 and kept(reader) == ["four"]
+    assert keys(reader) == [("gone", None), ("colour", "green")]
+    assert (here.folder / "inbox/handout.txt").read_text() == "Bring a pencil.\n"
+    assert relay.status["store"]["faults"] == 0
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("language", COMMANDS)
+def test_a_cursor_of_format_1_goes_on_from_the_middle_of_that_store(here, language):
+    site, _ = serve_store(here, language)
+    cursor = shutil.copy(STORED / "cursor-1.txt", here.folder)
+    reader = site.peer("--history", "--cursor", cursor)
+    assert reader.finish() == 0 and not reader.events("history_gap")
+    assert [event.get("text") for event in reader.events("kept")] == ["three"]
+    assert keys(reader) == [("gone", None)] and len(reader.events("kept_file")) == 1

@@ -42,11 +42,11 @@ class MixedSite:
         self.hosts = {"old": OldHost(host, released), "new": host}
         self.sites = {version: Site(host, None) for version, host in self.hosts.items()}
 
-    def relay(self, version, number=0, dials=(), extra=""):
+    def relay(self, version, number=0, dials=(), extra="", keep=False):
         """A number always has the same ports and state, whatever the version."""
         extra += f"\nname: r{number}\nadmin: {{listen: 0}}\n"
         extra += f"web: {{listen: '127.0.0.1:{7100 + number}', tls: false}}\n"
-        extra += f"services: {{chat: {{key_file: chat.key, {UNHURRIED}}}}}"
+        extra += f"services: {{chat: {{key_file: chat.key, {UNHURRIED}{', keep: true' * keep}}}}}"
         own, *others = (f"127.0.0.1:{7000 + n}" for n in [number, *dials])
         relay = linked(self.hosts[version], *others, extra=extra, state=f"r{number}", listen=own)
         relay.logged("join page")
@@ -147,3 +147,27 @@ def check_lobby(site, version, kinds):
     site.check(peers)
     eventually(lambda: all(peer.events("reconnected") for peer in peers))
     site.tally["lobbies"] += 1
+
+
+def check_kept(site, senders, relay):
+    """A reader of each language has every sender's numbers and large message, once and in order."""
+    total = sum(sender.sent + 1 for sender in senders)
+    for language in COMMANDS:
+        reader = site.peer(f"new {language}", "--history", relays=[relay])
+        eventually(lambda reader=reader: len(reader.events("kept")) >= total, reader.events)
+        assert reader.finish() == 0 and len(reader.events("kept")) == total
+        for sender in senders:
+            texts = [e["text"] for e in reader.events("kept") if e["from"] == sender.id]
+            large = texts.pop(100)
+            assert texts == numbers(0, sender.sent), sender.name
+            assert large == random.Random(sender.name).randbytes(300_000)[:50_000].hex()
+        site.tally["kept messages"] += total
+
+
+def check_keeping(site, kinds):
+    relay = site.relay("new", keep=True)
+    peers = [site.peer(kind) for kind in kinds]
+    site.converse(peers)
+    site.outlive(relay, peers, keep=True)
+    site.check(peers)
+    check_kept(site, peers, relay=0)

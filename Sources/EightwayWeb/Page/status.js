@@ -12,10 +12,13 @@
  *   messages_per_second: number, bytes_per_second: number}} BusyPeer
  * @typedef {{name: string, address: string, round_trip_milliseconds: number,
  *   sent_bytes_per_second: number, received_bytes_per_second: number}} Link
+ * @typedef {{name: string, bytes: number, limit_bytes: number, messages: number, missing_files: number,
+ *   boxes: {name: string, lag_seconds: number, faulty: boolean}[]}} KeptService
+ * @typedef {{problem?: string, faults: number, set_aside: string[], services: KeptService[]}} Store
  * @typedef {Record<string, number>} Numbers
  * @typedef {{name: string, id: string, version: string, listen: string, uptime_seconds: number,
  *   draining: boolean, config_problem?: string, needs_restart: string[],
- *   backbone?: {problem?: string}, discovery: string,
+ *   backbone?: {problem?: string}, discovery: string, store?: Store,
  *   dials: {address: string, linked: boolean, problem?: string}[],
  *   limits: Numbers, counts: Numbers, totals: Numbers, drops: Numbers, refusals: Numbers,
  *   relays: Relay[], links: Link[], sessions: Session[], loop_delay_seconds: number, busiest: BusyPeer[],
@@ -115,7 +118,7 @@ function table(headings, rows, whenEmpty) {
 
 /** @param {Status} status */
 function drawSummary(status) {
-  const { counts, limits } = status;
+  const { counts, limits, store } = status;
   document.title = `${status.name} · Eightway`;
   fill("name", status.name);
   fill("about", `Eightway ${status.version} on ${status.listen}, up ${duration(status.uptime_seconds)}`);
@@ -123,6 +126,8 @@ function drawSummary(status) {
     status.config_problem ? `The last reload failed: ${status.config_problem}` : "",
     status.discovery === "unavailable" ? "Avahi is not running, so peers need this relay's address." : "",
     status.backbone && status.backbone.problem ? `No backbone: ${status.backbone.problem}` : "",
+    store && store.problem ? `Nothing is being kept, since the store has a fault: ${store.problem}` : "",
+    ...(store ? store.set_aside : []).map((place) => `A damaged store was moved to ${place}`),
     ...status.needs_restart.map((setting) => `The change to ${setting} needs a restart.`),
     ...status.dials.map((dial) => (dial.linked ? "" : `No link to ${dial.address}: ${dial.problem || "dialling"}`)),
     ...status.relays.flatMap((relay) => Object.entries(relay.not_shared).map(
@@ -187,6 +192,21 @@ function drawLinks(links) {
       cells: [link.name, link.address, `${count(link.round_trip_milliseconds)} ms`,
         `${size(link.sent_bytes_per_second)}/s`, `${size(link.received_bytes_per_second)}/s`],
     })), "No links."));
+}
+
+/** @param {Store | undefined} store */
+function drawStore(store) {
+  part("store").hidden = !store;
+  if (!store) return;
+  fill("faults", `faults since the relay started: ${count(store.faults)}`);
+  fill("kept", table(["Service", "Size", "Messages", "Missing files", "Behind"],
+    store.services.map((service) => ({
+      state: store.problem ? "faulty" : "",
+      cells: [service.name, `${size(service.bytes)} of ${size(service.limit_bytes)}`,
+        count(service.messages), count(service.missing_files),
+        service.boxes.map((box) => `${box.name} by ${duration(box.lag_seconds)}${box.faulty ? " (its store has a fault)" : ""}`)
+          .join(", ") || "no other box in reach keeps it"],
+    })), "Nothing."));
 }
 
 /** @param {Status} status */
@@ -298,6 +318,7 @@ async function refresh() {
   drawSummary(status);
   drawRelays(status.relays);
   drawLinks(status.links);
+  drawStore(status.store);
   drawRates(status);
   drawPeers(status);
   drawDrops(status);
