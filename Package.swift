@@ -68,7 +68,9 @@ let package = Package(
     .target(name: "EightwayLoadTest", dependencies: ["EightwayClient", "EightwayConfig"]),
     .executableTarget(
       name: "EightwayCLI",
-      dependencies: ["EightwayLoadTest", "EightwayWeb", "EightwayBackbone", "EightwayStore", "CEightwayQR"]),
+      dependencies: [
+        "EightwayLoadTest", "EightwayWeb", "EightwayBackbone", "EightwayStore", "CEightwayQR",
+      ]),
 
     example("Chat", using: "MultipeerConnectivity"),
     example("Whiteboard", using: "MultipeerConnectivity"),
@@ -87,7 +89,9 @@ let package = Package(
       path: "Tests/Simulator", exclude: ["javascript", "python"]),
     .testTarget(name: "SimulationTests", dependencies: ["EightwayTestKit", "EightwayBackbone"]),
     .testTarget(name: "UnitTests", dependencies: ["EightwayTestKit", "EightwayCLI"]),
-    .testTarget(name: "ClientTests", dependencies: ["MultipeerConnectivity", "EightwayRelay", "EightwayStore"]),
+    .testTarget(
+      name: "ClientTests",
+      dependencies: ["MultipeerConnectivity", "EightwayRelay", "EightwayStore"]),
   ]
 #else
   var system: Target.Dependency { "EightwayApple" }

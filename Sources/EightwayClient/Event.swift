@@ -43,7 +43,7 @@ extension Session {
         case .changed(let snapshot): .changed(Member(snapshot))
         case .left(let snapshot, let reason): .left(Member(snapshot), reason: Reason(reason))
         case .message(let snapshot, let topic, let bytes, let place):
- .message(Message(snapshot, topic, bytes, place: place))
+          .message(Message(snapshot, topic, bytes, place: place))
         case .gap(let snapshot): .gap(from: Member(snapshot))
         case .undelivered(let snapshot, let count): .undelivered(to: Member(snapshot), count: count)
         case .notKept(let count, let failure): .notKept(count: count, error: EightwayError(failure))

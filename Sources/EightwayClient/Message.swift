@@ -38,7 +38,9 @@ public struct Message: Sendable {
 }
 
 extension Data {
-  init(copying bytes: ArraySlice<UInt8>) { self = bytes.withUnsafeBufferPointer { Data(buffer: $0) } }
+  init(copying bytes: ArraySlice<UInt8>) {
+    self = bytes.withUnsafeBufferPointer { Data(buffer: $0) }
+  }
 
   package var text: String? {
     withUnsafeBytes { String(validating: $0.assumingMemoryBound(to: UInt8.self), as: UTF8.self) }

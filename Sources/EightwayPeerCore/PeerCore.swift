@@ -74,7 +74,8 @@ package final class PeerCore {
 
   /// Sets a key, or with no `value` removes it. Returns a ticket as `send` does.
   package func write(
-    _ value: UnsafeRawBufferPointer?, key: String, topic: Topic, in session: SessionCore, now: Instant
+    _ value: UnsafeRawBufferPointer?, key: String, topic: Topic, in session: SessionCore,
+    now: Instant
   ) throws(Failure) -> Ticket? {
     try session.checkOpen()
     guard !session.path.session.name.isReserved else { throw .privateSession }
@@ -89,7 +90,9 @@ package final class PeerCore {
 
   /// Tells whoever shared that file that this peer has it.
   package func acknowledge(file: MessageID, in session: SessionCore) {
-    guard (try? session.checkOpen()) != nil, let topic = try? Topic(file.description) else { return }
+    guard (try? session.checkOpen()) != nil, let topic = try? Topic(file.description) else {
+      return
+    }
     _ = try? session.sendQueue.send(
       UnsafeRawBufferPointer(start: nil, count: 0), topic: topic, to: .lives([]), isReliable: true,
       note: Note(.receipt))

@@ -35,10 +35,13 @@ package final class Relay: @unchecked Sendable {
   /// `log` is called on the loop, so it must not block.
   package static func start(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    backbone: MakeBackbone? = nil, store: StoreThread? = nil, log: @escaping @Sendable (LogEntry) -> Void
+    backbone: MakeBackbone? = nil, store: StoreThread? = nil,
+    log: @escaping @Sendable (LogEntry) -> Void
   ) async throws -> Relay {
     try await platform.loop.run {
-      try Relay(settings, certificate: certificate, on: platform, backbone: backbone, store: store, log: log)
+      try Relay(
+        settings, certificate: certificate, on: platform, backbone: backbone, store: store, log: log
+      )
     }
   }
 
@@ -173,7 +176,8 @@ package final class Relay: @unchecked Sendable {
       limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
       counts: snapshot.counts, totals: snapshot.totals, drops: snapshot.drops,
       refusals: snapshot.refusals, relays: snapshot.relays, sessions: snapshot.sessions,
-      pending: snapshot.pending, busiest: snapshot.busiest, links: snapshot.links, store: snapshot.store)
+      pending: snapshot.pending, busiest: snapshot.busiest, links: snapshot.links,
+      store: snapshot.store)
   }
 
   private func onLoop<Result: Sendable>(_ work: @escaping @Sendable () -> Result) async -> Result {

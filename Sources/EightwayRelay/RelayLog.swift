@@ -29,7 +29,9 @@ final class RelayLog {
       } else {
         write(.info, "\(type) is served to holders of its key")
       }
-      if let keep = service.keep { write(.info, "\(type) is kept for \(keep.lifetime), in state_dir") }
+      if let keep = service.keep {
+        write(.info, "\(type) is kept for \(keep.lifetime), in state_dir")
+      }
     }
   }
 
@@ -65,17 +67,22 @@ final class RelayLog {
     case .restarted(let name, let failure):
       say(.link, .warning, "starting over with \(name.text.quoted): \(failure.message)")
     case .storeFault(let cause?):
-      say(.store, .error, "nothing is being kept, since the store in state_dir has a fault: \(cause)")
+      say(
+        .store, .error, "nothing is being kept, since the store in state_dir has a fault: \(cause)")
     case .storeFault(nil):
       say(.store, "the store works again")
     case .storeSetAside(let place, let cause):
       say(
         .store, .error,
-        "the store is damaged (\(cause)); it has been moved to \(place.printable), and a new one will fill from other boxes")
+        "the store is damaged (\(cause)); it has been moved to \(place.printable), and a new one will fill from other boxes"
+      )
+    case .fileNotStored(let cause):
+      say(.store, .error, "a shared file could not be stored in state_dir: \(cause)")
     case .damagedFile(let name):
       say(
         .store, .error,
-        "the shared file \(name.quoted) is damaged; it has been moved to store/damaged, and will be copied from other boxes")
+        "the shared file \(name.quoted) is damaged; it has been moved to store/damaged, and will be copied from other boxes"
+      )
     case .badCopy(let name, let failure):
       say(.store, .warning, "cannot copy what \(name.text.quoted) keeps: \(failure.message)")
     }

@@ -20,6 +20,7 @@ package enum Notice: Sendable {
   /// The cause, or nil once the store works again.
   case storeFault(String?)
   case storeSetAside(place: String, cause: String)
+  case fileNotStored(cause: String)
   /// A shared file in the store, by its name there.
   case damagedFile(String)
   /// Kept entries or a file from that relay could not be taken.

@@ -21,7 +21,8 @@ final class Database {
 
     func bytes(_ column: Int32) -> [UInt8]? {
       sqlite3_column_blob(statement, column).map {
-        [UInt8](UnsafeRawBufferPointer(start: $0, count: Int(sqlite3_column_bytes(statement, column))))
+        [UInt8](
+          UnsafeRawBufferPointer(start: $0, count: Int(sqlite3_column_bytes(statement, column))))
       }
     }
 
@@ -62,7 +63,9 @@ final class Database {
     try run(sql, values: values, each: each)
   }
 
-  func run(_ sql: String, values: [Value], each: (Columns) throws(StoreFault) -> Void) throws(StoreFault) {
+  func run(_ sql: String, values: [Value], each: (Columns) throws(StoreFault) -> Void)
+    throws(StoreFault)
+  {
     let statement = try prepared(sql)
     defer {
       sqlite3_reset(statement)

@@ -9,6 +9,7 @@ package final class DiskStorage: Storage {
   private let shelf: FileFolder
   private var tables: Tables?
   private var scrub: Scrub?
+  private var openedInode: ino_t?
   /// The descriptor that holds the folder's lock.
   private var lock: Int32?
 
@@ -38,6 +39,12 @@ package final class DiskStorage: Storage {
   }
 
   package func check() throws(StoreFault) -> [String] {
+    // SQLite would go on writing to a file that nobody could ever open again.
+    if let tables, inode(of: path) != openedInode {
+      tables.database.close(untouched: true)
+      close()
+      throw StoreFault("its database was removed or replaced while the relay ran")
+    }
     let files = try scrub?.takeFindings() ?? []
     for name in files {
       try? FileSystem.createFolder(folder + "/damaged")
@@ -76,7 +83,8 @@ package final class DiskStorage: Storage {
   }
 
   package func read(_ file: String, at offset: Int, count: Int) throws(StoreFault) -> [UInt8] {
-    try shelf.read(file, at: offset, count: count)
+    if offset == 0 { scrub?.recheck(file) }
+    return try shelf.read(file, at: offset, count: count)
   }
 
   package func publish(_ draft: String, as file: String) throws(StoreFault) {
@@ -106,13 +114,20 @@ package final class DiskStorage: Storage {
       tables.database.close(untouched: true)
       throw error
     }
-    (self.tables, scrub) = (tables, Scrub(of: path, and: shelf))
+    (self.tables, scrub, openedInode) = (tables, Scrub(of: path, and: shelf), inode(of: path))
     return tables
+  }
+
+  private func inode(of path: String) -> ino_t? {
+    var status = stat()
+    return stat(path, &status) == 0 ? status.st_ino : nil
   }
 
   private func takeFolder() throws(StoreFault) {
     guard lock == nil else { return }
-    do { try FileSystem.createFolder(shelf.folder) } catch { throw .system("its folder cannot be made") }
+    do { try FileSystem.createFolder(shelf.folder) } catch {
+      throw .system("its folder cannot be made")
+    }
     let descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
     guard descriptor >= 0 else { throw .system("its folder cannot be opened") }
     guard flock(descriptor, LOCK_EX | LOCK_NB) == 0 else {
@@ -127,7 +142,9 @@ package final class DiskStorage: Storage {
     let draft = path + ".new"
     for leftover in [draft, path + "-wal", path + "-shm"] { unlink(leftover) }
     try Tables(Database(draft)).prepare(isNew: true)
-    guard chmod(draft, 0o600) == 0, rename(draft, path) == 0 else { throw .system("it cannot be made") }
+    guard chmod(draft, 0o600) == 0, rename(draft, path) == 0 else {
+      throw .system("it cannot be made")
+    }
     for made in [folder, folder + "/.."] { try FileFolder.sync(made) }
   }
 

@@ -18,7 +18,8 @@ struct FileFolder: Sendable {
     defer { closedir(listing) }
     var sizes: [String: Int] = [:]
     while let entry = readdir(listing) {
-      let name = String(cString: UnsafeRawPointer(entry.pointer(to: \.d_name)!).assumingMemoryBound(to: CChar.self))
+      let name = String(
+        cString: UnsafeRawPointer(entry.pointer(to: \.d_name)!).assumingMemoryBound(to: CChar.self))
       var status = stat()
       if stat(path(of: name), &status) == 0, status.st_mode & S_IFMT == S_IFREG {
         sizes[name] = Int(status.st_size)
@@ -58,7 +59,9 @@ struct FileFolder: Sendable {
 
   func publish(_ draft: String, as name: String) throws(StoreFault) {
     try Self.sync(path(of: draft))
-    guard rename(path(of: draft), path(of: name)) == 0 else { throw .system("a file cannot be named") }
+    guard rename(path(of: draft), path(of: name)) == 0 else {
+      throw .system("a file cannot be named")
+    }
     try Self.sync(folder)
   }
 

@@ -81,7 +81,9 @@ struct Tables {
       catalog.logs[n[0]] = log
     }
     try database.run("SELECT * FROM sessions") { columns throws(StoreFault) in
-      let (number, rows, parts) = (columns.integer(0), columns.integer(1), columns.text(2).pathParts)
+      let (number, rows, parts) = (
+        columns.integer(0), columns.integer(1), columns.text(2).pathParts
+      )
       try verify([number, rows], columns.bytes(2) ?? [], columns.integer(3))
       guard parts.count == 2, let service = try? ServiceType(parts[0]) else { throw Self.altered }
       catalog.sessions[number] = Catalog.Session(
@@ -145,7 +147,8 @@ struct Tables {
     case .all: break
     case .files: condition = "by_file WHERE is_file AND"
     case .session(let session, let shelf, let topic):
-      values = [.integer(session), .integer(shelf.rawValue)] + (topic.map { [.text($0.text)] } ?? [])
+      values =
+        [.integer(session), .integer(shelf.rawValue)] + (topic.map { [.text($0.text)] } ?? [])
       condition =
         topic == nil
         ? "by_session WHERE session = ? AND shelf = ? AND"
@@ -204,12 +207,16 @@ struct Tables {
     var row = Row()
     row.id = EntryID(log: columns.integer(0), stamp: columns.integer(1))
     (row.offset, row.session) = (columns.integer(2), columns.integer(3))
-    (row.shelf, row.isFile) = (Row.Shelf(rawValue: columns.integer(4)) ?? .messages, columns.integer(5) != 0)
+    (row.shelf, row.isFile) = (
+      Row.Shelf(rawValue: columns.integer(4)) ?? .messages, columns.integer(5) != 0
+    )
     (row.messages, row.cost) = (columns.integer(6), columns.integer(7))
     (row.fingerprint, row.record) = (columns.integer(8), columns.bytes(10))
     let sum = columns.integer(9)
     guard sum >> 32 == Self.mix(Self.numbers(of: row)) >> 32 else { throw Self.altered }
-    if let record = row.record, UInt32(truncatingIfNeeded: sum) != hash(record) { throw Self.altered }
+    if let record = row.record, UInt32(truncatingIfNeeded: sum) != hash(record) {
+      throw Self.altered
+    }
     return row
   }
 

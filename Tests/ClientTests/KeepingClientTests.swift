@@ -9,7 +9,7 @@ import struct EightwayWire.ServiceType
 @Suite(.timeLimit(.minutes(3))) struct KeepingClientTests {
   static var keeping: Policy {
     var policy = TestRelay.patient
-    policy.services[try! ServiceType("chat")]?.keep = KeepPolicy()
+    policy.services?[try! ServiceType("chat")]?.keep = KeepPolicy()
     return policy
   }
 
@@ -25,7 +25,9 @@ import struct EightwayWire.ServiceType
   @Test func aHistoryIsReadByTopicOrFromTheEndAndGoesOnFromItsCursor() async throws {
     try await TestRelay.run(policy: Self.keeping) { relay in
       let writer = try await relay.join("writer")
-      for text in ["a1", "b1", "a2", "a3"] { try await writer.send(text, topic: String(text.prefix(1))) }
+      for text in ["a1", "b1", "a2", "a3"] {
+        try await writer.send(text, topic: String(text.prefix(1)))
+      }
       try await writer.flush()
       try await relay.restart()
 
@@ -69,7 +71,8 @@ import struct EightwayWire.ServiceType
     try await TestRelay.run(policy: Self.keeping) { relay in
       let (teacher, source) = (try await relay.join("teacher"), relay.folder + "/handout.pdf")
       let content = Data((0..<1_500_000).map { UInt8($0 % 251) })
-      try FileManager.default.createDirectory(atPath: relay.folder, withIntermediateDirectories: true)
+      try FileManager.default.createDirectory(
+        atPath: relay.folder, withIntermediateDirectories: true)
       try content.write(to: URL(filePath: source))
       let id = try await teacher.share(fileAt: source)
       try FileManager.default.removeItem(atPath: source)

@@ -37,14 +37,21 @@ func fuzzStore(_ script: ArraySlice<UInt8>) {
     case 2, 3:
       var batch = Batch(topic: .none, kind: action & 1 == 0 ? .messages : .pieces)
       let whole = Array(script.piece()) + [0, 0]
-      Piece(of: whole, at: id & 1, count: id < 2 ? 1 : 999).message.withUnsafeBytes { batch.append($0) }
+      Piece(of: whole, at: id & 1, count: id < 2 ? 1 : 999).message.withUnsafeBytes {
+        batch.append($0)
+      }
       number += 1
-      hostile.send(.send(slot: 1, number: number, audience: id == 3 ? .listed([]) : .everyone, batch: batch))
+      hostile.send(
+        .send(slot: 1, number: number, audience: id == 3 ? .listed([]) : .everyone, batch: batch))
     case 4, 5:
       var query = Query()
-      (query.kinds, query.last) = (Query.Kinds(rawValue: script.edge() & 7), id == 0 ? nil : id * id)
+      (query.kinds, query.last) = (
+        Query.Kinds(rawValue: script.edge() & 7), id == 0 ? nil : id * id
+      )
       query.bookmark = Bookmark(id: entry, offset: script.edge())
-      if action & 1 == 1 { query.positions = [entry.log: Position(messages: script.edge(), keys: script.edge())] }
+      if action & 1 == 1 {
+        query.positions = [entry.log: Position(messages: script.edge(), keys: script.edge())]
+      }
       request(.read(id: id, slot: 1, query))
     case 6: request(.fetch(id: id, slot: 1, entry, offset: script.edge()))
     case 7: request(.more(id: id, bytes: script.edge()))
@@ -52,7 +59,10 @@ func fuzzStore(_ script: ArraySlice<UInt8>) {
     case 9:
       let size = script.edge()
       let digest = world.sha256(Array(repeating: 0, count: min(size, 300)))
-      request(.share(id: id, slot: 1, life: UInt64(action >> 6), FileOffer(size: size, digest: digest, name: "")))
+      request(
+        .share(
+          id: id, slot: 1, life: UInt64(action >> 6),
+          FileOffer(size: size, digest: digest, name: "")))
     case 10: request(.chunk(id: id, Array(repeating: 0, count: min(script.edge(), 300))))
     case 11:
       hostile = RawPeer.attached(to: world, signer: hostile.signer, number: step, features: .client)
@@ -91,7 +101,8 @@ func fuzzReaders(_ script: ArraySlice<UInt8>) {
       case 1: .stored(id: id, offset: script.edge())
       case 2: .finished(id: id, action > 127 ? nil : Failure(.notKept, ""))
       case 3, 4: .data(id: id, HistoryFrame.entry(record: script.entry().record).encoded)
-      case 5: .data(id: id, HistoryFrame.skip(Run(of: script.entry(), count: script.edge())).encoded)
+      case 5:
+        .data(id: id, HistoryFrame.skip(Run(of: script.entry(), count: script.edge())).encoded)
       default: .data(id: id, script.frame())
       }
     world.settle()
@@ -122,15 +133,22 @@ func fuzzCopying(_ script: ArraySlice<UInt8>) {
     case 0: world.run(for: .seconds(action >> 4))
     case 1:
       var have = Holdings()
-      (have.isFirst, have.stamp, have.version, have.asks) = (isFile, script.edge(), script.edge(), action)
+      (have.isFirst, have.stamp, have.version, have.asks) = (
+        isFile, script.edge(), script.edge(), action
+      )
       have.logs = [
-        LogSummary(log: log, head: script.edge(), newest: script.edge(), age: script.edge(), assumedAge: script.edge())
+        LogSummary(
+          log: log, head: script.edge(), newest: script.edge(), age: script.edge(),
+          assumedAge: script.edge())
       ]
       send(.have(have))
     case 2:
       let span = Span(log: log, after: script.edge(), through: script.edge())
       send(.pull([span], Bookmark(id: own, offset: script.edge())))
-    case 3: send(isFile ? .want(digest: world.sha256([]), offset: script.edge()) : .lack(isFile: action > 127))
+    case 3:
+      send(
+        isFile
+          ? .want(digest: world.sha256([]), offset: script.edge()) : .lack(isFile: action > 127))
     case 4, 5:
       let entry = script.entry()
       let frames: [HistoryFrame] = [
@@ -162,7 +180,9 @@ extension ArraySlice<UInt8> {
     var entry = Entry(
       choice > 127 ? file.batch : Batch([[1], Array(piece())]), note: note,
       numbers: (edge(), edge()), by: sender)
-    (entry.id, entry.offset, entry.time) = (EntryID(log: choice >> 4 & 1, stamp: edge()), edge(), edge())
+    (entry.id, entry.offset, entry.time) = (
+      EntryID(log: choice >> 4 & 1, stamp: edge()), edge(), edge()
+    )
     return entry
   }
 }

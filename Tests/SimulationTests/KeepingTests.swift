@@ -265,8 +265,14 @@ extension World {
   @Test(arguments: ["is full", "has not answered"])
   func aDiskThatFailsStopsNoLiveTrafficAndTheSenderIsToldWhy(cause: String) {
     scenario(.keeping()) { world in
-      let (sender, listener, relay) = (world.seat("sender"), world.seat("listener"), world.relays[0])
-      if cause == "is full" { relay.disk.writeFault = StoreFault("it is full") } else { relay.diskDelay = .seconds(20) }
+      let (sender, listener, relay) = (
+        world.seat("sender"), world.seat("listener"), world.relays[0]
+      )
+      if cause == "is full" {
+        relay.disk.writeFault = StoreFault("it is full")
+      } else {
+        relay.diskDelay = .seconds(20)
+      }
       sender.send("lost")
       sender.flush()
       world.run(for: .seconds(7))
@@ -278,7 +284,8 @@ extension World {
       (relay.disk.writeFault, relay.diskDelay) = (nil, .zero)
       world.run(for: .seconds(20))
       world.post(["kept"])
-      #expect(world.history().last == "kept" && world.router?.status(listing: 0).store?.problem == nil)
+      #expect(
+        world.history().last == "kept" && world.router?.status(listing: 0).store?.problem == nil)
     }
   }
 
@@ -317,7 +324,9 @@ extension World {
     var policy = Policy.keeping()
     policy.bridges = Policy.bridging(("chat/staff", "chat/class*", ["news"])).bridges
     scenario(policy) { world in
-      let (teacher, pupil) = (world.seat("teacher", in: "chat/staff"), world.seat("pupil", in: "chat/class1"))
+      let (teacher, pupil) = (
+        world.seat("teacher", in: "chat/staff"), world.seat("pupil", in: "chat/class1")
+      )
       teacher.send("news", topic: "news")
       teacher.send("secret", topic: "memo")
       teacher.send("mesh", topic: "news", to: .mesh)
@@ -366,7 +375,8 @@ extension World {
       world.run(for: .seconds(1))
       seat.send("after")
       world.run(for: .seconds(4))
-      #expect(world.history(at: 0) == ["before", "after"] && world.history(at: 1) == ["before", "after"])
+      #expect(
+        world.history(at: 0) == ["before", "after"] && world.history(at: 1) == ["before", "after"])
     }
   }
 }

@@ -109,7 +109,9 @@ final class GuestCore: ClientCore {
   }
 
   func history(in session: Int, last: Int?, after cursor: String?) -> GuestHistory {
-    queue(Call(kind: .history, session: session, handle: histories.count, number: last, message: cursor))
+    queue(
+      Call(kind: .history, session: session, handle: histories.count, number: last, message: cursor)
+    )
     histories.append(GuestHistory(after: cursor))
     return histories[histories.count - 1]
   }

@@ -45,7 +45,8 @@ final class GuestSession: ClientSession {
     case .changed: .event(.changed(member))
     case .left: .event(.left(member, Reason(report.reason!)))
     case .message:
-      .event(.message(from: member, topic: try! Topic(report.topic!), bytes: bytes[...], place: (0, 0)))
+      .event(
+        .message(from: member, topic: try! Topic(report.topic!), bytes: bytes[...], place: (0, 0)))
     case .notKept: .event(.notKept(count: report.number!, report.failure!))
     case .gap: .event(.gap(from: member))
     case .undelivered: .event(.undelivered(to: member, count: report.number!))
@@ -117,7 +118,8 @@ final class GuestSession: ClientSession {
 
   func share(_ bytes: [UInt8], life: UInt64, then: @escaping RequestEnd) {
     client.queue(
-      Call(kind: .share, session: number, name: "file", life: life.hex, bytes: Data(bytes)), then: then)
+      Call(kind: .share, session: number, name: "file", life: life.hex, bytes: Data(bytes)),
+      then: then)
   }
 
   func fetch(_ id: String, then: @escaping (Result<[UInt8], Failure>) -> Void) {

@@ -12,7 +12,9 @@ extension Seeded {
   }
 
   mutating func note() -> Note {
-    Note(pick([.messages, .value, .removal, .receipt, .file])!, key: text(upTo: 255), version: integer())
+    Note(
+      pick([.messages, .value, .removal, .receipt, .file])!, key: text(upTo: 255),
+      version: integer())
   }
 
   mutating func entry() -> Entry {
@@ -26,7 +28,9 @@ extension Seeded {
     case 0: return .note(slot: integer(), note())
     case 1:
       var query = Query()
-      (query.kinds, query.last) = (Query.Kinds(rawValue: int(0...7)), pick([nil, 0, Limits.queryLast])!)
+      (query.kinds, query.last) = (
+        Query.Kinds(rawValue: int(0...7)), pick([nil, 0, Limits.queryLast])!
+      )
       query.topics = chance(50) ? .everything : .topics([try! Topic(text(upTo: 255))])
       query.positions = chance(50) ? nil : positions()
       query.bookmark = Bookmark(id: entryID(), offset: integer())
@@ -66,10 +70,13 @@ extension Seeded {
     switch int(0...5) {
     case 0:
       var have = Holdings()
-      (have.isFaulty, have.isFirst, have.stamp, have.version) = (chance(50), chance(50), integer(), integer())
+      (have.isFaulty, have.isFirst, have.stamp, have.version) = (
+        chance(50), chance(50), integer(), integer()
+      )
       (have.asks, have.answers, have.files) = (integer(), integer(), integer())
       have.logs = [
-        LogSummary(log: integer(), head: integer(), newest: integer(), age: integer(), assumedAge: integer())
+        LogSummary(
+          log: integer(), head: integer(), newest: integer(), age: integer(), assumedAge: integer())
       ]
       return .have(have)
     case 1:

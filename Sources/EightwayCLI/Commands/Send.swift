@@ -5,7 +5,8 @@ import Glibc
 
 extension Command {
   static let send = Command(
-    name: "send", operand: "SERVICE[/SESSION]", further: "FILE", summary: "Send files to a peer, or share them",
+    name: "send", operand: "SERVICE[/SESSION]", further: "FILE",
+    summary: "Send files to a peer, or share them",
     details: """
       Joins a session, waits up to 10 seconds for the recipients, and sends each file. A recipient is
       an `eightway peer` with --receive-dir, or any app that saves files. It exits with 0 once all of
@@ -25,7 +26,8 @@ extension Command {
     ]
   ) { arguments in
     guard arguments.has("to") != arguments.has("share") else {
-      throw UsageError(arguments.has("to") ? "give --to or --share, not both" : "--to is missing, or --share")
+      throw UsageError(
+        arguments.has("to") ? "give --to or --share, not both" : "--to is missing, or --share")
     }
     try arguments.checkJoining()
     for path in arguments.further where access(path, R_OK) != 0 {

@@ -25,4 +25,5 @@ extension Config {
   }
 
   var keyFile: String { stateFolder + "/relay.key" }
+  var storeFolder: String { stateFolder + "/store" }
 }

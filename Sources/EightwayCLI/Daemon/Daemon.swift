@@ -29,11 +29,12 @@ struct Daemon {
     ownCertificate = config.certificate == nil ? certificate : nil
     relay = try await Relay.start(
       config.relay, certificate: certificate, on: LinuxPlatform(), backbone: { NATSBackbone($0) },
-      store: StoreThread(DiskStorage(in: config.stateFolder + "/store"), on: LinuxPlatform()),
+      store: StoreThread(DiskStorage(in: config.storeFolder), on: LinuxPlatform()),
       log: log.write)
     if let settings = config.admin { try await startAdmin(settings) }
     if let settings = config.web { try await startWeb(settings, certificate: certificate) }
     checkFileLimit(config)
+    checkStore(config)
     supervisor.ready(serving: relay)
   }
 
@@ -86,6 +87,7 @@ struct Daemon {
     for setting in changed { say(.warning, "the change to \(setting) needs a restart") }
     await relay.setNeedsRestart(changed + kept.map { "services.\($0)" })
     checkFileLimit(config)
+    checkStore(config)
   }
 
   private mutating func startAdmin(_ settings: AdminSettings) async throws {
@@ -124,6 +126,14 @@ struct Daemon {
     if files < peers {
       say(.warning, "limits.peers is \(peers), but only \(files) files may be open (ulimit -n)")
     }
+  }
+
+  private func checkStore(_ config: Config) {
+    guard config.relay.policy.kept.isEmpty, FileSystem.exists(first.storeFolder) else { return }
+    say(
+      .warning,
+      "no service has `keep`, so nothing in \(first.storeFolder.printable) will expire; "
+        + "stop the relay and delete it to erase it")
   }
 
   private func say(_ level: LogLevel, _ line: String) { log.write(LogEntry(level, .config, line)) }

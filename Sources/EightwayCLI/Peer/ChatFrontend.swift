@@ -74,7 +74,8 @@ final class ChatFrontend: Frontend {
       guard !joined.session.isOwn(message.sender), transcript.withLock({ $0.isNew(message.id) })
       else { return }
       let time = message.time.map { dim($0.clockText) + " " } ?? ""
-      screen.print(time + line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
+      screen.print(
+        time + line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
     case .caughtUp:
       show(transcript.withLock { $0.endWait() }, in: joined)
     default:

@@ -166,7 +166,8 @@ struct JSONFrontend: Frontend {
       emit(
         "file", joined,
         [
-          "from": .optional(file.other?.id.description), "name": .text(file.name), "size": .number(size),
+          "from": .optional(file.other?.id.description), "name": .text(file.name),
+          "size": .number(size),
           "path": .text(path), "message_id": .optional(file.id),
         ])
     case .shared(let name, let id):

@@ -61,9 +61,13 @@ struct JSONRequest: Decodable {
     }
 
     let given = Set(fields.allKeys.map(\.stringValue))
-    for (detail, subjects) in [("name", ["file", "share"]), ("context", ["invite"]), ("remove", ["key"])]
+    for (detail, subjects) in [
+      ("name", ["file", "share"]), ("context", ["invite"]), ("remove", ["key"]),
+    ]
     where given.contains(detail) && given.isDisjoint(with: subjects) {
-      throw Failure(.invalid, "\"\(detail)\" goes only with \(subjects.map(\.quoted).joined(separator: " or "))")
+      throw Failure(
+        .invalid, "\"\(detail)\" goes only with \(subjects.map(\.quoted).joined(separator: " or "))"
+      )
     }
     guard !given.isSuperset(of: ["accept", "decline"]) else {
       throw Failure(.invalid, #"give "accept" or "decline", not both"#)
@@ -104,7 +108,8 @@ struct JSONRequest: Decodable {
         || answer != nil || key != nil || shared != nil
     else {
       throw Failure(
-        .invalid, #""text", "info", "file", "share", "cancel", "invite", "accept" or "decline" is needed"#)
+        .invalid,
+        #""text", "info", "file", "share", "cancel", "invite", "accept" or "decline" is needed"#)
     }
     let kind = #""session", "mesh" or a list of peer IDs"#
     if let name: String = try? field("to", kind) {

@@ -69,7 +69,8 @@ extension Notification {
       // In a large folder most files wait for their turn, which is no news.
       progress.waitingFor.flatMap { wait in
         wait == .turn
-          ? nil : "\(file.name.quoted) \(file.direction) \(file.other.map(name) ?? "the box") \(wait.phrase)"
+          ? nil
+          : "\(file.name.quoted) \(file.direction) \(file.other.map(name) ?? "the box") \(wait.phrase)"
       }
     case .received(let file, let size, let path):
       "saved \(path.printable) (\(size.asSize)) from \(file.other.map(name) ?? "the box")"

@@ -83,7 +83,7 @@ final class ServiceClient: Sendable {
   ) -> Joining {
     let client = ServiceClient(
       settings: settings, id: platform.cryptography.id(ofPublicKey: signer.publicKey),
- core: PeerCore(name: name, run: .random(in: 0 ... .max)))
+      core: PeerCore(name: name, run: .random(in: 0 ... .max)))
     if let info { client.setInfo(info) }
     let joining = client.update { client.join(plan, &$0) }
     platform.loop.execute {
@@ -143,7 +143,9 @@ final class ServiceClient: Sendable {
     _ step: (Transfers) throws(Failure) -> Result?
   ) async throws -> Result {
     do {
-      return try await retry { () throws(Failure) in try step(sessionCore.transfers) } after: {
+      return try await retry { () throws(Failure) in
+        try step(sessionCore.transfers)
+      } after: {
         sessionCore.transfers.wait(for: transfer)
       }
     } catch let error as CancellationError {

@@ -88,7 +88,9 @@ public struct SharedFile: Sendable, Identifiable {
   public func save(in folder: String, progress: (TransferProgress) -> Void = { _ in }) async throws
     -> String
   {
-    let (handle, draft) = (StoreHandle(Fetch(kept.entry.id, size: size), in: session), DraftFile(in: folder))
+    let (handle, draft) = (
+      StoreHandle(Fetch(kept.entry.id, size: size), in: session), DraftFile(in: folder)
+    )
     defer { draft.discard() }
     do {
       var latest = TransferProgress(0, of: size, isOffline: false)
@@ -101,7 +103,9 @@ public struct SharedFile: Sendable, Identifiable {
         throw Failure(.damaged, "the file that arrived is not the one that was shared")
       }
       let path = try await draft.publish(as: name)
-      session.client.update { $0.core.acknowledge(file: kept.entry.messageID(0), in: session.sessionCore) }
+      session.client.update {
+        $0.core.acknowledge(file: kept.entry.messageID(0), in: session.sessionCore)
+      }
       return path
     } catch let failure as Failure { throw EightwayError(failure) }
   }
@@ -113,7 +117,8 @@ public struct SharedFile: Sendable, Identifiable {
     try await handle.advance { fetch throws(Failure) in
       let chunks = try fetch.read()
       let count = (chunks ?? []).reduce(latest.completed) { $0 + $1.count }
-      let before = exchange(&latest, with: TransferProgress(count, of: size, isOffline: fetch.isOffline))
+      let before = exchange(
+        &latest, with: TransferProgress(count, of: size, isOffline: fetch.isOffline))
       return chunks == nil && latest == before ? nil : (chunks ?? [], chunks?.isEmpty == true)
     }
   }

@@ -45,7 +45,8 @@ extension Session {
   {
     try reportingErrors { () throws(Failure) in
       try client.send(in: sessionCore) { core throws(Failure) in
-        try core.write(value, key: key, topic: Topic(topic), in: sessionCore, now: platform.loop.now)
+        try core.write(
+          value, key: key, topic: Topic(topic), in: sessionCore, now: platform.loop.now)
       }
     }
   }

@@ -14,11 +14,15 @@ final class StoreHandle<Work: StoreTask>: Sendable {
 
   deinit { session.client.update { _ in work.cancel() } }
 
-  func read<Result>(_ body: (Work) -> Result) -> Result { session.client.update { _ in body(work) } }
+  func read<Result>(_ body: (Work) -> Result) -> Result {
+    session.client.update { _ in body(work) }
+  }
 
   /// Tries `step` whenever something has happened, until it gives a result.
   func advance<Result>(_ step: (Work) throws(Failure) -> Result?) async throws -> Result {
-    try await session.client.retry { () throws(Failure) in try step(work) } after: {
+    try await session.client.retry { () throws(Failure) in
+      try step(work)
+    } after: {
       session.sessionCore.store.wait(for: work)
     }
   }

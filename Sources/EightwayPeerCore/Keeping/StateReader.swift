@@ -60,6 +60,10 @@ package final class StateReader: HistoryReader, @unchecked Sendable {
     guard old?.entry.sender != new?.entry.sender || old?.entry.number != new?.entry.number else {
       return
     }
-    if new == nil, !reported.contains(key) { changes.remove(key) } else { changes.insert(kept, for: key) }
+    if new == nil, !reported.contains(key) {
+      changes.remove(key)
+    } else {
+      changes.insert(kept, for: key)
+    }
   }
 }

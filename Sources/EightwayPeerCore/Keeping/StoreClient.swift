@@ -67,7 +67,9 @@ package final class StoreClient {
   func failAll(_ failure: Failure) {
     suspend()
     ending = ending ?? failure
-    for task in requests + queuedFetches.map({ $0 }) + queuedShares.map({ $0 }) { task.end(failure) }
+    for task in requests + queuedFetches.map({ $0 }) + queuedShares.map({ $0 }) {
+      task.end(failure)
+    }
     (requests, queuedFetches, queuedShares) = ([], Queue(), Queue())
   }
 
@@ -83,7 +85,8 @@ package final class StoreClient {
     guard !requests.isEmpty || !queuedFetches.isEmpty || !queuedShares.isEmpty else { return }
     if uplink.now >= deadline {
       let failure = Failure(.unreachable, "no relay could be reached for \(uplink.terms.grace)")
-      for task in requests + exchange(&queuedShares, with: Queue()).map({ $0 }) where task is Share {
+      for task in requests + exchange(&queuedShares, with: Queue()).map({ $0 }) where task is Share
+      {
         task.end(failure)
       }
     }
@@ -93,7 +96,8 @@ package final class StoreClient {
     {
       if !fetch.isOver { requests.append(fetch) }
     }
-    while requests.count(where: { $0 is Share }) < Limits.shares, let share = queuedShares.dequeue() {
+    while requests.count(where: { $0 is Share }) < Limits.shares, let share = queuedShares.dequeue()
+    {
       if !share.isOver { requests.append(share) }
     }
     for task in requests where isLive && task.id == nil {

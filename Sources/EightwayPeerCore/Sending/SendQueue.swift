@@ -44,10 +44,13 @@ final class SendQueue {
       return nil
     }
     var note = note
-    if note == nil, case .session = scope, !rosterSync.sessionID.name.isReserved { note = .messages }
+    if note == nil, case .session = scope, !rosterSync.sessionID.name.isReserved {
+      note = .messages
+    }
     if sends.isEmpty, sender.send(message, topic: topic, to: audience, note: note) { return nil }
     let ticket = uplink.newTicket()
-    sends.append(Send(ticket: ticket, message: [UInt8](message), topic: topic, scope: scope, note: note))
+    sends.append(
+      Send(ticket: ticket, message: [UInt8](message), topic: topic, scope: scope, note: note))
     return ticket
   }
 
@@ -151,8 +154,11 @@ final class SendQueue {
     guard !holders.isEmpty else { return }
     // What is only for the box waits for nobody.
     let isSendWaiting = sends.contains { send in
-      send.note?.kind == .removal || send.note?.kind == .receipt || (try? audience(for: send.scope, topic: send.topic)).map { isForAnyoneUnstuck(send.topic, $0) }
-        == true
+      send.note?.kind == .removal || send.note?.kind == .receipt
+        || (try? audience(for: send.scope, topic: send.topic)).map {
+          isForAnyoneUnstuck(send.topic, $0)
+        }
+          == true
     }
     let isBatchWaiting = sender.window.heldBack.contains {
       isForAnyoneUnstuck($0.batch.topic, $0.audience)
@@ -181,7 +187,8 @@ final class SendQueue {
     {
       let missed = sender.undelivered - reported
       let failure = Failure(.undelivered, "\(missed) deliveries could not be confirmed")
-      uplink.complete(flushes.removeFirst().ticket, sender.keepFailure ?? (missed > 0 ? failure : nil))
+      uplink.complete(
+        flushes.removeFirst().ticket, sender.keepFailure ?? (missed > 0 ? failure : nil))
       guard flushes.isEmpty else { continue }
       if sender.keepFailure.take() == nil { reported = sender.undelivered }
     }

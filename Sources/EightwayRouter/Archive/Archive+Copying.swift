@@ -58,7 +58,8 @@ extension Archive {
     for (entry, record) in contents.entries
     where entry.id.stamp > service.logs[entry.id.log]?.head ?? .max {
       if service.hasExpired(entry, by: policy) {
-        service.advance(entry.id.log, to: entry.id.stamp, newest: entry.offset, lost: entry.id.stamp)
+        service.advance(
+          entry.id.log, to: entry.id.stamp, newest: entry.offset, lost: entry.id.stamp)
       } else {
         try service.add(entry, record: record)
       }

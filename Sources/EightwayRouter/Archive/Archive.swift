@@ -16,6 +16,8 @@ package final class Archive {
   var largeRecords = BoundedMap<EntryID, [UInt8]>(capacity: 4)
   /// The shares that were finished lately, whose senders may not have heard.
   var finishedShares = BoundedMap<Life, Void>(capacity: 1024)
+  /// How often it has had to give up a log of its own and start another.
+  private(set) var logChanges = 0
 
   private let random: () -> UInt64
   private var services: [ServiceType: ServiceArchive] = [:]
@@ -158,7 +160,8 @@ package final class Archive {
     }
     files.removeUnlisted()
     // Other boxes may have more of such a log than is left here, so it cannot go on.
-    ownLogs = ownLogs.filter { self[$0.key].logs[$0.value.log]?.head ?? 0 >= $0.value.head }
+    let sound = ownLogs.filter { self[$0.key].logs[$0.value.log]?.head ?? 0 >= $0.value.head }
+    logChanges += exchange(&ownLogs, with: sound).count - sound.count
     (isLoaded, job.report.isWhole) = (true, true)
   }
 
@@ -177,7 +180,7 @@ package final class Archive {
 
   private func report() {
     job.report.isWhole = job.report.isWhole || job.wantsAll
-    job.report.stamp = lastStamp
+    (job.report.stamp, job.report.fileFault) = (lastStamp, files.fault.take())
     for type in job.policies.keys {
       job.report.services[type] = self[type].takeReport(isWhole: job.report.isWhole)
       if self[type].isExpiring { job.report.isExpiring = true }

@@ -31,6 +31,9 @@ final class FileShelf {
   private static let mostDrafts = 1024
   private static let hashStep = 4 << 20
 
+  /// The latest that a write has met. The rows may be sound, so it does not fail the job.
+  var fault: StoreFault?
+
   private let storage: any Storage
   private let makeHash: () -> any RunningHash
   private var listed: [ID: (size: Int, entries: Int)] = [:]
@@ -149,6 +152,7 @@ final class FileShelf {
       try storage.publish(name, as: id.name)
     } catch {
       discard(name)
+      fault = error
       return .failure(error.failure)
     }
     present.insert(id.name)

@@ -128,8 +128,10 @@ struct HistoryScan {
       sessions =
         view.bridges.isEmpty
         ? own.map { [$0] } ?? []
-        : service.sessionNumbers.filter { view.sees(SessionID(service: service.type, name: $0.key)) }
-          .map(\.value)
+        : service.sessionNumbers.filter {
+          view.sees(SessionID(service: service.type, name: $0.key))
+        }
+        .map(\.value)
       if case .topics(let listed) = query.topics { topics = listed.map { $0 } }
       if query.topics == .nothing { topics = [] }
     }
@@ -158,7 +160,8 @@ struct HistoryScan {
   }
 
   private func isWanted(_ row: Row) throws(StoreFault) -> Bool {
-    let kind: Query.Kinds = row.shelf == .keys ? .state : row.shelf == .messages ? .messages : .receipts
+    let kind: Query.Kinds =
+      row.shelf == .keys ? .state : row.shelf == .messages ? .messages : .receipts
     guard let isIndexed = isIndexed[row.session], query.kinds.contains(kind) else { return false }
     guard !isIndexed else { return true }
     let entry = try archive.entry(of: row)

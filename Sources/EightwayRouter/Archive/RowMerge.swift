@@ -35,7 +35,8 @@ struct RowMerge {
       if row == nil { try refill(source) }
       if !source.rows.isEmpty || !source.isExhausted {
         let next = next(of: source)
-        sources.insert((next, source), at: sources.firstIndex(ofSorted: { precedes($0.next, next) }))
+        sources.insert(
+          (next, source), at: sources.firstIndex(ofSorted: { precedes($0.next, next) }))
       }
       if let row { return row }
     }
@@ -44,7 +45,8 @@ struct RowMerge {
 
   private func refill(_ source: Source) throws(StoreFault) {
     var rows = try storage.scan(
-      source.log, by: source.index, past: source.stamp, isAscending: isAscending, limit: source.step)
+      source.log, by: source.index, past: source.stamp, isAscending: isAscending, limit: source.step
+    )
     if let through = source.through { rows.removeAll { $0.id.stamp > through } }
     source.isExhausted = rows.count < source.step
     (source.stamp, source.step) = (rows.last?.id.stamp ?? source.stamp, min(128, 2 * source.step))

@@ -49,7 +49,9 @@ final class ServiceArchive {
 
   func takeChanges(into catalog: inout Catalog) {
     for id in changed.logs { catalog.logs.updateValue(logs[id], forKey: id) }
-    for number in changed.sessions { catalog.sessions.updateValue(sessions[number], forKey: number) }
+    for number in changed.sessions {
+      catalog.sessions.updateValue(sessions[number], forKey: number)
+    }
     unreported.formUnion(changed.logs)
     changed = ([], [])
   }

@@ -8,8 +8,8 @@ package protocol Storage: AnyObject {
   func load() throws(StoreFault) -> Catalog
   /// Moves everything out of the way, so that `load` starts afresh. Returns where to.
   func setAside() throws(StoreFault) -> String
-  /// Throws if it has found its rows damaged meanwhile. Returns the files that it has found so,
-  /// which it has set aside.
+  /// Throws if it has found its rows damaged or removed meanwhile. Returns the files that it has
+  /// found damaged, which it has set aside.
   func check() throws(StoreFault) -> [String]
 
   /// The row has its record.

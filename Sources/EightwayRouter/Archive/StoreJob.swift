@@ -46,6 +46,7 @@ struct StoreReport {
 
   /// None of the writes counts.
   var fault: StoreFault?
+  var fileFault: StoreFault?
   var setAside: (place: String, cause: String)?
   var damagedFiles: [String] = []
   /// Its lists take the place of all earlier ones.

@@ -105,7 +105,8 @@ class Origin: IdentityHashable {
     _ batch: Batch, number: Int, to audience: Audience, isNoted: Bool = false, window: Int
   ) throws(Failure) {
     let position = try log.append(
-      ReplayLog.Entry(number: number, batch: batch, audience: audience, isNoted: isNoted, flow: context.flow),
+      ReplayLog.Entry(
+        number: number, batch: batch, audience: audience, isNoted: isNoted, flow: context.flow),
       window: window)
     forEachTrack(in: audience) { $0.offer(batch, number: number, at: position, in: self) }
     settle()

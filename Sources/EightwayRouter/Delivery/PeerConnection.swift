@@ -140,7 +140,8 @@ final class PeerConnection {
       turn = next + 1
       let isServed =
         next < slots.count
-        ? slots[next].serveNext() : next == slots.count ? serveUnreliable() : store?.serveNext() == true
+        ? slots[next].serveNext()
+        : next == slots.count ? serveUnreliable() : store?.serveNext() == true
       passed = isServed ? 0 : passed + 1
     }
     hasWaiting =

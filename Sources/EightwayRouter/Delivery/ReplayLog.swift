@@ -48,7 +48,9 @@ struct ReplayLog {
   var count: Int { entries.count }
   /// What it takes of the relay's memory.
   var heldBytes: Int { cost + overhead }
-  var hasConfirmable: Bool { !entries.isEmpty && entries[0].holders == 0 && entries[0].number < barrier }
+  var hasConfirmable: Bool {
+    !entries.isEmpty && entries[0].holders == 0 && entries[0].number < barrier
+  }
 
   subscript(index: Int) -> Entry { _read { yield entries[index] } }
 

@@ -99,7 +99,8 @@ final class Download {
   private func take(_ page: HistoryScan.Page, in view: View) -> [UInt8] {
     source = .history(page.query)
     guard page.isComplete else { return page.bytes }
-    rest(as: Watchers.Interest(view: view, in: page.query.kinds == .receipts ? .receipts : .entries))
+    rest(
+      as: Watchers.Interest(view: view, in: page.query.kinds == .receipts ? .receipts : .entries))
     guard !exchange(&isCaughtUp, with: true) else { return page.bytes }
     var end = Outbox()
     HistoryFrame.caughtUp.encode(to: &end)

@@ -20,7 +20,9 @@ final class Intake: IdentityHashable {
       guard batches[0].kind == .pieces else { return batches[0] }
       var (parts, whole) = (Reassembly(), Batch(topic: batches[0].topic))
       for batch in batches {
-        batch.forEachMessage { Piece($0).flatMap { parts.add($0) }?.withUnsafeBytes { whole.append($0) } }
+        batch.forEachMessage {
+          Piece($0).flatMap { parts.add($0) }?.withUnsafeBytes { whole.append($0) }
+        }
       }
       return whole
     }
@@ -31,8 +33,8 @@ final class Intake: IdentityHashable {
   var writes = Queue<Write>()
   /// The first batch of those that the store has in hand.
   var storing = Int.max
-  /// The first batch of the run that this box's log has whole.
-  var runStart: Int?
+  /// The first batch of the run that this box's log has whole, if `Archive.logChanges` is still so.
+  var runStart: (number: Int, logChanges: Int)?
   var isQueued = false
   /// Whether it waits for what its sender has left at other boxes.
   var isWaiting = false
@@ -56,7 +58,9 @@ final class Intake: IdentityHashable {
   /// The lowest number that may not be confirmed yet.
   var barrier: Int { min(storing, writes.first?.numbers.lowerBound ?? .max, pieces?.first ?? .max) }
 
-  func attach(to origin: LocalOrigin) { (self.origin, origin.intake, isRestating) = (origin, self, true) }
+  func attach(to origin: LocalOrigin) {
+    (self.origin, origin.intake, isRestating) = (origin, self, true)
+  }
 
   func detach() {
     if let pieces { last = pieces.first - 1 }
@@ -157,6 +161,7 @@ final class Intake: IdentityHashable {
 
 extension Failure {
   static func unkept(_ service: ServiceType) -> Failure {
-    Failure(.notKept, "this relay does not keep \(service); a box needs `keep` in its config for that")
+    Failure(
+      .notKept, "this relay does not keep \(service); a box needs `keep` in its config for that")
   }
 }

@@ -28,6 +28,7 @@ final class Intakes {
   private var unsettled: [Intake] = []
   private var queuedBytes = 0
   private var lastSerial = 0
+  private var logChanges = 0
 
   init(context: Context) { self.context = context }
 
@@ -118,18 +119,30 @@ final class Intakes {
     }
     guard !storing.isEmpty else { return }
     storing.sort { $0.write.serial < $1.write.serial }
+    // If the store turns out to have started a new log, each run starts with this job.
+    var firstInJob: [Intake: Int] = [:]
     let writes = storing.map { intake, write in
-      let first = write.startsRun ? nil : intake.runStart
-      intake.runStart = first ?? write.numbers.upperBound
-      return (write, numbers: (first ?? write.numbers.upperBound, write.numbers.upperBound))
-    }
-    queue.write(bytes: bytes, isUrgent: true) { archive throws(StoreFault) in
-      try writes.map { write, numbers throws(StoreFault) in
-        try archive.append(Entry(write.batch, note: write.note, numbers: numbers, by: write.sender))
+      let number = write.numbers.upperBound
+      if write.startsRun || intake.runStart?.logChanges != logChanges {
+        intake.runStart = (number, logChanges)
       }
+      if write.startsRun || firstInJob[intake] == nil { firstInJob[intake] = number }
+      return (write, intake.runStart?.number ?? number, firstInJob[intake] ?? number)
+    }
+    queue.write(bytes: bytes, isUrgent: true) { [logChanges] archive throws(StoreFault) in
+      let failures = try writes.map { write, first, firstInJob throws(StoreFault) in
+        let numbers = (
+          archive.logChanges == logChanges ? first : firstInJob, write.numbers.upperBound
+        )
+        return try archive.append(
+          Entry(write.batch, note: write.note, numbers: numbers, by: write.sender))
+      }
+      return (failures, archive.logChanges)
     } then: { [unowned self] result in
       switch result {
-      case .success(let failures): finish(exchange(&storing, with: [])) { failures[$0] }
+      case .success(let (failures, changes)):
+        logChanges = changes
+        finish(exchange(&storing, with: [])) { failures[$0] }
       case .failure(let fault): finish(exchange(&storing, with: [])) { _ in fault.failure }
       }
     }

@@ -155,6 +155,10 @@ final class Keeper {
       (setAside, faultCount) = (setAside.suffix(15) + [place], faultCount + 1)
       context.notices.append(.storeSetAside(place: place, cause: cause))
     }
+    if let fault = report.fileFault {
+      faultCount += 1
+      context.notices.append(.fileNotStored(cause: fault.cause))
+    }
     faultCount += report.damagedFiles.count
     context.notices += report.damagedFiles.map(Notice.damagedFile)
     isLoaded = report.fault == nil || !report.services.isEmpty

@@ -35,7 +35,9 @@ final class Replication {
 
   /// What one box was giving may now have to come from another.
   func routesChanged() {
-    for service in intakes.services.values { (service.filesEdition, needsPlan) = (service.filesEdition + 1, true) }
+    for service in intakes.services.values {
+      (service.filesEdition, needsPlan) = (service.filesEdition + 1, true)
+    }
   }
 
   /// The store has changed those logs, or with nil may have changed anything.
@@ -55,19 +57,22 @@ final class Replication {
   func plan() {
     (needsPlan, deadline) = (false, .never)
     for service in intakes.services.values.sorted(by: { $0.type.description < $1.type.description })
-    where service.isLoaded {
+    where service.isLoaded || isFaulty {
       if exchange(&service.isAskWanted, with: false) { service.asks += 1 }
       let reachable = stores(of: service).filter(\.remote.isReachable)
       for (remote, store) in reachable {
         store.review(at: context.now)
         tell(store, on: remote, among: reachable.count)
       }
+      guard service.isLoaded else { continue }
       let sources = reachable.filter { isWorthAsking($0, among: reachable) }
       for source in sources.sorted(by: { $0.store.lastPulled < $1.store.lastPulled }) {
         pull(from: source, beside: reachable)
       }
       guard service.missingFiles.count > 0 else { continue }
-      for source in sources.sorted(by: { $0.remote.channel.answerTime < $1.remote.channel.answerTime }) {
+      for source in sources.sorted(by: {
+        $0.remote.channel.answerTime < $1.remote.channel.answerTime
+      }) {
         wantFile(from: source, beside: reachable)
       }
     }
@@ -89,11 +94,19 @@ final class Replication {
       }
     case .lack(let isFile) where store[isFile: isFile].isAwaited:
       store[isFile: isFile].isAwaited = false
-      if isFile { store.want = nil } else { (store.pull, store.restUntil) = (nil, context.now + Self.rest) }
+      if isFile {
+        store.want = nil
+      } else {
+        (store.pull, store.restUntil) = (nil, context.now + Self.rest)
+      }
     case .page(let isFile, let piece) where store[isFile: isFile].isAwaited:
       guard let page = store[isFile: isFile].incoming.add(piece) else { return }
       store[isFile: isFile].isAwaited = false
-      if isFile { take(file: page, from: (remote, store)) } else { take(page, from: (remote, store)) }
+      if isFile {
+        take(file: page, from: (remote, store))
+      } else {
+        take(page, from: (remote, store))
+      }
     case .lack, .page: throw .violation("a page was not asked for")
     }
   }
@@ -116,16 +129,23 @@ final class Replication {
       return
     }
     // Less often on a slow path and among many boxes, so that it stays a small part of the traffic.
-    let due = store.lastTold + max(.milliseconds(max(50, 10 * count)), remote.channel.answerTime * 2)
-    guard isUrgent || now >= due else { return deadline = min(deadline, due) }
+    let due =
+      store.lastTold + max(.milliseconds(max(50, 10 * count)), remote.channel.answerTime * 2)
+    guard isUrgent || now >= due else {
+      deadline = min(deadline, due)
+      return
+    }
     (store.told, store.lastTold, holdings.isFirst) = (holdings, now, told == nil)
     let ids = (told == nil ? Set(service.logs.keys) : store.untold).sorted()
     store.untold = Set(ids.dropFirst(Limits.logs))
     holdings.logs = ids.prefix(Limits.logs).compactMap { id in
-      func age(_ born: Instant) -> Int { min(Limits.integer, max(0, Int((now - born).milliseconds))) }
+      func age(_ born: Instant) -> Int {
+        min(Limits.integer, max(0, Int((now - born).milliseconds)))
+      }
       return service.logs[id].map {
         LogSummary(
-          log: id, head: $0.head, newest: $0.newest, age: age($0.born), assumedAge: age($0.assumedBorn))
+          log: id, head: $0.head, newest: $0.newest, age: age($0.born),
+          assumedAge: age($0.assumedBorn))
       }
     }
     (holdings.stamp, holdings.version) = (
@@ -150,7 +170,8 @@ final class Replication {
     guard !older.isEmpty else { return }
     queue.write(bytes: 0) { [type = service.type] archive in
       for (log, born) in older { archive[type].adopt(log, born: archive.runTime(at: born)) }
-    } then: { _ in }
+    } then: { _ in
+    }
   }
 
   // MARK: Asking
@@ -242,7 +263,7 @@ final class Replication {
         }
         (store.want, store.exchanges.files.isAwaited) = ((digest, progress.size), true)
         remote.send(.sync(service.type, .want(digest: digest, offset: progress.size)))
-      case .success(.failure(let failure)?):
+      case .success(.failure(let failure)?) where failure.reason == .damaged:
         context.notices.append(.badCopy(from: remote.name, failure))
       case .success, .failure: break
       }
@@ -261,7 +282,8 @@ final class Replication {
     }
     // Some round trips' worth, since the path is idle while the next request comes.
     let window = remote.channel.data.congestion.size
-    let budget = min(max(4 * window, 8 * flow.slice), min(4 * flow.congestion, context.memory.limit / 64))
+    let budget = min(
+      max(4 * window, 8 * flow.slice), min(4 * flow.congestion, context.memory.limit / 64))
     queue.read(bytes: budget) { archive throws(StoreFault) in
       try read(archive, budget)
     } then: { [context] result in

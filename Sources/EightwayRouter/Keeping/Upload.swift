@@ -13,7 +13,9 @@ final class Upload {
   private var writing: Int?
   private var pending: [UInt8] = []
 
-  init(_ id: Int, of offer: FileOffer, as life: UInt64, on slot: Slot, at connection: StoreConnection) {
+  init(
+    _ id: Int, of offer: FileOffer, as life: UInt64, on slot: Slot, at connection: StoreConnection
+  ) {
     var sender = slot.record
     sender.life = Life(peer: slot.life.peer, number: life)
     (self.id, self.offer, self.sender) = (id, offer, sender)
@@ -51,7 +53,10 @@ final class Upload {
   func discard() {
     let draft = FileShelf.ID(service: sender.session.service, digest: offer.digest)
       .draft(of: sender.life)
-    connection?.keeper.queue.write(bytes: 0) { $0.files.discard(draft) } then: { _ in }
+    connection?.keeper.queue.write(bytes: 0) {
+      $0.files.discard(draft)
+    } then: { _ in
+    }
   }
 
   private func wrote(_ result: Result<FileShelf.Progress, Failure>, expecting size: Int?) {

@@ -154,12 +154,14 @@ final class StatusReader {
     let keeper = router.keeper
     let services = keeper.services.map { service in
       let boxes = router.federation.remotes.compactMap { remote -> StatusSnapshot.Store.Box? in
-        guard remote.isReachable, let store = remote.stores.first(where: { $0.service === service }),
+        guard remote.isReachable,
+          let store = remote.stores.first(where: { $0.service === service }),
           let isFaulty = store.isFaulty
         else { return nil }
         return StatusSnapshot.Store.Box(
           node: remote.runID.text, name: remote.name.text,
-          lagSeconds: Double(store.lag(at: router.context.now).milliseconds) / 1000, faulty: isFaulty)
+          lagSeconds: Double(store.lag(at: router.context.now).milliseconds) / 1000,
+          faulty: isFaulty)
       }
       return StatusSnapshot.Store.Service(
         name: service.type.description, bytes: service.bytes, limitBytes: service.policy.size,

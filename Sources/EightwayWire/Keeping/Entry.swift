@@ -104,8 +104,9 @@ package struct Entry: Hashable, Sendable {
     sender.encode(to: &bytes)
     bytes.append(integer: first)
     bytes.append(integer: number)
-    for text in [name.text, session.service.description, session.name.description, mesh.description]
-    {
+    for text in [
+      name.text, session.service.description, session.name.description, mesh.description,
+    ] {
       bytes.append(text: text)
     }
     note.encode(to: &bytes)

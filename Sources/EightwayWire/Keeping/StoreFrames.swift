@@ -69,7 +69,8 @@ package enum StoreRequest: Frame, Hashable {
       try .fetch(id: r.integer(), slot: r.integer(), EntryID(from: &r), offset: r.integer())
     case 0x33: try .more(id: r.integer(), bytes: r.integer())
     case 0x34: try .stop(id: r.integer())
-    case 0x35: try .share(id: r.integer(), slot: r.integer(), life: r.fixed64(), FileOffer(from: &r))
+    case 0x35:
+      try .share(id: r.integer(), slot: r.integer(), life: r.fixed64(), FileOffer(from: &r))
     case 0x36: try .chunk(id: r.integer(), r.data(upTo: Limits.storeWindow))
     default: nil
     }

@@ -13,7 +13,8 @@ struct JetStreamLog: KeptLog {
 
   func create() async {
     await converse { client in
-      client.request("STREAM.CREATE.bench", #"{"name":"bench","subjects":["t.*"],"storage":"file"}"#)
+      client.request(
+        "STREAM.CREATE.bench", #"{"name":"bench","subjects":["t.*"],"storage":"file"}"#)
       return { _, _ in true }
     }
   }
@@ -46,7 +47,9 @@ struct JetStreamLog: KeptLog {
 
   private func publish(_ count: Int, topics: Int, window: Int) async {
     await converse { client in
-      let heads = (0..<topics).map { Array("PUB t.\($0) \(client.inbox).r \(Numbered.size)\r\n".utf8) }
+      let heads = (0..<topics).map {
+        Array("PUB t.\($0) \(client.inbox).r \(Numbered.size)\r\n".utf8)
+      }
       var (sent, confirmed) = (0, 0)
       func fill() {
         while sent < min(count, confirmed + window) {
@@ -113,7 +116,8 @@ struct JetStreamLog: KeptLog {
     /// Returns how many bytes the whole packets took, or nil after the handler's last.
     private func parse(_ bytes: UnsafeRawBufferPointer, _ handler: Handler) -> Int? {
       var done = 0
-      while let start = bytes.baseAddress, let found = memchr(start + done, 10, bytes.count - done) {
+      while let start = bytes.baseAddress, let found = memchr(start + done, 10, bytes.count - done)
+      {
         let body = UnsafeRawPointer(found) - start + 1
         let line = bytes[done..<body - 2]
         guard line.starts(with: "MSG".utf8) || line.starts(with: "HMSG".utf8) else {
@@ -132,7 +136,9 @@ struct JetStreamLog: KeptLog {
         }
         let isStored = bytes[line.startIndex + 4] == UInt8(ascii: "t")
         precondition(isStored || !bytes[body..<done].prefix(90).contains(#""error""#.utf8))
-        if handler(isStored, UnsafeRawBufferPointer(start: start + body, count: size)) { return nil }
+        if handler(isStored, UnsafeRawBufferPointer(start: start + body, count: size)) {
+          return nil
+        }
       }
       return done
     }

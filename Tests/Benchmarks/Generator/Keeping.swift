@@ -37,7 +37,9 @@ func measureKeeping(in log: some KeptLog, messages: Int, topics: Int) async thro
   let writing = try await seconds { try await log.write(messages, topics: topics) }
   let reading = try await seconds { try await log.read(last: messages, of: messages) }
   var tails: [Double] = []
-  for _ in 0..<21 { tails.append(try await seconds { try await log.read(last: 100, of: messages) }) }
+  for _ in 0..<21 {
+    tails.append(try await seconds { try await log.read(last: 100, of: messages) })
+  }
   let singly = try await seconds { try await log.writeSingly(200) }
   let figures = [
     "kept_per_second": Double(messages) / writing, "read_per_second": Double(messages) / reading,

@@ -55,7 +55,7 @@ package final class SimPeer: Endpoint {
   package var core: PeerCore { (client as! SwiftCore).core }
   var isSwift: Bool { client is SwiftCore }
   /// Whether its client has the feature `keeping`.
-  var knowsKeeping = true
+  var knowsKeeping: Bool { (client as? SwiftCore)?.knowsKeeping ?? true }
 
   package var wire: Wire? {
     switch state {

@@ -53,7 +53,9 @@ package final class SimReader {
       guard let item = history.next() else { return }
       items.append(item)
       seat.peer.world.trace("\(seat) reads \(item.summary)")
-      if case .state(let key, let topic, let bytes) = item { values["\(topic) \(key)"] = bytes?.number }
+      if case .state(let key, let topic, let bytes) = item {
+        values["\(topic) \(key)"] = bytes?.number
+      }
       seat.audit.keeping.read(item, by: self)
     }
   }

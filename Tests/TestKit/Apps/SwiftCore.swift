@@ -5,6 +5,7 @@ import EightwayWire
 package final class SwiftCore: ClientCore {
   package let core: PeerCore
   unowned let world: World
+  let knowsKeeping: Bool
   var transfers: [SwiftTransfer] = []
   /// Each moves a share or a fetch on, and returns whether that is over.
   var storeWork: [() -> Bool] = []
@@ -12,7 +13,7 @@ package final class SwiftCore: ClientCore {
 
   /// With nil for `features` it states none, as a client of 0.1.
   package init(_ name: DisplayName, features: Features? = .client, in world: World) {
-    self.world = world
+    (self.world, knowsKeeping) = (world, features?.contains(.keeping) == true)
     core = PeerCore(name: name, run: world.random.next(), features: features, flow: world.flow)
   }
 

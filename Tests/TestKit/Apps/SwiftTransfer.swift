@@ -48,7 +48,9 @@ package final class SwiftTransfer: SimTransfer {
     position += count
     guard position == plan.length else { return count > 0 }
     try transfers.end(
-      transfer, digest: plan.kind == .stream ? [] : client.world.sha256((0..<plan.length).map { UInt8($0 % 251) }))
+      transfer,
+      digest: plan.kind == .stream
+        ? [] : client.world.sha256((0..<plan.length).map { UInt8($0 % 251) }))
     isWhole = plan.kind == .stream
     return true
   }

@@ -53,7 +53,8 @@ final class KeepingAudit {
   func write(_ number: Int, key: String?, isRemoval: Bool = false, topic: Topic, by seat: SimSeat) {
     guard !seat.session.name.isReserved, topics.allows(topic) else { return }
     let before = key == nil ? [] : seen[seat.life] ?? []
-    writes[number] = Write(sender: seat, topic: topic.text, key: key, isRemoval: isRemoval, seen: before)
+    writes[number] = Write(
+      sender: seat, topic: topic.text, key: key, isRemoval: isRemoval, seen: before)
     if key != nil { seen[seat.life, default: []].insert(number) }
   }
 
@@ -68,9 +69,14 @@ final class KeepingAudit {
 
   func flushed(_ covered: [Int], by seat: SimSeat, failure: Failure?) {
     // A client without the feature cannot be told, and nor can a box see past its list of the trusted.
-    let isUntold = !seat.peer.knowsKeeping && (hasDiskFailed || seat.checksTrust)
+    let isUntold =
+      !seat.peer.knowsKeeping
+      && (hasDiskFailed || seat.checksTrust
+        || seat.peer.world.everyPeer.lazy.flatMap(\.seats).contains(where: seat.isAtOdds))
     if failure?.reason == .notKept || isUntold {
-      for number in pending.removeValue(forKey: seat.life) ?? [] { writes[number]?.standing = .doubtful }
+      for number in pending.removeValue(forKey: seat.life) ?? [] {
+        writes[number]?.standing = .doubtful
+      }
     } else if failure == nil || failure?.reason == .undelivered {
       for number in covered where writes[number]?.standing == .sent {
         writes[number]?.standing = .confirmed
@@ -99,7 +105,8 @@ final class KeepingAudit {
       guard entry.note.kind.isKeyed else { continue }
       harmedKeys.insert("\(entry.session) \(entry.batch.topic.text) \(entry.note.key)")
     }
-    for (id, file) in files where disk.files.values.contains(file.bytes) && !blobs.contains(file.bytes) {
+    for (id, file) in files
+    where disk.files.values.contains(file.bytes) && !blobs.contains(file.bytes) {
       files[id]?.standing = .doubtful
     }
   }
@@ -182,11 +189,13 @@ final class KeepingAudit {
       audit.fail("the boxes do not have the same messages")
     }
     let own = writes.filter { $1.key != nil && $1.sender.session == first.seat.session }
-    for (slot, rivals) in Dictionary(grouping: own, by: { $1.slot! }) where !harmedKeys.contains(slot) {
+    for (slot, rivals) in Dictionary(grouping: own, by: { $1.slot! })
+    where !harmedKeys.contains(slot) {
       let name = "\(rivals[0].value.topic) \(rivals[0].value.key!)"
       let value = first.values[name]
       if (fresh + old).contains(where: { $0.values[name] != value }) {
-        audit.fail("readers end with different values for \(slot): \((fresh + old).map { $0.values[name] })")
+        audit.fail(
+          "readers end with different values for \(slot): \((fresh + old).map { $0.values[name] })")
       }
       let confirmed = rivals.filter { $1.standing == .confirmed }
       let beaten = confirmed.reduce(into: Set<Int>()) { $0.formUnion($1.value.seen) }
@@ -197,7 +206,8 @@ final class KeepingAudit {
     }
   }
 
-  private func check(_ bytes: [UInt8], topic: String, key: String?, for reader: SimReader) -> Write? {
+  private func check(_ bytes: [UInt8], topic: String, key: String?, for reader: SimReader) -> Write?
+  {
     guard let write = bytes.number.flatMap({ writes[$0] }), write.topic == topic, write.key == key
     else {
       audit.fail("\(bytes.number ?? -1) is in a history, but was not to be kept so")
@@ -210,7 +220,8 @@ final class KeepingAudit {
   }
 
   /// A bridge from one mesh goes by where the sender sat when its box took the message.
-  private func way(from sender: SimSeat, to reader: SimSeat, topic: String) -> MessageAudit.Bridging {
+  private func way(from sender: SimSeat, to reader: SimSeat, topic: String) -> MessageAudit.Bridging
+  {
     guard sender.session != reader.session else { return .yes }
     let ways = ["red", "other"].map {
       audit.messages.bridging(

@@ -15,7 +15,6 @@ extension Simulation {
     let peer = world.addPeer(
       client, signer: signer, key: world.random.pick(Array(site.keys.prefix(2))),
       at: world.relays.indices.shuffled(using: &world.random))
-    peer.knowsKeeping = !peer.isSwift || !isReleased && ![2, 3].contains(dice / 5)
     if isReleased { peer.generation = nil }
     peer.hasUDP = peer.isSwift && world.random.chance(25)
     if signer != nil || world.random.chance(50) { peer.setInfo(["first": name.text]) }

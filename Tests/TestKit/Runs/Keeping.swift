@@ -109,7 +109,8 @@ extension Simulation {
         seat.leave()
         return reader
       }
-      keeping.checkAgreement(of: readers, and: old.filter { $0.seat.session == readers[0].seat.session })
+      keeping.checkAgreement(
+        of: readers, and: old.filter { $0.seat.session == readers[0].seat.session })
     }
   }
 
@@ -121,7 +122,8 @@ extension Simulation {
         world.audit.fail("\(relay.name) keeps something past its time")
       }
       let listed = entries.compactMap(\.file)
-      if entries.map(\.record.count).reduce(0, +) + listed.map(\.size).reduce(0, +) > plan.policy.size
+      if entries.map(\.record.count).reduce(0, +) + listed.map(\.size).reduce(0, +)
+        > plan.policy.size
         || files.count(where: { !$0.key.hasSuffix(".part") }) > listed.count
       {
         world.audit.fail("\(relay.name) keeps more than its size, or a file that nothing lists")

@@ -67,10 +67,16 @@ package final class Simulation {
     }
     if isCrowded { world.audit.count("crowd") }
 
-    let count = shape == .single ? 1 : shape == .hosted ? 3 : shape == .keeping ? random.int(1...4) : random.int(2...(isCrowded ? 4 : 8))
+    let count =
+      shape == .single
+      ? 1
+      : shape == .hosted
+        ? 3 : shape == .keeping ? random.int(1...4) : random.int(2...(isCrowded ? 4 : 8))
     settings = Array(repeating: site.first, count: count)
     for _ in 1..<max(1, count) { world.addRelay(site.policy(site.first)) }
-    if shape == .linked || shape == .keeping, count > 1 { link(count, hasBackbone: count <= 4 && seed % 3 == 0, using: &random) }
+    if shape == .linked || shape == .keeping, count > 1 {
+      link(count, hasBackbone: count <= 4 && seed % 3 == 0, using: &random)
+    }
   }
 
   private func link(_ count: Int, hasBackbone: Bool, using random: inout Seeded) {
@@ -100,7 +106,9 @@ package final class Simulation {
       if watchingObjects, number == 400 { objects = ObjectWatch(everythingIn: world) }
     }
     let checks = shape == .keeping ? [checkConvergence, checkKeeping] : [checkConvergence]
-    for phase in [heal] + checks + [checkNothingIsLeftBehind] where audit.failures.isEmpty { phase() }
+    for phase in [heal] + checks + [checkNothingIsLeftBehind] where audit.failures.isEmpty {
+      phase()
+    }
     if watchingObjects, audit.failures.isEmpty { checkRelaysHoldNoObjects() }
     return (Outcome(failures: audit.failures, tally: audit.tally), objects)
   }

@@ -25,9 +25,12 @@ struct Site {
     let hasWrongClocks: Bool
 
     init(isMild: Bool, using random: inout Seeded) {
-      (isCalm, harmsDisks, hasWrongClocks) = (random.chance(20), !isMild && random.chance(60), random.chance(50))
+      (isCalm, harmsDisks, hasWrongClocks) = (
+        random.chance(20), !isMild && random.chance(60), random.chance(50)
+      )
       if random.chance(30) {
-        policy.topics = .topics(TopicList(["news", "memo", "lobby", "staff"].map { try! Topic($0) }))
+        policy.topics = .topics(
+          TopicList(["news", "memo", "lobby", "staff"].map { try! Topic($0) }))
       }
       if random.chance(10) { policy.lifetime = .seconds(random.int(5...100)) }
       if random.chance(10) { policy.size = random.int(12_000...60_000) }

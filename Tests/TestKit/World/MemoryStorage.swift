@@ -91,8 +91,10 @@ package final class MemoryStorage: Storage {
   }
 
   package func row(ofKey key: String, topic: Topic, session: Int) -> Row? {
-    working.values.joined().first { $0.key == key && $0.topic == topic && $0.row.session == session }?
-      .row
+    working.values.joined().first {
+      $0.key == key && $0.topic == topic && $0.row.session == session
+    }?
+    .row
   }
 
   package func record(of id: EntryID) -> [UInt8] {
