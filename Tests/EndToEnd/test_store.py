@@ -233,6 +233,36 @@ def test_a_damaged_shared_file_is_set_aside_and_copied_again(boxes):
     assert (box.store / "damaged" / path.name).read_bytes() == damaged
 
 
+def test_a_file_that_is_damaged_under_a_running_box_is_mended_once_it_is_fetched(boxes, here):
+    _, box = boxes.filled_pair()
+    (path,) = (box.store / "files").iterdir()
+    path.write_bytes(HANDOUT[::-1])
+    here.peer("--history", "--receive-dir", boxes.folder / "first", relay=box)
+    box.logged(f'error: the shared file "{path.name}" is damaged')
+    boxes.check(box)
+
+
+def test_a_store_that_is_removed_under_a_running_box_is_noticed_and_refilled(boxes):
+    other, box = boxes.filled_pair()
+    box.store.rename(boxes.folder / "removed")
+    box.logged("error: .*its database was removed or replaced while the relay ran")
+    check_recovery(boxes, box)
+    wait_for_copy(box, other)
+    box.kill()
+    boxes.check(boxes.start("b"), later=["again"])
+
+
+def test_a_file_that_cannot_be_written_is_logged_and_counted_while_messages_are_kept(boxes):
+    box = boxes.start("a")
+    boxes.write(box, "before")
+    (box.store / "files").rmdir()
+    status, _, errors = boxes.share(box, "handout")
+    assert status == 1 and "a file cannot be made" in errors
+    box.logged("error: a shared file could not be stored.*a file cannot be made")
+    boxes.write(box, "after")
+    assert metrics(box)["faults_total"] > 0 and boxes.history(box) == ["before", "after"]
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     """The state_dir of box a. Only the tests' own mount namespace has it."""
