@@ -105,6 +105,7 @@ mutants:
 soak: test-packages build
 	SOAK_PEERS=100 SOAK_SECONDS=300 Tests/EndToEnd/run -s test_links.py
 	FLEET_RELAYS=50 FLEET_SECONDS=60 Tests/EndToEnd/run -s test_backbone.py -k fleet
+	KEEP_PEERS=30 KEEP_SECONDS=600 Tests/EndToEnd/run -s test_keeping_soak.py
 
 endure: test-packages build
 	ENDURE_SECONDS=1200 Tests/EndToEnd/run -s test_operation.py -k churn

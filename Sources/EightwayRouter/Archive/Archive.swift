@@ -117,6 +117,11 @@ package final class Archive {
     // While the box runs, a change of date is someone setting the clock, and ages nothing.
     if !exchange(&isDated, with: true), epoch != 0, date - now > epoch {
       for service in services.values { service.assume(date - now - epoch, for: undated) }
+      // Stamps may be ahead of the date, and other boxes' have run on meanwhile.
+      for log in services.values.flatMap(\.logs.values) {
+        let age = min(now - log.birth(ofEntryAt: log.newest), Self.highestStamp / 1000)
+        saw(stamp: log.head + max(0, age) * 1000)
+      }
     }
     epoch = date - now
   }
@@ -132,8 +137,8 @@ package final class Archive {
     for service in services.values { service.takeChanges(into: &changes) }
     files.expireDrafts(by: job.policies, now: now)
     if isSaveDue { lastSaved = now }
-    guard !changes.logs.isEmpty || isSaveDue && services.values.contains(where: { $0.bytes > 0 })
-    else { return }
+    let isAgeing = isSaveDue && services.values.contains { $0.bytes > 0 }
+    guard !changes.logs.isEmpty || isAgeing || job.isProbe else { return }
     (changes.runTime, changes.epoch) = (now, epoch)
     try storage.commit(changes)
     files.committed()

@@ -13,6 +13,8 @@ package final class StoreJob: @unchecked Sendable {
   var policies: [ServiceType: KeepPolicy] = [:]
   /// Whether the report is to have everything, and not only what has changed.
   var wantsAll = false
+  /// Whether to commit even with nothing new, to see if the disk works.
+  var isProbe = false
   var writes: [Step] = []
   var reads: [Step] = []
   var report = StoreReport()

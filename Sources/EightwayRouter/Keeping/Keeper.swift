@@ -16,7 +16,7 @@ final class Keeper {
   /// Rises with each reload, which may change what a member sees.
   private(set) var edition = 0
   private(set) var isLoaded = false
-  /// It stands until an entry has been stored, or for half a minute.
+  /// It stands until an entry has been stored, or the disk has taken small writes for half a minute.
   private(set) var fault: StoreFault?
   private(set) var faultCount = 0
   private(set) var setAside: [String] = []
@@ -138,6 +138,7 @@ final class Keeper {
     (job.now, job.date) = (context.now, readDate())
     job.stamp = intakes.stamps.reading(at: context.now)
     job.policies = intakes.services.mapValues(\.policy)
+    job.isProbe = fault != nil && isJobDue
     (job.wantsAll, wantsAll, isJobDue, jobTick) = (wantsAll, false, false, ticks)
     intakes.submit(to: queue)
     queue.fill(job)

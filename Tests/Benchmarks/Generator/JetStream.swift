@@ -94,7 +94,7 @@ struct JetStreamLog: KeptLog {
 
     func run(_ start: (Connection) -> Handler, then finish: @escaping () -> Void) {
       output += #"CONNECT {"verbose":false,"protocol":1,"headers":true}"#.utf8
-      output += "\r\nSUB \(inbox).* 1\r\n".utf8
+      output += "\r\nSUB \(inbox).r 1\r\nSUB \(inbox).d 2\r\n".utf8
       let handler = start(self)
       socket.handler = { [self] event in
         if case .closed(let failure) = event { fatalError(failure.message) }
