@@ -5,7 +5,10 @@ import sys
 
 from servers import BUILD, Servers
 
-SETTINGS = {"eightway": "services: {bench: {open: true, keep: true}}", "nats": "jetstream {store_dir: store}"}
+SETTINGS = {
+    "eightway": "services: {bench: {open: true, keep: true}}",
+    "nats": "jetstream {store_dir: store}",
+}
 # Messages and topics. Where topics take turns, Eightway cannot store two messages as one row.
 WORKLOADS = {
     "thousand": (1000, 1),

@@ -29,7 +29,7 @@ GAP, CAUGHT_UP = frame(4, uint(1), uint(1)), frame(5)
 
 @pytest.fixture
 def box(here):
-    return here.relay("discovery: false\nservices: {chat: {keep: {topics: [a, b]}}}")
+    return here.relay("discovery: false\nservices: {chat: {open: true, keep: {topics: [a, b]}}}")
 
 
 def record(number, *messages, note=notes.FOR_SESSION, log=1, time=1):

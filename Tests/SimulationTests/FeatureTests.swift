@@ -47,7 +47,9 @@ import Testing
     released.features = []
     let ours = Offer(clock: 0, services: nil, bridges: [])
     #expect(
-      try Agreement(ours: ours, theirs: released).lacks.names == ["fields", "allowances", "pacing", "keeping"])
+      try Agreement(ours: ours, theirs: released).lacks.names == [
+        "fields", "allowances", "pacing", "keeping",
+      ])
     #expect(try Agreement(ours: ours, theirs: ours).lacks.names == [])
   }
 }

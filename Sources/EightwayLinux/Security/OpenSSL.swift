@@ -3,9 +3,13 @@ import EightwayPlatform
 import EightwayWire
 
 struct OpenSSLCryptography: Cryptography {
+  /// Fetched once, since that takes longer than hashing a short message. It never changes.
+  private nonisolated(unsafe) static let algorithm = allocated(EVP_MD_fetch(nil, "SHA256", nil))
+
   func sha256(_ message: [UInt8]) -> [UInt8] {
     var digest = [UInt8](repeating: 0, count: 32)
-    _ = allocated(SHA256(message, message.count, &digest))
+    let status = EVP_Digest(message, message.count, &digest, nil, Self.algorithm, nil)
+    precondition(status == 1, "OpenSSL failed: \(takeOpenSSLError())")
     return digest
   }
 

@@ -4,14 +4,23 @@ import EightwayWire
 /// is on the disk. It outlasts connections, so what the sender states again is not stored again.
 final class Intake: IdentityHashable {
   /// One entry to be: a batch, or the pieces of one message.
-  struct Write: Sendable {
+  final class Write: Sendable {
     let batches: [Batch]
     let numbers: ClosedRange<Int>
     let note: Note
     let sender: MemberRecord
     /// Some earlier batch may be kept elsewhere and not here.
     let startsRun: Bool
-    var serial = 0
+    /// Its place among all senders' writes.
+    let serial: Int
+
+    init(
+      batches: [Batch], through number: Int, note: Note, sender: MemberRecord, startsRun: Bool,
+      serial: Int
+    ) {
+      (self.batches, numbers) = (batches, number - batches.count + 1...number)
+      (self.note, self.sender, self.startsRun, self.serial) = (note, sender, startsRun, serial)
+    }
 
     var bytes: Int { batches.reduce(0) { $0 + $1.bytes.count } }
     var messages: Int { note.kind == .receipt ? 0 : batches.reduce(0) { $0 + $1.count } }
@@ -93,8 +102,8 @@ final class Intake: IdentityHashable {
     guard let batches = complete(batch, number: number) else { return }
     if note.kind.isKeyed { note.version = intakes.take(version: note.version, in: kept) }
     let write = Write(
-      batches: batches, numbers: number - batches.count + 1...number, note: note, sender: sender,
-      startsRun: exchange(&startsRun, with: false))
+      batches: batches, through: number, note: note, sender: sender,
+      startsRun: exchange(&startsRun, with: false), serial: intakes.nextSerial())
     guard let failure = intakes.add(write, from: self) else { return }
     (startsRun, lastFailed) = (true, number)
     report(write.messages, failure)

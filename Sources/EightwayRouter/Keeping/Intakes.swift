@@ -42,6 +42,11 @@ final class Intakes {
     service.take(version: version, stamp: stamps.reading(at: context.now), now: context.now)
   }
 
+  func nextSerial() -> Int {
+    lastSerial += 1
+    return lastSerial
+  }
+
   /// Returns why it cannot be kept, if that is known at once.
   func add(_ write: Intake.Write, from intake: Intake) -> Failure? {
     if let refusal { return refusal }
@@ -52,9 +57,7 @@ final class Intakes {
     guard queuedBytes < context.memory.limit else {
       return Failure(.notKept, "the box's disk is too far behind")
     }
-    var write = write
-    lastSerial += 1
-    (write.serial, queuedBytes) = (lastSerial, queuedBytes + write.bytes + 256)
+    queuedBytes += write.bytes + 256
     intake.writes.append(write)
     enqueue(intake)
     return nil

@@ -3,11 +3,18 @@ package struct ServiceType: Hashable, Sendable, CustomStringConvertible {
   package let description: String
 
   package init(_ text: String) throws(Failure) {
-    let parts = text.split(separator: "-", omittingEmptySubsequences: false)
-    guard text.utf8.count <= 15, text.utf8.allSatisfy({ $0 < 128 }),
-      text.contains(where: \.isLetter),
-      parts.allSatisfy({ !$0.isEmpty && $0.allSatisfy { $0.isLetter || $0.isNumber } })
-    else {
+    // By bytes, since every stored record that is read names its service.
+    var (previous, hasLetter) = (UInt8(ascii: "-"), false)
+    let isWellFormed = text.utf8.allSatisfy { byte in
+      defer { previous = byte }
+      switch Unicode.Scalar(byte) {
+      case "a"..."z", "A"..."Z": hasLetter = true
+      case "0"..."9": break
+      default: return byte == UInt8(ascii: "-") && byte != previous
+      }
+      return true
+    }
+    guard text.utf8.count <= 15, isWellFormed, hasLetter, previous != UInt8(ascii: "-") else {
       throw Failure(
         .invalid,
         "\(text.quoted) is not a service type: use 1 to 15 ASCII letters, digits and hyphens, "

@@ -104,7 +104,7 @@ class Keeping:
                     fields = written(sender, time) | content(data)
                     self.emit("kept", {"message_id": id, "topic": topic, **fields})
                 case ew.StateChange(topic, key, value, author, time):
-                    body = {"text": None} if value is None else content(value)
+                    body: dict[str, object] = {"text": None} if value is None else content(value)
                     self.emit(
                         "state", {"topic": topic, "key": key, **body, **written(author, time)}
                     )

@@ -36,7 +36,7 @@ class RequestDriver:
             self._event.clear()
             await self._event.wait()
 
-    async def next(self, step: Callable[[], T | None]) -> T | None:
+    async def next(self, step: Callable[[], T]) -> T | None:
         """Likewise for a stream, which ends quietly once it is closed or its session is left."""
         self._items += 1
         if self._items % ITEMS_PER_TURN == 0:
