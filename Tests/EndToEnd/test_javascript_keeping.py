@@ -3,6 +3,8 @@
 import os
 
 from test_browser import CLIENT, NODE, succeed, web_relay
+from test_conformance import Site
+from test_python_keeping import fail_to_save
 
 
 def test_the_client_bears_gaps_old_relays_and_malformed_history():
@@ -14,3 +16,7 @@ def test_history_state_and_shared_files_in_node(here):
     relay = web_relay(here, config, web=", tls: false", state="box")
     environment = os.environ | {"RELAY": relay.socket}
     assert "# fail 0" in succeed(*NODE, CLIENT / "test/keeping-relay.test.js", env=environment)
+
+
+def test_the_example_fails_if_it_cannot_save_a_shared_file(here):
+    assert fail_to_save(Site(here, "javascript")) == 1

@@ -4,9 +4,13 @@ import asyncio
 import contextlib
 import dataclasses
 import hashlib
+import importlib
 import random
+from unittest import mock
 
 import pytest
+from harness import REPOSITORY
+from test_conformance import Site
 from test_python import MINA, ew, failing, gathering, next_event, play, told, wire
 from test_python_pacing import SMALL, Client
 
@@ -23,7 +27,7 @@ from eightway._core.state_reader import StateReader
 from eightway._core.wire import blob, frame, text, u64, uint
 from eightway._kept import time_of
 
-NOTE, READ, SHARE, STOP = 0x30, 0x31, 0x35, 0x34
+NOTE, READ, FETCH, SHARE, STOP = 0x30, 0x31, 0x32, 0x35, 0x34
 GAP, CAUGHT_UP = frame(4, uint(1), uint(1)), frame(5)
 
 
@@ -137,10 +141,12 @@ def test_streams_that_are_dropped_or_closed_free_their_requests(box, closes):
             held = []
             # A connection may have only 256 open.
             for _ in range(260):
+                receipts = session.receipts()
                 history, state = session.history(), await session.state("a")
                 assert await anext(history) == ew.CaughtUp()
                 if closes:
-                    held += [history, state]
+                    held += [history, state, receipts]
+                    await receipts.aclose()
                     await history.aclose()
                     await state.aclose()
                     assert [item async for item in history] == []
@@ -195,6 +201,11 @@ def test_bad_arguments_and_private_sessions_are_refused(box):
             for bad in [{"to": "mesh"}, {"to": []}, {"reliable": False}]:
                 with failing("invalid"):
                     await session.send("v", key="k", **bad)
+            state = await session.state("a")
+            with failing("invalid"):
+                await state.set(None, "v")
+            with failing("invalid"):
+                await state.remove(None)
         options = ew.JoinOptions(relays=[box.address])
         async with await ew.Peer("Jun").start_session("chat", options) as private:
             for call in [private.state(), private.remove("k"), anext(private.history())]:
@@ -320,3 +331,140 @@ def test_a_malformed_cursor_is_invalid():
             Cursor.parse("ewc1-" + data.hex())
         except ew.EightwayError as error:
             assert error.reason == "invalid"
+
+
+def requests(client):
+    return [kind for kind, _ in client.written() if kind in (READ, FETCH, SHARE)]
+
+
+def fail_over(client, features):
+    client.peer.attach(frames.Terms(8, 30), wire.Info())
+    client.hear(frames.Features(features), frames.Joined(1, "1"))
+
+
+def refuse(client, *refused, reason="not_kept"):
+    client.hear(*[frames.Finished(request.id, reason, "") for request in refused])
+
+
+@pytest.mark.parametrize("cause", ["not_kept", "old relay"])
+@pytest.mark.parametrize("waking", ["clock", "joined"])
+def test_reads_and_fetches_rest_while_the_relay_does_not_keep(cause, waking):
+    client = Client(relay_features=wire.KEEPING)
+    reader, state = start(client, HistoryReader, Query(3)), start(client, StateReader, "a")
+    fetch = start(client, Fetch, EntryID(1, 1), 4)
+    answer(client, reader, entry(1, b"a"))
+    answer(client, state, CAUGHT_UP)
+    if cause == "not_kept":
+        refuse(client, reader, state, fetch)
+    else:
+        fail_over(client, 0)
+    assert not requests(client)
+    assert (texts(reader), state.next_change(), fetch.read()) == ([b"a"], None, None)
+
+    if waking == "joined":
+        fail_over(client, wire.KEEPING)
+    else:
+        client.hear(frames.Features(wire.KEEPING), frames.Clock(1))
+    assert requests(client) == [READ, READ, FETCH]
+    answer(client, reader, entry(2, b"b"))
+    answer(client, state, value(3, "k", b"v"))
+    answer(client, fetch, b"file")
+    assert (texts(reader), list(state.values), fetch.read()) == ([b"b"], ["k"], b"file")
+
+
+def test_a_new_read_a_share_and_a_fetch_of_an_expired_file_do_not_rest():
+    client = Client(relay_features=wire.KEEPING)
+    reader, fetch = start(client, HistoryReader, Query(3)), start(client, Fetch, EntryID(1, 1), 4)
+    share = start(client, Share, FileOffer(1, bytes(32), "x"), 1)
+    client.written()
+    refuse(client, reader, share)
+    refuse(client, fetch, reason="expired")
+    assert [r.error.reason for r in (reader, share, fetch)] == ["not_kept", "not_kept", "expired"]
+
+
+def test_a_cursor_keeps_its_tail_or_its_lack_of_one():
+    head = "ewc1-010105060700"
+    for reach in [uint(0), uint(1), bytes([2, 2]) + text("b") + text("a")]:
+        whole = head + (text("chat/lobby") + reach).hex()
+        assert str(Cursor.parse(whole)) == whole
+        with failing("invalid"):
+            Cursor.parse(whole[:-2])
+    assert str(Cursor.parse(head)) == head
+
+
+def test_a_cursor_is_for_one_session_and_one_set_of_topics(box):
+    async def story():
+        peer, options = ew.Peer("Jun"), ew.JoinOptions(relays=[box.address])
+        async with (
+            await peer.join("Chat/caf\u00e9/red", options) as ours,
+            await peer.join("chat/other", options) as other,
+        ):
+            bare, name = "ewc1-000000", text("chat/caf\u00e9").hex()
+            whole, some = ours.history().cursor, ours.history(topics=["a", "b"]).cursor
+            assert (whole, some) == (f"{bare}{name}01", f"{bare}{name}020201610162")
+            assert ours.history(after=bare).cursor == whole
+            ours.history(topics=["b", "a", "b"], after=some)
+            ours.history(after=bare + text("chat/cafe\u0301").hex() + "01")
+            for session, topics, after in [
+                (other, None, whole),
+                (ours, [], whole),
+                (ours, None, some),
+                (ours, ["a"], some),
+            ]:
+                with pytest.raises(ew.EightwayError, match=r"chat/caf\u00e9.*one session.*invalid"):
+                    session.history(topics=topics, after=after)
+
+    play(story())
+
+
+@pytest.mark.parametrize("kind", ["changes", "receipts"])
+def test_a_timeout_does_not_end_a_stream(box, tmp_path, kind):
+    (tmp_path / "note").write_text("note")
+
+    async def story():
+        async with gathering(box) as (ours, theirs):
+            stream = ours.receipts() if kind == "receipts" else (await ours.state("a")).changes
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(anext(stream), 0.05)
+            await ours.share(tmp_path / "note")
+            [file] = await backlog(theirs.history())
+            await file.save(tmp_path / "inbox")
+            await theirs.send("v", topic="a", key="k")
+            assert await anext(stream, None)
+
+    play(story())
+
+
+def fail_to_save(site):
+    """Returns the status of an example peer whose folder has gone when a file is shared."""
+    site.extra = "services: {chat: {key_file: chat.key, keep: true}}\n"
+    site.relay()
+    inbox, note = site.host.folder / "inbox", site.host.folder / "note"
+    inbox.mkdir()
+    note.write_text("note")
+    reader = site.peer("--history", "--receive-dir", inbox)
+    reader.event("caught_up")
+    inbox.rmdir()
+    inbox.touch()
+    site.swift().send(share=str(note))
+    reader.event("file_failed", reason="file")
+    return reader.finish()
+
+
+def test_the_example_fails_if_it_cannot_save_a_shared_file(here):
+    assert fail_to_save(Site(here, "python")) == 1
+
+
+@pytest.mark.parametrize(
+    ("reason", "holds_cursor", "fails"),
+    [("expired", False, True), ("damaged", True, True), ("cancelled", True, False)],
+)
+def test_the_example_moves_its_cursor_past_only_an_expired_file(
+    monkeypatch, reason, holds_cursor, fails
+):
+    monkeypatch.syspath_prepend(REPOSITORY / "clients/python/examples")
+    keeping = importlib.import_module("keeping").Keeping(None, "", "inbox", mock.Mock(), None)
+    keeping.unfinished = 1
+    file = mock.Mock(save=mock.AsyncMock(side_effect=ew.EightwayError(reason, "")))
+    play(keeping.fetch(file, "inbox"))
+    assert (bool(keeping.unfinished), keeping.failed) == (holds_cursor, fails)

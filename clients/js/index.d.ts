@@ -142,19 +142,23 @@ export interface Session {
 
 export interface HistoryOptions {
   /** Only these, at most 64. Shared files have the empty topic. */
-  topics?: readonly string[];
+  topics?: readonly string[] | null;
   /** Start with only so many of the latest messages, at most 100,000. Every key still comes. */
-  last?: number;
-  /** A `cursor` to go on from, on any box. It takes the place of `last`. */
+  last?: number | null;
+  /**
+   * A `cursor` to go on from, on any box. It takes the place of `last`. One from another session or
+   * other topics throws `invalid`.
+   */
   after?: string | null;
 }
 
 /**
  * Each item is given out once, so a second loop goes on where the first stopped. It ends when it is
- * closed or the session is left, and throws `not_kept` if the box keeps nothing.
+ * closed or the session is left, and throws `not_kept` if the box keeps nothing. Once a box has
+ * answered it, it waits out any relay that does not keep.
  */
 export interface History extends AsyncIterable<HistoryItem> {
-  /** Text that stands for all that has been read so far. It holds no secret. */
+  /** Text that stands for all that has been read so far of this session and these topics. It holds no secret. */
   readonly cursor: string;
   /** Frees its request at the box. Leaving a loop does not. */
   close(): void;
@@ -194,7 +198,7 @@ export interface StateChange {
   readonly time: number | null;
 }
 
-/** The keys of one topic, as the box has them. This peer's own writes show once the box has them too. */
+/** The keys of one topic, as the box has them. This peer's own writes show shortly after, through `changes`. */
 export interface SharedState extends ReadonlyMap<string, Uint8Array> {
   /**
    * Every key that there is, and then each change. A key that changes twice before it is read comes
@@ -209,7 +213,10 @@ export interface SharedState extends ReadonlyMap<string, Uint8Array> {
 
 export type SharedFileOptions = Pick<TransferOptions, "onProgress" | "signal">;
 
-/** `blob` and `save` fetch it from the box, check its SHA-256, and send its sender a receipt. */
+/**
+ * `blob` and `save` fetch it from the box, check its SHA-256, and send its sender a receipt. They
+ * wait out a relay that does not keep, and reject with `expired` if the box no longer has the file.
+ */
 export interface SharedFile {
   readonly id: string;
   readonly sender: Author;

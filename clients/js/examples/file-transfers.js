@@ -59,7 +59,8 @@ export class FileTransfers {
         await this.save(file, file.id, signal);
         this.unfetched--;
       } catch (error) {
-        if (error.reason === "not_kept") this.unfetched--;
+        if (error.reason === "expired") this.unfetched--;
+        if (!["cancelled", "declined"].includes(error.reason)) process.exitCode = 1;
         throw error;
       }
     });

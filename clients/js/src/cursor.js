@@ -1,22 +1,37 @@
 import {Reader, Writer, hex, unhex} from "./bytes.js";
 import {invalid} from "./error.js";
-import {bool, list, positions, record, run} from "./fields.js";
+import {bool, extended, list, positions, reach, run, text} from "./fields.js";
 import {LOGS} from "./limits.js";
+import {isSameName} from "./names.js";
 import {isKeyed} from "./notes.js";
 
 /**
  * @typedef {import("./fields.js").Position} Position
+ * @typedef {import("./fields.js").Reach} Reach
  * @typedef {import("./fields.js").Run} Run
  * @typedef {import("./records.js").KeptRecord} KeptRecord
+ * @typedef {{session: string, topics: Reach}} Tail What a cursor is for.
  */
 
 const PREFIX = "ewc1-";
 const SENDERS = 4096;
 const RUNS_PER_SENDER = 16;
 
-const layout = record({started: bool, positions, runs: list(run, SENDERS * RUNS_PER_SENDER)});
+const layout = extended(
+  {started: bool, positions, runs: list(run, SENDERS * RUNS_PER_SENDER)},
+  {session: text, topics: reach});
 
-/** @param {unknown} text @returns {{started: boolean, positions: Position[], runs: Run[]}} */
+/** @param {Reach} a @param {Reach} b */
+function isSameReach(a, b) {
+  if (a === true || b === true) return a === b;
+  const [ours, theirs] = [new Set(a || []), new Set(b || [])];
+  return ours.size === theirs.size && [...ours].every((topic) => theirs.has(topic));
+}
+
+/**
+ * @param {unknown} text
+ * @returns {{started: boolean, positions: Position[], runs: Run[]} & Partial<Tail>}
+ */
 function decode(text) {
   const problem = invalid(`this is not a whole cursor, which starts with ${PREFIX}`);
   if (typeof text !== "string" || !text.startsWith(PREFIX)) throw problem;
@@ -41,15 +56,32 @@ export class Cursor {
     this.byLog = new Map();
     /** @type {Map<string, Run[]>} By life, oldest first. */
     this.runs = new Map();
+    /** @type {Tail | null} */
+    this.tail = null;
   }
 
   /** @param {string} text */
   static parse(text) {
-    const {started, positions, runs} = decode(text);
+    const {started, positions, runs, session, topics = true} = decode(text);
     const cursor = new Cursor();
     if (started) cursor.move(positions);
     for (const run of runs) cursor.add(run);
+    if (session !== undefined) cursor.tail = {session, topics};
     return cursor;
+  }
+
+  /**
+   * Positions pass over all that was not asked for, so any other reader would miss that.
+   * @param {string} session `SERVICE/SESSION` @param {Reach} topics
+   */
+  bind(session, topics) {
+    const own = this.tail || {session, topics};
+    const isElsewhere = !isSameName(own.session, session);
+    if (isElsewhere || !isSameReach(own.topics, topics)) {
+      const origin = isElsewhere ? own.session : `${own.session}, with other topics`;
+      throw invalid(`this cursor is from ${origin}: a cursor is for one session and one list of topics`);
+    }
+    this.tail = {session, topics};
   }
 
   get positions() {
@@ -59,7 +91,7 @@ export class Cursor {
   toString() {
     const to = new Writer();
     const runs = [...this.runs.values()].flat();
-    layout.write(to, {started: this.isStarted, positions: this.positions, runs});
+    layout.write(to, {started: this.isStarted, positions: this.positions, runs, ...this.tail});
     return PREFIX + hex(to.written);
   }
 

@@ -10,6 +10,7 @@ export class Fetch extends StoreTask {
    */
   constructor(store, entry, size) {
     super(store);
+    this.mayRest = true;
     this.entry = entry;
     this.size = size;
     /** @type {Queue<Uint8Array>} */

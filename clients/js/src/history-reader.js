@@ -85,6 +85,8 @@ export class HistoryReader extends StoreTask {
   /** @param {Frame} answer */
   handle(answer) {
     if (answer.type !== "data") return super.handle(answer);
+    // Until some box has answered, a refusal more likely means a mistake than an outage.
+    this.mayRest = true;
     this.buffered += answer.part.length;
     if (this.buffered > 2 * FRAME) throw violation("the box sends too far ahead");
     this.chunks.push(answer.part);

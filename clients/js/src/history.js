@@ -63,20 +63,21 @@ function historyItem(core, item) {
  * @param {SessionCore} core @param {import("../index").HistoryOptions} options
  * @returns {import("../index").History}
  */
-export function history(core, {topics, last, after}) {
-  if (topics !== undefined && !(Array.isArray(topics) && topics.length <= QUERY_TOPICS)) {
+export function history(core, {topics = null, last = null, after = null}) {
+  if (topics !== null && !(Array.isArray(topics) && topics.length <= QUERY_TOPICS)) {
     throw invalid(`topics must be a list of at most ${QUERY_TOPICS}`);
   }
-  if (last !== undefined && !(Number.isInteger(last) && last >= 0 && last <= QUERY_LAST)) {
+  if (last !== null && !(Number.isInteger(last) && last >= 0 && last <= QUERY_LAST)) {
     throw invalid(`last must be a whole number from 0 to ${QUERY_LAST}`);
   }
   const query = {
     kinds: READ_MESSAGES + READ_KEYS,
     topics: topics ? topics.map(checkTopic) : true,
-    last: last === undefined ? null : last,
+    last,
   };
   // Null is what storage gives for a cursor that has not been saved yet.
-  const cursor = after === undefined || after === null ? new Cursor() : Cursor.parse(after);
+  const cursor = after === null ? new Cursor() : Cursor.parse(after);
+  cursor.bind(`${core.path.service}/${core.path.session}`, query.topics);
   const reader = core.store.start(new HistoryReader(core.store, query, cursor));
   return {
     get cursor() {

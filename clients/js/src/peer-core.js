@@ -143,6 +143,7 @@ export class PeerCore {
       this.uplink.setRelayFeatures(frame.features);
     } else if (frame.type === "clock") {
       this.uplink.versions.set(frame.version);
+      for (const {store} of this.sessions.values()) store.wake();
     } else if (frame.type === "data" || frame.type === "stored" || frame.type === "finished") {
       for (const {store} of this.sessions.values()) store.handle(frame);
     } else if ("slot" in frame) {

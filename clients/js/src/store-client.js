@@ -70,6 +70,15 @@ export class StoreClient {
 
   resume() {
     this.isLive = true;
+    this.wake();
+  }
+
+  /** For a new seat or a `clock`, after either of which the relay may keep. */
+  wake() {
+    for (const task of this.tasks) {
+      if (task.isResting) this.uplink.wantTurn();
+      task.isResting = false;
+    }
   }
 
   suspend() {
@@ -92,18 +101,17 @@ export class StoreClient {
       const problem = `no relay could be reached for ${uplink.terms.grace / 1000} s`;
       for (const share of this.shares) share.end(new EightwayError("unreachable", problem));
     }
-    if (this.isLive && !hasFeature(uplink.relayFeatures, KEEPING)) {
-      for (const task of [...this.tasks, ...queuedFetches, ...queuedShares]) {
-        task.end(relayCannotKeep());
-      }
-    }
+    const canKeep = hasFeature(uplink.relayFeatures, KEEPING);
+    if (this.isLive && !canKeep) for (const share of this.shares) share.end(relayCannotKeep());
     this.tasks = this.tasks.filter(({isOver}) => !isOver);
     this.admit(queuedFetches, Fetch, OPEN_FETCHES);
     this.admit(queuedShares, Share, OPEN_SHARES);
     if (!this.isLive) return;
     for (const task of this.tasks) {
+      if (task.id !== null || task.isResting) continue;
       const mustWait = task instanceof Share && uplink.openShares >= OPEN_SHARES;
-      if (task.id === null && !mustWait) task.request(++uplink.lastRequest);
+      if (!canKeep) task.refuse(relayCannotKeep());
+      else if (!mustWait) task.request(++uplink.lastRequest);
     }
   }
 

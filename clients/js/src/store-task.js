@@ -15,6 +15,10 @@ export class StoreTask {
     /** @type {number | null} That of its request on the present connection. */
     this.id = null;
     this.isOver = false;
+    /** Whether it outlasts a relay that does not keep. */
+    this.mayRest = false;
+    /** Whether it waits for a sign that the relay may keep again. */
+    this.isResting = false;
     /** @type {EightwayError | null} */
     this.failure = null;
     this.change = new Condition();
@@ -41,7 +45,17 @@ export class StoreTask {
   handle({type, reason, message}) {
     if (type !== "finished") return;
     this.forgetRequest();
-    this.end(reason === "" ? null : new EightwayError(reason, message));
+    if (reason === "not_kept") this.refuse(new EightwayError(reason, message));
+    else this.end(reason === "" ? null : new EightwayError(reason, message));
+  }
+
+  /**
+   * The present relay does not keep, though a later one may.
+   * @param {EightwayError} failure
+   */
+  refuse(failure) {
+    if (this.mayRest) this.isResting = true;
+    else this.end(failure);
   }
 
   /** @param {string} type @param {object} fields */

@@ -2,7 +2,10 @@
 
 import assert from "node:assert/strict";
 import test from "node:test";
-import {Writer, utf8} from "../src/bytes.js";
+import {FileTransfers} from "../examples/file-transfers.js";
+import {Writer, hex, utf8} from "../src/bytes.js";
+import {Cursor} from "../src/cursor.js";
+import {EightwayError} from "../src/error.js";
 import {KEEPING} from "../src/features.js";
 import {file} from "../src/fields.js";
 import {historyFrames} from "../src/frames.js";
@@ -36,20 +39,24 @@ function entry(number, messages, note = FOR_SESSION, log = LOG) {
 }
 
 const value = (number, key, text) => entry(number, [text], {kind: VALUE, key, version: number});
+const NOTES = entry(
+  1, [encoded(file, {size: 4, digest: sha256(utf8("good")), name: "notes"})], {...FOR_SESSION, kind: FILE});
+const hexText = (text) => hex(new Writer().text(text).written);
 const stream = (frames) => Buffer.concat(frames.map((frame) => historyFrames.frame(frame)));
 
 function atBox() {
   const seat = seated();
-  const stateFeatures = () => seat.core.handle({type: "features", features: KEEPING});
+  const stateFeatures = (features = KEEPING) => seat.core.handle({type: "features", features});
   stateFeatures();
   seat.sent();
   const sent = (type) => seat.sent().find((frame) => frame.type === type);
   return {
     ...seat, api: makeSession(seat.session, "00".repeat(16)), sent, allSent: seat.sent,
     answer: ({id}, ...frames) => seat.core.handle({type: "data", id, part: stream(frames)}),
-    failOver() {
+    refuse: ({id}, reason = "not_kept") => seat.core.handle({type: "finished", id, reason, message: ""}),
+    failOver(features) {
       seat.failOver(member);
-      stateFeatures();
+      stateFeatures(features);
     },
   };
 }
@@ -134,7 +141,7 @@ test("malformed history fails its own stream, and nothing else", async () => {
 test("a malformed cursor or option is refused", () => {
   const {api} = atBox();
   const whole = `ewc1-010101020301${life}010203`;
-  assert.equal(api.history({after: whole}).cursor, whole);
+  assert.equal(Cursor.parse(whole).toString(), whole);
   const cut = Array.from(whole, (_, length) => whole.slice(0, length));
   for (const after of [...cut, 7, "ewc1-0000zz", "ewc2-000000", `ewc1-01${"ff".repeat(9)}`]) {
     assert.throws(() => api.history({after}), {reason: "invalid"}, String(after));
@@ -147,9 +154,8 @@ test("a malformed cursor or option is refused", () => {
 
 test("a file with the wrong digest is not stored, and has no receipt", async () => {
   const {api, core, sent, answer} = atBox();
-  const offer = encoded(file, {size: 4, digest: sha256(utf8("good")), name: "notes"});
   const history = api.history();
-  answer(sent("read"), entry(1, [offer], {...FOR_SESSION, kind: FILE}));
+  answer(sent("read"), NOTES);
   const saving = (await first(history)).file.save({write() {}, close: assert.fail});
   core.handle({type: "data", id: sent("fetch").id, part: utf8("evil")});
   await assert.rejects(saving, {reason: "damaged"});
@@ -184,4 +190,97 @@ test("only a reliable message in a named session has an ID", () => {
   let event;
   while ((event = receiver.nextEvent()).type !== "message");
   assert.equal(event.message.id, null);
+});
+
+for (const [cause, waking] of [["not_kept", "clock"], ["not_kept", "joined"], ["unsupported", "joined"]]) {
+  test(`reads and fetches rest after ${cause}, until ${waking}`, async () => {
+    const {api, core, sent, allSent, answer, refuse, failOver} = atBox();
+    const requests = () => allSent().filter(({type}) => type === "read" || type === "fetch");
+    const [history, opening] = [api.history(), api.state("chat")];
+    const reads = requests();
+    answer(reads[0], NOTES);
+    answer(reads[1], CAUGHT_UP);
+    const [state, {file}] = [await opening, await first(history)];
+    const saving = file.save({write() {}, close() {}});
+    if (cause === "not_kept") for (const request of [...reads, sent("fetch")]) refuse(request);
+    else failOver(0);
+    const results = Promise.all([first(history), first(state.changes), saving]);
+    assert.deepEqual(requests(), []);
+
+    if (waking === "joined") failOver();
+    else core.handle({type: "clock", version: 1});
+    const again = requests();
+    assert.deepEqual(again.map(({type}) => type), ["read", "read", "fetch"]);
+    answer(again[0], entry(2, ["b"]));
+    answer(again[1], value(3, "k", "v"));
+    core.handle({type: "data", id: again[2].id, part: utf8("good")});
+    const [{message}, change] = await results;
+    assert.deepEqual([message.text, change.text], ["b", "v"]);
+  });
+}
+
+test("a new read, a share and a fetch of an expired file do not rest", async () => {
+  const {api, sent, answer, refuse} = atBox();
+  const reading = first(api.history());
+  refuse(sent("read"));
+  await assert.rejects(reading, {reason: "not_kept"});
+
+  const sharing = api.share(new Blob([]));
+  await new Promise(setTimeout);
+  refuse(sent("share"));
+  await assert.rejects(sharing, {reason: "not_kept"});
+
+  const history = api.history();
+  answer(sent("read"), NOTES);
+  const fetching = (await first(history)).file.blob();
+  refuse(sent("fetch"), "expired");
+  await assert.rejects(fetching, {reason: "expired"});
+});
+
+test("a cursor keeps its tail, or its lack of one", () => {
+  for (const reach of ["00", "01", "020201620161"]) {
+    const whole = `ewc1-010105060700${hexText("chat/lobby")}${reach}`;
+    assert.equal(Cursor.parse(whole).toString(), whole);
+    assert.throws(() => Cursor.parse(whole.slice(0, -2)), {reason: "invalid"});
+  }
+  assert.equal(Cursor.parse("ewc1-000000").toString(), "ewc1-000000");
+});
+
+test("a cursor is for one session and one set of topics", () => {
+  const {api, core} = atBox();
+  const path = {service: "chat", session: "caf\u00e9", mesh: "red"};
+  const ours = makeSession(core.join(path, "02".repeat(8), {lineage: "01".repeat(8), number: 2}), "");
+  const [bare, name] = ["ewc1-000000", hexText("chat/caf\u00e9")];
+  const [whole, some] = [ours.history().cursor, ours.history({topics: ["a", "b"]}).cursor];
+  assert.deepEqual([whole, some], [`${bare}${name}01`, `${bare}${name}020201610162`]);
+  assert.equal(ours.history({after: bare}).cursor, whole);
+  ours.history({topics: ["b", "a", "b"], after: some});
+  ours.history({after: `${bare}${hexText("chat/cafe\u0301")}01`});
+  const misuses = [[api, null, whole], [ours, [], whole], [ours, null, some], [ours, ["a"], some]];
+  for (const [session, topics, after] of misuses) {
+    assert.throws(
+      () => session.history({topics, after}), {reason: "invalid", message: /chat\/caf\u00e9.*one session/});
+  }
+});
+
+test("a history's options may be null", () => {
+  const {api, sent} = atBox();
+  api.history({topics: null, last: null, after: null});
+  const {topics, last} = sent("read");
+  assert.deepEqual([topics, last], [true, 0]);
+});
+
+test("the example moves its cursor past only an expired file, and fails unless it gave up", async () => {
+  const outcomes = [];
+  for (const reason of ["expired", "damaged", "cancelled", "declined"]) {
+    const transfers = new FileTransfers(null, "inbox", () => {});
+    transfers.save = () => Promise.reject(new EightwayError(reason, ""));
+    const before = process.exitCode;
+    process.exitCode = 0;
+    transfers.fetch({sender: {}, name: "notes"});
+    await transfers.finish();
+    outcomes.push([transfers.unfetched, process.exitCode]);
+    process.exitCode = before;
+  }
+  assert.deepEqual(outcomes, [[0, 1], [1, 1], [1, 0], [1, 0]]);
 });

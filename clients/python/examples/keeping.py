@@ -60,6 +60,7 @@ class Keeping:
         self.cursor_file: CursorFile | None = None
         # Items that the cursor has passed, but that are not shown or not fetched yet.
         self.unfinished = 0
+        self.failed = False
 
     async def follow(self, last: int | None, cursor_file: CursorFile | None) -> None:
         """Returns when the session has been left."""
@@ -128,8 +129,10 @@ class Keeping:
             self.emit("file", fields | {"size": file.size, "path": path, "message_id": file.id})
         except ew.EightwayError as error:
             self.emit("file_failed", fields | why(error))
+            if error.reason not in ("cancelled", "declined"):
+                self.failed = True
             # Unless the box no longer has it, another run may do better.
-            if error.reason != "not_kept":
+            if error.reason != "expired":
                 return
         self.unfinished -= 1
 

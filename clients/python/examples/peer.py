@@ -70,6 +70,7 @@ class Program:
                 for task in [*tasks, *self.errands]:
                     task.cancel()
                 await asyncio.gather(*tasks, *self.errands, return_exceptions=True)
+                self.failed |= self.keeping.failed
                 self.keeping.close()
 
     async def read_input(self) -> None:

@@ -20,7 +20,7 @@ from ._core.events import (
     Undelivered,
 )
 from ._files import IncomingFile
-from ._history import History
+from ._history import History, Receipts
 from ._kept import Author, CaughtUp, HistoryGap, HistoryItem, KeptMessage, Receipt, StateChange
 from ._keys import Identity, ServiceKey
 from ._nearby import Advertiser, Browser, Invitation
@@ -61,6 +61,7 @@ __all__ = [
     "OutgoingStream",
     "Peer",
     "Receipt",
+    "Receipts",
     "Reconnected",
     "Seated",
     "ServiceKey",

@@ -1,13 +1,11 @@
 """Streams of what a box keeps."""
 
-import contextlib
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import Iterable
 
-from ._core.cursor import Cursor
+from ._core.cursor import MAX_TOPICS, Cursor
 from ._core.history_reader import (
     KEYS,
     MAX_LAST,
-    MAX_TOPICS,
     MESSAGES_AND_FILES,
     RECEIPTS,
     HistoryReader,
@@ -47,7 +45,8 @@ def _query(topics: Iterable[str] | None, last: int | None) -> Query:
 class History:
     """From `Session.history`, for `async for`. A second loop goes on where the first stopped.
 
-    It ends when the session is left, and raises `not_kept` if the box keeps nothing.
+    It ends when the session is left, and raises `not_kept` if the box keeps nothing. Once a
+    box has answered it, it waits out any relay that does not keep.
     """
 
     def __init__(
@@ -57,15 +56,20 @@ class History:
         last: int | None,
         after: str | None,
     ) -> None:
-        cursor = None if after is None else Cursor.parse(after)
+        query, path = _query(topics, last), driver.core.path
+        cursor = Cursor() if after is None else Cursor.parse(after)
+        cursor.bind(f"{path.service}/{path.session}", query.topics)
         self._driver = driver
-        self._reader = HistoryReader(driver.core.store.channel, _query(topics, last), cursor)
+        self._reader = HistoryReader(driver.core.store.channel, query, cursor)
         self._request = RequestDriver(driver, self._reader)
         driver.on_release(self, self._request.close)
 
     @property
     def cursor(self) -> str:
-        """Stands for all that has been read so far, on any box. It holds no secret."""
+        """Stands for all that has been read so far, on any box. It holds no secret.
+
+        It is only for this session and these topics, which it names.
+        """
         return str(self._reader.cursor)
 
     def __aiter__(self) -> "History":
@@ -90,9 +94,23 @@ class History:
         self._request.close()
 
 
-async def receipts(driver: SessionDriver) -> AsyncGenerator[Receipt, None]:
-    reader = HistoryReader(driver.core.store.channel, Query(RECEIPTS))
-    with contextlib.closing(RequestDriver(driver, reader)) as request:
-        while item := await request.next(reader.next):
+class Receipts:
+    """From `Session.receipts`, for `async for`. It ends and raises as a `History` does."""
+
+    def __init__(self, driver: SessionDriver) -> None:
+        self._reader = HistoryReader(driver.core.store.channel, Query(RECEIPTS))
+        self._request = RequestDriver(driver, self._reader)
+        driver.on_release(self, self._request.close)
+
+    def __aiter__(self) -> "Receipts":
+        return self
+
+    async def __anext__(self) -> Receipt:
+        while item := await self._request.next(self._reader.next):
             if not isinstance(item, Marker) and (entry := item[0]).note.kind == RECEIPT:
-                yield Receipt(entry.topic, author_of(entry), time_of(entry))
+                return Receipt(entry.topic, author_of(entry), time_of(entry))
+        raise StopAsyncIteration
+
+    async def aclose(self) -> None:
+        """Ends it, as letting go of it does."""
+        self._request.close()

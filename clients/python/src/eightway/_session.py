@@ -4,24 +4,23 @@ import asyncio
 import os
 import secrets
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from . import _files, _history, _shared_files
+from . import _files, _shared_files
 from ._core.errors import EightwayError
 from ._core.events import Event, Member
 from ._core.names import invalid, sized, utf8
-from ._core.notes import FOR_SESSION, MAX_KEY, REMOVAL, VALUE, Note
+from ._core.notes import FOR_SESSION, REMOVAL, VALUE, Note, check_key
 from ._core.send_window import MESSAGES
 from ._core.sender import QueuedSend
 from ._core.store_requests import NEVER_KEPT
 from ._core.transfers import Incoming
 from ._core.wire import MAX_MESSAGE, Life, message_id
 from ._files import IncomingFile, Progress
-from ._history import History
-from ._kept import Receipt
+from ._history import History, Receipts
 from ._session_driver import Handle, SessionDriver
 from ._state import SharedState
 from ._streams import IncomingStream, OnWait, OutgoingStream, TransferWriter
@@ -137,7 +136,7 @@ class Session(Handle):
         core = self._driver.core
         if not core.may_be_kept:
             raise NEVER_KEPT._copy()
-        sized(key, "The key", 0, MAX_KEY)
+        check_key(key)
         return Note(kind, key, core.store.channel.versions.next(time.monotonic()))
 
     async def remove(self, key: str, *, topic: str = "") -> None:
@@ -193,7 +192,8 @@ class Session(Handle):
         It goes on through failovers with no hole and no repeat, and has this peer's own messages
         too. `topics` lists at most 64, and shared files have the empty one. `last` starts with
         only so many of the latest messages, though every key still comes. `after` is a
-        `History.cursor` to go on from, and takes the place of `last`.
+        `History.cursor` to go on from, and takes the place of `last`. One from another session or
+        other topics raises `invalid`.
         """
         return History(self._driver, topics, last, after)
 
@@ -219,9 +219,9 @@ class Session(Handle):
         await _shared_files.share(self._driver, file, name, life.number, progress)
         return message_id(life, 1, 0)
 
-    def receipts(self) -> AsyncGenerator[Receipt, None]:
+    def receipts(self) -> Receipts:
         """Who has saved the files that this peer's ID has shared: those so far, and each new one.
 
         It ends and raises as a `History` does.
         """
-        return _history.receipts(self._driver)
+        return Receipts(self._driver)

@@ -104,7 +104,8 @@ class SharedFile(HistoryItem):
         """Fetches it to a safe name that overwrites nothing, and returns the path.
 
         The file appears only once it is whole, and its sender is then told. This goes on through
-        failovers, and waits if the box has yet to get the file.
+        failovers, and waits if the box has yet to get the file or the relay does not keep. It
+        raises `expired` if the box no longer has the file.
         """
         driver = self._driver
         fetch = Fetch(driver.core.store.channel, self._entry.id, self.size)

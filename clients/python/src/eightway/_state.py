@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from ._core.names import sized
+from ._core.notes import check_key
 from ._core.state_reader import StateReader
 from ._kept import StateChange, change_by
 from ._request_driver import RequestDriver
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class SharedState(Mapping[str, bytes]):
-    """From `Session.state`. This peer's own writes show once the box has them too.
+    """From `Session.state`. This peer's own writes show shortly after, through `changes`.
 
     It keeps itself up to date, and so may be ahead of the `changes` that have been read.
     """
@@ -44,11 +45,12 @@ class SharedState(Mapping[str, bytes]):
 
         A key that changes twice before it is read comes once, with its latest value.
         """
-        return self._changes()
+        return _Changes(self)
 
     async def set(self, key: str, data: bytes | str) -> None:
         """As `Session.send` with a key."""
-        await self._session.send(data, topic=self._topic, key=key)
+        # A key that is None by mistake must be an error, and not make a plain message.
+        await self._session.send(data, topic=self._topic, key=check_key(key))
 
     async def remove(self, key: str) -> None:
         """As `Session.remove`."""
@@ -58,10 +60,11 @@ class SharedState(Mapping[str, bytes]):
         """Stops keeping it up to date, as letting go of it does."""
         self._request.close()
 
-    async def _changes(self) -> AsyncIterator[StateChange]:
-        while change := await self._request.next(self._reader.next_change):
+    async def _next_change(self) -> StateChange:
+        if change := await self._request.next(self._reader.next_change):
             key, entry = change
-            yield change_by(entry) if entry else StateChange(self._topic, key, None, None, None)
+            return change_by(entry) if entry else StateChange(self._topic, key, None, None, None)
+        raise StopAsyncIteration
 
     async def _load(self) -> None:
         reader = self._reader
@@ -71,3 +74,13 @@ class SharedState(Mapping[str, bytes]):
         except BaseException:
             self._request.close()
             raise
+
+
+class _Changes(AsyncIterator[StateChange]):
+    """Not a generator, which one cancelled wait would end for good."""
+
+    def __init__(self, state: SharedState) -> None:
+        self._state = state
+
+    async def __anext__(self) -> StateChange:
+        return await self._state._next_change()

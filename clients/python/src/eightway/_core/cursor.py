@@ -6,19 +6,37 @@ from typing import NamedTuple
 
 from . import wire
 from .errors import EightwayError
-from .names import invalid
+from .names import canonical, invalid
 from .records import Entry
 from .wire import MAX_UINT, Life, Reader, array, uint
 
 PREFIX = "ewc1-"
 MAX_LOGS, MAX_SENDERS, RUNS_PER_SENDER = 16_384, 4096, 16
+MAX_TOPICS = 64
 
 # By log, the stamps up to which its messages and its keys have been read.
 Positions = dict[int, tuple[int, int]]
+# None is all of them.
+Topics = tuple[str, ...] | None
 
 
 def read_positions(r: Reader) -> Positions:
     return dict(r.array(lambda: (r.uint(), (r.uint(), r.uint())), MAX_LOGS))
+
+
+def encode_topics(topics: Topics) -> bytes:
+    return uint(1) if topics is None else uint(2) + array(map(wire.text, topics))
+
+
+def _as_set(topics: Topics) -> frozenset[str] | None:
+    return None if topics is None else frozenset(topics)
+
+
+def _parse_tail(tail: bytes) -> tuple[str, Topics]:
+    r = Reader(tail)
+    session, form = r.text(255), r.uint(2)
+    topics = r.array(lambda: r.text(255), MAX_TOPICS) if form == 2 else ()
+    return session, None if form == 1 else topics
 
 
 class Run(NamedTuple):
@@ -45,6 +63,8 @@ class Cursor:
         self._positions: Positions | None = None
         # The oldest sender first, and each one's runs by their `first`.
         self._runs: OrderedDict[Life, dict[int, Run]] = OrderedDict()
+        # `session:text topics:reach`, or nothing if it does not say what it is for.
+        self._tail = b""
 
     @classmethod
     def parse(cls, text: str) -> "Cursor":
@@ -55,12 +75,28 @@ class Cursor:
                 cursor._positions = positions if is_started else None
                 for run in r.array(lambda: Run.read(r), MAX_SENDERS * RUNS_PER_SENDER):
                     cursor.add(run)
+                cursor._tail = r.take(r.remaining)
+                if cursor._tail:
+                    _parse_tail(cursor._tail)
                 return cursor
         raise invalid(f"This is not a whole cursor, which starts with {PREFIX}.")
 
     def __str__(self) -> str:
         runs = array(run.encode() for runs in self._runs.values() for run in runs.values())
-        return PREFIX + (self.encode_positions() + runs).hex()
+        return PREFIX + (self.encode_positions() + runs + self._tail).hex()
+
+    def bind(self, session: str, topics: Topics) -> None:
+        """Positions pass over all that was not asked for, so any other reader would miss that."""
+        if self._tail:
+            own_session, own_topics = _parse_tail(self._tail)
+            is_elsewhere = canonical(own_session) != canonical(session)
+            if is_elsewhere or _as_set(own_topics) != _as_set(topics):
+                origin = own_session if is_elsewhere else f"{own_session}, with other topics"
+                raise invalid(
+                    f"This cursor is from {origin}. "
+                    "A cursor is for one session and one list of topics."
+                )
+        self._tail = wire.text(session) + encode_topics(topics)
 
     def encode_positions(self) -> bytes:
         """`started:bool positions`"""

@@ -8,6 +8,8 @@ from .store_requests import Download, Request, StoreChannel
 
 
 class Fetch(Download):
+    _may_rest = True
+
     def __init__(self, channel: StoreChannel, entry: EntryID, size: int) -> None:
         super().__init__(channel)
         self._entry, self._size, self._received = entry, size, 0

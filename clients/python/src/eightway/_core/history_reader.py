@@ -6,27 +6,27 @@ from typing import NamedTuple
 
 from . import peer_frames
 from . import relay_frames as frames
-from .cursor import Cursor, Run, read_positions
+from .cursor import Cursor, Run, Topics, encode_topics, read_positions
 from .errors import EightwayError, malformed
 from .pieces import Piece, Reassembly
 from .records import Entry, EntryID
 from .store_requests import Download, StoreChannel
-from .wire import MAX_BATCH, MAX_FRAME, FrameBuffer, Reader, array, text, uint
+from .wire import MAX_BATCH, MAX_FRAME, FrameBuffer, Reader, uint
 
 MESSAGES_AND_FILES, KEYS, RECEIPTS = 1, 2, 4
-MAX_TOPICS, MAX_LAST = 64, 100_000
+MAX_LAST = 100_000
 ENTRY, PART, POSITION, GAP, CAUGHT_UP, SKIP = range(1, 7)
 NO_ENTRY = EntryID(0, 0)
 
 
 class Query(NamedTuple):
     kinds: int
-    topics: tuple[str, ...] | None = None
+    topics: Topics = None
     # How many of the latest messages to start with, if not all.
     last: int | None = None
 
     def encode(self) -> bytes:
-        reach = uint(1) if self.topics is None else uint(2) + array(map(text, self.topics))
+        reach = encode_topics(self.topics)
         return uint(self.kinds) + reach + uint(0 if self.last is None else self.last + 1)
 
 
@@ -63,6 +63,8 @@ class HistoryReader(Download):
 
     def handle(self, frame: frames.Answer) -> None:
         if isinstance(frame, frames.Data):
+            # Until some box has answered, a refusal more likely means a mistake than an outage.
+            self._may_rest = True
             self._arrived(len(frame.part))
             self._chunks.append(frame.part)
         elif isinstance(frame, frames.Finished) and not frame.reason:

@@ -2,11 +2,18 @@
 
 from typing import NamedTuple
 
+from .names import invalid, sized
 from .wire import Reader, text, uint
 
 PLAIN, VALUE, REMOVAL, RECEIPT, FILE = range(5)
 MAX_KEY = 255
 MAX_VERSION = 2**50
+
+
+def check_key(key: object) -> str:
+    if not isinstance(key, str):
+        raise invalid("A key must be a string.")
+    return sized(key, "The key", 0, MAX_KEY)
 
 
 class Note(NamedTuple):

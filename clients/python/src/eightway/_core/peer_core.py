@@ -73,6 +73,8 @@ class PeerCore:
                 self._channel.handle(frame)
             case frames.Clock():
                 self._channel.versions.set(frame.version, now)
+                for session in self.sessions.values():
+                    session.store.wake()
             case frames.Ended():
                 self.leaving.discard(frame.slot)
             case frames.Terms():

@@ -326,6 +326,7 @@ class SessionCore:
             self.emit(events.Seated(mesh))
         self.sender.writer.takes_notes = self.store.channel.is_supported
         self.sender.resume(held)
+        self.store.wake()
         self.merge()
 
     def _listed(self, record: frames.Record) -> None:

@@ -47,7 +47,7 @@ class StoreClient:
             if not (share := self._queued_shares.popleft()).is_over:
                 self._shares.append(share)
         for request in self._active:
-            if is_seated and request.id is None:
+            if is_seated and request.id is None and not request.is_resting:
                 self._make(request)
 
     def next_chunk(self, limit: int) -> bytes:
@@ -63,6 +63,11 @@ class StoreClient:
         """A box forgets a slot's requests with the slot."""
         for request in self._active:
             request.forget()
+
+    def wake(self) -> None:
+        """For a new seat or a `clock`, after either of which the relay may keep."""
+        for request in self._active:
+            request.is_resting = False
 
     def fail_shares(self, error: EightwayError) -> None:
         for share in [*self._shares, *self._queued_shares]:
@@ -81,6 +86,6 @@ class StoreClient:
     def _make(self, request: Request) -> None:
         shares = (other for other in self.channel.open.values() if isinstance(other, Share))
         if not self.channel.is_supported:
-            request.end(UNSUPPORTED)
+            request.refuse(UNSUPPORTED)
         elif not isinstance(request, Share) or len(list(shares)) < MAX_SHARES:
             request.make(self._slot)

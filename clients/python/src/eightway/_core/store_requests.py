@@ -46,9 +46,14 @@ class StoreChannel:
 class Request:
     """A read, a fetch or a share. It is made again, from where it had got to, on each box."""
 
+    # Whether it outlasts a relay that does not keep.
+    _may_rest = False
+
     def __init__(self, channel: StoreChannel) -> None:
         self.error: EightwayError | None = None
         self.is_over = False
+        # Whether it waits for a sign that the relay may keep again.
+        self.is_resting = False
         # On the present connection.
         self.id: int | None = None
         self.on_change: Callable[[], None] = lambda: None
@@ -62,7 +67,17 @@ class Request:
     def handle(self, frame: frames.Answer) -> None:
         if isinstance(frame, frames.Finished):
             self.forget()
-            self.end(EightwayError(frame.reason, frame.message) if frame.reason else None)
+            if frame.reason == "not_kept":
+                self.refuse(EightwayError(frame.reason, frame.message))
+            else:
+                self.end(EightwayError(frame.reason, frame.message) if frame.reason else None)
+
+    def refuse(self, error: EightwayError) -> None:
+        """The present relay does not keep, though a later one may."""
+        if self._may_rest:
+            self.is_resting = True
+        else:
+            self.end(error)
 
     def check(self) -> None:
         if self.error:
