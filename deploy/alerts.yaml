@@ -65,8 +65,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: For ten minutes this box has lacked something that another box in reach keeps.
+      - alert: EightwayStoreLacksFiles
+        expr: eightway_store_missing_files > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: For ten minutes this box has lacked a shared file, and its readers wait for it.
       - alert: EightwayStoreAtSize
-        expr: eightway_store_bytes > 0.9 * eightway_store_limit_bytes
+        expr: eightway_store_size_ratio > 0.9
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -1,4 +1,5 @@
-// Everyone shares their free hours, and sees those that suit all.   swift run EightwaySchedule 9 10 14
+// Everyone shares their free hours, and sees those that suit all. Each needs a name of their own:
+//   NAME=Mina swift run EightwaySchedule 9 10 14
 // It needs a box that keeps the service:   eightway serve --config config/schedule.yaml
 import EightwayClient
 import Foundation

@@ -74,6 +74,8 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let protocolError = Reason(.protocolError)
   /// The box does not keep that, or its store has a fault.
   public static let notKept = Reason(.notKept)
+  /// The box no longer has that shared file.
+  public static let expired = Reason(.expired)
   /// The other peer's client, or the relay, lacks the feature that the call needs.
   public static let unsupported = Reason(.unsupported)
   /// An argument is malformed.

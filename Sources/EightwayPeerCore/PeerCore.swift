@@ -296,6 +296,7 @@ package final class PeerCore {
       try sessions.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
     case .store(.clock(let version)):
       uplink.saw(clock: version)
+      for session in sessions { session.store.endRests() }
     case .store(let answer):
       _ = sessions.contains { $0.store.handle(answer) }
     case .close(let failure, let mayRetry):

@@ -83,6 +83,16 @@ final class RelayLog {
         .store, .error,
         "the shared file \(name.quoted) is damaged; it has been moved to store/damaged, and will be copied from other boxes"
       )
+    case .expiredWhileOff(let downtime):
+      say(
+        .store,
+        "by the date, the store was last used \(downtime.milliseconds / 3_600_000) h ago; dropping what is older than keep.for"
+      )
+    case .unkept(let service):
+      say(
+        .store, .warning,
+        "\(service) has no `keep`, so what the store has of it will not expire; to erase that, give it `keep: {for: 1s}` for a moment"
+      )
     case .badCopy(let name, let failure):
       say(.store, .warning, "cannot copy what \(name.text.quoted) keeps: \(failure.message)")
     }

@@ -10,7 +10,9 @@ package final class StoreThread: @unchecked Sendable {
 
   /// Nothing is opened or made before the first job.
   package init(_ storage: any Storage, on platform: any Platform) {
-    archive = Archive(storage, makeHash: platform.makeSHA256, random: { .random(in: 0 ... .max) })
+    archive = Archive(
+      storage, makeHash: platform.makeSHA256, random: { .random(in: 0 ... .max) },
+      stopwatch: { System.nanoseconds })
   }
 
   func run(_ job: StoreJob, then: @escaping @Sendable () -> Void) {

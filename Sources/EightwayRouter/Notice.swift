@@ -23,6 +23,10 @@ package enum Notice: Sendable {
   case fileNotStored(cause: String)
   /// A shared file in the store, by its name there.
   case damagedFile(String)
+  /// The box has been off for so long, by its date, that something in the store has expired.
+  case expiredWhileOff(Interval)
+  /// The store has entries of a service that is not kept.
+  case unkept(ServiceType)
   /// Kept entries or a file from that relay could not be taken.
   case badCopy(from: DisplayName, Failure)
 }

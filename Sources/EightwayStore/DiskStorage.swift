@@ -5,11 +5,16 @@ import Glibc
 
 /// A store in a folder: `store.db`, and beside it `files`. It is made when it is first loaded.
 package final class DiskStorage: Storage {
+  /// What is left free, since expiry needs room for its journal before it can make any.
+  private static let reserve = 64 << 20
+
   private let folder: String
   private let shelf: FileFolder
   private var tables: Tables?
   private var scrub: Scrub?
   private var openedInode: ino_t?
+  /// Whether there was room for rows when this transaction first added one.
+  private var hasCheckedRoom = false
   /// The descriptor that holds the folder's lock.
   private var lock: Int32?
 
@@ -54,7 +59,9 @@ package final class DiskStorage: Storage {
   }
 
   package func insert(_ row: Row, topic: Topic, key: String?) throws(StoreFault) {
-    try writing().insert(row, topic: topic, key: key)
+    let tables = try writing()
+    if !exchange(&hasCheckedRoom, with: true) { try checkRoom(beside: tables.freeBytes()) }
+    try tables.insert(row, topic: topic, key: key)
   }
 
   package func remove(_ id: EntryID) throws(StoreFault) { try writing().remove(id) }
@@ -72,6 +79,8 @@ package final class DiskStorage: Storage {
   package func record(of id: EntryID) throws(StoreFault) -> [UInt8] { try opened().record(of: id) }
 
   package func commit(_ changes: Catalog) throws(StoreFault) {
+    // One that changes nothing is there to learn whether the disk works.
+    if changes.logs.isEmpty { try checkRoom(beside: opened().freeBytes()) }
     try writing().save(changes)
     try opened().database.run("COMMIT")
   }
@@ -79,6 +88,7 @@ package final class DiskStorage: Storage {
   package func files() throws(StoreFault) -> [String: Int] { try shelf.sizes() }
 
   package func append(_ bytes: [UInt8], to file: String) throws(StoreFault) {
+    try checkRoom(beside: 0)
     try shelf.append(bytes, to: file)
   }
 
@@ -95,8 +105,21 @@ package final class DiskStorage: Storage {
 
   private func writing() throws(StoreFault) -> Tables {
     let tables = try opened()
-    if !tables.database.isInTransaction { try tables.database.run("BEGIN IMMEDIATE") }
+    guard !tables.database.isInTransaction else { return tables }
+    try tables.database.run("BEGIN IMMEDIATE")
+    hasCheckedRoom = false
     return tables
+  }
+
+  /// `reusable` is what the database has freed within itself.
+  private func checkRoom(beside reusable: Int) throws(StoreFault) {
+    var disk = statvfs()
+    // Some file systems state no size.
+    guard statvfs(folder, &disk) == 0, disk.f_blocks > 0 else { return }
+    let unit = Double(disk.f_frsize)
+    let reserve = Int(min(Double(Self.reserve), Double(disk.f_blocks) * unit / 4))
+    guard Double(disk.f_bavail) * unit < Double(reserve - reusable) else { return }
+    throw StoreFault("the disk is full, but for the \(reserve >> 20) MiB that expiry needs")
   }
 
   private func opened() throws(StoreFault) -> Tables {

@@ -62,6 +62,17 @@ struct Tables {
       """)
   }
 
+  /// Of the pages that removed rows have left.
+  func freeBytes() throws(StoreFault) -> Int {
+    var bytes = 0
+    try database.run(
+      "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+    ) {
+      bytes = $0.integer(0)
+    }
+    return bytes
+  }
+
   // MARK: The catalog
 
   func catalog() throws(StoreFault) -> Catalog {

@@ -19,6 +19,7 @@ package struct Reason: Hashable, Sendable, CustomStringConvertible {
   package static let badIdentity = Reason("bad_identity")
   package static let protocolError = Reason("protocol")
   package static let notKept = Reason("not_kept")
+  package static let expired = Reason("expired")
 
   // These arise in a client, and a relay never says them.
   package static let invalid = Reason("invalid")

@@ -4,6 +4,7 @@ import Foundation
 import Testing
 
 import struct EightwayWire.ServiceType
+import struct EightwayWire.Topic
 
 /// History, state and shared files in the public API, against a real relay and SQLite.
 @Suite(.timeLimit(.minutes(3))) struct KeepingClientTests {
@@ -41,6 +42,7 @@ import struct EightwayWire.ServiceType
       }
       #expect(try await texts(in: reader.history(after: history.cursor)) == ["b1", "a2", "a3"])
       #expect(await reason { try reader.history(after: "ewc1-0") } == .invalid)
+      #expect(await reason { try reader.history(topics: ["a"], after: history.cursor) } == .invalid)
       #expect(await reason { try reader.history(last: -1) } == .invalid)
     }
   }
@@ -67,6 +69,19 @@ import struct EightwayWire.ServiceType
     }
   }
 
+  @Test func keysThatDifferOnlyInTheirBytesStayApartAndAMistypedTopicIsRefused() async throws {
+    var policy = Self.keeping
+    policy.services?[try ServiceType("chat")]?.keep?.topics = .topics([try Topic("board")])
+    try await TestRelay.run(policy: policy) { relay in
+      let (teacher, keys) = (try await relay.join("teacher"), ["Jos\u{e9}", "Jose\u{301}"])
+      for key in keys { try await teacher.send(Data(key.utf8), topic: "board", key: key) }
+      try await teacher.flush()
+      let board = try await teacher.state(topic: "board")
+      #expect(keys.map { board[$0] } == keys.map { Data($0.utf8) } && board.values.count == 1)
+      #expect(await reason { try await teacher.state(topic: "bord") } == .notKept)
+    }
+  }
+
   @Test func aSharedFileIsSavedAfterItsSourceIsGoneAndItsSenderLearnsWhoHasIt() async throws {
     try await TestRelay.run(policy: Self.keeping) { relay in
       let (teacher, source) = (try await relay.join("teacher"), relay.folder + "/handout.pdf")
@@ -80,7 +95,9 @@ import struct EightwayWire.ServiceType
       let pupil = try await relay.join("pupil")
       for try await case .file(let file) in try pupil.history() {
         #expect((file.id, file.name, file.size) == (id, "handout.pdf", content.count))
-        #expect(try await Data(contentsOf: URL(filePath: file.save(in: relay.folder))) == content)
+        #expect(
+          try await Data(contentsOf: URL(filePath: file.save(in: relay.folder + "/new"))) == content
+        )
         break
       }
       let receipt = try await teacher.receipts().makeAsyncIterator().next()

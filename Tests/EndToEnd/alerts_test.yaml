@@ -42,14 +42,14 @@ tests:
       - {series: 'eightway_store_faults_total{instance="bad"}', values: 0 1x19}
       - {series: 'eightway_store_lag_seconds{instance="good"}', values: 30x20}
       - {series: 'eightway_store_lag_seconds{instance="bad"}', values: 0+60x20}
-      - {series: 'eightway_store_bytes{instance="good"}', values: 80x20}
-      - {series: 'eightway_store_bytes{instance="bad"}', values: 95x20}
-      - {series: 'eightway_store_limit_bytes{instance="good"}', values: 100x20}
-      - {series: 'eightway_store_limit_bytes{instance="bad"}', values: 100x20}
+      - {series: 'eightway_store_size_ratio{instance="good"}', values: 0.8x20}
+      - {series: 'eightway_store_size_ratio{instance="bad"}', values: 0.95x20}
+      - {series: 'eightway_store_missing_files{instance="good"}', values: 0x15 1x5}
+      - {series: 'eightway_store_missing_files{instance="bad"}', values: 1x20}
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{instance="bad"}', value: 17}]
+        exp_samples: [{labels: '{instance="bad"}', value: 18}]
 
   # Each instance has one trouble of the store, or none that lasts or is recent.
   - interval: 1m
@@ -65,12 +65,9 @@ tests:
       - {series: 'eightway_uptime_seconds{instance="long-ago"}', values: 0+60x90}
       - {series: 'eightway_store_lag_seconds{instance="behind"}', values: 0x79 60+60x10}
       - {series: 'eightway_store_lag_seconds{instance="catching-up"}', values: 0x81 60+60x8}
-      - {series: 'eightway_store_bytes{instance="at-size"}', values: 50x74 95x15}
-      - {series: 'eightway_store_limit_bytes{instance="at-size"}', values: 100x90}
-      - {series: 'eightway_store_bytes{instance="burst"}', values: 50x84 95x5}
-      - {series: 'eightway_store_limit_bytes{instance="burst"}', values: 100x90}
-      - {series: 'eightway_store_bytes{instance="keeps-nothing"}', values: 0x90}
-      - {series: 'eightway_store_limit_bytes{instance="keeps-nothing"}', values: 0x90}
+      - {series: 'eightway_store_size_ratio{instance="at-size"}', values: 0.5x74 0.95x15}
+      - {series: 'eightway_store_size_ratio{instance="burst"}', values: 0.5x84 0.95x5}
+      - {series: 'eightway_store_size_ratio{instance="keeps-nothing"}', values: 0x90}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 90m

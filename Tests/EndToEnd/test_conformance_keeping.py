@@ -78,6 +78,10 @@ def test_a_cursor_goes_on_in_another_client_on_another_box(site, tmp_path):
     third = site.peer(*flags, relays=(1,))
     assert third.finish() == 0 and kept(third) == ["60"]
 
+    elsewhere = site.peer(*flags, path="chat/other")
+    assert "chat/lobby" in elsewhere.event("error", reason="invalid")["message"]
+    assert elsewhere.finish() == 1
+
     (tmp_path / "cursor").write_text("ewc1-01ff")
     broken = site.peer(*flags)
     assert broken.event("error")["reason"] == "invalid" and broken.finish() == 1
@@ -103,6 +107,32 @@ def test_a_writer_and_a_reader_that_fail_over_leave_no_hole_and_no_repeat(site):
     reader.event("kept", text="399")
     fresh = site.peer("--history", relays=(1,))
     assert fresh.finish() == 0 and kept(fresh) == kept(reader) == numbers(0, 400)
+
+
+def test_a_reader_outlasts_a_relay_that_keeps_nothing(site):
+    box = site.relay()
+    site.extra, keeping = service("false"), site.extra
+    reader = site.peer("--history", relays=(0, 1))
+    reader.event("caught_up")
+    spare = site.relay(1)
+    box.kill()
+    reader.event("reconnected")
+    site.extra = keeping
+    site.relay()
+    spare.kill()
+    write(site.swift(), "back")
+    reader.event("kept", text="back")
+    assert reader.finish() == 0
+
+
+def test_a_shared_file_that_cannot_be_saved_fails_the_run(site, tmp_path):
+    site.relay()
+    (tmp_path / "handout").write_text("the right bytes")
+    write(site.swift(), {"share": str(tmp_path / "handout")})
+    (stored,) = tmp_path.glob("r0/store/files/*")
+    stored.write_text("the wrong bytes")
+    reader = site.peer("--history", "--receive-dir", tmp_path / "inbox")
+    assert reader.event("file_failed")["reason"] == "damaged" and reader.finish() == 1
 
 
 def test_keys_replace_and_remove_and_a_write_after_seeing_another_wins(site):

@@ -19,6 +19,7 @@ from test_admin import CONTROLS
 from test_backbone import nats
 from test_conformance import numbers
 from test_conformance_keeping import kept, state, write
+from test_python import ew, play
 
 HANDOUT = random.Random(1).randbytes(300_000)
 VACUUM = "VACUUM INTO '%s'"
@@ -292,6 +293,68 @@ def test_a_full_disk_leaves_live_traffic_alone_and_keeping_resumes_with_room(box
     box.kill()
     boxes.check(boxes.start("a"), later=["again"])
     assert not list(small_disk.glob("store.damaged*"))
+
+
+def test_a_store_that_fills_its_own_disk_leaves_room_to_expire(boxes, here, small_disk):
+    box = boxes.start("a")
+    writer = here.peer(relay=box)
+    for number in range(400):
+        writer.send(text="x" * 20_000, topic=str(number))
+        eventually(lambda n=number: writer.events("not_kept") or holdings(box)["messages"] > n)
+        if writer.events("not_kept"):
+            break
+    assert "that expiry needs" in writer.event("not_kept")["message"]
+    box.reload(boxes.config("a", keep="{size: 1MB}"))
+    eventually(lambda: holdings(box)["bytes"] <= 1_000_000)
+    check_recovery(boxes, box)
+
+
+def test_a_map_is_ready_on_a_box_that_has_a_gap_in_the_middle(boxes, here):
+    first = boxes.start("a", keep="{size: 1MB}")
+    second = boxes.start("b", dials="a", keep="{size: 1MB}")
+    boxes.write(first, "early")
+    wait_for_copy(second, first)
+    stop(second)
+    boxes.write(first, *["x" * 400_000] * 3, {"key": "colour", "text": "blue"})
+    second = boxes.start("b", dials="a", keep="{size: 1MB}")
+    eventually(lambda: holdings(second)["messages"] == 4)
+
+    async def read():
+        async with ew.Peer("reader") as peer:
+            session = await peer.join("chat", relays=[second.address])
+            assert dict(await session.state("chat")) == {"colour": b"blue"}
+
+    play(read())
+
+
+def test_a_service_that_loses_its_keep_is_named_in_the_log(boxes):
+    box = boxes.start("a")
+    boxes.write(box, "left behind")
+    box.reload(boxes.config("a").replace("chat:", "other:"))
+    box.logged("warning: chat has no `keep`")
+
+
+def test_a_reader_waits_for_a_box_for_the_grace_unless_it_stays(boxes, here):
+    config = boxes.config("a").replace(UNHURRIED, "grace: 1s")
+    box = here.relay(config, listen=boxes.address("a"), state="a")
+    assert boxes.share(box, "handout")[0] == 0
+    stop(box)
+    (path,) = boxes.folder.glob("a/store/files/*")
+    path.unlink()
+    box = here.relay(config, listen=boxes.address("a"), state="a")
+    reader = here.peer("--history", "--receive-dir", boxes.folder / "inbox", relay=box)
+    reader.event("caught_up")
+    box.kill()
+    assert reader.finish() == 1 and reader.event("error", reason="unreachable")
+
+
+def test_the_sharer_of_a_file_learns_later_who_has_it(boxes):
+    box = boxes.start("a")
+    flags = ["--relay", box.address, "--identity", boxes.folder / "teacher.key"]
+    assert run("send", "chat", boxes.folder / "handout", "--share", *flags)[0] == 0
+    fetching = ["--history", "--receive-dir", boxes.folder / "inbox", "--name", "Jun"]
+    assert run("peer", "chat", "--relay", box.address, *fetching)[0] == 0
+    assert '"Jun" has "handout"' in run("peer", "chat", "--history", *flags)[2]
 
 
 def test_a_box_that_starts_on_a_full_disk_catches_up_once_there_is_room(boxes, small_disk):

@@ -244,6 +244,90 @@ extension World {
     }
   }
 
+  @Test func aCarriedBoxWhoseDateIsPutRightOnTheWayStillDelivers() {
+    network(chain(of: 3), [.keeping()]) { world in
+      for link in world.links { link.cut() }
+      let (carrier, month) = (world.relays[1], Int((day * 30).milliseconds))
+      world.post(["reading"], at: 0)
+      for (link, leap) in zip(world.links, [-month, month]) {
+        carrier.kill()
+        carrier.dateAtStart += leap
+        carrier.start()
+        link.heal()
+        world.run(for: .seconds(70))
+        link.cut()
+      }
+      #expect(world.history(at: 2) == ["reading"])
+    }
+  }
+
+  @Test func aDateThatLeapsForwardCostsNothingThatIsWrittenLater() {
+    network(chain(of: 3), [.keeping()]) { world in
+      world.post(["before"])
+      world.run(for: .seconds(1))
+      world.relays[1].kill()
+      world.relays[1].dateAtStart += Int((day * 30).milliseconds)
+      world.relays[1].start()
+      world.run(for: .seconds(5))
+      world.post(["after"])
+      world.run(for: .seconds(1))
+      #expect(world.history(at: 1) == ["after"] && world.history(at: 2) == ["before", "after"])
+      #expect(world.relays[1].notices.contains { "\($0)".hasPrefix("expiredWhileOff") })
+    }
+  }
+
+  @Test func aFileThatIsSharedToSeveralSessionsCountsOnceAndNoMessageTakesOverHalf() {
+    scenario(.keeping { $0.size = 100_000 }) { world in
+      world.post(["homework"])
+      let handout = [UInt8](repeating: 7, count: 40_000)
+      for number in 1...4 {
+        let seat = world.seat("teacher", in: "chat/class\(number)")
+        seat.share(handout)
+        world.run(for: .seconds(1))
+        seat.leave()
+      }
+      let sender = world.seat("sender")
+      sender.send("huge", padding: 60_000)
+      world.run(for: .seconds(1))
+      #expect(sender.story == ["1 not kept"])
+      #expect(world.history() == ["homework"] && world.history(in: "chat/class1") == ["file"])
+    }
+  }
+
+  @Test func aReaderReadsNoRowOfTopicsThatNoBridgeBringsIt() {
+    var policy = Policy.keeping()
+    policy.bridges = Policy.bridging(("chat/staff", "chat/class*", ["news"])).bridges
+    scenario(policy, flow: .small) { world in
+      let teacher = world.seat("teacher", in: "chat/staff")
+      teacher.send("news", topic: "news")
+      world.send(0..<1000, from: teacher)
+      world.finish(teacher)
+      let before = world.relays[0].disk.rowsRead
+      #expect(world.history(in: "chat/class1", last: 5) == ["news"])
+      #expect(world.relays[0].disk.rowsRead - before < 10)
+    }
+  }
+
+  @Test func aReaderOutlastsARelayThatDoesNotKeepAndAReloadThatStopsKeeping() {
+    network(chain(of: 2), [.keeping(), .chat { _ in }]) { world in
+      let seat = world.seat("reader", at: [0])
+      let reader = seat.history()
+      world.post(["0"])
+      for (relay, text) in [(1, "1"), (0, "2")] {
+        seat.peer.relays = [relay]
+        seat.peer.redial()
+        world.post([text])
+      }
+      #expect(reader.story == texts(0..<3))
+      for policy in [Policy.chat { _ in }, .keeping()] {
+        world.relays[0].reload { $0.services = policy.services }
+        world.run(for: .seconds(5))
+      }
+      world.post(["3"])
+      #expect(reader.story == texts(0..<4))
+    }
+  }
+
   @Test(arguments: ["empty", "old copy", "clone"])
   func aBoxWithAnotherDiskCatchesUpAndNothingNewIsTakenForSeen(disk: String) {
     network(chain(of: 2), [.keeping()]) { world in

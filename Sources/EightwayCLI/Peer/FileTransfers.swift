@@ -12,7 +12,7 @@ final class FileTransfers: Sendable {
   private let isStopping = Locked(false)
   /// The shared files that are being fetched, or whose fetch could go better another time.
   private let unfetched = Locked(0)
-  /// The names of those that this run has shared, by ID.
+  /// The names of those that this peer has shared, by ID.
   private let shared = Locked([String: String]())
   private let isWatchingReceipts = Locked(false)
 
@@ -50,7 +50,7 @@ final class FileTransfers: Sendable {
         return .received(transfer, size: file.size, path: path)
       } catch {
         let isUnwanted = error is CancellationError && !isStopping.withLock { $0 }
-        if isUnwanted || (error as? EightwayError)?.reason == .notKept {
+        if isUnwanted || (error as? EightwayError)?.reason == .expired {
           unfetched.withLock { $0 -= 1 }
         }
         throw error
@@ -65,21 +65,30 @@ final class FileTransfers: Sendable {
     let name = label ?? path.pathParts.last ?? path
     start(FileTransfer(name: name, other: nil, isOutgoing: true), tell: tell) { [self] in
       let id = try await session.share(fileAt: path, named: name, progress: $0)
-      shared.withLock { $0[id] = name }
-      watchReceipts(in: session, tell: tell)
+      remember(name, asShared: id)
+      Task { await watchReceipts(in: session, tell: tell) }
       return .shared(name, id: id)
     }
   }
 
-  /// It ends with the session. If it fails, so does whatever else needs the store.
-  func watchReceipts(in session: Session, tell: @escaping @Sendable (Notification) -> Void) {
+  func remember(_ name: String, asShared id: String) { shared.withLock { $0[id] = name } }
+
+  /// Returns once it has told those so far, and goes on until the session ends. If it fails, so
+  /// does whatever else needs the store.
+  func watchReceipts(in session: Session, tell: @escaping @Sendable (Notification) -> Void) async {
     guard !isWatchingReceipts.withLock({ exchange(&$0, with: true) }) else { return }
+    let (caughtUp, ending) = AsyncStream.makeStream(of: Void.self)
     Task { [self] in
-      defer { isWatchingReceipts.withLock { $0 = false } }
-      for try await receipt in session.receipts() {
+      defer {
+        isWatchingReceipts.withLock { $0 = false }
+        ending.finish()
+      }
+      let receipts = session.receipts().makeAsyncIterator()
+      while let receipt = try await receipts.next(onCaughtUp: { ending.finish() }) {
         tell(.receipt(receipt, name: shared.withLock { $0[receipt.fileID] }))
       }
     }
+    for await _ in caughtUp {}
   }
 
   func send(

@@ -1,6 +1,7 @@
 import EightwayClient
 import EightwayPlatform
 import EightwayWire
+import FoundationEssentials
 
 /// Reads a session's history for `eightway peer`, and keeps its cursor in a file.
 final class HistoryFollower: Sendable {
@@ -15,7 +16,9 @@ final class HistoryFollower: Sendable {
 
   init(of session: Session, isRequested: Bool, last: Int?, cursorFile: CursorFile?) throws {
     (self.isRequested, self.cursorFile) = (isRequested, cursorFile)
-    history = try session.history(last: last, after: cursorFile?.start)
+    history = try session.history(
+      of: isRequested ? [.messages, .state] : .messages, topics: nil, last: last,
+      after: cursorFile?.start)
   }
 
   /// Returns when the session has been left.
@@ -33,6 +36,20 @@ final class HistoryFollower: Sendable {
   var isCaughtUp: Bool { hasCaughtUp.withLock { $0 } }
 
   func waitUntilCaughtUp() async { for await _ in caughtUp.stream {} }
+
+  /// Throws once it has had no box for the grace.
+  func watchForOutage() async throws {
+    var since = ContinuousClock.now
+    while true {
+      try await Task.sleep(for: .milliseconds(200))
+      guard let grace = history.graceIfOffline else {
+        since = .now
+        continue
+      }
+      guard since.duration(to: .now) >= .milliseconds(grace.milliseconds) else { continue }
+      throw Failure(.unreachable, "no box with the history was in reach for \(grace)")
+    }
+  }
 
   /// The file never gets ahead of the output, or of the files that `transfers` has yet to fetch.
   /// So a peer that is killed may repeat a little, but misses nothing.
@@ -58,7 +75,8 @@ final class CursorFile: Sendable {
 
   /// It is written at once, so that a bad path is found before anything is read.
   init(_ path: String) throws(Failure) {
-    self.path = path
+    // Replacing a link would leave its target behind.
+    self.path = URL(filePath: path).resolvingSymlinksInPath().path
     let text = FileSystem.exists(path) ? try TextFile.text(at: path, limit: 16 << 20) : ""
     start = text.allSatisfy(\.isWhitespace) ? nil : text.filter { !$0.isWhitespace }
     let cursor: Cursor

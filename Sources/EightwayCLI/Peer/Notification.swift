@@ -31,9 +31,9 @@ enum Notification: Sendable {
   case received(FileTransfer, size: Int, path: String)
   case sent(String, to: Member)
   case shared(String, id: String)
-  /// With the file's name, if it was shared in this run.
+  /// With the file's name, if this run has shared it or read of it.
   case receipt(Receipt, name: String?)
   case fileFailed(FileTransfer, any Error)
-  /// The session has no history to show, and none was asked for.
+  /// The history is not coming, or not soon.
   case noHistory
 }

@@ -60,8 +60,7 @@ final class PeerRunner: Sendable {
       if try await !frontend.pumpInput(to: joined, tell: { self.tell($0, in: joined) }) { fail() }
       hasInputEnded.withLock { $0 = true }
       if stays, !frontend.isInteractive { return }
-      if !frontend.isInteractive { await joined.history?.waitUntilCaughtUp() }
-      await joined.transfers.finish()
+      await finishReading(joined)
       try await joined.session.flush()
     } catch {
       // The loss of the seat, and each message that is undelivered or not kept, are told as events.
@@ -70,6 +69,18 @@ final class PeerRunner: Sendable {
       fail()
     }
     await joined.session.leave()
+  }
+
+  /// Like a flush, this does not wait for a box for ever.
+  private func finishReading(_ joined: JoinedPeer) async {
+    let watch = Task {
+      do { try await joined.history?.watchForOutage() } catch {
+        if !(error is CancellationError) { await giveUp(joined, because: error) }
+      }
+    }
+    defer { watch.cancel() }
+    if !frontend.isInteractive { await joined.history?.waitUntilCaughtUp() }
+    await joined.transfers.finish()
   }
 
   /// A signal allows a moment for what is under way to arrive. A second one does not.
@@ -125,13 +136,22 @@ final class PeerRunner: Sendable {
   private func showHistory(of joined: JoinedPeer) async {
     guard let history = joined.history else { return }
     let tell: @Sendable (Notification) -> Void = { self.tell($0, in: joined) }
-    if history.isRequested { joined.transfers.watchReceipts(in: joined.session, tell: tell) }
+    Task {
+      try await Task.sleep(for: .seconds(1))
+      if !history.isCaughtUp { tell(.noHistory) }
+    }
     do {
       try await history.follow { item in
         frontend.show(item, in: joined)
-        if case .file(let file) = item, file.sender.id != joined.peer.id {
-          // A chat that was not asked for the history takes only what is shared from now on.
-          if history.isRequested || history.isCaughtUp { joined.transfers.fetch(file, tell: tell) }
+        switch item {
+        case .file(let file) where file.sender.id == joined.peer.id:
+          joined.transfers.remember(file.name, asShared: file.id)
+        // A chat that was not asked for the history takes only what is shared from now on.
+        case .file(let file) where history.isRequested || history.isCaughtUp:
+          joined.transfers.fetch(file, tell: tell)
+        case .caughtUp where history.isRequested:
+          await joined.transfers.watchReceipts(in: joined.session, tell: tell)
+        default: break
         }
         try await waitForOutput()
       }
@@ -169,10 +189,10 @@ final class PeerRunner: Sendable {
   }
 
   private func tell(_ notification: Notification, in joined: JoinedPeer) {
-    if case .fileFailed(let file, let error) = notification, file.isOutgoing,
-      !(error is CancellationError)
-    {
-      fail()
+    if case .fileFailed(let file, let error) = notification, !(error is CancellationError) {
+      // A fetch has no sender who would hear of it.
+      let isLostFetch = file.id != nil && (error as? Failure)?.reason != .declined
+      if file.isOutgoing || isLostFetch { fail() }
     }
     frontend.show(notification, in: joined)
   }

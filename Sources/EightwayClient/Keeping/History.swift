@@ -5,16 +5,23 @@ extension Session {
   /// Reads what the box keeps of this session and of those bridged to it: first what is there, then
   /// ``History/Item/caughtUp``, and then whatever is kept from now on, this peer's own messages too.
   ///
-  /// It goes on through reconnects and failovers, with no hole and no repeat. It is separate from
-  /// ``events``, and a slow reader holds up nobody.
+  /// It goes on through reconnects and failovers, with no hole and no repeat, and waits while the
+  /// relay is one that keeps nothing. It is separate from ``events``, and a slow reader holds up nobody.
   ///
   /// - Parameters:
   ///   - topics: Only these, at most 64. Shared files have the empty topic.
   ///   - last: Start with only so many of the latest messages, at most 100,000. Every key still comes.
-  ///   - cursor: A ``History/cursor`` to go on from, on any box. It takes the place of `last`.
+  ///   - cursor: A ``History/cursor`` to go on from, on any box, of the same session and topics.
+  ///     It takes the place of `last`.
   /// - Throws: ``EightwayError`` if an argument is malformed.
   public func history(topics: [String]? = nil, last: Int? = nil, after cursor: String? = nil) throws
     -> History
+  {
+    try history(of: [.messages, .state], topics: topics, last: last, after: cursor)
+  }
+
+  package func history(of kinds: Query.Kinds, topics: [String]?, last: Int?, after text: String?)
+    throws -> History
   {
     try reportingErrors { () throws(Failure) in
       var query = Query()
@@ -25,9 +32,10 @@ extension Session {
         throw Failure(.invalid, "last must be from 0 to \(Limits.queryLast)")
       }
       if let topics { query.topics = .topics(TopicList(try topics.map(Topic.init))) }
-      query.last = last
-      let reader = HistoryReader(query, after: try cursor.map(Cursor.init(parsing:)) ?? Cursor())
-      return History(StoreHandle(reader, in: self))
+      (query.kinds, query.last) = (kinds, last)
+      var cursor = try text.map(Cursor.init(parsing:)) ?? Cursor()
+      try cursor.bind(to: sessionCore.store.session, topics: query.topics)
+      return History(StoreHandle(HistoryReader(query, after: cursor), in: self))
     }
   }
 
@@ -45,7 +53,8 @@ extension Session {
 }
 
 /// A stream of what is kept. Each item is given out once, so a second loop goes on where the first
-/// stopped. It ends when the session is left, and throws ``Reason/notKept`` if the box keeps nothing.
+/// stopped. It ends when the session is left, and throws ``Reason/notKept`` if its first relay does
+/// not keep the service, or any of its topics.
 public struct History: AsyncSequence, Sendable {
   /// Something that is kept, or news of the stream. Later versions may add cases.
   @nonexhaustive
@@ -88,6 +97,9 @@ public struct History: AsyncSequence, Sendable {
     return (cursor.description, items)
   }
 
+  /// The grace, while it waits for a box.
+  package var graceIfOffline: Interval? { handle.read { $0.isOffline ? $0.grace : nil } }
+
   /// Starts reading at the oldest unread item.
   public func makeAsyncIterator() -> AsyncIterator { AsyncIterator(handle: handle) }
 }
@@ -99,8 +111,11 @@ public struct Receipts: AsyncSequence, Sendable {
     let handle: StoreHandle<HistoryReader>
 
     /// The next receipt, or `nil` once the session has been left or the task is cancelled.
-    public func next() async throws -> Receipt? {
+    public func next() async throws -> Receipt? { try await next(onCaughtUp: {}) }
+
+    package func next(onCaughtUp: () -> Void) async throws -> Receipt? {
       while let item = try await handle.next({ reader throws(Failure) in try reader.next() }) {
+        if case .caughtUp = item { onCaughtUp() }
         guard case .message(let kept, _, _) = item else { continue }
         return Receipt(fileID: kept.entry.batch.topic.text, reader: Author(kept), time: kept.time)
       }

@@ -93,6 +93,7 @@ public struct SharedFile: Sendable, Identifiable {
     )
     defer { draft.discard() }
     do {
+      try FileSystem.createFolder(folder)
       var latest = TransferProgress(0, of: size, isOffline: false)
       progress(latest)
       while case (let chunks, false) = try await read(handle, after: &latest) {

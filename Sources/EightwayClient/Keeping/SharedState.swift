@@ -29,7 +29,7 @@ extension Session {
 
   /// The keys of one topic, as a map that keeps itself up to date. Returns once it has them all.
   ///
-  /// - Throws: ``EightwayError`` with ``Reason/notKept`` if the box keeps nothing.
+  /// - Throws: ``EightwayError`` with ``Reason/notKept`` if the box does not keep the topic.
   public func state(topic: String = "") async throws -> SharedState {
     let topic = try reportingErrors { () throws(Failure) in try Topic(topic) }
     let handle = StoreHandle(StateReader(of: topic), in: self)
@@ -52,7 +52,8 @@ extension Session {
   }
 }
 
-/// The keys of one topic, as the box has them. This peer's own writes show once the box has them too.
+/// The keys of one topic, as the box has them. This peer's own writes show shortly after the box
+/// has them, as any other change does.
 public struct SharedState: Sendable {
   /// Every key that there is, and then each change. A key that changes twice before it is read
   /// comes once, with its latest value. It ends and throws as ``History`` does.
@@ -78,10 +79,18 @@ public struct SharedState: Sendable {
   let topic: Topic
 
   /// Every key with its value, now. It may be ahead of ``changes``.
-  public var values: [String: Data] { handle.read(\.values).compactMapValues(\.value) }
+  ///
+  /// Keys are told apart by their bytes. Of those that are equal as Swift strings, such as the two
+  /// spellings of `é`, this has only the latest; the subscript and ``changes`` have each.
+  public var values: [String: Data] {
+    Dictionary(handle.read(\.values).map { ($0.text, $1) }) {
+      $0.entry.supersedes($1.entry) ? $0 : $1
+    }
+    .compactMapValues(\.value)
+  }
 
   /// The value of one key, now.
-  public subscript(key: String) -> Data? { handle.read { $0.values[key] }?.value }
+  public subscript(key: String) -> Data? { handle.read { $0.values[StateReader.Key(key)] }?.value }
 
   /// Each change is given out once.
   public var changes: Changes { Changes(state: self) }

@@ -7,7 +7,11 @@ package final class Fetch: StoreTask, @unchecked Sendable {
   private var chunks: [[UInt8]] = []
   private var received = 0
 
-  package init(_ entry: EntryID, size: Int) { (self.entry, self.size) = (entry, size) }
+  package init(_ entry: EntryID, size: Int) {
+    (self.entry, self.size) = (entry, size)
+    super.init()
+    isKnownKept = true
+  }
 
   /// All that has come since the last call: nil if nothing has, and empty at the end.
   package func read() throws(Failure) -> [[UInt8]]? {

@@ -55,7 +55,7 @@ package class HistoryReader: StoreTask, @unchecked Sendable {
 
   override func handle(_ answer: StoreAnswer) throws(Failure) {
     guard case .data(_, let bytes) = answer else { return try super.handle(answer) }
-    buffered += bytes.count
+    (buffered, isKnownKept) = (buffered + bytes.count, true)
     guard buffered <= 2 * Limits.frameBytes else { throw .violation("the box sends too far ahead") }
     chunks.append(bytes)
   }

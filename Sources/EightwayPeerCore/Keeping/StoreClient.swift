@@ -8,7 +8,7 @@ package final class StoreClient {
 
   let slot: Int
   let uplink: Uplink
-  private let session: SessionID
+  package let session: SessionID
   /// Oldest first.
   private var requests: [StoreTask] = []
   private var queuedFetches = Queue<Fetch>()
@@ -57,7 +57,15 @@ package final class StoreClient {
     return true
   }
 
-  func resume() { isLive = true }
+  func resume() {
+    isLive = true
+    endRests()
+  }
+
+  /// The box may keep what it did not before.
+  func endRests() {
+    for task in requests where task.isResting { (task.isResting, uplink.wantsTurn) = (false, true) }
+  }
 
   func suspend() {
     isLive = false
@@ -100,9 +108,9 @@ package final class StoreClient {
     {
       if !share.isOver { requests.append(share) }
     }
-    for task in requests where isLive && task.id == nil {
+    for task in requests where isLive && task.id == nil && !task.isResting {
       guard uplink.relayFeatures.contains(.keeping) else {
-        task.end(.relayCannotKeep)
+        task.refuse(.relayCannotKeep)
         continue
       }
       guard !(task is Share) || uplink.openShares < Limits.shares else { continue }
@@ -131,14 +139,19 @@ package class StoreTask: @unchecked Sendable {
   /// That of its request on the present connection.
   private(set) var id: Int?
   var waiters: [Ticket] = []
+  /// Whether some box is known to keep what it wants. It then outlasts a relay that does not, such
+  /// as the one that peers host while their box restarts, and rests meanwhile.
+  var isKnownKept = false
+  var isResting = false
   /// What the app has taken since the box was last given room for more.
   private var taken = 0
 
   /// How much the box may send ahead of the app, or be sent ahead of its disk.
   var window: Int { min(Limits.storeWindow, client?.uplink.flow.acknowledgedAhead ?? 0) }
 
-  /// Whether it waits for this client to have a relay again.
-  package var isOffline: Bool { client?.uplink.isOnline == false }
+  /// Whether it waits for this client to have a box again.
+  package var isOffline: Bool { !isOver && (isResting || client?.uplink.isOnline == false) }
+  package var grace: Interval? { client?.uplink.terms.grace }
 
   /// For the app, if it wants no more.
   package func cancel() { end(Failure(.cancelled, "it was cancelled")) }
@@ -154,7 +167,13 @@ package class StoreTask: @unchecked Sendable {
   func handle(_ answer: StoreAnswer) throws(Failure) {
     guard case .finished(_, let failure) = answer else { return }
     forgetRequest()
-    end(failure)
+    if let failure, failure.reason == .notKept { refuse(failure) } else { end(failure) }
+  }
+
+  func refuse(_ failure: Failure) {
+    guard isKnownKept else { return end(failure) }
+    isResting = true
+    wakeWaiters()
   }
 
   func send(_ request: (_ id: Int, _ slot: Int) -> StoreRequest) {

@@ -49,8 +49,9 @@ extension Archive {
     for span in spans {
       guard let log = pull.logs[span.log], contents.heads[span.log] != nil else { continue }
       // A box whose date has leapt has dropped all that it had, so its guess is not passed on.
-      let guess = logsWithEntries.contains(span.log) ? runTime(at: log.assumedBorn) : .max
-      service.adopt(span.log, born: runTime(at: log.born), assumedBorn: guess)
+      let guess = logsWithEntries.contains(span.log) ? runTime(at: log.assumedBorn) : nil
+      service.adopt(span.log, born: runTime(at: log.born), assumedBorn: guess ?? .max)
+      if let guess { service.correct(span.log, assumedBorn: guess) }
       if contents.gaps[span.log] ?? 0 <= service.logs[span.log]?.head ?? 0 {
         contents.gaps[span.log] = nil
       }

@@ -6,6 +6,9 @@ package final class Archive {
   static let highestStamp = 3 << 51
   /// How much run time a box may lose with its power.
   private static let savePeriod = 60_000
+  /// For how many nanoseconds one job goes on writing, and reading. The rest is left for the next.
+  private static let writeTime = 200_000_000
+  private static let readTime = 50_000_000
 
   let storage: any Storage
   let files: FileShelf
@@ -20,6 +23,7 @@ package final class Archive {
   private(set) var logChanges = 0
 
   private let random: () -> UInt64
+  private let stopwatch: () -> Int
   private var services: [ServiceType: ServiceArchive] = [:]
   private var isLoaded = false
   /// This run's log for each service, and its head as last committed.
@@ -35,12 +39,12 @@ package final class Archive {
   private var undated: Set<LogID> = []
   private var isDated = false
 
-  /// `makeHash` is SHA-256.
+  /// `makeHash` is SHA-256, and `stopwatch` counts nanoseconds.
   package init(
     _ storage: any Storage, makeHash: @escaping () -> any RunningHash,
-    random: @escaping () -> UInt64
+    random: @escaping () -> UInt64, stopwatch: @escaping () -> Int
   ) {
-    (self.storage, self.random) = (storage, random)
+    (self.storage, self.random, self.stopwatch) = (storage, random, stopwatch)
     files = FileShelf(storage, makeHash: makeHash)
   }
 
@@ -52,7 +56,7 @@ package final class Archive {
       try write()
     } catch { recover(from: error) }
     do {
-      for read in isLoaded ? job.reads : [] { try read(self) }
+      if isLoaded { job.report.readsLeft = try run(job.reads, for: Self.readTime) }
     } catch { recover(from: error) }
     if isLoaded { report() }
   }
@@ -103,6 +107,16 @@ package final class Archive {
     }
   }
 
+  /// Returns how many it had no time for.
+  private func run(_ steps: [StoreJob.Step], for time: Int) throws(StoreFault) -> Int {
+    let end = stopwatch() + time
+    for (place, step) in steps.enumerated() {
+      guard place == 0 || stopwatch() < end else { return steps.count - place }
+      try step(self)
+    }
+    return 0
+  }
+
   private func prepare() throws(StoreFault) {
     now = runTime(at: job.now)
     do {
@@ -116,7 +130,10 @@ package final class Archive {
     guard let date = job.date else { return }
     // While the box runs, a change of date is someone setting the clock, and ages nothing.
     if !exchange(&isDated, with: true), epoch != 0, date - now > epoch {
-      for service in services.values { service.assume(date - now - epoch, for: undated) }
+      let downtime = date - now - epoch
+      for service in services.values where try service.assume(downtime, until: date, for: undated) {
+        job.report.expiringDowntime = .milliseconds(downtime)
+      }
       // Stamps may be ahead of the date, and other boxes' have run on meanwhile.
       for log in services.values.flatMap(\.logs.values) {
         let age = min(now - log.birth(ofEntryAt: log.newest), Self.highestStamp / 1000)
@@ -127,7 +144,7 @@ package final class Archive {
   }
 
   private func write() throws(StoreFault) {
-    for write in job.writes { try write(self) }
+    job.report.writesLeft = try run(job.writes, for: Self.writeTime)
     let isSaveDue = now >= lastSaved + Self.savePeriod
     var changes = Catalog()
     for (type, policy) in job.policies {
@@ -186,6 +203,9 @@ package final class Archive {
   private func report() {
     job.report.isWhole = job.report.isWhole || job.wantsAll
     (job.report.stamp, job.report.fileFault) = (lastStamp, files.fault.take())
+    if job.report.isWhole {
+      job.report.unkept = Set(services.filter { $1.bytes > 0 }.keys).subtracting(job.policies.keys)
+    }
     for type in job.policies.keys {
       job.report.services[type] = self[type].takeReport(isWhole: job.report.isWhole)
       if self[type].isExpiring { job.report.isExpiring = true }

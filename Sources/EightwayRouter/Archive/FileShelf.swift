@@ -33,6 +33,8 @@ final class FileShelf {
 
   /// The latest that a write has met. The rows may be sound, so it does not fail the job.
   var fault: StoreFault?
+  /// The sizes of the files that several entries list, for each entry but the first.
+  private(set) var repeatedBytes: [ServiceType: Int] = [:]
 
   private let storage: any Storage
   private let makeHash: () -> any RunningHash
@@ -49,11 +51,15 @@ final class FileShelf {
     (self.storage, self.makeHash) = (storage, makeHash)
   }
 
+  /// Small enough to add up, whatever size another box has stated.
+  static func cost(_ size: Int) -> Int { min(size, 1 << 40) }
+
   // MARK: Following the entries
 
   /// Every entry's file is then listed again, before `removeUnlisted`.
   func load(now: Int) throws(StoreFault) {
     (listed, present, drafts, unlisted, changed) = ([:], [], .init(capacity: .max), [], [:])
+    repeatedBytes = [:]
     for (name, size) in try storage.files().sorted(by: <) {
       if name.hasSuffix(".part") {
         drafts.insert(Draft(size: size, hash: makeHash(), lastWritten: now), for: name)
@@ -72,6 +78,7 @@ final class FileShelf {
 
   func list(_ offer: FileOffer, in service: ServiceType) {
     let id = ID(service: service, digest: offer.digest)
+    if let known = listed[id] { repeatedBytes[service, default: 0] += Self.cost(known.size) }
     listed[id, default: (offer.size, 0)].entries += 1
     changed[service, default: []].insert(id)
   }
@@ -79,7 +86,10 @@ final class FileShelf {
   func unlist(_ offer: FileOffer, in service: ServiceType) {
     let id = ID(service: service, digest: offer.digest)
     listed[id]?.entries -= 1
-    guard listed[id]?.entries == 0 else { return }
+    guard listed[id]?.entries == 0 else {
+      repeatedBytes[service, default: 0] -= Self.cost(listed[id]?.size ?? 0)
+      return
+    }
     listed[id] = nil
     unlisted.append(id)
     changed[service, default: []].insert(id)

@@ -26,6 +26,17 @@ struct View: Hashable, Sendable {
     other == session || bridges.contains { $0.from.matches(other) }
   }
 
+  /// The topics that it may see of a session. They are exact unless they depend on the sender's mesh.
+  func reach(from other: SessionID) -> (topics: Reach, isExact: Bool) {
+    guard other != session else { return (.everything, true) }
+    var (topics, isExact) = (Reach.nothing, true)
+    for bridge in bridges where bridge.from.matches(other) {
+      topics.formUnion(bridge.reach)
+      isExact = isExact && bridge.from.isWholeSession
+    }
+    return (topics, isExact)
+  }
+
   func sees(_ entry: Entry) -> Bool {
     entry.session == session
       || bridges.contains {
@@ -46,7 +57,7 @@ struct HistoryScan {
   }
 
   /// With more scans than this for each log, one scan of the whole log is quicker.
-  private static let mostScans = 64
+  private static let mostScans = 256
 
   private let archive: Archive
   private let view: View
@@ -93,14 +104,13 @@ struct HistoryScan {
       }, date: archive.job.date.map { date in { date - age(of: $0) } })
 
     var (changed, gaps) = (Positions(), [EntryID]())
-    let isKeyed = query.kinds == .state
     for (id, log) in logs {
       let before = positions[id] ?? Position()
       var after = before
       after.raise(to: writer.reach(in: id, head: log.head))
       guard after != before else { continue }
       (positions[id], changed[id]) = (after, after)
-      if before[isKeyed: isKeyed] < log.lost, log.lost <= after[isKeyed: isKeyed] {
+      if before.messages < log.lost, log.lost <= after.messages {
         gaps.append(EntryID(log: id, stamp: log.lost))
       }
     }
@@ -119,31 +129,34 @@ struct HistoryScan {
   }
 
   private mutating func plan(_ service: ServiceArchive) {
-    var (sessions, topics): ([Int], [Topic?]) = ([], [nil])
-    let own = view.session.service == service.type ? service.sessionNumbers[view.session.name] : nil
+    var scans: [(session: Int, topics: Reach, isExact: Bool)] = []
     if shelves == [.receipts] {
-      sessions = service.sessionNumbers[ServiceArchive.receipts].map { [$0] } ?? []
-      topics = [(try? Topic(reader.description)) ?? Topic.none]
+      let topic = (try? Topic(reader.description)) ?? Topic.none
+      scans =
+        service.sessionNumbers[ServiceArchive.receipts].map { [($0, .topics([topic]), true)] } ?? []
     } else {
-      sessions =
-        view.bridges.isEmpty
-        ? own.map { [$0] } ?? []
-        : service.sessionNumbers.filter {
-          view.sees(SessionID(service: service.type, name: $0.key))
+      let names = view.bridges.isEmpty ? [view.session.name] : Array(service.sessionNumbers.keys)
+      for name in names {
+        let (topics, isExact) = view.reach(from: SessionID(service: service.type, name: name))
+        guard topics != .nothing, let session = service.sessionNumbers[name] else { continue }
+        scans.append((session, topics.intersection(query.topics), isExact))
+      }
+    }
+    let listed = scans.lazy.flatMap { [shelves] session, reach, _ in
+      let topics: [Topic?] =
+        switch reach {
+        case .nothing: []
+        case .everything: [nil]
+        case .topics(let listed): listed.map { $0 }
         }
-        .map(\.value)
-      if case .topics(let listed) = query.topics { topics = listed.map { $0 } }
-      if query.topics == .nothing { topics = [] }
+      return shelves.flatMap { shelf in topics.map { Row.Index.session(session, shelf, $0) } }
     }
-    let isFew = sessions.count * topics.count <= Self.mostScans
-    for session in sessions {
-      isIndexed[session] = shelves == [.receipts] || session == own && (isFew || topics == [nil])
+    let first = Array(listed.prefix(Self.mostScans + 1))
+    let isFew = first.count <= Self.mostScans
+    for (session, topics, isExact) in scans {
+      isIndexed[session] = isExact && (isFew || topics == .everything)
     }
-    indices[service.type] =
-      isFew
-      ? sessions.flatMap { session in
-        shelves.flatMap { shelf in topics.map { .session(session, shelf, $0) } }
-      } : [.all]
+    indices[service.type] = isFew ? first : [.all]
   }
 
   private func sources(after positions: Positions) -> [RowMerge.Source] {
@@ -170,7 +183,10 @@ struct HistoryScan {
 
   /// Where a new reader begins: at the oldest that is kept, or so many messages from the end.
   private func start(_ frames: inout [HistoryFrame]) throws(StoreFault) -> Positions {
-    var positions = logs.mapValues { Position(messages: $0.floor, keys: $0.floor) }
+    // A gap makes a reader of keys start again, so it must not meet one that was there already.
+    var positions = logs.mapValues {
+      Position(messages: query.kinds == .state ? max($0.floor, $0.lost) : $0.floor, keys: $0.floor)
+    }
     guard var wanted = query.last else { return positions }
     let sources = logs.filter { $1.floor < $1.head }.flatMap { id, log in
       (indices[log.service] ?? []).compactMap { index -> RowMerge.Source? in

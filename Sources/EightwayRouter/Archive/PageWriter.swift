@@ -4,6 +4,8 @@ import EightwayWire
 struct PageWriter {
   /// The most rows that are looked at for one page.
   private static let mostRows = 4096
+  /// And the most bytes of unwanted ones, which may have had to be read to tell.
+  private static let mostSkipped = 4 << 20
 
   private(set) var bookmark: Bookmark
   /// Every row up to this one is in the page, or was not wanted.
@@ -19,7 +21,9 @@ struct PageWriter {
   ) throws(StoreFault) {
     self.bookmark = bookmark
     var rows = RowMerge(sources, in: archive.storage)
+    var skipped = 0
     for _ in 0..<Self.mostRows {
+      guard skipped < Self.mostSkipped else { return }
       guard let row = try rows.next() else {
         isComplete = true
         return
@@ -30,6 +34,8 @@ struct PageWriter {
         if record.count > budget { archive.largeRecords.insert(record, for: row.id) }
         if let date { Entry.date(&record, to: date(row)) }
         guard add(record, of: row.id, budget: budget) else { return }
+      } else if !row.isFile {
+        skipped += row.cost
       }
       last = row.id
     }

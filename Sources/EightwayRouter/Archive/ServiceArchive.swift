@@ -13,7 +13,6 @@ final class ServiceArchive {
   let type: ServiceType
   private(set) var logs: [LogID: Catalog.Log] = [:]
   private(set) var sessionNumbers: [Label: Int] = [:]
-  private(set) var bytes = 0
   /// Whether more was due to go than one job had time for, and whether some of that is too old.
   private(set) var isExpiring = false
   private(set) var hasExpiredRows = false
@@ -26,8 +25,12 @@ final class ServiceArchive {
   private var added = (rows: 0, bytes: 0)
   private var report = StoreReport.Service()
   private var unreported: Set<LogID> = []
+  private var rowBytes = 0
 
   init(of type: ServiceType, in archive: Archive) { (self.type, self.archive) = (type, archive) }
+
+  /// What counts against `size`. Each entry's cost has its file, which the disk has only once.
+  var bytes: Int { max(0, rowBytes - archive.files.repeatedBytes[type, default: 0]) }
 
   private var storage: any Storage { archive.storage }
 
@@ -38,7 +41,7 @@ final class ServiceArchive {
   }
 
   func load(_ log: Catalog.Log, as id: LogID) throws(StoreFault) {
-    (logs[id], bytes) = (log, bytes + log.bytes)
+    (logs[id], rowBytes) = (log, rowBytes + log.bytes)
     guard log.bytes > 0 else { return }
     oldest[id] = log.expired
     var rows = RowMerge([RowMerge.Source(id, by: .files, past: log.floor)], in: storage)
@@ -86,12 +89,30 @@ final class ServiceArchive {
     return log
   }
 
-  /// The box seems to have been off for so long.
-  func assume(_ downtime: Int, for ids: Set<LogID>) {
-    for id in ids where logs[id] != nil {
-      logs[id]?.assumedBorn -= downtime
+  /// The box seems to have been off for so long. Its date may only have been put right, so no log
+  /// becomes older than its newest entry's own date says. Returns whether that expires anything.
+  func assume(_ downtime: Int, until date: Int, for ids: Set<LogID>) throws(StoreFault) -> Bool {
+    var expires = false
+    for id in ids {
+      guard var log = logs[id] else { continue }
+      var born = log.assumedBorn - downtime
+      let rows = try storage.scan(id, by: .all, past: log.head + 1, isAscending: false, limit: 1)
+      if let newest = try rows.first.map(archive.entry), newest.time > 0 {
+        born = max(born, archive.now - (date - newest.time) - newest.offset)
+      }
+      log.assumedBorn = min(log.assumedBorn, born)
+      logs[id] = log
       changed.logs.insert(id)
+      if let offset = oldest[id], let policy = archive.job.policies[type], !rows.isEmpty {
+        expires = expires || isOver(log.birth(ofEntryAt: offset), by: policy)
+      }
     }
+    return expires
+  }
+
+  /// Another box has more of the log, and so has the later word on how old it is assumed to be.
+  func correct(_ id: LogID, assumedBorn: Int) {
+    logs[id].modify { $0.assumedBorn = max($0.assumedBorn, min($0.born, assumedBorn)) }
   }
 
   /// There is nothing more to be had up to `head`. What there was up to `lost` has expired elsewhere.
@@ -119,7 +140,7 @@ final class ServiceArchive {
   /// thing that has expired, since that may have been its removal.
   func hasExpired(_ entry: Entry, by policy: KeepPolicy) -> Bool {
     guard let birth = logs[entry.id.log]?.birth(ofEntryAt: entry.offset) else { return true }
-    return birth + Int(policy.lifetime.milliseconds) <= archive.now
+    return isOver(birth, by: policy)
       || entry.note.kind.isKeyed
         && logs.contains { id, log in
           id != entry.id.log && log.expired > 0 && birth < log.birth(ofEntryAt: log.expired)
@@ -148,7 +169,7 @@ final class ServiceArchive {
     (row.messages, row.cost) = (entry.batch.count, record.count + Self.rowCost)
     row.fingerprint = Int(truncatingIfNeeded: entry.sender.number &+ UInt64(entry.number))
     if let file = entry.file {
-      (row.isFile, row.cost) = (true, row.cost + Self.fileCost + min(file.size, 1 << 40))
+      (row.isFile, row.cost) = (true, row.cost + Self.fileCost + FileShelf.cost(file.size))
       archive.files.list(file, in: type)
     }
     let topic = kind == .receipt ? Self.sharer(of: entry.batch.topic) : entry.batch.topic
@@ -177,7 +198,7 @@ final class ServiceArchive {
     while let (birth, id) = oldest.lazy.map({ (self.logs[$0]?.birth(ofEntryAt: $1) ?? 0, $0) })
       .min(by: <)
     {
-      hasExpiredRows = birth + Int(policy.lifetime.milliseconds) <= archive.now
+      hasExpiredRows = isOver(birth, by: policy)
       guard hasExpiredRows || bytes > policy.size else { return }
       isExpiring = budget.rows <= 0 || budget.bytes <= 0
       guard !isExpiring else { return }
@@ -205,6 +226,10 @@ final class ServiceArchive {
     }
   }
 
+  private func isOver(_ birth: Int, by policy: KeepPolicy) -> Bool {
+    birth + Int(policy.lifetime.milliseconds) <= archive.now
+  }
+
   private func number(of name: Label) -> Int {
     if let known = sessionNumbers[name] { return known }
     let number = archive.newSessionNumber()
@@ -224,7 +249,7 @@ final class ServiceArchive {
     logs[row.id.log].modify {
       ($0.bytes, $0.messages) = ($0.bytes + sign * row.cost, $0.messages + sign * row.messages)
     }
-    bytes += sign * row.cost
+    rowBytes += sign * row.cost
     sessions[row.session]?.rows += sign
     if sign < 0, let session = sessions[row.session], session.rows == 0 {
       (sessions[row.session], sessionNumbers[session.id.name]) = (nil, nil)

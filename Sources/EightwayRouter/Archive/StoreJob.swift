@@ -48,6 +48,13 @@ struct StoreReport {
 
   /// None of the writes counts.
   var fault: StoreFault?
+  /// How many of the last steps it had no time for.
+  var writesLeft = 0
+  var readsLeft = 0
+  /// How long the box seems to have been off, if that expires anything.
+  var expiringDowntime: Interval?
+  /// In a whole report, the services that have entries and no policy.
+  var unkept: Set<ServiceType>?
   var fileFault: StoreFault?
   var setAside: (place: String, cause: String)?
   var damagedFiles: [String] = []

@@ -52,8 +52,10 @@ final class Download {
     if view?.edition != keeper.edition {
       view = (keeper.edition, View(of: slot.record, under: keeper.context.policy))
     }
-    guard let view = view?.view, !view.services.isEmpty else {
-      connection.finish(id, .unkept(slot.record.session.service))
+    guard let view = view?.view else { return false }
+    let topics = if case .history(let query) = source { query.topics } else { Reach.everything }
+    if let failure = keeper.refusal(toRead: topics, in: view) {
+      connection.finish(id, failure)
       return false
     }
     // Most that wake have little to read, and small pages let many share a job.
@@ -112,7 +114,7 @@ final class Download {
   {
     switch fetched {
     case .notYet: rest(as: Watchers.Interest(view: view, in: .files))
-    case .gone: connection?.finish(id, Failure(.notKept, "the box no longer has that file"))
+    case .gone: connection?.finish(id, Failure(.expired, "the box no longer has that file"))
     case .bytes(let bytes, let isLast):
       source = .file(entry, offset: offset + bytes.count)
       if isLast, bytes.isEmpty { connection?.finish(id, nil) } else if isLast { state = .sent }

@@ -104,7 +104,7 @@ final class Intake: IdentityHashable {
     let write = Write(
       batches: batches, through: number, note: note, sender: sender,
       startsRun: exchange(&startsRun, with: false), serial: intakes.nextSerial())
-    guard let failure = intakes.add(write, from: self) else { return }
+    guard let failure = intakes.add(write, from: self, under: kept.policy) else { return }
     (startsRun, lastFailed) = (true, number)
     report(write.messages, failure)
   }
@@ -136,8 +136,14 @@ final class Intake: IdentityHashable {
     if note.kind == .file || note.kind == .unknown || note.kind != .messages && batch.count > 1 {
       return Failure(.unsupported, "the box does not know that kind of write")
     }
-    guard note.kind != .receipt, !policy.topics.allows(batch.topic) else { return nil }
-    return Failure(.notKept, "the box does not keep the topic \(batch.topic.text.quoted)")
+    guard note.kind == .receipt else {
+      return policy.topics.allows(batch.topic) ? nil : .unkept(batch.topic)
+    }
+    // Or it would be a way round the policy's topics.
+    let isBare =
+      batch.kind == .messages && batch.message(at: batch.start).isEmpty && note.key.isEmpty
+      && batch.topic.text.utf8.count == 52 && batch.topic.text.hasSuffix("-1-0")
+    return isBare ? nil : Failure(.unsupported, "a receipt is empty, and names a shared file")
   }
 
   /// The batches of one entry, once it has them all.
@@ -169,6 +175,10 @@ final class Intake: IdentityHashable {
 }
 
 extension Failure {
+  static func unkept(_ topic: Topic) -> Failure {
+    Failure(.notKept, "the box does not keep the topic \(topic.text.quoted)")
+  }
+
   static func unkept(_ service: ServiceType) -> Failure {
     Failure(
       .notKept, "this relay does not keep \(service); a box needs `keep` in its config for that")

@@ -48,10 +48,14 @@ final class Intakes {
   }
 
   /// Returns why it cannot be kept, if that is known at once.
-  func add(_ write: Intake.Write, from intake: Intake) -> Failure? {
+  func add(_ write: Intake.Write, from intake: Intake, under policy: KeepPolicy) -> Failure? {
     if let refusal { return refusal }
     guard write.batches[0].bytes.count <= Self.largestBatch else {
       return .tooLarge("a batch", bytes: write.bytes, limit: Self.largestBatch)
+    }
+    guard write.bytes <= policy.largestEntry else {
+      return Failure(
+        .notKept, "the box keeps no message over \(policy.largestEntry) bytes (half of keep.size)")
     }
     // Senders that are here are slowed long before. This is for those that send and leave.
     guard queuedBytes < context.memory.limit else {

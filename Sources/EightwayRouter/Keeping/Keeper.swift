@@ -31,6 +31,8 @@ final class Keeper {
   private var faultTick = 0
   private var isJobDue = false
   private var wantsAll = false
+  /// The stored services that the log has said are not kept.
+  private var unkept: Set<ServiceType> = []
 
   /// `date` is the wall clock, in milliseconds since 1970.
   init(federation: Federation, network: Network, context: Context, date: @escaping () -> Int) {
@@ -64,6 +66,7 @@ final class Keeper {
     (edition, wantsAll, isJobDue) = (edition + 1, wantsAll || isChanged, isKeeping)
     nextTick = isKeeping ? context.now : .never
     wake { _ in true }
+    tellClocks()
     return isChanged
   }
 
@@ -75,16 +78,27 @@ final class Keeper {
     return connection
   }
 
+  /// For a read that can find nothing, such as one of a mistyped topic.
+  func refusal(toRead topics: Reach, in view: View) -> Failure? {
+    let policies = view.services.compactMap { intakes.services[$0]?.policy }
+    guard !policies.isEmpty else { return .unkept(view.session.service) }
+    guard case .topics(let listed) = topics, let first = listed.first else { return nil }
+    let isKept = policies.contains {
+      listed.contains(where: $0.topics.allows) || $0.takesFiles && listed.contains(Topic.none)
+    }
+    return isKept ? nil : .unkept(first)
+  }
+
   func refusal(toShare offer: FileOffer, from slot: Slot, beside others: Int) -> Failure? {
     let type = slot.record.session.service
     guard let policy = intakes.services[type]?.policy else { return .unkept(type) }
     guard policy.takesFiles else {
       return Failure(.notKept, "the box keeps no files for \(type) (keep.files)")
     }
-    guard offer.size <= policy.largestFile else {
+    guard offer.size <= policy.largestEntry else {
       return Failure(
         .tooLarge,
-        "the file is \(offer.size) bytes, over the box's limit of \(policy.largestFile) bytes "
+        "the file is \(offer.size) bytes, over the box's limit of \(policy.largestEntry) bytes "
           + "(half of keep.size)")
     }
     return others < Limits.shares
@@ -115,7 +129,7 @@ final class Keeper {
     }
     for service in services {
       if ticks.isMultiple(of: 30) { service.filesEdition += 1 }
-      guard exchange(&service.hasJumped, with: false) else { continue }
+      guard exchange(&service.owesClock, with: false) else { continue }
       for (connection, _) in service.connections.all { connection.tellClock() }
     }
     // So that their cursors move on past what others say, and do not seem to have expired.
@@ -147,21 +161,12 @@ final class Keeper {
 
   func finish(_ job: StoreJob) {
     var report = job.report
+    takeNotice(of: report)
     if report.isWhole, report.fault != nil, !job.wantsAll,
       report.services.allSatisfy({ intakes.services[$0]?.isUnchanged(by: $1) == true })
     {
       (report.isWhole, report.services) = (false, report.services.mapValues(\.totals))
     }
-    if let (place, cause) = report.setAside {
-      (setAside, faultCount) = (setAside.suffix(15) + [place], faultCount + 1)
-      context.notices.append(.storeSetAside(place: place, cause: cause))
-    }
-    if let fault = report.fileFault {
-      faultCount += 1
-      context.notices.append(.fileNotStored(cause: fault.cause))
-    }
-    faultCount += report.damagedFiles.count
-    context.notices += report.damagedFiles.map(Notice.damagedFile)
     isLoaded = report.fault == nil || !report.services.isEmpty
     (isJobDue, wantsAll) = (isJobDue || report.isExpiring, wantsAll || job.wantsAll && !isLoaded)
     intakes.stamps.merge(report.stamp, at: context.now)
@@ -182,11 +187,32 @@ final class Keeper {
     } else if fault != nil, hasStored || ticks > faultTick + 30 {
       (fault, replication.isFaulty) = (nil, false)
       intakes.resume()
+      tellClocks()
       context.notices.append(.storeFault(nil))
     }
     queue.finish(job)
     replication.needsPlan = true
   }
+
+  private func takeNotice(of report: StoreReport) {
+    if let (place, cause) = report.setAside {
+      (setAside, faultCount) = (setAside.suffix(15) + [place], faultCount + 1)
+      context.notices.append(.storeSetAside(place: place, cause: cause))
+    }
+    if let fault = report.fileFault {
+      faultCount += 1
+      context.notices.append(.fileNotStored(cause: fault.cause))
+    }
+    faultCount += report.damagedFiles.count
+    context.notices += report.damagedFiles.map(Notice.damagedFile)
+    if let downtime = report.expiringDowntime { context.notices.append(.expiredWhileOff(downtime)) }
+    guard let latest = report.unkept else { return }
+    context.notices += latest.subtracting(exchange(&unkept, with: latest))
+      .sorted { $0.description < $1.description }.map(Notice.unkept)
+  }
+
+  /// Clients then ask again for the reads that they were refused.
+  private func tellClocks() { for service in intakes.services.values { service.owesClock = true } }
 
   /// Writes then fail at once for a second or two, so that nobody waits for a disk that is full.
   private func fail(_ new: StoreFault) {

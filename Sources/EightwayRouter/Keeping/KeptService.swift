@@ -29,8 +29,8 @@ final class KeptService {
   private(set) var writesSeen = 0
   /// Likewise for its own peers' writes, of which other boxes are told.
   private(set) var ownWrites = 0
-  /// Whether the clock has run ahead of what its peers were told.
-  var hasJumped = false
+  /// Whether its peers are to be told the clock at the next tick.
+  var owesClock = false
 
   init(_ type: ServiceType, policy: KeepPolicy) { (self.type, self.policy) = (type, policy) }
 
@@ -65,7 +65,7 @@ final class KeptService {
   }
 
   func merge(version: Int, now: Instant) {
-    if versions.merge(version, at: now) > 50 { hasJumped = true }
+    if versions.merge(version, at: now) > 50 { owesClock = true }
   }
 
   func sawWrite(version: Int, now: Instant) {

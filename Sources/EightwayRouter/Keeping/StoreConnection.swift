@@ -9,6 +9,8 @@ final class StoreConnection: IdentityHashable {
 
   private var downloads: [Int: Download] = [:]
   private var uploads: [Int: Upload] = [:]
+  /// Those of its uploads that the store has in hand, with those of uploads that have ended.
+  private var writeCount = 0
   private var wanting = Queue<Download>()
   private var isReading = false
   private var pages = Queue<(download: Download, bytes: [UInt8])>()
@@ -78,6 +80,21 @@ final class StoreConnection: IdentityHashable {
   func finish(_ id: Int, _ failure: Failure?) {
     end(id)
     client.send(.store(.finished(id: id, failure)))
+  }
+
+  var hasRoomToWrite: Bool { writeCount < 2 * Limits.shares }
+
+  /// As `StoreQueue.write`, for an upload.
+  func write<Value: Sendable>(
+    bytes: Int, _ work: @escaping @Sendable (Archive) throws(StoreFault) -> Value,
+    then: @escaping (Result<Value, StoreFault>) -> Void
+  ) {
+    writeCount += 1
+    keeper.queue.write(bytes: bytes, work) { [self] result in
+      writeCount -= 1
+      then(result)
+      for (_, upload) in uploads.sorted(by: { $0.key < $1.key }) { upload.write() }
+    }
   }
 
   func countUploads() { charges.input.set(uploads.values.reduce(0) { $0 + $1.heldBytes }) }

@@ -28,8 +28,8 @@ final class StoreQueue {
     _ work: @escaping @Sendable (Archive) throws(StoreFault) -> Value,
     then: @escaping (Result<Value, StoreFault>) -> Void
   ) {
-    writes.append(Self.task(bytes, work, then))
-    for _ in 0..<(isUrgent ? writes.count - 1 : 0) { writes.dequeue().map { writes.append($0) } }
+    let task = Self.task(bytes, work, then)
+    if isUrgent { Self.prepend([task], to: &writes) } else { writes.append(task) }
   }
 
   func read<Value: Sendable>(
@@ -46,12 +46,22 @@ final class StoreQueue {
 
   func finish(_ job: StoreJob) {
     guard let (writes, reads) = running.take() else { return }
-    for write in writes { write.finish(job.report.fault) }
+    let (writesLeft, readsLeft) = (job.report.writesLeft, job.report.readsLeft)
+    Self.prepend(writes.suffix(writesLeft), to: &self.writes)
+    Self.prepend(reads.suffix(readsLeft), to: &self.reads)
+    for write in writes.dropLast(writesLeft) { write.finish(job.report.fault) }
     // A read can succeed where the writes before it have failed.
-    for read in reads { read.finish(nil) }
+    for read in reads.dropLast(readsLeft) { read.finish(nil) }
   }
 
   func removeAll() { (writes, reads, running) = (Queue(), Queue(), nil) }
+
+  private static func prepend(_ tasks: ArraySlice<Task>, to queue: inout Queue<Task>) {
+    guard !tasks.isEmpty else { return }
+    let others = queue.count
+    for task in tasks { queue.append(task) }
+    for _ in 0..<others { queue.dequeue().map { queue.append($0) } }
+  }
 
   private static func take(from queue: inout Queue<Task>, _ shares: Int) -> [Task] {
     var (tasks, bytes) = ([Task](), 0)

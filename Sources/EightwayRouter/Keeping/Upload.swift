@@ -36,12 +36,12 @@ final class Upload {
 
   /// Gives the store all that has come, if it is done with the last.
   func write() {
-    guard writing == nil, let connection,
+    guard writing == nil, let connection, connection.hasRoomToWrite,
       !pending.isEmpty || stored == nil || stored == offer.size
     else { return }
     let (bytes, offset, offer, sender) = (exchange(&pending, with: []), stored ?? 0, offer, sender)
     writing = bytes.count
-    connection.keeper.queue.write(bytes: bytes.count) { archive throws(StoreFault) in
+    connection.write(bytes: bytes.count) { archive throws(StoreFault) in
       try archive.share(bytes, at: offset, of: offer, by: sender)
     } then: { [self] result in
       writing = nil
@@ -51,9 +51,10 @@ final class Upload {
 
   /// For one that its peer has given up.
   func discard() {
+    guard writing != nil || stored != nil else { return }
     let draft = FileShelf.ID(service: sender.session.service, digest: offer.digest)
       .draft(of: sender.life)
-    connection?.keeper.queue.write(bytes: 0) {
+    connection?.write(bytes: 0) {
       $0.files.discard(draft)
     } then: { _ in
     }

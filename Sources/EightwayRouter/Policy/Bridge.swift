@@ -32,6 +32,8 @@ package struct Bridge: Hashable, Sendable {
       id.service == service && !id.name.isReserved && session.matches(id.name)
     }
 
+    var isWholeSession: Bool { mesh == nil }
+
     func matches(mesh name: Label) -> Bool { mesh?.matches(name) ?? true }
   }
 

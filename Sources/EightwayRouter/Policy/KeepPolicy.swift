@@ -11,6 +11,6 @@ package struct KeepPolicy: Equatable, Sendable {
 
   package init() {}
 
-  /// So that no one file pushes out all the rest.
-  var largestFile: Int { size / 2 }
+  /// So that no one file or message pushes out all the rest.
+  var largestEntry: Int { size / 2 }
 }

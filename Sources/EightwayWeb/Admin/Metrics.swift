@@ -47,7 +47,9 @@ struct Metrics {
     add("store_ok", "0 if the store has a fault.", status.store?.problem == nil ? 1 : 0)
     add("store_faults_total", "Faults of the store, and damage found.", status.store?.faults ?? 0)
     add("store_bytes", "What counts against keep.size.", kept.reduce(0) { $0 + $1.bytes })
-    add("store_limit_bytes", "keep.size, of all services.", kept.reduce(0) { $0 + $1.limitBytes })
+    add(
+      "store_size_ratio", "The part of keep.size that is taken, in the fullest service.",
+      kept.map { Double($0.bytes) / Double($0.limitBytes) }.max() ?? 0)
     add("store_messages", "Messages, keys and files kept.", kept.reduce(0) { $0 + $1.messages })
     add(
       "store_missing_files", "Shared files that have yet to come from another box.",

@@ -58,8 +58,11 @@ package struct Run: Hashable, Sendable {
 /// What a reader has had. The positions tell any box where to go on. A sender that failed over may
 /// have one message in two logs, so the runs say what has been had of each sender.
 ///
-/// As text: `ewc1-`, and in hexadecimal `started:bool positions [run]`.
+/// As text: `ewc1-`, and in hexadecimal `started:bool positions [run]`. Once it is bound to
+/// what it reads, `session:text topics:reach` follow.
 package struct Cursor: CustomStringConvertible {
+  private typealias Scope = (session: String, topics: Reach)
+
   private static let prefix = "ewc1-"
   private static let mostSenders = 4096
   private static let runsPerSender = 16
@@ -67,21 +70,23 @@ package struct Cursor: CustomStringConvertible {
   /// Nil until a box has said where the reader starts.
   package private(set) var positions: Positions?
   private var runs = BoundedMap<Life, [Run]>(capacity: Self.mostSenders)
+  private var scope: Scope?
 
   package init() {}
 
   package init(parsing text: String) throws(Failure) {
-    func read(_ r: inout ByteReader) throws(Failure) -> (Bool, Positions, [Run]) {
+    func read(_ r: inout ByteReader) throws(Failure) -> (Bool, Positions, [Run], Scope?) {
       try (
         r.flag(), Positions(from: &r),
-        r.list(upTo: Self.mostSenders * Self.runsPerSender, Run.init(from:))
+        r.list(upTo: Self.mostSenders * Self.runsPerSender, Run.init(from:)),
+        r.remaining > 0 ? (r.text(), Reach(from: &r)) : nil
       )
     }
     guard text.hasPrefix(Self.prefix),
       let bytes = [UInt8](hex: String(text.dropFirst(Self.prefix.count))),
-      let (isStarted, positions, runs) = try? ByteReader.read(bytes, read)
+      let (isStarted, positions, runs, scope) = try? ByteReader.read(bytes, read)
     else { throw Failure(.invalid, "this is not a whole cursor, which starts with \(Self.prefix)") }
-    self.positions = isStarted ? positions : nil
+    (self.positions, self.scope) = (isStarted ? positions : nil, scope)
     for run in runs { add(run) }
   }
 
@@ -92,7 +97,25 @@ package struct Cursor: CustomStringConvertible {
     let all = runs.values.joined()
     bytes.append(integer: all.count)
     for run in all { run.encode(to: &bytes) }
+    if let scope {
+      bytes.append(text: scope.session)
+      scope.topics.encode(to: &bytes)
+    }
     return Self.prefix + bytes.hex
+  }
+
+  /// Its positions pass over all that it was not asked for, so it cannot serve to read anything else.
+  package mutating func bind(to session: SessionID, topics: Reach) throws(Failure) {
+    func listed(_ reach: Reach) -> Set<Topic>? {
+      if case .topics(let topics) = reach { Set(topics) } else { reach == .nothing ? [] : nil }
+    }
+    if let scope, scope.session != session.description || listed(scope.topics) != listed(topics) {
+      throw Failure(
+        .invalid,
+        "a cursor is for one session and one list of topics, and this one was made for "
+          + (scope.session == session.description ? "other topics of " : "") + scope.session.quoted)
+    }
+    scope = (session.description, topics)
   }
 
   /// How many of the entry's messages have been had, from this log or another.

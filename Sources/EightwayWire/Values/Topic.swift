@@ -73,6 +73,14 @@ package enum Reach: Hashable, Sendable {
     }
   }
 
+  package func intersection(_ other: Reach) -> Reach {
+    switch (self, other) {
+    case (.everything, let only), (let only, .everything): only
+    case (_, .topics(let theirs)): .topics(TopicList(theirs.filter(allows)))
+    case (_, .nothing): .nothing
+    }
+  }
+
   /// `kind:uint`, 0 nothing, 1 everything, or 2 and then `count:uint topic:text*`
   init(from reader: inout ByteReader) throws(Failure) {
     switch try reader.integer(upTo: 2) {

@@ -83,7 +83,12 @@ extension SimSeat {
   /// Returns the file's ID.
   @discardableResult
   package func share(_ count: Int, then: @escaping RequestEnd = { _ in }) -> String {
-    let (life, bytes) = (peer.world.random.next(), peer.world.random.bytes(count))
+    share(peer.world.random.bytes(count), then: then)
+  }
+
+  @discardableResult
+  package func share(_ bytes: [UInt8], then: @escaping RequestEnd = { _ in }) -> String {
+    let life = peer.world.random.next()
     let id = MessageID(sender: Life(peer: id, number: life), number: 1, index: 0).description
     audit.keeping.sharing(id, bytes: bytes, by: self)
     core.share(bytes, life: life) { [unowned self] failure in

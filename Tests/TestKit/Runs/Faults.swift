@@ -81,7 +81,10 @@ extension Simulation {
     runDeciding(for: .seconds(15))
     let gone = world.everyPeer.flatMap(\.seats).filter { !$0.isStaying }.map(\.life)
     runDeciding(for: .seconds(site.isMild ? 100 : 12)) { [self] in
-      !world.peers.flatMap(\.seats).filter(\.isSeated).contains { seat in
+      // A relay that was cut off from a leave may hold a seat that no peer sees yet.
+      guard !world.relays.contains(where: { $0.router?.members.contains(where: \.isAway) == true })
+      else { return false }
+      return !world.peers.flatMap(\.seats).filter(\.isSeated).contains { seat in
         // A peer that was refused is in no app's roster, but is owed its refusal for the grace.
         seat.core.roster.contains(where: \.record.isAway)
           || gone.contains { (seat.core as? SwiftSession)?.session.knows($0) == true }

@@ -52,7 +52,7 @@ extension Simulation {
       peer?.relays.shuffle(using: &world.random)
       peer?.redial()
     case 2: peer?.wire?.cut()
-    case 3, 4: relay.disk.writesLeft = world.random.int(0...10)
+    case 3, 4: relay.disk.writesLeft = min(relay.disk.writesLeft, world.random.int(0...10))
     case 5: relay.diskDelay = .milliseconds(world.random.int(0...300))
     case 6 where plan.hasWrongClocks:
       // Set while it runs, which must age nothing.
@@ -78,7 +78,9 @@ extension Simulation {
 
   func repairDisks() {
     for relay in world.relays {
-      (relay.disk.writeFault, relay.disk.writesLeft) = (nil, .max)
+      relay.disk.writeFault = nil
+      // Power that has failed already ends its box when the job does.
+      if relay.disk.writesLeft > 0 { relay.disk.writesLeft = .max }
       if relay.diskDelay > .milliseconds(40) { relay.diskDelay = .zero }
     }
   }
@@ -122,7 +124,8 @@ extension Simulation {
         world.audit.fail("\(relay.name) keeps something past its time")
       }
       let listed = entries.compactMap(\.file)
-      if entries.map(\.record.count).reduce(0, +) + listed.map(\.size).reduce(0, +)
+      if entries.map(\.record.count).reduce(0, +)
+        + Dictionary(listed.map { ($0.digest, $0.size) }, uniquingKeysWith: max).values.reduce(0, +)
         > plan.policy.size
         || files.count(where: { !$0.key.hasSuffix(".part") }) > listed.count
       {

@@ -44,8 +44,14 @@ package final class SimRelay {
       stopwatch: { [unowned world] in world.readStopwatch() },
       date: { [unowned self] in dateAtStart + Int(world.now.milliseconds) })
     var random = Seeded(runID)
+    var diskTime = 0
     archive = Archive(
-      disk, makeHash: { [unowned world] in GatheringHash(world.sha256) }, random: { random.next() })
+      disk, makeHash: { [unowned world] in GatheringHash(world.sha256) }, random: { random.next() },
+      stopwatch: { [unowned self] in
+        // So a slow disk also has jobs cut short.
+        diskTime += Int(diskDelay.milliseconds) * 1_000_000
+        return diskTime
+      })
     needsTurn = true
   }
 
