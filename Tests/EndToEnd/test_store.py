@@ -1,5 +1,6 @@
 """Boxes that keep, with real SQLite. STORE_MESSAGES sets how much the slow reader reads."""
 
+import hashlib
 import itertools
 import os
 import pty
@@ -15,13 +16,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import HOSTILE, TIMEOUT, UNHURRIED, WATCHED, Process, eventually, run
+from raw_member import RawMember, read_uint
 from test_admin import CONTROLS
 from test_backbone import nats
 from test_conformance import numbers
 from test_conformance_keeping import kept, state, write
-from test_python import ew, play
+from test_python import gathering, play
+from wire import encode
 
 HANDOUT = random.Random(1).randbytes(300_000)
+KEEPING = 1 << 5
+SEND, NOTE, STOP, SHARE, JOINED, UNKEPT, FINISHED = 0x22, 0x30, 0x34, 0x35, 0x52, 0x71, 0x74
 VACUUM = "VACUUM INTO '%s'"
 
 
@@ -320,11 +325,34 @@ def test_a_map_is_ready_on_a_box_that_has_a_gap_in_the_middle(boxes, here):
     eventually(lambda: holdings(second)["messages"] == 4)
 
     async def read():
-        async with ew.Peer("reader") as peer:
-            session = await peer.join("chat", relays=[second.address])
+        async with gathering(second, 1) as [session]:
             assert dict(await session.state("chat")) == {"colour": b"blue"}
 
     play(read())
+
+
+def test_shares_that_are_stopped_at_once_pile_nothing_up(boxes):
+    box = boxes.start("a")
+    boxes.write(box, "before")
+    before, digest = box.memory(), hashlib.sha256().digest()
+    with RawMember(box.address, None, KEEPING, {}) as member:
+        member.read_to(JOINED)
+        for id in range(5000):
+            member.send(SHARE, id, 1, bytearray(os.urandom(8)), 0, digest, "n" * 16_000)
+            member.send(STOP, id)
+        member.send(SHARE, 5000, 1, bytearray(8), 1 << 40, digest, "too large")
+        while read_uint(member.read_to(FINISHED)) != 5000:
+            pass
+    assert box.memory("VmHWM") - before < 20_000
+
+
+def test_a_receipt_is_no_way_round_the_kept_topics(boxes):
+    box = boxes.start("a", keep="{topics: [board]}")
+    with RawMember(box.address, None, KEEPING, {}) as member:
+        member.read_to(JOINED)
+        member.send(NOTE, 1, 3, "", 0)
+        member.send(SEND, 1, 1, 0, bytes(encode(0, "anything", b"payload")))
+        assert b"a receipt is empty" in member.read_to(UNKEPT).read()
 
 
 def test_a_service_that_loses_its_keep_is_named_in_the_log(boxes):
@@ -537,11 +565,12 @@ def test_the_status_the_table_and_the_metrics_agree_on_what_is_kept(boxes):
 
     size, node = holdings(box)["bytes"], other.status["relays"][0]["node"]
     assert len(HANDOUT) < size < len(HANDOUT) + 10_000
-    counts = {"bytes": size, "limit_bytes": 10 << 20, "messages": 8, "missing_files": 0}
+    counts = {"bytes": size, "messages": 8, "missing_files": 0}
     peers = [{"node": node, "name": "b", "lag_seconds": 0, "faulty": False}]
-    services = [counts | {"name": "chat", "boxes": peers}]
+    services = [counts | {"name": "chat", "limit_bytes": 10 << 20, "boxes": peers}]
     assert box.status["store"] == {"faults": 0, "set_aside": [], "services": services}
-    assert metrics(box) == counts | {"ok": 1, "faults_total": 0, "lag_seconds": 0}
+    health = {"ok": 1, "faults_total": 0, "lag_seconds": 0, "size_ratio": size / (10 << 20)}
+    assert metrics(box) == counts | health
     assert re.search(r"chat +8 +\d[\d.]* \w+ of 10[\d.]* \w+ +0 +b 0 s", table(box)), table(box)
     subprocess.run(
         ["promtool", "check", "metrics"], input=box.get("/metrics")[1].encode(), check=True
