@@ -33,6 +33,11 @@ extension Router {
   /// It frees an eighth more than it must, since looking at every holder is dear.
   func relieveMemory() {
     let memory = context.memory
+    // What waits for a relay that is out of reach does not drain, and may be for a dead one.
+    for remote in federation.remotes
+    where !remote.isReachable && remote.heldBytes > memory.trafficLimit / 8 {
+      evict(.relay(remote))
+    }
     var holdings = holdings()
     while memory.used.traffic > memory.trafficLimit / 8 * 7,
       let place = holdings.indices.max(by: {

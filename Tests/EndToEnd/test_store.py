@@ -26,7 +26,7 @@ from wire import encode
 
 HANDOUT = random.Random(1).randbytes(300_000)
 KEEPING = 1 << 5
-SEND, NOTE, STOP, SHARE, JOINED, UNKEPT, FINISHED = 0x22, 0x30, 0x34, 0x35, 0x52, 0x71, 0x74
+SEND, NOTE, STOP, SHARE, JOINED, FINISHED = 0x22, 0x30, 0x34, 0x35, 0x52, 0x74
 VACUUM = "VACUUM INTO '%s'"
 
 
@@ -331,8 +331,8 @@ def test_a_map_is_ready_on_a_box_that_has_a_gap_in_the_middle(boxes, here):
     play(read())
 
 
-def test_shares_that_are_stopped_at_once_pile_nothing_up(boxes):
-    box = boxes.start("a")
+def test_shares_that_are_stopped_at_once_pile_nothing_up(boxes, here):
+    box = here.relay(WATCHED + "services: {chat: {open: true, keep: true}}")
     boxes.write(box, "before")
     before, digest = box.memory(), hashlib.sha256().digest()
     with RawMember(box.address, None, KEEPING, {}) as member:
@@ -346,13 +346,15 @@ def test_shares_that_are_stopped_at_once_pile_nothing_up(boxes):
     assert box.memory("VmHWM") - before < 20_000
 
 
-def test_a_receipt_is_no_way_round_the_kept_topics(boxes):
-    box = boxes.start("a", keep="{topics: [board]}")
+def test_a_receipt_is_no_way_round_the_kept_topics(here):
+    box = here.relay(WATCHED + "services: {chat: {open: true, keep: {topics: [board]}}}")
     with RawMember(box.address, None, KEEPING, {}) as member:
         member.read_to(JOINED)
         member.send(NOTE, 1, 3, "", 0)
         member.send(SEND, 1, 1, 0, bytes(encode(0, "anything", b"payload")))
-        assert b"a receipt is empty" in member.read_to(UNKEPT).read()
+        member.send(SEND, 1, 2, 0, bytes(encode(0, "board", b"homework")))
+        here.peer("--history", relay=box).event("kept", text="homework")
+    assert holdings(box)["messages"] == 1
 
 
 def test_a_service_that_loses_its_keep_is_named_in_the_log(boxes):
@@ -362,7 +364,7 @@ def test_a_service_that_loses_its_keep_is_named_in_the_log(boxes):
     box.logged("warning: chat has no `keep`")
 
 
-def test_a_reader_waits_for_a_box_for_the_grace_unless_it_stays(boxes, here):
+def test_a_reader_waits_at_the_end_of_its_input_only_for_the_grace(boxes, here):
     config = boxes.config("a").replace(UNHURRIED, "grace: 1s")
     box = here.relay(config, listen=boxes.address("a"), state="a")
     assert boxes.share(box, "handout")[0] == 0
@@ -534,9 +536,11 @@ def test_keep_is_added_changed_and_removed_by_reload_under_a_peer_that_stays(box
     reader.event("kept", text="changed board")
     assert holdings(box)["limit_bytes"] == 2_000_000
     say(None, "removed")
-    assert "does not keep chat" in reader.event("error", reason="not_kept")["message"]
-    assert "store" not in box.status
+    late = here.peer("--history", relay=box)
+    assert "does not keep chat" in late.event("error", reason="not_kept")["message"]
+    assert "store" not in box.status and late.finish() == 1
     say("true", "again")
+    reader.event("kept", text="again board")
     assert sender.finish() == 0 and not sender.events("disconnected")
     assert boxes.history(box) == ["added chat", "changed board", "again chat", "again board"]
     assert len(listener.texts) == 10
