@@ -62,8 +62,6 @@ extension Router {
       delivery.closeOrigin(of: life)
     case .relay(let remote):
       restartChannel(to: remote, because: context.memory.failure)
-      // Or the same would come straight back, before anything here has drained.
-      remote.silentUntil = context.now + SegmentStream.probeInterval
     }
   }
 

@@ -108,10 +108,6 @@ final class Federation {
   /// Fills the channel, and gives `send` its packets.
   func flush(_ remote: RemoteRelay, _ send: (Packet) -> Void) {
     if remote.isReachable {
-      guard context.now >= remote.silentUntil else {
-        remote.count()
-        return deadlines.set(remote, to: remote.silentUntil)
-      }
       remote.sendHeldClaimsWhileIdle()
       remote.serveStoresFirst(now: context.now)
       delivery.feeds(of: remote.runID)?.serve()

@@ -20,8 +20,6 @@ final class RemoteRelay: IdentityHashable {
   var isReachable = false
   /// Packets may have been lost, so the other end is asked at once what it has.
   var isProbeDue = true
-  /// Nothing is sent to it before then.
-  var silentUntil = Instant.zero
   var unreliableBytes = 0
   var lastHeard: Instant
   /// One for each service that this relay keeps and shares with it.

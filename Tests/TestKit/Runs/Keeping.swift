@@ -78,9 +78,9 @@ extension Simulation {
 
   func repairDisks() {
     for relay in world.relays {
-      relay.disk.writeFault = nil
-      // Power that has failed already ends its box when the job does.
-      if relay.disk.writesLeft > 0 { relay.disk.writesLeft = .max }
+      // No box outlives a write that failed for want of power.
+      if relay.disk.writesLeft == 0, relay.router != nil { relay.kill() }
+      (relay.disk.writeFault, relay.disk.writesLeft) = (nil, .max)
       if relay.diskDelay > .milliseconds(40) { relay.diskDelay = .zero }
     }
   }
