@@ -105,7 +105,9 @@ package final class MessageAudit {
     guard !message.isReliable, case .session = message.scope, message.sender.peer.datagrams != nil
     else { return false }
     return message.sender.events.contains {
-      if case .left(let member, .timeout) = $0 { member.record.life == reader } else { false }
+      guard case .left(let member, let reason) = $0 else { return false }
+      // These are the ways in which a life goes out of reach, and may yet be back.
+      return member.record.life == reader && [.timeout, .unknownService].contains(reason)
     }
   }
 
