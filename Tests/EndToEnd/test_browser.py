@@ -72,6 +72,10 @@ def test_the_client_matches_the_vectors_and_bears_malformed_input():
     assert "# fail 0" in succeed(*NODE, CLIENT / "test/wire.test.js")
 
 
+def test_the_client_follows_passes_rights_rates_and_knocks():
+    assert "# fail 0" in succeed(*NODE, CLIENT / "test/access.test.js")
+
+
 @pytest.mark.parametrize("name", ["weak-links", "dialling"])
 def test_the_client_bears_weak_links(name):
     assert "# fail 0" in succeed(*NODE, CLIENT / f"test/{name}.test.js")

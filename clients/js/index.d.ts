@@ -8,6 +8,10 @@ export interface Member {
   readonly isAway: boolean;
   /** Its `SERVICE/SESSION`, which differs across a bridge. */
   readonly home: string;
+  /** The role on its pass, or null if it has none. */
+  readonly role: string | null;
+  /** Whether its name is the one on its pass, and so not its own choice. */
+  readonly verified: boolean;
 }
 
 export type Info = Readonly<Record<string, string>>;
@@ -19,7 +23,7 @@ export type Scope = "session" | "mesh" | readonly string[];
 export interface JoinOptions {
   /** `ws://` or `wss://` URLs, best first. */
   relays: readonly string[];
-  /** `ewk1-…`, for a closed service. */
+  /** For a closed service: its key, `ewk1-…`, or a pass, `ewp1-…`. */
   key?: string;
   /**
    * In milliseconds, for the first join, and extended while a relay keeps answering.
@@ -67,6 +71,8 @@ export type SessionEvent =
   | {type: "message"; message: Message}
   | {type: "undelivered"; member: Member; count: number}
   | {type: "notKept"; count: number; error: EightwayError}
+  | {type: "forbidden"; count: number; error: EightwayError}
+  | {type: "rights"; rights: Rights}
   | {type: "disconnected"; error: EightwayError}
   | {type: "reconnected"}
   | {type: "notConnected"; member: Member; error: EightwayError}
@@ -116,11 +122,13 @@ export interface Session {
   readonly events: AsyncIterableIterator<SessionEvent>;
   /** Unreliable deliveries that were skipped: while offline, or because they could not go soon. */
   readonly shedCount: number;
+  /** What this peer may do here. A call that they rule out fails at once with `forbidden`. */
+  readonly rights: Rights;
   /** Waits while 8 MiB are unconfirmed. If it rejects, nothing was sent. */
   send(data: Data, options?: SendOptions): Promise<void>;
   /**
    * Waits until everyone has what was sent, and the box has stored what it keeps.
-   * Rejects with `undelivered`, `not_kept` or `unreachable`.
+   * Rejects with `undelivered`, `not_kept`, `forbidden` or `unreachable`.
    */
   flush(): Promise<void>;
   /** Flushes unless told not to, and then leaves. */
@@ -138,6 +146,55 @@ export interface Session {
   share(file: Blob, options?: SharedFileOptions & {name?: string}): Promise<string>;
   /** Who has saved the files that this peer's ID has shared: those so far, and then each new one. */
   receipts(): Receipts;
+  /**
+   * Removes that peer, which may join again. Like the calls below, it needs `rights.moderate`, and
+   * resolves once the box has answered.
+   */
+  kick(id: string): Promise<void>;
+  /** Removes it and keeps it out. This and the next three take a peer's ID or a pass's. */
+  ban(id: string): Promise<void>;
+  unban(id: string): Promise<void>;
+  /** It still hears everything, but can send nothing. */
+  mute(id: string): Promise<void>;
+  unmute(id: string): Promise<void>;
+  move(id: string, mesh: string): Promise<void>;
+  /** Removes a kept message or a shared file from every box. */
+  forget(messageID: string): Promise<void>;
+  /** The bans and mutes in force. */
+  sanctions(): Promise<Sanction[]>;
+}
+
+export interface Rights {
+  readonly role: string | null;
+  /** The name on the pass, which others see in place of the peer's own. */
+  readonly name: string | null;
+  /** The sessions that it may join, in which `*` stands for any text. Null for any. */
+  readonly sessions: readonly string[] | null;
+  /** Those that it may send on, or null for all. They do not limit what it hears. */
+  readonly topics: readonly string[] | null;
+  /** Null for no limit. A rate slows reliable sends, and sheds unreliable ones. */
+  readonly messagesPerSecond: number | null;
+  readonly bytesPerSecond: number | null;
+  /** Whether it may send and share files. A stream needs this and the empty topic. */
+  readonly files: boolean;
+  /** Whether it may start a private session, advertise and browse. */
+  readonly private: boolean;
+  readonly moderate: boolean;
+  /** A muted peer has no `topics` and no `files`. */
+  readonly muted: boolean;
+}
+
+export interface Sanction {
+  readonly kind: "ban" | "mute";
+  /** A pass's ID or a peer's, as `unban` and `unmute` take it. */
+  readonly target: string;
+  readonly name: string | null;
+  /** The one pattern of sessions where it holds. */
+  readonly sessions: string;
+  /** The moderator's name. */
+  readonly by: string;
+  /** In milliseconds since 1970, or null if no box knew the date. */
+  readonly time: number | null;
 }
 
 export interface HistoryOptions {
@@ -169,11 +226,14 @@ export type HistoryItem =
   | {type: "message"; message: KeptMessage}
   | {type: "state"; change: StateChange}
   | {type: "file"; file: SharedFile}
+  /** The `sender`, a moderator, has removed the message or file with that ID. */
+  | {type: "forgotten"; id: string; sender: Author; time: number | null}
   | {type: "gap"}
   | {type: "caughtUp"};
 
 /** The peer that wrote something which is kept. It may have left long ago. */
-export type Author = Pick<Member, "id" | "name" | "home">;
+export type Author = Pick<Member, "id" | "name" | "home">
+  & Pick<Member, "role" | "verified">;
 
 export interface KeptMessage {
   readonly id: string;

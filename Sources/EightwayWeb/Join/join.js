@@ -15,6 +15,13 @@ import {warn, watchLog} from "./view.js";
 
 const TOPIC = "chat";
 const WAITING_INVITATIONS = 20;
+/** By reason: why this person is out, and what others are told of that. */
+const EXCLUSIONS = new Map([
+  ["forbidden", {own: "your pass does not allow this session", other: "is no longer allowed here"}],
+  ["kicked", {own: "a moderator removed you", other: "was removed by a moderator"}],
+  ["banned", {own: "a moderator has banned you", other: "was banned by a moderator"}],
+  ["expired", {own: "your pass has expired, so ask for a new one", other: "left, as their pass expired"}],
+]);
 
 // The fragment is never sent to a server, which is why the key rides there.
 const link = new URLSearchParams(location.hash.slice(1));
@@ -23,6 +30,22 @@ let seat = null;
 /** @type {Record<string, string>} */
 let info = {};
 let isRosterDue = false;
+let isMuted = false;
+
+/**
+ * Why this person has no seat.
+ * @param {unknown} error
+ */
+function explainExclusion(error) {
+  const words = error instanceof EightwayError && EXCLUSIONS.get(error.reason);
+  return words ? words.own : explain(error);
+}
+
+/** @param {string} reason */
+function explainDeparture(reason) {
+  const words = EXCLUSIONS.get(reason);
+  return words ? words.other : reason === "left" ? "left" : `left (${reason})`;
+}
 
 function joinOptions() {
   const own = new URL("ws", location.href).href.replace(/^http/, "ws");
@@ -70,10 +93,10 @@ async function join() {
     seat = await takeSeat(field("private").checked);
     showRoom(seat);
   } catch (error) {
-    if (error instanceof EightwayError && error.reason === "bad_key") {
+    if (error instanceof EightwayError && ["bad_key", "expired"].includes(error.reason)) {
       element("key-field").hidden = false;
     }
-    showDoor(`Could not join: ${explain(error)}.`);
+    showDoor(`Could not join: ${explainExclusion(error)}.`);
   }
   element("join").removeAttribute("aria-disabled");
 }
@@ -82,6 +105,7 @@ async function join() {
 function showDoor(problem = "") {
   if (seat) vacate(seat, true);
   seat = null;
+  isMuted = false;
   for (const saved of element("log").querySelectorAll("a")) URL.revokeObjectURL(saved.href);
   for (const id of ["log", "nearby", "to"]) element(id).replaceChildren();
   element("room").hidden = element("leave").hidden = true;
@@ -128,15 +152,18 @@ async function follow(taken, items, show) {
   try {
     for await (const item of items) if (seat === taken) show(item);
   } catch (error) {
-    if (seat === taken) showDoor(`You are no longer in the session: ${explain(error)}.`);
+    if (seat === taken) showDoor(`You are no longer in the session: ${explainExclusion(error)}.`);
   }
 }
 
 function drawRoster() {
   isRosterDue = false;
   if (!seat) return;
-  const {peer: {id, name}, session: {service, name: session, mesh, roster}} = seat;
-  showRoster({id, name, info, mesh, isAway: false, home: `${service}/${session}`}, roster);
+  const {peer, session: {service, name: session, mesh, roster, rights: {name, role}}} = seat;
+  showRoster({
+    id: peer.id, name: name || peer.name, info, mesh, isAway: false, home: `${service}/${session}`,
+    role, verified: name !== null,
+  }, roster);
   for (const row of element("nearby").querySelectorAll("li")) {
     row.hidden = roster.some((member) => member.id === row.dataset.id);
   }
@@ -149,13 +176,15 @@ function drawRosterSoon() {
 
 /** @param {import("./eightway/index.js").SessionEvent} event @param {boolean} isSeated */
 function showEvent(event, isSeated) {
-  if (["joined", "changed", "left", "seated"].includes(event.type)) drawRosterSoon();
+  if (["joined", "changed", "left", "seated", "rights"].includes(event.type)) drawRosterSoon();
   const who = "member" in event ? isolated(event.member.name) : "";
   switch (event.type) {
     case "seated":
       return note(isSeated ? "You were moved to mesh " : "You joined mesh ", isolated(event.mesh));
     case "joined": return note(who, " joined");
-    case "left": return note(who, event.reason === "left" ? " left" : ` left (${event.reason})`);
+    case "left": return note(who, ` ${explainDeparture(event.reason)}`);
+    case "rights": return showMuted(event.rights.muted);
+    case "forbidden": return warn(`${event.count} of your messages were not allowed, and not sent`);
     case "gap": return warn("Some messages from ", who, " may be missing");
     case "undelivered": return warn(`${event.count} of your messages may not have reached `, who);
     case "connecting": return note("Connecting with ", who);
@@ -171,6 +200,13 @@ function showEvent(event, isSeated) {
       return showMessage(heading, text === null ? `(${data.length} bytes of data)` : text, false);
     }
   }
+}
+
+/** @param {boolean} muted */
+function showMuted(muted) {
+  if (muted && !isMuted) warn("A moderator has muted you, so you can read but not send");
+  if (!muted && isMuted) note("You are no longer muted");
+  isMuted = muted;
 }
 
 /**

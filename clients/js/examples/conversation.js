@@ -6,10 +6,15 @@ import {EightwayError, Peer} from "../src/index.js";
 import {failure, invalid} from "./errors.js";
 import {FileTransfers} from "./file-transfers.js";
 import {HistoryFollower} from "./history-follower.js";
-import {drained, messageFields} from "./output.js";
-import {lines, parseRequest} from "./requests.js";
+import {drained, messageFields, rightsFields, roleFields} from "./output.js";
+import {MODERATION, lines, parseRequest} from "./requests.js";
 
 const WAITING_INVITATIONS = 256;
+/** These fail one line of the input, and the run goes on. */
+const LINE_FAILURES = [
+  "invalid", "too_large", "unknown_peer", "not_kept", "forbidden", "unsupported", "full", "busy",
+  "unreachable",
+];
 
 /** Runs one peer from joining to leaving: its input, its events, and the signals that stop it. */
 export class Conversation {
@@ -98,7 +103,9 @@ export class Conversation {
       case "seated":
         return this.emit(isSeated ? "moved" : "joined", {id: this.peer.id, mesh: event.mesh});
       case "joined":
-      case "changed": return this.emit("peer", {id, name, info, mesh, away, home});
+      case "changed":
+        return this.emit("peer", {id, name, info, mesh, away, home, ...roleFields(event.member)});
+      case "rights": return this.emit("rights", rightsFields(event.rights));
       case "left": return this.emit("left", {id, reason: event.reason, home});
       case "gap": return this.emit("gap", {from: id});
       case "disconnected": return this.emit("disconnected", failure(event.error));
@@ -113,6 +120,9 @@ export class Conversation {
       case "notKept":
         process.exitCode = 1;
         return this.emit("not_kept", {count: event.count, ...failure(event.error)});
+      case "forbidden":
+        process.exitCode = 1;
+        return this.emit("forbidden", {count: event.count, ...failure(event.error)});
       case "message": return this.emit("message", messageFields(event.message));
     }
   }
@@ -161,9 +171,7 @@ export class Conversation {
       for await (const line of lines(process.stdin)) {
         number++;
         await this.perform(line).catch((error) => {
-          if (!["invalid", "too_large", "unknown_peer", "not_kept"].includes(error.reason)) {
-            throw error;
-          }
+          if (this.hasGivenUp || !LINE_FAILURES.includes(error.reason)) throw error;
           this.complain(error, `line ${number}: `);
         });
       }
@@ -173,7 +181,7 @@ export class Conversation {
       await this.transfers.finish();
       await this.session.flush();
     } catch (error) {
-      // The loss of the seat and each message that is undelivered or not kept are told as events.
+      // The loss of the seat and each message that is undelivered or refused are told as events.
       if (!error.reason || error.reason === "unreachable") this.complain(error);
       process.exitCode = 1;
     }
@@ -198,6 +206,17 @@ export class Conversation {
     }
     if (request.remove) await this.session.remove(key, {topic});
     if (data !== undefined) await this.session.send(data, {topic, to, reliable, key});
+    await this.moderate(request);
+  }
+
+  async moderate(request) {
+    for (const action of MODERATION.filter((name) => name in request)) {
+      await this.session[action](request[action], request.mesh);
+      this.emit("moderated", {action, target: request[action]});
+    }
+    if (!request.sanctions) return;
+    for (const sanction of await this.session.sanctions()) this.emit("sanction", sanction);
+    this.emit("moderated", {action: "list", target: null});
   }
 
   recipients(to) {

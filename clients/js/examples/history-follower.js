@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import {invalid} from "./errors.js";
-import {content, drained, messageFields, written} from "./output.js";
+import {content, drained, messageFields, roleFields, written} from "./output.js";
 
 const SAVE_INTERVAL = 250;
 
@@ -44,18 +44,24 @@ export class HistoryFollower {
   }
 
   /** @param {import("../index").HistoryItem} item */
-  show({type, message, change, file}) {
+  show(item) {
+    const {type, message, change, file} = item;
     const {emit, peer, transfers} = this.conversation;
     switch (type) {
       case "message": return emit("kept", {...messageFields(message), time: message.time});
       case "state": {
         const {topic, key, sender: {id: from, name}, time} = change;
-        return emit("state", {topic, key, ...content(change), from, name, time});
+        const author = {from, name, ...roleFields(change.sender)};
+        return emit("state", {topic, key, ...content(change), ...author, time});
       }
       case "file": {
         const {id, sender: {id: from}, name, size, time} = file;
-        emit("kept_file", {message_id: id, from, name, size, time});
+        emit("kept_file", {message_id: id, from, name, size, time, ...roleFields(file.sender)});
         return from === peer.id ? undefined : transfers.fetch(file);
+      }
+      case "forgotten": {
+        const {id, sender: {id: from, name}, time} = item;
+        return emit("forgotten", {message_id: id, from, name, time});
       }
       case "gap": return emit("history_gap");
       case "caughtUp":

@@ -6,10 +6,18 @@ import {once} from "node:events";
 export const content = ({text, data}) =>
   (text === null && data ? {base64: Buffer.from(data).toString("base64")} : {text});
 
+/** @param {Partial<import("../index").Author>} member */
+export const roleFields = ({role, verified}) => ({role, verified});
+
+/** @param {import("../index").Rights} rights */
+export const rightsFields = ({messagesPerSecond, bytesPerSecond, ...rest}) =>
+  ({...rest, messages_per_second: messagesPerSecond, bytes_per_second: bytesPerSecond});
+
 /** @param {import("../index").Message | import("../index").KeptMessage} message */
 export function messageFields(message) {
   const {id, sender, topic} = message;
-  return {from: sender.id, name: sender.name, topic, ...content(message), message_id: id};
+  const author = {from: sender.id, name: sender.name, ...roleFields(sender)};
+  return {...author, topic, ...content(message), message_id: id};
 }
 
 /** While a loop waits here it reads nothing, which slows the senders down. */

@@ -6,9 +6,16 @@ import {invalid} from "./errors.js";
 const FIELDS = {
   text: "string", base64: "string", topic: "string", to: null, reliable: "boolean", info: "object",
   file: "string", name: "string", invite: "string", context: "string", accept: "number",
-  decline: "number", key: "string", remove: "boolean", share: "string",
+  decline: "number", key: "string", remove: "boolean", share: "string", kick: "string",
+  ban: "string", unban: "string", mute: "string", unmute: "string", move: "string", mesh: "string",
+  forget: "string", sanctions: "boolean",
 };
-const ACTIONS = ["text", "base64", "info", "file", "share", "key", "invite", "accept", "decline"];
+/** Each is the name of a field that holds the target, and of the session's call. */
+export const MODERATION = ["kick", "ban", "unban", "mute", "unmute", "move", "forget"];
+const ACTIONS = [
+  "text", "base64", "info", "file", "share", "key", "invite", "accept", "decline", ...MODERATION,
+  "sanctions",
+];
 /** Room for a message of the greatest size with every byte escaped. */
 const LINE_LIMIT = 6 * (4 << 20) + 65536;
 
@@ -23,6 +30,12 @@ function checkKeeping(request) {
   if (("key" in request || "share" in request) && !(to === "session" && reliable)) {
     throw invalid('"key" and "share" are always reliable, and for the whole session');
   }
+}
+
+/** @param {Record<string, any>} request */
+function checkModeration(request) {
+  if (("move" in request) !== ("mesh" in request)) throw invalid('"move" and "mesh" go together');
+  if (request.sanctions === false) throw invalid('"sanctions" must be true');
 }
 
 /**
@@ -55,6 +68,7 @@ export function parseRequest(line) {
   }
   if ("invite" in request && !isID(request.invite)) throw invalid('"invite" must be a peer ID');
   checkKeeping(request);
+  checkModeration(request);
   if (!ACTIONS.some((key) => key in request)) {
     throw invalid(`one of ${ACTIONS.join(", ")} is needed`);
   }

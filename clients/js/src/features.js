@@ -8,8 +8,12 @@ export const RESUME = 8;
 export const PACING = 16;
 /** A client or a relay that knows the frames of keeping, whether or not anything is kept. */
 export const KEEPING = 32;
+/** A client or a relay that knows the frames of passes and moderation. */
+export const PASSES = 64;
+/** A client through which nobody enters a private session unless it agrees. */
+export const KNOCKS = 128;
 
-export const OWN_FEATURES = TRANSFERS | RESUME | PACING | KEEPING;
+export const OWN_FEATURES = TRANSFERS | RESUME | PACING | KEEPING | PASSES | KNOCKS;
 /** Those of a client that states none. */
 export const IMPLIED_FEATURES = TRANSFERS;
 

@@ -1,6 +1,6 @@
 // The protocol's field types. A life or a u64 is held as hexadecimal text, to serve as a map's key.
 
-import {Reader, Writer, hex, unhex} from "./bytes.js";
+import {Reader, Writer, hex, textOf, unhex} from "./bytes.js";
 import {violation} from "./error.js";
 import {BATCH, FIELD_VALUE, LOGS, RECORD_FIELDS} from "./limits.js";
 
@@ -102,6 +102,8 @@ export const positions = list(record({log: uint, messages: uint, keys: uint}), L
 export const run = record({life, first: uint, last: uint, count: uint});
 export const file = record({size: uint, digest: bytes, name: text});
 
+const ROLE_TAG = 1;
+const PASS_TAG = 2;
 const GENERATION_TAG = 64;
 const generation = record({lineage: u64, number: uint});
 
@@ -117,16 +119,19 @@ function parseGeneration(value) {
   }
 }
 
-/** @type {Field} The tagged fields of a join or a record, as `{generation}`. */
+/** @type {Field} The tagged fields of a join or a record, as `{role, verified, generation}`. */
 export const fields = {
   read(from) {
-    const known = {generation: null};
+    /** @type {{role: string | null, verified: boolean, generation: unknown}} */
+    const known = {role: null, verified: false, generation: null};
     const count = from.uint();
     if (count > RECORD_FIELDS) throw violation(`a record has ${count} fields`);
     for (let index = 0, last = -1; index < count; index++) {
       const [tag, value] = [from.uint(), from.bytes()];
       if (tag <= last) throw violation("a record's fields are out of order");
       if (value.length > FIELD_VALUE) throw violation(`a field is ${value.length} bytes`);
+      if (tag === ROLE_TAG) known.role = textOf(value) || null;
+      if (tag === PASS_TAG) known.verified = value.length >= 8;
       if (tag === GENERATION_TAG) known.generation = parseGeneration(value);
       last = tag;
     }

@@ -63,7 +63,7 @@ const terms = {meshSize: uint, grace: uint};
 export const fromPeer = new Codec([
   [0x01, "hello", {
     lowest: uint, highest: uint, role: uint, service: text, publicKey: bytes, nonce: bytes,
-  }],
+  }, {claims: bytes}],
   [0x02, "proof", {signature: bytes, keyProof: bytes}],
   [0x03, "attach", {run: u64, number: uint, name: text, info}, {features: uint}],
   [0x04, "info", {info}],
@@ -93,6 +93,7 @@ export const fromPeer = new Codec([
   [0x34, "stop", {id}],
   [0x35, "share", {id, slot, life: u64, file}],
   [0x36, "chunk", {id, part: bytes}],
+  [0x37, "moderate", {id, slot, action: uint, target: text, mesh: text}],
 ]);
 
 export const fromRelay = new Codec([
@@ -111,6 +112,11 @@ export const fromRelay = new Codec([
   [0x52, "joined", {slot, mesh: text}, {firstHeld: uint, lastHeld: uint}],
   [0x53, "ended", {slot, ...failure}],
   [0x54, "unmerged", {slot, life, ...failure}],
+  [0x55, "rights", {
+    slot, role: text, name: text, sessions: list(text), topics: reach, messages: uint, bytes: uint,
+    files: bool, private: bool, moderate: bool, muted: bool,
+  }],
+  [0x56, "knock", {slot, life}],
   [0x60, "open", {lane, slot, life, floor: uint, first: bool}],
   [0x61, "deliver", {lane, number: uint, batch: bytes}],
   [0x62, "hurry", {lane}],
@@ -119,6 +125,7 @@ export const fromRelay = new Codec([
   [0x65, "allow", {slot, bytes: uint}],
   [0x66, "slice", {lane, number: uint, piece}],
   [0x67, "release", {slot, number: uint}],
+  [0x68, "forbidden", {slot, count: uint, ...failure}],
   [0x70, "clock", {version: uint}],
   [0x71, "unkept", {slot, count: uint, ...failure}],
   [0x72, "data", {id, part: bytes}],
@@ -134,6 +141,7 @@ export const historyFrames = new Codec([
   [0x04, "gap", {entry}],
   [0x05, "caughtUp", {}],
   [0x06, "skip", {run}],
+  [0x07, "hide", {indexes: list(uint)}],
 ]);
 
 export const signals = new Codec([
@@ -165,6 +173,8 @@ export class FrameReader {
     /** The header or the body, whichever is being filled. */
     this.part = this.header;
     this.filled = 0;
+    /** How many frames have been read, with those that were skipped. */
+    this.count = 0;
   }
 
   /**
@@ -186,6 +196,7 @@ export class FrameReader {
         this.part = new Uint8Array(length);
       } else {
         this.part = this.header;
+        this.count++;
         const frame = this.codec.decode(part);
         if (frame) return frame;
       }

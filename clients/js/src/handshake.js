@@ -5,7 +5,11 @@ import {publicBytes} from "./identity.js";
 
 /**
  * @typedef {import("./frames.js").Frame} Frame
- * @typedef {{service: string, keyPair: CryptoKeyPair, key: Uint8Array | null}} Credentials
+ * @typedef {object} Credentials
+ * @property {string} service
+ * @property {CryptoKeyPair} keyPair
+ * @property {Uint8Array | null} key The service key, or the secret of a pass.
+ * @property {Uint8Array} [claims] Those of the pass.
  * @typedef {{meshSize: number, grace: number}} Terms
  * @typedef {{write(bytes: Uint8Array): void, read(): Promise<Frame>}} Line
  */
@@ -27,11 +31,12 @@ function expect(frame, type) {
  * @param {Uint8Array} binding
  * @returns {Promise<Terms>}
  */
-export async function shakeHands(line, {service, keyPair, key}, nonce, binding) {
+export async function shakeHands(line, {service, keyPair, key, claims}, nonce, binding) {
   const {subtle} = crypto;
   const publicKey = await publicBytes(keyPair);
   const hello = fromPeer.frame({
     type: "hello", lowest: VERSION, highest: VERSION, role: PEER_ROLE, service, publicKey, nonce,
+    ...(claims && {claims}),
   });
   line.write(hello);
 

@@ -23,6 +23,8 @@ export const READ_KEYS = 2;
 export const READ_RECEIPTS = 4;
 
 const NO_ENTRY = {log: 0, stamp: 0};
+/** @type {{frame: number, indexes: Set<number>}} */
+const NONE_HIDDEN = {frame: 0, indexes: new Set()};
 
 /**
  * One stream of history. What has come stays packed until the app reads it, and only then moves
@@ -42,6 +44,8 @@ export class HistoryReader extends StoreTask {
     this.frames = new FrameReader(historyFrames);
     /** @type {RecordItem | null} The next message of the record that is being read. */
     this.current = null;
+    /** The messages that a moderator has removed from the record of one frame, by its count. */
+    this.hidden = NONE_HIDDEN;
     /** A large record, which may come from several boxes in turn. */
     this.parts = new Reassembly();
     this.partsEntry = NO_ENTRY;
@@ -107,11 +111,14 @@ export class HistoryReader extends StoreTask {
     this.input = new Reader(EMPTY);
     this.frames = new FrameReader(historyFrames);
     this.current = null;
+    this.hidden = NONE_HIDDEN;
   }
 
   /** @returns {Item | null} */
   read() {
-    while (!this.current) {
+    while (true) {
+      const message = this.nextMessage();
+      if (message) return message;
       const frame = this.frames.next(this.input, FRAME);
       if (frame) {
         const item = this.take(frame);
@@ -124,12 +131,22 @@ export class HistoryReader extends StoreTask {
         return null;
       }
     }
-    const item = this.current;
-    const {record, index} = item;
-    this.cursor.pass(record, index + 1);
-    this.current = index + 1 < record.messages.length ? {...item, index: index + 1} : null;
-    this.isAfterGap = false;
-    return item;
+  }
+
+  /** Of the record that is being read. The cursor passes a hidden one like any other. */
+  nextMessage() {
+    const {hidden, frames} = this;
+    while (this.current) {
+      /** @type {RecordItem} */
+      const item = this.current;
+      const {record, index} = item;
+      this.cursor.pass(record, index + 1);
+      this.current = index + 1 < record.messages.length ? {...item, index: index + 1} : null;
+      if (hidden.frame === frames.count && hidden.indexes.has(index)) continue;
+      this.isAfterGap = false;
+      return item;
+    }
+    return null;
   }
 
   /** @param {Frame} frame @returns {Item | void} */
@@ -139,6 +156,9 @@ export class HistoryReader extends StoreTask {
       case "part": return this.addPart(frame);
       case "position": return this.cursor.move(frame.positions);
       case "skip": return this.cursor.add(frame.run);
+      case "hide":
+        this.hidden = {frame: this.frames.count + 1, indexes: new Set(frame.indexes)};
+        return;
       case "gap":
         if (this.isAfterGap) return;
         this.isAfterGap = true;

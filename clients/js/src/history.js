@@ -52,7 +52,8 @@ export function stateChange(topic, key, record) {
 function historyItem(core, item) {
   if (!item || item.type !== "message") return item;
   const {record, index} = item;
-  const {sender, topic, note, file, messages, time} = record;
+  const {sender, topic, note, file, forgotten, messages, time} = record;
+  if (forgotten !== null) return {type: "forgotten", id: forgotten, sender, time};
   if (isKeyed(note)) return {type: "state", change: stateChange(topic, note.key, record)};
   if (file) return {type: "file", file: sharedFile(core, record, file)};
   const message = new Message(sender, topic, messages[index].slice(), messageID(record, index));

@@ -16,11 +16,14 @@ import {Ticket} from "./ticket.js";
  * @property {Member} snapshot
  * @property {number} deadline
  * @property {number} [id] If this side invited.
+ * @property {string} [knocker] The one life that this side's invitation admits, once it has knocked.
  * @property {string} [life] To merge with, if this side accepted.
  */
 
 /** One that is accepted at the last moment still has this long to connect. */
 const TIME_TO_CONNECT = 5000;
+/** A life that left for one of these did not choose to, and may come back with no invitation. */
+const OUTAGES = ["timeout", "unknown_service"];
 
 /** The peers that one private session is waiting for, because it invited them or accepted. */
 export class Invitations {
@@ -54,6 +57,38 @@ export class Invitations {
     this.mergeSoon();
     deadline = Math.max(deadline, this.uplink.now() + TIME_TO_CONNECT);
     return this.add({ticket: new Ticket(), snapshot: member.snapshot, life, deadline});
+  }
+
+  /**
+   * That life asks to merge with this session. One that may not is told nothing.
+   * @param {string} life
+   */
+  knocked(life) {
+    if (!this.claimInvitation(life) && !this.isMember(life)) return;
+    this.uplink.send({type: "merge", slot: this.slot, lives: [life]});
+  }
+
+  /**
+   * Whether it is in the session, or was until an outage.
+   * @param {string} life
+   */
+  isMember(life) {
+    const {byLife, departed} = this.rosterSync.roster;
+    const member = byLife.get(life) || departed.get(life);
+    return !!member && !member.isRefused && (byLife.has(life) || OUTAGES.includes(member.leftReason));
+  }
+
+  /**
+   * Returns whether an open invitation, in either direction, admits that life.
+   * @param {string} life
+   */
+  claimInvitation(life) {
+    const open = [...this.waits].filter(({deadline}) => this.uplink.now() < deadline);
+    if (open.some((wait) => wait.life === life || wait.knocker === life)) return true;
+    const unused =
+      open.find((wait) => !wait.life && !wait.knocker && wait.snapshot.id === life.slice(0, 32));
+    if (unused) unused.knocker = life;
+    return !!unused;
   }
 
   mergeSoon() {

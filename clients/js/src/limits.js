@@ -36,6 +36,8 @@ export const LOGS = 16384;
 export const STORE_WINDOW = 1 << 20;
 /** On one connection. */
 export const OPEN_SHARES = 4;
+/** Of a pass. */
+export const CLAIMS = 1024;
 
 // These are tuning.
 /** Under the relay's 2 s, so that its pings alone keep ours going when timers are throttled. */

@@ -3,6 +3,7 @@
 import {hex, unhex, utf8} from "./bytes.js";
 import {checkSize, invalid} from "./error.js";
 import {KEY} from "./limits.js";
+import {parsePass} from "./pass.js";
 
 /** @typedef {{service: string, session: string, mesh: string}} JoinPath An empty mesh is any. */
 
@@ -46,6 +47,9 @@ function parseLabel(what, text) {
   return checkText(what, text, 1, 63);
 }
 
+/** @param {string} text */
+export const parseMesh = (text) => parseLabel("a mesh name", text);
+
 /** @param {string} text @returns {JoinPath} */
 export function parsePath(text) {
   const [service, session = "lobby", mesh, ...more] = String(text).split("/");
@@ -53,7 +57,7 @@ export function parsePath(text) {
   return {
     service: parseService(service),
     session: parseLabel("a session name", session),
-    mesh: mesh === undefined ? "" : parseLabel("a mesh name", mesh),
+    mesh: mesh === undefined ? "" : parseMesh(mesh),
   };
 }
 
@@ -77,11 +81,16 @@ export function parseInfo(info) {
   return pairs.sort(([a], [b]) => (hex(utf8(a)) < hex(utf8(b)) ? -1 : 1));
 }
 
-/** @param {string} text The error leaves it out, since it may be nearly a secret. */
+/**
+ * @param {string} text A service key or a pass. The error leaves it out, as it may be nearly a secret.
+ * @returns {{key: Uint8Array, claims?: Uint8Array}}
+ */
 export function parseKey(text) {
-  const match = /^ewk1-([0-9a-fA-F]{64})$/.exec(String(text).trim());
-  if (!match) throw invalid("a service key is ewk1- and 64 hexadecimal digits");
-  return unhex(match[1]);
+  const trimmed = String(text).trim();
+  if (trimmed.startsWith("ewp")) return parsePass(trimmed);
+  const match = /^ewk1-([0-9a-fA-F]{64})$/.exec(trimmed);
+  if (match) return {key: unhex(match[1])};
+  throw invalid("a service key is ewk1- and 64 hexadecimal digits, and a pass starts with ewp1-");
 }
 
 /** @param {readonly string[]} relays */

@@ -13,6 +13,7 @@ export const VALUE = 1;
 export const REMOVAL = 2;
 export const RECEIPT = 3;
 export const FILE = 4;
+export const FORGOTTEN = 5;
 
 /** @type {Note} Messages for the whole session, even if their audience lists only some. */
 export const FOR_SESSION = {kind: PLAIN, key: "", version: 0};

@@ -33,6 +33,7 @@ export class PeerCore {
     this.lastInvitation = 0;
     this.attachments = 0;
     this.lastHeard = 0;
+    this.lastTurn = 0;
   }
 
   /** Three missed heartbeats, and time for TCP to repeat a lost one. */
@@ -51,6 +52,8 @@ export class PeerCore {
     if (uplink.transport) {
       times.push(this.lastHeard + this.silenceLimit, uplink.lastWritten + HEARTBEAT);
       if (!uplink.hasBufferRoom) times.push(uplink.now() + DRAIN_POLL);
+      // It may have passed since the turn that it held up.
+      if (uplink.rateLimiter.due > this.lastTurn) times.push(Math.ceil(uplink.rateLimiter.due));
     }
     return Math.min(...times);
   }
@@ -145,7 +148,10 @@ export class PeerCore {
       this.uplink.versions.set(frame.version);
       for (const {store} of this.sessions.values()) store.wake();
     } else if (frame.type === "data" || frame.type === "stored" || frame.type === "finished") {
-      for (const {store} of this.sessions.values()) store.handle(frame);
+      for (const {store, moderation} of this.sessions.values()) {
+        store.handle(frame);
+        moderation.handle(frame);
+      }
     } else if ("slot" in frame) {
       const session = this.sessions.get(frame.slot);
       if (session) session.handle(frame);
@@ -157,6 +163,7 @@ export class PeerCore {
   /** Acts on deadlines, and writes. */
   turn() {
     const {uplink} = this;
+    this.lastTurn = uplink.now();
     for (const session of this.sessions.values()) session.advance();
     const sessions = [...this.sessions.values()];
     if (uplink.transport && uplink.now() >= uplink.lastWritten + HEARTBEAT) {

@@ -28,9 +28,10 @@ function makePeer(name, {id, keyPair}) {
     if (!WebSocket) throw invalid("there is no global WebSocket; give one in the options");
     if (!(timeout >= 0)) throw invalid("a timeout is a number of milliseconds");
     const {service} = path;
-    const credentials = {service, keyPair, key: key === undefined ? null : parseKey(key)};
+    const secret = key === undefined ? {key: null} : parseKey(key);
+    const credentials = {service, keyPair, ...secret};
     const urls = parseRelays(relays);
-    const label = JSON.stringify([service, credentials.key, urls]);
+    const label = JSON.stringify([service, secret, urls]);
     const Constructor = /** @type {typeof globalThis.WebSocket} */ (WebSocket);
     const client = clients.get(label) ||
       new ServiceClient(name, info, credentials, urls, Constructor, () => clients.delete(label));

@@ -27,6 +27,8 @@ export class RosterEntry {
     this.isMissing = false;
     /** One side has turned the other down. It is still acknowledged, but otherwise gone. */
     this.isRefused = false;
+    /** Why it last left the roster. */
+    this.leftReason = "";
 
     /** @type {import("./fields.js").Reach} */
     this.reach = false;

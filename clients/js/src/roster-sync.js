@@ -10,6 +10,9 @@ import {isSameName} from "./names.js";
  * @typedef {import("./frames.js").Frame} Frame
  */
 
+/** A life that leaves for one of these never returns. */
+const FINAL_REASONS = ["left", "kicked"];
+
 /** @param {Member} snapshot @param {string | null} mesh */
 const sitsIn = ({mesh: seat}, mesh) =>
   seat === null || mesh === null ? seat === mesh : isSameName(seat, mesh);
@@ -117,7 +120,8 @@ export class RosterSync {
   /** @param {Frame} record */
   apply(record) {
     const {life, name, away: isAway, info: {source, version, pairs}} = record;
-    const {features = IMPLIED_FEATURES, fields: {generation = null} = {}} = record;
+    const {features = IMPLIED_FEATURES, fields = {}} = record;
+    const {role = null, verified = false, generation = null} = fields;
     const id = life.slice(0, 32);
     const home = `${record.service}/${record.session}`;
     const mesh = record.seated ? record.mesh : null;
@@ -133,9 +137,11 @@ export class RosterSync {
       // A restarted relay may not have seen an advert again yet.
       const isStale = (source - member.rank.source || version - member.rank.version) < 0;
       if (!isStale) member.rank = {source, version};
-      this.change(member, {name, mesh, isAway, info: isStale ? member.snapshot.info : info});
+      const latest = isStale ? member.snapshot.info : info;
+      this.change(member, {name, mesh, isAway, info: latest, role, verified});
     } else {
-      member = this.roster.add(life, Object.freeze({id, name, info, mesh, isAway, home}));
+      const snapshot = Object.freeze({id, name, info, mesh, isAway, home, role, verified});
+      member = this.roster.add(life, snapshot);
       member.rank = {source, version};
       this.report(member, {type: "joined", member: member.snapshot});
       if (member.isMessageLost) this.report(member, {type: "gap", member: member.snapshot});
@@ -174,6 +180,7 @@ export class RosterSync {
     const snapshot = Object.freeze({...old, ...changes});
     this.roster.update(member, snapshot);
     const isSame = sitsIn(old, snapshot.mesh) && old.isAway === snapshot.isAway &&
+      old.role === snapshot.role && old.verified === snapshot.verified &&
       infoText(old) === infoText(snapshot);
     if (!isSame) this.report(member, {type: "changed", member: snapshot});
   }
@@ -181,7 +188,8 @@ export class RosterSync {
   /** @param {RosterEntry} member @param {string} reason */
   remove(member, reason) {
     this.sender.setReach(member, false);
-    this.receiver.departed(member, reason !== "left");
+    this.receiver.departed(member, !FINAL_REASONS.includes(reason));
+    member.leftReason = reason;
     this.roster.remove(member);
     this.onLeft(member, reason);
     this.report(member, {type: "left", member: member.snapshot, reason});

@@ -1,7 +1,7 @@
 import {EightwayError, asError} from "./error.js";
 import {MESSAGES, signals} from "./frames.js";
 import {HELD_SIGNALS} from "./limits.js";
-import {FOR_SESSION, isOnlyForBox} from "./notes.js";
+import {FOR_SESSION, RECEIPT, isOnlyForBox} from "./notes.js";
 import {Queue} from "./queue.js";
 import {RosterEntry} from "./roster-entry.js";
 import {Ticket} from "./ticket.js";
@@ -32,12 +32,14 @@ export class SendQueue {
    * @param {import("./uplink.js").Uplink} uplink
    * @param {import("./sender.js").Sender} sender
    * @param {import("./roster.js").Roster} roster
+   * @param {import("./rights.js").SessionRights} rights
    * @param {boolean} isNamed Whether the session is one that a box may keep.
    */
-  constructor(uplink, sender, roster, isNamed) {
+  constructor(uplink, sender, roster, rights, isNamed) {
     this.uplink = uplink;
     this.sender = sender;
     this.roster = roster;
+    this.rights = rights;
     this.isNamed = isNamed;
     /** @type {Queue<Send>} */
     this.sends = new Queue();
@@ -94,8 +96,13 @@ export class SendQueue {
     return ticket.promise;
   }
 
-  /** @param {string} topic @param {Send["scope"]} scope @param {Send["note"]} note */
+  /**
+   * Throws if it cannot be sent. That may also come about while a send waits.
+   * @param {string} topic @param {Send["scope"]} scope @param {Send["note"]} note
+   */
   envelope(topic, scope, note) {
+    const refusal = note && note.kind === RECEIPT ? null : this.rights.sendRefusal(topic);
+    if (refusal) throw refusal;
     const audience = isOnlyForBox(note) ? [] : this.roster.audience(scope, topic);
     return {kind: MESSAGES, topic, audience, note};
   }
@@ -217,11 +224,11 @@ export class SendQueue {
     while (flushes.length > 0 && flushes[0].last <= sender.window.confirmed) {
       const problem = `${missed} deliveries could not be confirmed`;
       const undelivered = missed > 0 ? new EightwayError("undelivered", problem) : undefined;
-      flushes[0].ticket.settle(sender.keepFailure || undelivered);
+      flushes[0].ticket.settle(sender.refusal || undelivered);
       flushes.shift();
       if (flushes.length > 0) continue;
       // A flush has one cause, so the next tells of the other.
-      if (sender.keepFailure) sender.keepFailure = null;
+      if (sender.refusal) sender.refusal = null;
       else this.reported = sender.undelivered;
     }
   }

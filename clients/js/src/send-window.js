@@ -120,9 +120,10 @@ export class SendWindow {
    * Returns false if the window is full. An empty one takes anything.
    * @param {Envelope} envelope
    * @param {Uint8Array} message
+   * @param {number} most How many messages may share a batch.
    */
-  append(envelope, message) {
-    const isShared = this.sealed < this.latest &&
+  append(envelope, message, most = Infinity) {
+    const isShared = this.sealed < this.latest && this.at(this.latest).count < most &&
       this.at(this.latest).takes(envelope, message.length, this.flow.batch);
     const batch = isShared ? this.at(this.latest) : new Batch(envelope);
     const others = this.cost - (isShared ? batch.cost : 0);

@@ -56,8 +56,8 @@ export class Sender {
      */
     this.undelivered = 0;
     this.shed = 0;
-    /** @type {Error | null} Why a box did not keep some message, until a flush has said so. */
-    this.keepFailure = null;
+    /** @type {Error | null} Why a box did not keep or allow a message, until a flush has said so. */
+    this.refusal = null;
     /** The newest write to a key that was reported because the relay keeps nothing. */
     this.lastRefused = 0;
   }
@@ -71,7 +71,7 @@ export class Sender {
     this.startTracking();
     const isTaken = message.length > this.uplink.flow.batch
       ? this.appendLarge(envelope, message)
-      : this.window.append(envelope, message);
+      : this.window.append(envelope, message, this.uplink.rateLimiter.messagesPerBatch);
     if (isTaken && !isOnlyForBox(envelope.note)) this.sent++;
     if (isTaken) this.uplink.wantTurn();
     return isTaken;
@@ -168,10 +168,10 @@ export class Sender {
     return true;
   }
 
-  /** For a life that is leaving, and so cannot wait for echoes. */
+  /** For a life that is leaving, and so cannot wait for echoes. Past a rate, `leave` would wait too. */
   writeRest() {
     this.unreliable.shedLate();
-    while (this.isLive && this.uplink.hasBufferRoom) {
+    while (this.isLive && this.uplink.hasBufferRoom && this.uplink.isWithinRates) {
       if (!this.writeReliable() && !this.writeUnreliable()) break;
     }
     this.unreliable.shedAll();
@@ -181,13 +181,17 @@ export class Sender {
   writeUnreliable() {
     const {unreliable, uplink, slot} = this;
     let written = 0;
-    while (written < uplink.flow.slice && !unreliable.isEmpty) {
+    while (written < uplink.flow.slice && !unreliable.isEmpty && uplink.isWithinRates) {
       const {first: batch, offset} = unreliable;
       const total = batch.writer.length;
       const part = batch.writer.written.subarray(offset, offset + uplink.cut(total - offset));
       const piece = {offset, total, part};
-      if (part.length === total) this.write(0, batch);
-      else uplink.send({type: "slice", slot, audience: batch.audience, piece});
+      if (part.length === total) {
+        this.write(0, batch);
+      } else {
+        uplink.send({type: "slice", slot, audience: batch.audience, piece});
+        uplink.charge(offset + part.length === total ? batch.count : 0, part.length);
+      }
       unreliable.advance(part.length);
       written += part.length;
     }
@@ -217,14 +221,17 @@ export class Sender {
       this.uplink.send({type: "note", slot: this.slot, note});
     } else if (isKeyed(note) && count > 0 && number > this.lastRefused) {
       this.lastRefused = number;
-      this.notKept(count, relayCannotKeep());
+      this.refused("notKept", count, relayCannotKeep());
     }
   }
 
-  /** @param {number} count @param {import("./error.js").EightwayError} error */
-  notKept(count, error) {
-    this.keepFailure = error;
-    this.receiver.report({type: "notKept", count, error});
+  /**
+   * @param {"notKept" | "forbidden"} type @param {number} count
+   * @param {import("./error.js").EightwayError} error
+   */
+  refused(type, count, error) {
+    this.refusal = error;
+    this.receiver.report({type, count, error});
   }
 
   /** @param {number} number */
@@ -342,13 +349,14 @@ export class Sender {
   }
 
   /** @param {number} number @param {Batch} batch */
-  write(number, {audience, writer}) {
+  write(number, {kind, audience, writer, count}) {
     const {slot, held} = this;
     // The relay may not know of a release, so a placeholder is always written out.
     const isHeld = number > 0 && number >= held.first && number <= held.last;
     this.uplink.send(isHeld && (audience === null || audience.length > 0)
       ? {type: "reuse", slot, number}
       : {type: "send", slot, number, audience, batch: writer.written});
+    this.uplink.charge(kind === SIGNALS ? 0 : count, writer.length);
   }
 
   startTracking() {

@@ -3,9 +3,11 @@ import {EightwayError} from "./error.js";
 import {incomingFile} from "./files.js";
 import {Invitations} from "./invitations.js";
 import {OVERFLOW} from "./limits.js";
+import {Moderation} from "./moderation.js";
 import {ADVERTISING, BROWSING, PRIVATE} from "./names.js";
 import {RECEIPT, REMOVAL, VALUE, neverKept} from "./notes.js";
 import {Receiver} from "./receiver.js";
+import {SessionRights} from "./rights.js";
 import {RosterSync} from "./roster-sync.js";
 import {Roster} from "./roster.js";
 import {SendQueue} from "./send-queue.js";
@@ -55,13 +57,15 @@ export class SessionCore {
     /** @type {(member: RosterEntry, reason: string) => void} */
     const depart = (member, reason) =>
       this.transfers.depart(member, new EightwayError(reason, "the other peer is gone"));
+    this.rights = new SessionRights();
     this.roster = new Roster(`${path.service}/${path.session}`);
     this.receiver = new Receiver(slot, uplink, this.isNamed, this.signal.bind(this), interrupt);
     this.sender = new Sender(slot, uplink, this.receiver, interrupt);
     this.rosterSync = new RosterSync(uplink, this.roster, this.receiver, this.sender, depart);
-    this.sendQueue = new SendQueue(uplink, this.sender, this.roster, this.isNamed);
+    this.sendQueue = new SendQueue(uplink, this.sender, this.roster, this.rights, this.isNamed);
     this.transfers = new Transfers(this.sendQueue);
     this.store = new StoreClient(slot, uplink, this.isNamed);
+    this.moderation = new Moderation(slot, uplink, this.rights);
     this.invitations = new Invitations(slot, uplink, this.rosterSync, this.receiver);
   }
 
@@ -70,9 +74,10 @@ export class SessionCore {
   }
 
   get deadline() {
-    const {rosterSync, sendQueue, invitations, store, transfers: {stalls}} = this;
+    const {rosterSync, sendQueue, invitations, store, moderation, transfers: {stalls}} = this;
     return Math.min(
-      rosterSync.deadline, sendQueue.deadline, invitations.deadline, stalls.deadline, store.deadline);
+      rosterSync.deadline, sendQueue.deadline, invitations.deadline, stalls.deadline, store.deadline,
+      moderation.deadline);
   }
 
   checkOpen() {
@@ -114,6 +119,7 @@ export class SessionCore {
   connected() {
     const {slot, life, generation, path: {session, mesh}, roster} = this;
     this.joinProgress = this.uplink.now();
+    this.rights.joining();
     this.uplink.send({
       type: "join", slot, life, session, mesh, lastMesh: roster.mesh, certificate: EMPTY,
       paused: this.receiver.isPaused, known: [...roster.byLife.keys()], fields: {generation},
@@ -141,9 +147,16 @@ export class SessionCore {
       case "joined": return this.joined(frame);
       case "ended": return frame.reason === "moved" ? this.moved() : this.end(failure());
       case "unmerged": return this.invitations.fail(failure(), (wait) => wait.life === frame.life);
+      case "knock":
+        if (this.isOpen && this.path.session === PRIVATE) this.invitations.knocked(frame.life);
+        return;
+      case "rights":
+        this.rights.state(frame);
+        return this.sender.isLive && this.adoptRights();
       case "confirm": return this.sender.window.confirm(frame.number);
       case "release": return this.sender.release(frame.number);
-      case "unkept": return this.sender.notKept(frame.count, failure());
+      case "unkept": return this.sender.refused("notKept", frame.count, failure());
+      case "forbidden": return this.sender.refused("forbidden", frame.count, failure());
       case "allow": return void (this.sender.window.allowance = frame.bytes);
       case "stuck": return member && this.sender.setStuck(member, frame.stuck, frame.acked);
       case "open":
@@ -157,6 +170,7 @@ export class SessionCore {
     this.transfers.advance();
     this.invitations.advance();
     this.store.advance();
+    this.moderation.advance();
     if (this.receiver.inbox.cost <= OVERFLOW) return;
     this.abandon(new EightwayError("slow", `over ${OVERFLOW} bytes of events were left unread`));
   }
@@ -243,11 +257,25 @@ export class SessionCore {
     this.isReportedOffline = false;
     this.rosterSync.joined(mesh);
     this.sender.resume({first: firstHeld, last: lastHeld});
+    this.adoptRights();
     if (this.isOpen) this.store.resume();
+    this.moderation.resume();
     // After a restart of the relay, the rest of a private session may be in one of its own.
     if (this.path.session === PRIVATE) this.invitations.mergeSoon();
     if (this.phase === "joining") this.phase = "seated";
     this.seated.settle();
+  }
+
+  adoptRights() {
+    const {rights} = this;
+    const isChanged = rights.adopt();
+    // The rates are the role's, and so the same for every session of the connection.
+    this.uplink.rateLimiter.setRates(rights.current);
+    if (!isChanged) return;
+    this.receiver.report({type: "rights", rights: rights.current}, 1024);
+    this.transfers.failForbidden();
+    const refusal = rights.fileRefusal();
+    if (refusal) this.store.failShares(refusal);
   }
 
   moved() {
@@ -259,6 +287,7 @@ export class SessionCore {
   suspend() {
     this.sender.suspend();
     this.store.suspend();
+    this.moderation.suspend();
     this.receiver.disconnected();
     this.rosterSync.disconnected();
   }
@@ -268,6 +297,7 @@ export class SessionCore {
     this.transfers.failAll(this.ending);
     this.invitations.fail(this.ending);
     this.store.failAll(this.ending);
+    this.moderation.failAll(this.ending);
     this.sendQueue.failAll(this.ending);
     this.receiver.finish();
   }

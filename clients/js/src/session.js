@@ -54,6 +54,12 @@ const nameOf = (file) => /** @type {File} */ (file).name || "file";
 
 /** @param {SessionCore} core @param {string} peerID @returns {Session} */
 export function makeSession(core, peerID) {
+  /** @type {SessionCore["moderation"]["request"]} */
+  async function moderate(...request) {
+    core.checkOpen();
+    return core.moderation.request(...request);
+  }
+
   /** @type {Session} */
   const session = {
     service: core.path.service,
@@ -70,6 +76,9 @@ export function makeSession(core, peerID) {
     },
     get shedCount() {
       return core.sender.shed;
+    },
+    get rights() {
+      return core.rights.current;
     },
 
     async send(data, {topic = "", to = "session", reliable = true, key} = {}) {
@@ -122,6 +131,15 @@ export function makeSession(core, peerID) {
       await shareFile(core, file, {...options, name}, life);
       return messageID({life: peerID + life, number: 1}, 0);
     },
+
+    kick: async (id) => void (await moderate("kick", id)),
+    ban: async (id) => void (await moderate("ban", id)),
+    unban: async (id) => void (await moderate("unban", id)),
+    mute: async (id) => void (await moderate("mute", id)),
+    unmute: async (id) => void (await moderate("unmute", id)),
+    move: async (id, mesh) => void (await moderate("move", id, mesh)),
+    forget: async (id) => void (await moderate("forget", id)),
+    sanctions: () => moderate("list", ""),
   };
   cores.set(session, core);
   return session;

@@ -43,6 +43,7 @@ export class Share extends StoreTask {
     if (this.position === null || pending.length === 0) return false;
     const count = Math.min(uplink.cut(pending.length), uplink.flow.batch);
     this.send("chunk", {part: pending.subarray(0, count)});
+    uplink.charge(0, count);
     this.position += count;
     this.pending = pending.subarray(count);
     if (this.pending.length === 0) this.change.wakeWaiters();

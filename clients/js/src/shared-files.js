@@ -37,11 +37,17 @@ function failFile(error) {
   throw asError(error, "file");
 }
 
+/** @param {SessionCore} core */
+function checkMayShare({store, rights}) {
+  const refusal = rights.fileRefusal() || store.refusal;
+  if (refusal) throw refusal;
+}
+
 /** @param {SessionCore} core @param {Blob} blob @param {AbortSignal | undefined} signal */
-async function digestOf({store}, blob, signal) {
+async function digestOf(core, blob, signal) {
   const hash = new SHA256();
   for (let at = 0; at < blob.size; at += SLICE) {
-    if (store.refusal) throw store.refusal;
+    checkMayShare(core);
     if (signal && signal.aborted) throw cancelled();
     hash.update(await readSlice(blob, at, Math.min(at + SLICE, blob.size)));
   }
@@ -58,6 +64,7 @@ export async function shareFile(core, blob, {name, signal, onProgress = () => {}
   checkSize("the name", utf8(name).length, LABEL);
   const {size} = blob;
   const digest = await digestOf(core, blob, signal).catch(failFile);
+  checkMayShare(core);
   const share = core.store.start(new Share(core.store, {size, digest, name}, life));
   await guarded(share, signal, async () => {
     for (let reported = -1; ; ) {

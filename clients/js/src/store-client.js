@@ -94,15 +94,20 @@ export class StoreClient {
     this.advance();
   }
 
+  /** @param {EightwayError} error */
+  failShares(error) {
+    for (const share of this.shares) share.end(error);
+  }
+
   advance() {
     const {uplink, queuedFetches, queuedShares} = this;
     if (this.tasks.length + queuedFetches.length + queuedShares.length === 0) return;
     if (uplink.now() >= this.deadline) {
       const problem = `no relay could be reached for ${uplink.terms.grace / 1000} s`;
-      for (const share of this.shares) share.end(new EightwayError("unreachable", problem));
+      this.failShares(new EightwayError("unreachable", problem));
     }
     const canKeep = hasFeature(uplink.relayFeatures, KEEPING);
-    if (this.isLive && !canKeep) for (const share of this.shares) share.end(relayCannotKeep());
+    if (this.isLive && !canKeep) this.failShares(relayCannotKeep());
     this.tasks = this.tasks.filter(({isOver}) => !isOver);
     this.admit(queuedFetches, Fetch, OPEN_FETCHES);
     this.admit(queuedShares, Share, OPEN_SHARES);

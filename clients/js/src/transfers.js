@@ -32,6 +32,8 @@ export class Transfers {
   /** @param {string} to @param {string} name @param {number | null} size */
   open(to, name, size) {
     checkSize("the name", utf8(name).length, LABEL);
+    const refusal = this.sendQueue.rights.transferRefusal(size);
+    if (refusal) throw refusal;
     const member = this.sendQueue.roster.recipient(to, "");
     if (!hasFeature(member.features, TRANSFERS)) {
       const who = `${JSON.stringify(member.snapshot.name)} (${to})`;
@@ -60,6 +62,17 @@ export class Transfers {
   depart(member, error) {
     this.interrupt(member, error);
     this.peers.delete(member);
+  }
+
+  /** Ends the outgoing ones that the rights no longer allow. */
+  failForbidden() {
+    for (const {unoffered, outgoing} of this.peers.values()) {
+      // Those that wait go first, or each would get its turn only to fail.
+      for (const transfer of [...unoffered, ...outgoing.values()]) {
+        const refusal = this.sendQueue.rights.transferRefusal(transfer.size);
+        if (refusal) transfer.cancel(refusal);
+      }
+    }
   }
 
   /** @param {EightwayError} error */

@@ -3,6 +3,7 @@ import {PACING, hasFeature} from "./features.js";
 import {fromPeer} from "./frames.js";
 import {LARGEST_MESH, LONGEST_ROUND_TRIP} from "./limits.js";
 import {Pacer} from "./pacer.js";
+import {RateLimiter} from "./rate-limiter.js";
 import {VersionClock} from "./version-clock.js";
 
 /**
@@ -31,11 +32,12 @@ export class Uplink {
     this.transport = null;
     /** @type {Pacer | null} Null unless the relay echoes marks. */
     this.pacer = null;
+    this.rateLimiter = new RateLimiter();
     this.outbox = new Writer();
     this.offlineSince = 0;
     this.lastWritten = 0;
     this.versions = new VersionClock(now);
-    /** The ID of the latest request to a store, and how many files the relay is taking. */
+    /** The ID of the latest request to a box, and how many files the relay is taking. */
     this.lastRequest = 0;
     this.openShares = 0;
   }
@@ -49,7 +51,14 @@ export class Uplink {
 
   /** Whether a batch may be written now. Other frames never wait. */
   get hasRoom() {
-    return this.hasBufferRoom && (!this.pacer || this.pacer.hasRoom(this.outbox.length));
+    const {pacer, outbox} = this;
+    return this.hasBufferRoom && this.isWithinRates && (!pacer || pacer.hasRoom(outbox.length));
+  }
+
+  get isWithinRates() {
+    // Most connections have no rates, and are spared a reading of the clock for each batch.
+    const {due} = this.rateLimiter;
+    return due === -Infinity || this.now() >= due;
   }
 
   get hasBufferRoom() {
@@ -64,6 +73,15 @@ export class Uplink {
   cut(count) {
     const piece = this.pacer ? Math.max(this.pacer.window.piece, this.flow.slice) : Infinity;
     return count <= 1.25 * piece ? count : Math.min(piece, LARGEST_SLICE);
+  }
+
+  /**
+   * Counts a batch, a slice or a chunk towards the rates.
+   * @param {number} messages @param {number} bytes
+   */
+  charge(messages, bytes) {
+    const {rateLimiter} = this;
+    if (rateLimiter.isLimited) rateLimiter.count(messages, bytes, this.now());
   }
 
   /** @param {number} features */
@@ -82,6 +100,7 @@ export class Uplink {
     this.transport = null;
     this.relayFeatures = 0;
     this.pacer = null;
+    this.rateLimiter.disconnected();
     this.outbox = new Writer();
     this.offlineSince = this.now();
   }

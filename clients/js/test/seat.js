@@ -23,7 +23,7 @@ export const member = {
 };
 
 /** A core that is seated with Mina, and a way to deliver her batches. */
-export function seated(flow = FLOW) {
+export function seated(flow = FLOW, name = "lobby") {
   const clock = {now: 0};
   const core = new PeerCore("Jun", info, "00".repeat(8), () => clock.now, () => {}, flow);
   const written = [];
@@ -38,7 +38,7 @@ export function seated(flow = FLOW) {
     while (input.remaining > 0) frames.push(input.raw(Buffer.from(input.raw(4)).readUInt32BE()));
     return frames.map((frame) => fromPeer.decode(frame));
   };
-  const joinPath = {service: "chat", session: "lobby", mesh: ""};
+  const joinPath = {service: "chat", session: name, mesh: ""};
   const session = core.join(joinPath, "00".repeat(8), {lineage: "01".repeat(8), number: 1});
   const open = {type: "open", lane: 4, slot: 1, life, floor: 0, first: true};
   for (const frame of [member, {type: "joined", slot: 1, mesh: "red"}, open]) core.handle(frame);

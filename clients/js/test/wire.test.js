@@ -104,8 +104,8 @@ test("a record has features and a generation, among fields that are skipped", ()
   const {features, fields} = memberWith(
     2 ** 52, [3, EMPTY], [64, unhex("0000000000000005ac02ffff")], [900, new Uint8Array(256)]);
   assert.equal(features, 2 ** 52);
-  assert.deepEqual(fields, {generation: {lineage: "0000000000000005", number: 300}});
-  assert.deepEqual(memberWith(1, [64, unhex("0000000000000005ac")]).fields, {generation: null});
+  assert.deepEqual(fields.generation, {lineage: "0000000000000005", number: 300});
+  assert.equal(memberWith(1, [64, unhex("0000000000000005ac")]).fields.generation, null);
 });
 
 test("fields that are out of order, too long or too many are a violation", () => {
@@ -120,11 +120,11 @@ test("fields that are out of order, too long or too many are a violation", () =>
 test("every connection states the features, and every join the same generation", () => {
   const {sent, failOver} = seated();
   const [attach, join] = sent();
-  assert.equal(attach.features, 57);
+  assert.equal(attach.features, 249);
   assert(hex(fromPeer.encode(join)).endsWith(`014009${"01".repeat(8)}01`));
   failOver();
   const again = sent();
-  assert.deepEqual([again[0].features, again[1].fields], [57, join.fields]);
+  assert.deepEqual([again[0].features, again[1].fields], [249, join.fields]);
 });
 
 test("a relay's features last as long as its connection", () => {
