@@ -25,6 +25,11 @@ struct Arguments {
       }
       if word.hasPrefix("-") {
         try take(word, from: &rest, options: command.options)
+        while let name = command.takesRestAs, word == "--" + name, !operands.isEmpty,
+          rest.first?.hasPrefix("-") == false
+        {
+          values[name]?.append(rest.removeFirst())
+        }
       } else {
         operands.append(word)
       }

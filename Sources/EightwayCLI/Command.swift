@@ -18,12 +18,14 @@ struct Command: Sendable {
   let details: String
   var options: [Option] = []
   let examples: [String]
+  /// The option whose value may be several words, as in `--session a b`.
+  var takesRestAs: String?
   let run: @Sendable (Arguments) async throws -> Int32
 
   var help: String {
     let usage = [
       "eightway", name, needsOperand ? operand : operand.map { "[\($0)]" },
-      further.map { "\($0)..." }, options.isEmpty ? nil : "[OPTIONS]",
+      further.map { $0.contains(" ") ? $0 : "\($0)..." }, options.isEmpty ? nil : "[OPTIONS]",
     ].compactMap { $0 }
     let rows = options.map { ("--\($0.name) \($0.value ?? "")", $0.help) }
     return [

@@ -4,7 +4,8 @@ import Glibc
 @main
 enum Main {
   static let commands: [Command] = [
-    .serve, .peer, .send, .invite, .status, .discover, .bench, .check, .keygen, .id,
+    .serve, .peer, .send, .invite, .pass, .moderate, .status, .discover, .bench, .check, .keygen,
+    .id,
   ]
 
   static func main() async {
@@ -29,10 +30,10 @@ enum Main {
       return try await command.run(arguments)
     } catch let error as UsageError {
       let name = command.map { "eightway \($0.name)" } ?? "eightway"
-      Output.errors.print("\(name): \(error.message)\nSee `\(name) --help`.")
+      Output.errors.print("\(name): \(SharedKey.redacting(error.message))\nSee `\(name) --help`.")
       return 2
     } catch {
-      Output.errors.print("eightway: \(error)")
+      Output.errors.print("eightway: \(SharedKey.redacting("\(error)"))")
       return 1
     }
   }

@@ -74,8 +74,14 @@ public struct Reason: RawRepresentable, Hashable, Sendable, CustomStringConverti
   public static let protocolError = Reason(.protocolError)
   /// The box does not keep that, or its store has a fault.
   public static let notKept = Reason(.notKept)
-  /// The box no longer has that shared file.
+  /// The pass has expired, or the box no longer has that shared file.
   public static let expired = Reason(.expired)
+  /// The pass, its role or a mute rules that out.
+  public static let forbidden = Reason(.forbidden)
+  /// A moderator ended that seat. The peer may join again.
+  public static let kicked = Reason(.kicked)
+  /// A moderator has barred the peer.
+  public static let banned = Reason(.banned)
   /// The other peer's client, or the relay, lacks the feature that the call needs.
   public static let unsupported = Reason(.unsupported)
   /// An argument is malformed.

@@ -21,6 +21,11 @@ extension Session {
     case undelivered(to: Member, count: Int)
     /// This many messages were delivered, but the box may not have kept them.
     case notKept(count: Int, error: EightwayError)
+    /// The relay dropped this many messages, since the rights had changed before they reached it.
+    case forbidden(count: Int, error: EightwayError)
+    /// What this peer may do. It follows the first ``seated(mesh:)`` unless there are no limits, and
+    /// comes again with each change.
+    case rights(Rights)
     /// The relay was lost. The session is reconnecting, and sending goes on meanwhile.
     case disconnected(EightwayError)
     /// The session has a relay again.
@@ -47,6 +52,9 @@ extension Session {
         case .gap(let snapshot): .gap(from: Member(snapshot))
         case .undelivered(let snapshot, let count): .undelivered(to: Member(snapshot), count: count)
         case .notKept(let count, let failure): .notKept(count: count, error: EightwayError(failure))
+        case .forbidden(let count, let failure):
+          .forbidden(count: count, error: EightwayError(failure))
+        case .rights(let rights): .rights(Rights(rights))
         case .disconnected(let failure): .disconnected(EightwayError(failure))
         case .reconnected: .reconnected
         case .connecting(let snapshot): .connecting(Member(snapshot))

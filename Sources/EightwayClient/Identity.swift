@@ -41,17 +41,17 @@ public struct PeerID: Hashable, Comparable, Sendable, LosslessStringConvertible 
   public static func < (lhs: PeerID, rhs: PeerID) -> Bool { lhs.raw < rhs.raw }
 }
 
-/// The key of a closed service, as `eightway keygen` makes it. Printing it does not reveal it.
+/// The key of a closed service, as `eightway keygen` makes it, or a pass from `eightway pass`. Printing it does not reveal it.
 public struct ServiceKey: Hashable, Sendable {
-  let raw: SharedKey
+  let raw: Credential
 
   /// Reads a key file.
   public init(file: String) throws {
-    raw = try reportingErrors { () throws(Failure) in try SharedKey(file: file) }
+    raw = try reportingErrors { () throws(Failure) in try Credential(file: file) }
   }
 
   /// Reads the text of a key file, for apps that keep it elsewhere.
   public init(text: String) throws {
-    raw = try reportingErrors { () throws(Failure) in try SharedKey(parsing: text) }
+    raw = try reportingErrors { () throws(Failure) in try Credential(parsing: text) }
   }
 }

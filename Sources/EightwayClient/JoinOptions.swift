@@ -4,7 +4,8 @@ import EightwayWire
 public struct JoinOptions: Sendable {
   /// Relays as `HOST:PORT`, best first. With none, one is found by DNS-SD.
   public var relays: [String]
-  /// The service's key. With one, a relay that cannot prove it too is refused.
+  /// The service's key, or a pass. With one, a relay that cannot prove it too is refused. A peer
+  /// with a pass never hosts a relay or publishes its info.
   public var key: ServiceKey?
   /// The IDs of the only relays to trust. With none, any will do.
   public var relayIDs: [String]

@@ -21,6 +21,12 @@ public struct Member: Sendable, Identifiable, CustomStringConvertible {
   /// Any text that the peer chose, so escape it before showing it.
   public var name: String { snapshot.record.name.text }
 
+  /// The role on its pass, which its box has checked. `nil` if it has no pass.
+  public var role: String? { snapshot.record.fields.role?.description }
+
+  /// Whether ``name`` is the one on its pass, and so not its own choice.
+  public var isVerified: Bool { snapshot.record.fields.pass != nil }
+
   /// What the peer stated, or else what was advertised for it.
   public var info: [String: String] { snapshot.record.info.info.pairs }
 

@@ -87,7 +87,8 @@ public final class Session: Sendable {
   /// those that it keeps.
   ///
   /// - Throws: ``EightwayError`` with ``Reason/undelivered`` if anyone has missed any since the
-  ///   last flush, with ``Reason/notKept`` if the box could not store some,
+  ///   last flush, with ``Reason/notKept`` if the box could not store some, with
+  ///   ``Reason/forbidden`` if it dropped some,
   ///   or with ``Reason/unreachable`` if there has been no relay for the service's
   ///   grace. A recipient that stays away or stuck for that long is given up.
   public func flush() async throws {

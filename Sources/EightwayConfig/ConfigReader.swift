@@ -182,7 +182,9 @@ struct ConfigReader {
 
   private func service(_ setting: Setting) -> ServicePolicy {
     var service = ServicePolicy()
-    let names = ["key_file", "open", "mesh_size", "when_full", "grace", "patience", "keep"]
+    let names = [
+      "key_file", "open", "mesh_size", "when_full", "grace", "patience", "keep", "roles",
+    ]
     guard let fields = setting.fields(names) else { return service }
 
     let isOpen = fields["open"]?.flag()
@@ -209,6 +211,12 @@ struct ConfigReader {
         Spelling.interval, where: (.milliseconds(250)...Terms.longestGrace).contains,
         "it must be a time from 250ms to 24h, with its unit, like 2s")
     service.keep = fields["keep"].flatMap(KeepPolicy.init)
+    if let roles = fields["roles"] {
+      if fields["key_file"] == nil {
+        roles.reject("needs a key_file beside it, from which passes are made")
+      }
+      service.roles = [RoleName: Rights](roles)
+    }
     return service
   }
 

@@ -14,7 +14,7 @@ public enum EightwaySettings {
   ///
   /// - Parameters:
   ///   - relays: Each as `HOST:PORT`, best first.
-  ///   - key: The text of the service's key file.
+  ///   - key: The text of the service's key file, or a pass.
   ///   - relayIDs: The only relays to trust.
   public static func use(relays: [String] = [], key: String? = nil, relayIDs: [String] = []) {
     given.withLock { $0 = (relays, key, relayIDs) }

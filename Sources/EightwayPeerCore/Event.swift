@@ -21,6 +21,8 @@ package enum Event: Sendable {
   case gap(from: MemberSnapshot)
   case undelivered(to: MemberSnapshot, count: Int)
   case notKept(count: Int, Failure)
+  case forbidden(count: Int, Failure)
+  indirect case rights(Rights)
   case disconnected(Failure)
   case reconnected
   case connecting(MemberSnapshot)
@@ -36,7 +38,9 @@ package enum Event: Sendable {
       .gap(let snapshot), .undelivered(let snapshot, _):
       snapshot
     case .offered(let incoming): incoming.sender
-    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .invited, .notKept: nil
+    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .invited, .notKept,
+      .forbidden, .rights:
+      nil
     }
   }
 }

@@ -69,6 +69,7 @@ package final class PeerCore {
     in session: SessionCore
   ) throws(Failure) -> Ticket? {
     try session.checkOpen()
+    try session.rights.checkSending(on: topic)
     return try session.sendQueue.send(message, topic: topic, to: scope, isReliable: isReliable)
   }
 
@@ -79,6 +80,7 @@ package final class PeerCore {
   ) throws(Failure) -> Ticket? {
     try session.checkOpen()
     guard !session.path.session.name.isReserved else { throw .privateSession }
+    try session.rights.checkSending(on: topic)
     guard key.utf8.count <= Limits.keyBytes else {
       throw .tooLarge("the key", bytes: key.utf8.count, limit: Limits.keyBytes)
     }
@@ -235,6 +237,7 @@ package final class PeerCore {
       lose(Failure(.timeout, "the relay was silent for \(timeout)"), mayRetry: true)
     }
     uplink.sampleBacklog()
+    uplink.releaseThrottle()
     for (id, peer, failure) in uplink.declines.isEmpty ? [] : exchange(&uplink.declines, with: []) {
       for session in sessions { session.invitations.declined(id, by: peer, failure) }
     }
@@ -256,7 +259,9 @@ package final class PeerCore {
   package var nextDeadline: Instant {
     let own =
       isOnline ? min(lastHeard + timeout, uplink.lastWritten + Limits.heartbeat) : .never
-    return sessions.reduce(min(own, uplink.datagrams.deadline)) { min($0, $1.deadline) }
+    return sessions.reduce(
+      min(min(own, uplink.datagrams.deadline), uplink.throttledUntil ?? .never)
+    ) { min($0, $1.deadline) }
   }
 
   /// One from each session in turn, so that none starves even if there is room for only one.
@@ -292,7 +297,8 @@ package final class PeerCore {
     case .member(let slot, _, _), .left(let slot, _, _, _, _), .joined(let slot, _, _),
       .ended(let slot, _), .open(_, let slot, _, _, _), .confirm(let slot, _), .allow(let slot, _),
       .stuck(let slot, _, _, _), .unmerged(let slot, _, _), .release(let slot, _),
-      .store(.unkept(let slot, _, _)):
+      .store(.unkept(let slot, _, _)), .rights(let slot, _), .knock(let slot, _),
+      .forbidden(let slot, _, _):
       try sessions.first { $0.slot == slot && $0.ending == nil }?.handle(frame)
     case .store(.clock(let version)):
       uplink.saw(clock: version)

@@ -19,6 +19,9 @@ package final class SessionCore: @unchecked Sendable {
   package let store: StoreClient
   let invitations: Invitations
   package let life: UInt64
+  package private(set) var rights = Rights()
+  /// Those that have come with the answer to a join. Nil once that is over.
+  private var offeredRights: Rights?
   private let options: LifeOptions
   private let uplink: Uplink
   private let rosterSync: RosterSync
@@ -92,6 +95,7 @@ package final class SessionCore: @unchecked Sendable {
     request.isPaused = receiver.isPaused
     (request.certificate, request.fields) = (options.certificate, options.fields)
     request.known = rosterSync.roster.members.map(\.life)
+    offeredRights = Rights()
     uplink.send(.join(request))
   }
 
@@ -130,6 +134,12 @@ package final class SessionCore: @unchecked Sendable {
       try sender.release(number)
     case .store(.unkept(_, let count, let failure)):
       sender.notKept(count, failure)
+    case .rights(_, let new):
+      if offeredRights == nil { take(new) } else { offeredRights = new }
+    case .forbidden(_, let count, let failure):
+      sender.forbidden(count, failure)
+    case .knock(_, let life):
+      if case .seated = phase { invitations.knocked(by: life) }
     case .allow(_, let bytes):
       sender.allow(bytes)
     case .stuck(_, let life, let isStuck, let acked):
@@ -257,6 +267,13 @@ package final class SessionCore: @unchecked Sendable {
     }
   }
 
+  private func take(_ new: Rights) {
+    guard exchange(&rights, with: new) != new else { return }
+    sender.keep(to: new.rates)
+    (transfers.rights, store.rights) = (new, new)
+    receiver.report(.rights(new))
+  }
+
   private func suspend() {
     sender.suspend()
     store.suspend()
@@ -268,6 +285,7 @@ package final class SessionCore: @unchecked Sendable {
     if isReportedOffline { receiver.report(.reconnected) }
     isReportedOffline = false
     try rosterSync.joined(mesh)
+    offeredRights.take().map(take)
     sender.resume(held: held)
     store.resume()
     if path.session.name.isPrivate { invitations.seated() }

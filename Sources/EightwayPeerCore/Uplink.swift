@@ -20,6 +20,9 @@ final class Uplink {
   var relayFeatures = Features()
   /// How many files the relay is taking from this client.
   var openShares = 0
+  /// Those of this client's role, and until when they allow nothing more to be written.
+  var rates = Rates()
+  private(set) var throttledUntil: Instant?
   var datagrams = DatagramUplink()
   /// Whether a call or an arrival has left something for `endTurn` to do.
   var wantsTurn = false
@@ -30,6 +33,7 @@ final class Uplink {
   private(set) var isStarved = false
   /// Nil unless the relay echoes marks.
   private var pacer: Pacer?
+  private var throttle = Throttle(burst: .seconds(1))
   private(set) var lastWritten = Instant.zero
   private var lastTicket = 0
   private var lastRequestID = 0
@@ -45,7 +49,7 @@ final class Uplink {
   var roundTrip: Interval { pacer?.window.roundTrip ?? .zero }
 
   var hasRoom: Bool {
-    isOnline && backlog + outbox.count < flow.congestion
+    isOnline && throttledUntil == nil && backlog + outbox.count < flow.congestion
       && pacer?.hasRoom(waiting: outbox.count) != false
   }
 
@@ -64,13 +68,14 @@ final class Uplink {
 
   /// Whether a datagram may go now. They share the connection's window, so they cannot starve it.
   func hasRoomForDatagram(mayRunAhead: Bool) -> Bool {
-    pacer?.hasRoomForDatagram(mayRunAhead: mayRunAhead) != false
+    throttledUntil == nil && pacer?.hasRoomForDatagram(mayRunAhead: mayRunAhead) != false
   }
 
   /// Returns false if it has to go on the connection instead.
   func send(datagram: PeerFrame, size: Int) -> Bool {
     guard datagrams.send(datagram, size: size) else { return false }
     pacer?.count(size, at: now)
+    if rates.isLimited { charge(for: datagram) }
     return true
   }
 
@@ -91,8 +96,33 @@ final class Uplink {
 
   /// Without a connection the frame is dropped: a new one starts by restating everything.
   func send(_ frame: PeerFrame) {
-    if isOnline { frame.encode(to: &outbox) }
     wantsTurn = true
+    guard isOnline else { return }
+    frame.encode(to: &outbox)
+    if rates.isLimited { charge(for: frame) }
+  }
+
+  /// At the start of a turn.
+  func releaseThrottle() {
+    if throttledUntil != nil { updateThrottle() }
+  }
+
+  private func charge(for frame: PeerFrame) {
+    let (messages, bytes) =
+      switch frame {
+      case .send(_, _, _, let batch): (batch.ratedCount, batch.bytes.count)
+      case .slice(_, _, let piece): (piece.isLast ? 1 : 0, piece.bytes.count)
+      case .store(.chunk(_, let bytes)): (0, bytes.count)
+      default: (0, 0)
+      }
+    guard bytes > 0 else { return }
+    throttle.charge(messages: messages, bytes: bytes, since: now, at: rates)
+    updateThrottle()
+  }
+
+  private func updateThrottle() {
+    let release = throttle.release(since: now, at: rates)
+    throttledUntil = release > now ? release : nil
   }
 
   /// Returns whether there was anything to write.

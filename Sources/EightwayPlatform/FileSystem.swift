@@ -44,6 +44,23 @@ package enum FileSystem {
     }
   }
 
+  /// Makes a new name outlast a loss of power.
+  package static func syncFolder(of path: String) throws(Failure) {
+    let folder = open(
+      path.pathParts.dropLast().map { $0 + "/" }.joined() + ".", O_RDONLY | O_CLOEXEC)
+    guard folder >= 0 else { throw failure("write", path) }
+    defer { close(folder) }
+    guard fsync(folder) == 0 else { throw failure("write", path) }
+  }
+
+  /// Moves something that is damaged to the first free name beside it, and returns that.
+  package static func setAside(_ path: String) throws(Failure) -> String {
+    var number = 1
+    while exists("\(path).damaged-\(number)") { number += 1 }
+    guard rename(path, "\(path).damaged-\(number)") == 0 else { throw failure("move", path) }
+    return "\(path).damaged-\(number)"
+  }
+
   private static func withDraft<Result>(
     of path: String, holding text: String, _ body: (String) throws(Failure) -> Result
   ) throws(Failure) -> Result {

@@ -4,20 +4,28 @@ private let keyFileLimit = 65_536
 
 extension SharedKey {
   package init(file path: String) throws(Failure) {
-    let text: String
-    do {
-      text = try TextFile.text(at: path, limit: keyFileLimit)
-    } catch {
-      let remedy =
-        FileSystem.exists(path) ? "" : "; copy the key there, or make one with `eightway keygen`"
-      throw Failure(error.reason, error.message + remedy)
-    }
-    do {
-      try self.init(parsing: text)
-    } catch {
-      throw Failure(error.reason, "\(path.printable): \(error)")
-    }
+    self = try readSecret(at: path, Self.init(parsing:))
   }
+}
+
+extension Credential {
+  package init(file path: String) throws(Failure) {
+    self = try readSecret(at: path, Self.init(parsing:))
+  }
+}
+
+private func readSecret<Secret>(at path: String, _ parse: (String) throws(Failure) -> Secret)
+  throws(Failure) -> Secret
+{
+  let text: String
+  do {
+    text = try TextFile.text(at: path, limit: keyFileLimit)
+  } catch {
+    let remedy =
+      FileSystem.exists(path) ? "" : "; copy the key there, or make one with `eightway keygen`"
+    throw Failure(error.reason, error.message + remedy)
+  }
+  do { return try parse(text) } catch { throw Failure(error.reason, "\(path.printable): \(error)") }
 }
 
 extension Platform {

@@ -14,7 +14,7 @@ package enum LogLevel: String, CaseIterable, Sendable {
 
 package struct LogEntry: Sendable {
   package enum Kind: String, CaseIterable, Sendable {
-    case relay, config, roster, link, stuck, refusal, discovery, connection, store
+    case relay, config, roster, link, stuck, refusal, discovery, connection, store, moderation
   }
 
   package let level: LogLevel

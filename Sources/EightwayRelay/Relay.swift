@@ -30,17 +30,19 @@ package final class Relay: @unchecked Sendable {
   private var backboneLinks: BackboneLinks?
   /// Nil for a relay inside an app, which keeps nothing.
   private let store: StoreThread?
+  private let sanctions: SanctionsFile?
   private var statusWaiters = Queue<CheckedContinuation<Status, Never>>()
 
   /// `log` is called on the loop, so it must not block.
   package static func start(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    backbone: MakeBackbone? = nil, store: StoreThread? = nil,
+    backbone: MakeBackbone? = nil, store: StoreThread? = nil, sanctions: SanctionsFile? = nil,
     log: @escaping @Sendable (LogEntry) -> Void
   ) async throws -> Relay {
     try await platform.loop.run {
       try Relay(
-        settings, certificate: certificate, on: platform, backbone: backbone, store: store, log: log
+        settings, certificate: certificate, on: platform, backbone: backbone, store: store,
+        sanctions: sanctions, log: log
       )
     }
   }
@@ -126,10 +128,11 @@ package final class Relay: @unchecked Sendable {
   /// To be called on the loop.
   package init(
     _ settings: RelaySettings, certificate: any Certificate, on platform: any Platform,
-    backbone: MakeBackbone? = nil, store: StoreThread? = nil, log sink: @escaping (LogEntry) -> Void
+    backbone: MakeBackbone? = nil, store: StoreThread? = nil, sanctions: SanctionsFile? = nil,
+    log sink: @escaping (LogEntry) -> Void
   ) throws(Failure) {
     let log = RelayLog(sink)
-    (makeBackbone, self.store) = (backbone, store)
+    (makeBackbone, self.store, self.sanctions) = (backbone, store, sanctions)
     self.settings = settings
     self.certificate = certificate
     self.platform = platform
@@ -142,6 +145,8 @@ package final class Relay: @unchecked Sendable {
       policy: settings.policyWithinFileLimit, cryptography: platform.cryptography,
       stopwatch: { System.nanoseconds }, date: { System.date })
     dialler = LinkDialler(router: router, loop: loop)
+    sanctions?.saved.map(router.restore)
+    if let problem = sanctions?.problem { log.record(.accessProblem(problem)) }
 
     let listener = try loop.listen(
       on: settings.listen, presenting: { [unowned self] in self.certificate }, accept: accept)
@@ -177,6 +182,8 @@ package final class Relay: @unchecked Sendable {
       counts: snapshot.counts, totals: snapshot.totals, drops: snapshot.drops,
       refusals: snapshot.refusals, relays: snapshot.relays, sessions: snapshot.sessions,
       pending: snapshot.pending, busiest: snapshot.busiest, links: snapshot.links,
+      recentRefusals: snapshot.recentRefusals,
+      accessProblems: snapshot.accessProblems + [sanctions?.problem].compactMap { $0 },
       store: snapshot.store)
   }
 
@@ -260,12 +267,23 @@ package final class Relay: @unchecked Sendable {
     }
   }
 
+  private func save(_ list: SavedSanctions) {
+    guard let sanctions else { return router.savedSanctions(nil, now: loop.now) }
+    sanctions.save(list) { [self] failure in
+      loop.execute { [self] in
+        router.savedSanctions(failure, now: loop.now)
+        alarm?.ringThisTurn()
+      }
+    }
+  }
+
   private func endTurn() {
     let now = loop.now
     router.endTurn(now: now, isStarved: loop.isStarved)
     if router.wantsTurn { alarm?.ringThisTurn() }
     for (connection, check) in router.takeSignatureChecks() { verify(check, of: connection) }
     if let store, let job = router.takeStoreJob() { run(job, on: store) }
+    if let list = router.takeSanctionsToSave() { save(list) }
     for snapshot in router.takeStatuses() {
       statusWaiters.dequeue()?.resume(returning: status(snapshot))
     }

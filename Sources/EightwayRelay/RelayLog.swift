@@ -27,7 +27,9 @@ final class RelayLog {
       if service.isOpen {
         write(.warning, "\(type) is open: anyone who can reach this relay may join")
       } else {
-        write(.info, "\(type) is served to holders of its key")
+        write(
+          .info,
+          "\(type) is served to holders of its key\(service.roles.isEmpty ? "" : " or a pass")")
       }
       if let keep = service.keep {
         write(.info, "\(type) is kept for \(keep.lifetime), in state_dir")
@@ -93,6 +95,10 @@ final class RelayLog {
         .store, .warning,
         "\(service) has no `keep`, so what the store has of it will not expire; to erase that, give it `keep: {for: 1s}` for a moment"
       )
+    case .moderated(let moderator, let deed):
+      say(.moderation, "\(moderator) \(deed)")
+    case .accessProblem(let problem):
+      say(.moderation, .error, problem)
     case .badCopy(let name, let failure):
       say(.store, .warning, "cannot copy what \(name.text.quoted) keeps: \(failure.message)")
     }
@@ -169,11 +175,9 @@ final class RelayLog {
   }
 }
 
-extension MemberRecord {
-  fileprivate var title: String { "\(name.text.quoted) (\(life.peer))" }
-}
-
 extension LogEntry.Kind {
   /// The most lines in one period.
-  fileprivate var budget: Int { [.roster, .link, .connection].contains(self) ? 100 : 10 }
+  fileprivate var budget: Int {
+    self == .moderation ? 1000 : [.roster, .link, .connection].contains(self) ? 100 : 10
+  }
 }

@@ -54,8 +54,10 @@ package struct Status: Codable, Sendable {
   package let pending: [StatusSnapshot.Pending]
   /// Nil only from a relay of 0.1.
   package let busiest: [StatusSnapshot.BusyPeer]?
-  /// Likewise.
+  /// Likewise, and the next two.
   package let links: [StatusSnapshot.Link]?
+  package let recentRefusals: [StatusSnapshot.Refusal]?
+  package let accessProblems: [String]?
   /// Nil if nothing is kept.
   package let store: StatusSnapshot.Store?
 }

@@ -7,6 +7,8 @@ final class Context {
   var policy: Policy { didSet { applyMemoryLimit() } }
   let flow: FlowLimits
   let cryptography: any Cryptography
+  /// The wall clock, in milliseconds since 1970.
+  let date: () -> Int
   let pool = BufferPool()
   let memory: Memory
 
@@ -18,9 +20,13 @@ final class Context {
   var notices: [Notice] = []
   private(set) var drops: [DropReason: Int] = [:]
   private(set) var refusals: [Reason: Int] = [:]
+  private(set) var recentRefusals = RecentRefusals()
 
-  init(runID: RelayRunID, policy: Policy, flow: FlowLimits, cryptography: any Cryptography) {
-    self.runID = runID
+  init(
+    runID: RelayRunID, policy: Policy, flow: FlowLimits, cryptography: any Cryptography,
+    date: @escaping () -> Int
+  ) {
+    (self.runID, self.date) = (runID, date)
     self.policy = policy
     memory = Memory(limit: policy.limits.memory)
     self.flow = flow
@@ -30,6 +36,7 @@ final class Context {
 
   func refused(_ address: String, _ failure: Failure) {
     refusals[failure.reason, default: 0] += 1
+    recentRefusals.add(failure, from: address, date: date())
     notices.append(.refused(address: address, failure))
   }
 

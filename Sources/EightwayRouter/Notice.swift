@@ -29,6 +29,9 @@ package enum Notice: Sendable {
   case unkept(ServiceType)
   /// Kept entries or a file from that relay could not be taken.
   case badCopy(from: DisplayName, Failure)
+  /// Both have peers' text escaped.
+  case moderated(by: String, deed: String)
+  case accessProblem(String)
 }
 
 /// Every way in which a relay discards something. Messages count once for each recipient.
@@ -43,6 +46,10 @@ package enum DropReason: String, CaseIterable, Sendable {
   case senderLeft = "sender_left"
   /// It was delivered, but the store could not take it. It counts once.
   case notKept = "not_kept"
+  /// The sender's role or a mute rules it out. It counts once, as does the next.
+  case forbidden
+  /// An unreliable message was past the rate of the sender's role.
+  case overRate = "over_rate"
   /// A packet between relays had no route, or met a full queue. Its channel sends it again.
   case packetUnroutable = "packet_unroutable"
   case packetOverflow = "packet_overflow"
@@ -53,4 +60,9 @@ package enum DropReason: String, CaseIterable, Sendable {
   case advertUntagged = "advert_untagged"
   case advertEvicted = "advert_evicted"
   case advertExpired = "advert_expired"
+}
+
+extension MemberRecord {
+  /// For the log.
+  package var title: String { "\(name.text.quoted) (\(life.peer))" }
 }

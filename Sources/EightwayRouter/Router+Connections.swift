@@ -55,11 +55,18 @@ extension Router {
       throw .violation("only relays may come this way")
     case (.admitted(let admitted), .attach(let run, let number, let name, let info, let features)):
       let statement = try info.asStatement()
-      let terms = try context.policy.admit(to: admitted.service, with: admitted.key).terms
+      let grant = admitted.grant
+      let terms = try grant.check(for: admitted.service, under: context.policy, date: context.date)
+        .terms
       let run = PeerRun(service: admitted.service, id: admitted.id, run: run)
+      // Its lives have their names and roles from the first.
+      if let known = directory[run], known.grant.pass != grant.pass {
+        throw .violation("one run cannot change its pass")
+      }
       let client = try attach(
-        connection, to: run, named: name, number: number, told: admitted.terms)
-      (client.peer.credential, client.peer.features) = (admitted.key, features ?? .unstated)
+        connection, to: run, named: grant.pass?.name ?? name, number: number, told: admitted.terms)
+      (client.peer.grant, client.peer.features) = (grant, features ?? .unstated)
+      access.watch(client.peer)
       if features != nil { client.send(.features(.relay)) }
       if client.peer.features.contains(.pacing) { connection.pacer = Pacer(flow: context.flow) }
       if !announcedRelays.ids.isEmpty {
@@ -141,7 +148,9 @@ extension Router {
   }
 
   func forgetIfIdle(_ peer: Peer) {
-    if peer.connection == nil, table.livesByPeer[peer.run] == nil { directory.remove(peer) }
+    guard peer.connection == nil, table.livesByPeer[peer.run] == nil else { return }
+    directory.remove(peer)
+    access.forget(peer)
   }
 
   private func attach(
@@ -167,8 +176,11 @@ extension Router {
     let isNewest = client.peer.connection === client
     if isNewest { client.peer.connection = nil }
     expectDatagrams(on: client, with: nil)
+    throttled.cancel(client.connection)
     // One that a reload has shut out is about to be expelled, and is not shown as away first.
-    let isPassing = !isNewest || [.shutdown, .badKey, .unknownService].contains(failure.reason)
+    let isPassing =
+      !isNewest
+      || [.shutdown, .badKey, .unknownService, .forbidden, .expired].contains(failure.reason)
     for slot in client.slots {
       slot.close()
       submit(.connectionLost(slot.life, isReconnecting: isPassing))

@@ -99,7 +99,8 @@ extension Router {
       return false
     }
     if size > 0 { connections.uploads.finish(connection) }
-    guard admit(connection, to: share(for: frame, from: peer)) else {
+    guard admit(connection, to: share(for: frame, from: peer)), isWithinRate(frame, from: peer)
+    else {
       connection.input.parked = (frame, size + before - bytes.remaining)
       return false
     }

@@ -67,6 +67,15 @@ extension Router {
           try pass(frame, to: mirror)
         } else if case .sync(let service, let frame) = frame {
           try keeper.replication.handle(frame, of: service, from: remote)
+        } else if case .sanctions(let service, let list) = frame {
+          if remote.shares(service) { take(list, in: service, from: remote) }
+          drainWork()
+        } else if case .unseat(let life, let mesh, let moderator) = frame {
+          guard table.members[life].map({ remote.shares($0.session.service) }) == true else {
+            continue
+          }
+          unseat(life, to: mesh, by: moderator)
+          drainWork()
         } else {
           submit(try federation.handle(frame, from: remote, table))
           drainWork()

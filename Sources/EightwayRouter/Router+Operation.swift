@@ -13,7 +13,7 @@ extension Router {
 
     if policy.services != old.services || policy.linkKeys != old.linkKeys { findSuspects(was: old) }
     submit(.policy(policy))
-    let keepsOthers = keeper.reload()
+    let keepsOthers = keeper.reload() || policy.moderated != old.moderated
     // Starting over loses nothing, and has both ends agree afresh.
     let offers =
       federation.remotes.isEmpty
@@ -115,10 +115,8 @@ extension Router {
       {
         close(connection, because: Failure(.shutdown, "its link key was withdrawn"))
       }
-    } else if let run = suspects.peers.dequeue().flatMap({ table.members[$0]?.peer }),
-      let failure = directory[run].flatMap(refusal)
-    {
-      submit(.expel(run, failure))
+    } else if let life = suspects.peers.dequeue() {
+      review(life)
     }
   }
 
@@ -143,7 +141,7 @@ extension Router {
   }
 
   private func refusal(of peer: Peer) -> Failure? {
-    do { _ = try context.policy.admit(to: peer.service, with: peer.credential) } catch {
+    do { _ = try access.check(peer) } catch {
       return error
     }
     return nil

@@ -24,6 +24,8 @@ extension Router {
       try origin(onSlot: slot, of: client)?.reuse(number)
     case .store(.note(let slot, let note)):
       origin(onSlot: slot, of: client, isNoted: note.kind.isKeyed)?.note = note
+    case .store(.moderate(let id, let slot, let request)):
+      if let slot = client.slot(numbered: slot) { moderate(request, as: id, on: slot) }
     case .store(let request):
       try keeper.connection(of: client).handle(request)
     case .slice(let slot, let audience, let piece):
@@ -145,6 +147,9 @@ extension Router {
 
   private func join(_ request: JoinRequest, from client: PeerConnection) throws(Failure) {
     let peer = client.peer
+    var request = request
+    request.fields.role = peer.grant.pass?.role
+    request.fields.pass = peer.grant.pass.flatMap { $0.name == nil ? nil : $0.id }
     var join = Join(
       request: request, peer: peer.run, attachment: peer.attachment, name: peer.name,
       info: peer.info, features: peer.features)
@@ -164,6 +169,9 @@ extension Router {
     }
     guard client.slot(numbered: request.slot) == nil else {
       throw .violation("slot \(request.slot) is in use")
+    }
+    do { join.rights = try access.rights(of: peer, in: request.session) } catch {
+      return client.refuse(slot: request.slot, error)
     }
     submit(.join(join))
   }

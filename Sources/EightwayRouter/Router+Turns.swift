@@ -59,6 +59,9 @@ extension Router {
     case .allowances: now(if: !context.memory.tightened.isEmpty)
     case .status: now(if: !statusReaders.isEmpty)
     case .keeping: keeper.nextDeadline
+    case .expiries: access.nextExpiryCheck
+    case .rates: throttled.next
+    case .sanctions: saving.retry
     }
   }
 
@@ -114,6 +117,9 @@ extension Router {
     case .allowances: tellAllowances()
     case .status: readStatus()
     case .keeping: keeper.step()
+    case .expiries: endExpiredPasses()
+    case .rates: resumeThrottled()
+    case .sanctions: (saving.edition, saving.retry) = (-1, .never)
     }
   }
 

@@ -17,6 +17,7 @@ package final class Router {
   let federation: Federation
   let network: Network
   let keeper: Keeper
+  let access: AccessControl
   private(set) var table: MemberTable
 
   /// By `Chore.rawValue`.
@@ -30,19 +31,26 @@ package final class Router {
   var signatureChecks: [(connection: Connection, check: SignatureCheck)] = []
   /// What is left of a reload: connections to look at, and then the peers that have seats.
   var suspects = (connections: Queue<Connection>(), peers: Queue<Life>())
+  /// The connections that wait for their peers' rates.
+  var throttled = Deadlines<Connection>()
+  /// The edition of the sanctions that was last given to the disk, and the moderators who wait for one.
+  var saving = (edition: 0, isBusy: false, retry: Instant.never)
+  var pendingReplies = Queue<(reply: ModerationReply, edition: Int)>()
   var statusReaders = Queue<StatusReader>()
   var statuses: [StatusSnapshot] = []
   private var work = Queue<MembershipInput>()
 
   /// `runID` is random, and differs each time that the relay starts. `stopwatch` counts nanoseconds.
   /// It decides only the order of work, so with one that stands still every turn does all there is.
-  /// `date` is the wall clock, in milliseconds since 1970. Only keeping reads it.
+  /// `date` is the wall clock, in milliseconds since 1970. It decides only when passes expire, and how long the box was off.
   package init(
     id: NodeID, name: DisplayName, runID: RelayRunID, policy: Policy,
     cryptography: any Cryptography, flow: FlowLimits = FlowLimits(), stopwatch: @escaping () -> Int,
     date: @escaping () -> Int
   ) {
-    context = Context(runID: runID, policy: policy, flow: flow, cryptography: cryptography)
+    context = Context(
+      runID: runID, policy: policy, flow: flow, cryptography: cryptography, date: date)
+    access = AccessControl(context: context)
     scheduler = Scheduler(stopwatch: stopwatch, memory: context.memory)
     accounts = Accounts(memory: context.memory, under: scheduler.root)
     choreShares = Chore.allCases.map { [accounts] _ in Share(under: accounts.relay.share) }
@@ -53,7 +61,7 @@ package final class Router {
     federation = Federation(
       directory: directory, delivery: delivery, account: accounts.relay, context: context)
     network = Network(own: LinkState(runID: runID, id: id, name: name), context: context)
-    keeper = Keeper(federation: federation, network: network, context: context, date: date)
+    keeper = Keeper(federation: federation, network: network, context: context)
     table = MemberTable(runID: runID, policy: policy)
   }
 
@@ -101,16 +109,20 @@ package final class Router {
     case .admitted(let join, let seat):
       guard let connection = directory[join.peer]?.connection else { return }
       offerStore(to: connection)
-      delivery.openSlot(join.request, to: seat, on: connection)
+      tell(join.rights, was: nil, onSlot: join.request.slot, of: connection)
+      delivery.openSlot(join.request, to: seat, rights: join.rights, on: connection)
     case .refused(let join, let failure, let closesConnection):
       guard let peer = directory[join.peer]?.connection else { return }
       guard !closesConnection else { return refuse(peer.connection, failure) }
       peer.refuse(slot: join.request.slot, failure)
     case .roster(let change):
+      if case .recorded(let record) = change { access.saw(record) }
       delivery.apply(change)
     case .federation(let change):
       submit(federation.apply(change, of: table))
-      if case .agreed(let runID) = change { federation[runID].map(keeper.replication.meet) }
+      guard case .agreed(let runID) = change, let remote = federation[runID] else { return }
+      keeper.replication.meet(remote)
+      shareSanctions(with: remote)
     case .peerIdle(let run):
       if let peer = directory[run] { forgetIfIdle(peer) }
     case .notice(let notice):

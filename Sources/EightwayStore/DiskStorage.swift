@@ -34,13 +34,9 @@ package final class DiskStorage: Storage {
   package func setAside() throws(StoreFault) -> String {
     tables?.database.close(untouched: true)
     close()
-    for number in 1... {
-      let place = "\(folder).damaged-\(number)"
-      guard !FileSystem.exists(place) else { continue }
-      guard rename(folder, place) == 0 else { throw .system("it is damaged, and cannot be moved") }
-      return place
+    do { return try FileSystem.setAside(folder) } catch {
+      throw .system("it is damaged, and cannot be moved")
     }
-    return folder
   }
 
   package func check() throws(StoreFault) -> [String] {

@@ -157,6 +157,9 @@ struct Tables {
     switch index {
     case .all: break
     case .files: condition = "by_file WHERE is_file AND"
+    case .fingerprint(let fingerprint, let session):
+      values = [session, Row.Shelf.messages.rawValue, fingerprint].map(Database.Value.integer)
+      condition = "by_session WHERE session = ? AND shelf = ? AND fingerprint = ? AND"
     case .session(let session, let shelf, let topic):
       values =
         [.integer(session), .integer(shelf.rawValue)] + (topic.map { [.text($0.text)] } ?? [])

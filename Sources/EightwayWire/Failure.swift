@@ -20,8 +20,11 @@ package struct Reason: Hashable, Sendable, CustomStringConvertible {
   package static let protocolError = Reason("protocol")
   package static let notKept = Reason("not_kept")
   package static let expired = Reason("expired")
+  package static let forbidden = Reason("forbidden")
+  package static let kicked = Reason("kicked")
+  package static let banned = Reason("banned")
 
-  // These arise in a client, and a relay never says them.
+  // These arise in a client, or answer one of its requests.
   package static let invalid = Reason("invalid")
   package static let tooLarge = Reason("too_large")
   package static let unknownPeer = Reason("unknown_peer")

@@ -18,6 +18,8 @@ package enum Limits {
   /// The frame limit until both sides have proved themselves, so a stranger costs little memory.
   package static let handshakeFrameBytes = 2048
 
+  /// Of one service, with those that have been lifted. A box takes twice as many from others.
+  package static let sanctions = 4096
   package static let keyBytes = 255
   /// The most topics that a reader of history may list, and logs that a frame may.
   package static let queryTopics = 64

@@ -1,3 +1,4 @@
+import EightwayClient
 import EightwayConfig
 import EightwayLinux
 import EightwayLoadTest
@@ -44,6 +45,7 @@ private func describe(_ config: Config) -> [(String, String)] {
   ]
     + (services ?? ["any: \(describe(ServicePolicy()))"]).map { ("service", $0) }
     + policy.kept.map { "\($0): \(describe($1))" }.sorted().map { ("keep", $0) }
+    + (policy.services ?? [:]).flatMap(describeRoles).sorted().map { ("role", $0) }
     + policy.bridges.map { ("bridge", describe($0)) }
 }
 
@@ -52,6 +54,12 @@ private func describe(_ service: ServicePolicy) -> String {
     service.isOpen ? "open" : "\(service.keys.count) key\(service.keys.count > 1 ? "s" : "")"
   return "\(access), meshes of \(service.terms.meshSize), \(service.whenFull) when full, "
     + "grace \(service.terms.grace), patience \(service.patience)"
+}
+
+private func describeRoles(of type: ServiceType, _ service: ServicePolicy) -> [String] {
+  service.roles.map { role, rights in "\(type): \(role) \(EightwayClient.Rights(rights).phrase)" }
+    + (service.roles.isEmpty
+      ? [] : ["\(type): whoever has the key itself may do all but moderate, in any session"])
 }
 
 private func describe(_ keep: KeepPolicy) -> String {

@@ -1,11 +1,7 @@
 import EightwayConfig
-import EightwayLinux
 import EightwayPlatform
-import EightwayRelay
 import EightwayWire
 import Glibc
-
-private let installedConfig = "/etc/eightway/relay.yaml"
 
 extension Command {
   static let invite = Command(
@@ -22,7 +18,7 @@ extension Command {
       Option(
         name: "url", value: "URL", repeats: true,
         help: "The page's address, if not this machine's; repeat for failover"),
-      Option(name: "key-file", value: "FILE", help: "The key of a closed service"),
+      Option(name: "key-file", value: "FILE", help: "A pass, or the key of a closed service"),
       Option(
         name: "private", help: "Have people invite each other, instead of all joining one session"),
     ],
@@ -47,51 +43,23 @@ extension Command {
     guard let served = (config ?? Config()).relay.policy.service(service) else {
       throw Failure(.unknownService, "the config does not serve \(service)")
     }
-    let pages = try arguments.has("url") ? arguments.all("url").map(pageAddress) : [ownPage(config)]
-    let key = try arguments["key-file"].map(SharedKey.init(file:)) ?? served.keys.first
+    let page = try JoinLink(urls: arguments.all("url"), config: config)
+    let key =
+      try arguments["key-file"].map(Credential.init(file:))
+      ?? served.keys.first.map(Credential.init)
     if config == nil, !isComplete {
       Output.errors.print(
         "eightway: with no --config, this assumes a relay with `web: true`\(key == nil ? " and no key" : "")"
       )
     }
-    let fields: [(String, String?)] =
-      [
-        ("service", service.description),
-        ("session", path.session.name == .lobby ? nil : path.session.name.description),
-        ("private", arguments.has("private") ? "1" : nil), ("key", key?.revealed),
-      ] + pages.dropFirst().map { ("relay", "ws" + $0.dropFirst(4) + "ws") }
-    let link =
-      pages[0] + "#"
-      + fields.compactMap { name, value in value.map { "\(name)=\(escaped($0))" } }.joined(
-        separator: "&")
+    if key?.claims == nil, !served.roles.isEmpty {
+      Output.errors.print(
+        "eightway: this link holds the service's key, which no role limits; see `eightway pass`")
+    }
+    let link = page.text(for: path.session, isPrivate: arguments.has("private"), credential: key)
     Output.standard.print(
-      [link, qrCode(of: link, inColour: isatty(STDOUT_FILENO) == 1)].compactMap { $0 }.joined(
+      [link, QRCode(link)?.text(inColour: isatty(STDOUT_FILENO) == 1)].compactMap { $0 }.joined(
         separator: "\n"))
     return 0
   }
-}
-
-private func pageAddress(_ url: String) throws -> String {
-  guard url.hasPrefix("https://") || url.hasPrefix("http://"),
-    url.pathParts[2] != "", url.utf8.allSatisfy({ $0 > 32 && $0 < 127 }), !url.contains("#")
-  else {
-    throw UsageError("--url needs an address like https://hall.example:7810")
-  }
-  return url.hasSuffix("/") ? url : url + "/"
-}
-
-private func ownPage(_ config: Config?) throws(Failure) -> String {
-  guard let web = config == nil ? WebSettings() : config?.web else {
-    throw Failure(
-      .invalid, "the config has no `web` setting, so the relay takes no browsers; add `web: true`")
-  }
-  return web.page(port: web.listen.port)
-}
-
-private func escaped(_ text: String) -> String {
-  text.utf8.map { byte in
-    let character = Character(Unicode.Scalar(byte))
-    return byte < 128 && (character.isLetter || character.isNumber || "-._:/".contains(character))
-      ? String(character) : "%" + [byte].hex
-  }.joined()
 }

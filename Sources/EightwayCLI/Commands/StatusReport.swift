@@ -1,6 +1,7 @@
 import EightwayLoadTest
 import EightwayRelay
 import EightwayWire
+import FoundationEssentials
 
 extension Status {
   /// The status page, as tables.
@@ -18,7 +19,9 @@ extension Status {
           [
             index == 0
               ? "\(session.name)/\(mesh.name) (\(mesh.peers.count)/\(session.meshSize))" : "",
-            peer.name, String(peer.id.prefix(8)), names[peer.node] ?? "(out of reach)",
+            peer.name, String(peer.id.prefix(8)),
+            [peer.role, peer.pass].compactMap { $0 }.joined(separator: " "),
+            names[peer.node] ?? "(out of reach)",
             peer.away ? "away" : peer.stuck ? "stuck" : "here", peer.backlogBytes.asSize,
             peer.info.listed,
           ]
@@ -57,7 +60,16 @@ extension Status {
             $0.bytesPerSecond.asSize,
           ]
         }),
-      section("Peers", ["MESH", "NAME", "ID", "RELAY", "STATE", "BACKLOG", "INFO"], peerRows),
+      section(
+        "Peers", ["MESH", "NAME", "ID", "PASS", "RELAY", "STATE", "BACKLOG", "INFO"], peerRows),
+      section(
+        "Recent refusals", ["TIME", "ADDRESS", "TIMES", "REASON", "CAUSE"],
+        (recentRefusals ?? []).map {
+          [
+            Date(timeIntervalSince1970: Double($0.time) / 1000).clockText, $0.address,
+            "\($0.count)", $0.reason, $0.message,
+          ]
+        }),
       section(
         "Pending: advertised, but in no session", ["SERVICE", "NAME", "ID", "INFO"],
         pending.map { [$0.service, $0.name ?? "", String($0.id.prefix(8)), $0.info.listed] }),
@@ -100,6 +112,7 @@ extension Status {
       store?.problem.map { "nothing is being kept, since the store has a fault: \($0)" },
     ].compactMap { $0 }
       + (store?.setAside ?? []).map { "a damaged store was moved to \($0)" }
+      + (accessProblems ?? [])
       + needsRestart.map { "the change to \($0) needs a restart" }
       + dials.filter { !$0.linked }.map { "no link to \($0.address): \($0.problem ?? "dialling")" }
       + relays.flatMap { relay in

@@ -30,6 +30,8 @@ struct Daemon {
     relay = try await Relay.start(
       config.relay, certificate: certificate, on: LinuxPlatform(), backbone: { NATSBackbone($0) },
       store: StoreThread(DiskStorage(in: config.storeFolder), on: LinuxPlatform()),
+      sanctions: SanctionsFile(
+        at: config.stateFolder + "/sanctions", using: LinuxPlatform().cryptography),
       log: log.write)
     if let settings = config.admin { try await startAdmin(settings) }
     if let settings = config.web { try await startWeb(settings, certificate: certificate) }

@@ -14,6 +14,9 @@ final class ChatFrontend: Frontend {
     ("/nearby", "list who could be invited, with --private"),
     ("/invite NUMBER|NAME", "invite one of them"),
     ("/accept, /decline", "answer the newest invitation, or the one with a NUMBER"),
+    ("/kick, /ban, /mute NAME", "for moderators; /unban and /unmute undo, and /bans lists"),
+    ("/move NAME MESH", "for moderators: seat a peer in another mesh"),
+    ("/forget TEXT", "for moderators: remove the latest kept message or file with that in it"),
     ("/quit", "leave; so do Ctrl-D and Ctrl-C"),
   ])
 
@@ -73,18 +76,21 @@ final class ChatFrontend: Frontend {
       // What is typed here is shown as it is sent.
       guard !joined.session.isOwn(message.sender), transcript.withLock({ $0.isNew(message.id) })
       else { return }
+      transcript.withLock { $0.showed(String(message.data.shownText.prefix(1000)), id: message.id) }
       let time = message.time.map { dim($0.clockText) + " " } ?? ""
       screen.print(
         time + line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
     case .caughtUp:
       show(transcript.withLock { $0.endWait() }, in: joined)
     default:
+      if case .file(let file) = item { transcript.withLock { $0.showed(file.name, id: file.id) } }
       item.sentence { name(of: $0, in: joined) }.map { screen.print(dim("· \($0)")) }
     }
   }
 
   private func show(_ messages: [Message], in joined: JoinedPeer) {
     for message in messages {
+      transcript.withLock { $0.showed(String(message.data.shownText.prefix(1000)), id: message.id) }
       screen.print(line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
     }
   }
@@ -93,7 +99,8 @@ final class ChatFrontend: Frontend {
     -> String
   {
     let label = topic == self.topic ? "" : dim(" [\(topic.printable)]")
-    return "\(coloured(name(of: sender, in: joined), sender.id))\(label): \(text)"
+    return
+      "\(badge(of: sender))\(coloured(name(of: sender, in: joined), sender.id))\(label): \(text)"
   }
 
   func show(_ notification: Notification, in joined: JoinedPeer) {
@@ -152,6 +159,10 @@ final class ChatFrontend: Frontend {
       try joined.requiredInvitations.answer(
         rest.isEmpty ? nil : Int(rest) ?? 0, accepting: command == "/accept"
       ) { self.show(UserError($0), in: joined) }
+    case "/bans":
+      try await joined.session.perform(ModerationRequest(.list), tell: tell)
+    case "/kick", "/ban", "/unban", "/mute", "/unmute", "/move", "/forget":
+      try await joined.session.perform(act(command.dropFirst(), on: rest, in: joined), tell: tell)
     case "/info":
       guard let (key, value) = rest.keyAndValue else {
         throw Failure(.invalid, "use /info KEY=VALUE")
@@ -167,6 +178,24 @@ final class ChatFrontend: Frontend {
       try await say(
         line.hasPrefix("//") ? String(line.dropFirst()) : line, to: .session, label: "", in: joined)
     }
+  }
+
+  private func act(_ name: Substring, on text: String, in joined: JoinedPeer) async throws
+    -> ModerationRequest
+  {
+    var words = text.split(separator: " ")
+    let mesh = name == "move" ? words.popLast() ?? "" : ""
+    guard let action = ModerationRequest.Action.allCases.first(where: { "\($0)" == name }),
+      !words.isEmpty
+    else { throw Failure(.invalid, "see /help for what /\(name) takes") }
+    guard action == .forget else {
+      let target = try await joined.session.target(words.joined(separator: " "), of: action)
+      return ModerationRequest(action, target, mesh: String(mesh))
+    }
+    guard let id = transcript.withLock({ $0.latest(with: text) }) else {
+      throw Failure(.invalid, "no recent message or file has \(text.quoted) in it")
+    }
+    return ModerationRequest(.forget, id)
   }
 
   private func say(_ text: String, to scope: Session.Scope, label: String, in joined: JoinedPeer)
@@ -219,7 +248,8 @@ final class ChatFrontend: Frontend {
     var meshes = ["\(home)/\(joined.session.mesh)": ["you"]]
     for member in joined.session.roster {
       meshes["\(member.home)/\(member.mesh ?? "(no seat)")", default: []].append(
-        coloured(name(of: member, in: joined), member.id) + (member.isAway ? " (away)" : "")
+        badge(of: member) + coloured(name(of: member, in: joined), member.id)
+          + (member.isAway ? " (away)" : "")
           + member.details(for: joined))
     }
     return meshes.sorted { $0.key < $1.key }
@@ -232,6 +262,11 @@ final class ChatFrontend: Frontend {
       member.name == "you"
       || joined.session.roster.contains { $0.name == member.name && $0.id != member.id }
     return member.name.printable + (isShared ? "#\(member.id.description.prefix(4))" : "")
+  }
+
+  /// It comes before the name, so no name can imitate it.
+  private func badge(of member: any Named) -> String {
+    member.standing.map { dim("[\($0)] ") } ?? ""
   }
 
   private func coloured(_ text: String, _ id: PeerID) -> String {

@@ -9,6 +9,7 @@ struct ChatTranscript {
   private static let mostWaiting = 1000
 
   private var shown = BoundedMap<String, Void>(capacity: 65_536)
+  private var recent = BoundedMap<String, String>(capacity: 200)
   /// Nil once they no longer wait.
   private var waiting: [Message]? = []
 
@@ -19,6 +20,12 @@ struct ChatTranscript {
   }
 
   mutating func endWait() -> [Message] { (waiting.take() ?? []).filter { isNew($0.id) } }
+
+  /// Notes a line that has been shown, for a moderator to pick.
+  mutating func showed(_ text: String, id: String?) { if let id { recent.insert(text, for: id) } }
+
+  /// The latest that was shown with that text in it.
+  func latest(with text: String) -> String? { recent.all.last { $0.value.contains(text) }?.key }
 
   mutating func isNew(_ id: String?) -> Bool {
     guard let id, shown.remove(id) == nil else { return id == nil }

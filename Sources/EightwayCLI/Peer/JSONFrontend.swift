@@ -38,6 +38,7 @@ struct JSONFrontend: Frontend {
       if let (path, name) = request.shared {
         joined.transfers.share(path, named: name, in: joined.session, tell: tell)
       }
+      if let act = request.moderation { try await joined.session.perform(act, tell: tell) }
       if let key = request.key {
         guard let data = request.data else {
           return try await joined.session.remove(key: key, topic: request.topic ?? topic)
@@ -64,7 +65,8 @@ struct JSONFrontend: Frontend {
         [
           "id": .id(member.id), "name": .text(member.name), "info": .map(member.info),
           "mesh": member.mesh.map(JSONValue.text) ?? .null, "away": .flag(member.isAway),
-          "home": .text(member.home),
+          "home": .text(member.home), "role": .optional(member.role),
+          "verified": .flag(member.isVerified),
         ])
     case .left(let member, let reason):
       emit(
@@ -77,13 +79,22 @@ struct JSONFrontend: Frontend {
         [
           "from": .id(message.sender.id), "name": .text(message.sender.name),
           "topic": .text(message.topic), form: content, "message_id": .optional(message.id),
+          "role": .optional(message.sender.role), "verified": .flag(message.sender.isVerified),
         ])
-    case .notKept(let count, let error):
+    case .notKept(let count, let error): emit("not_kept", joined, fields(of: error, count: count))
+    case .forbidden(let count, let error):
+      emit("forbidden", joined, fields(of: error, count: count))
+    case .rights(let rights):
       emit(
-        "not_kept", joined,
+        "rights", joined,
         [
-          "count": .number(count), "reason": .text(error.reason.rawValue),
-          "message": .text(error.description),
+          "role": .optional(rights.role), "name": .optional(rights.name),
+          "sessions": rights.sessions.map(JSONValue.list) ?? .null,
+          "topics": rights.topics.map(JSONValue.list) ?? .null,
+          "messages_per_second": rights.messagesPerSecond.map(JSONValue.number) ?? .null,
+          "bytes_per_second": rights.bytesPerSecond.map(JSONValue.number) ?? .null,
+          "files": .flag(rights.maySendFiles), "private": .flag(rights.mayMeetPrivately),
+          "moderate": .flag(rights.mayModerate), "muted": .flag(rights.isMuted),
         ])
     case .gap(let member):
       emit("gap", joined, ["from": .id(member.id)])
@@ -115,7 +126,8 @@ struct JSONFrontend: Frontend {
         [
           "message_id": .text(message.id), "from": .id(message.sender.id),
           "name": .text(message.sender.name), "topic": .text(message.topic), form: content,
-          "time": .time(message.time),
+          "time": .time(message.time), "role": .optional(message.sender.role),
+          "verified": .flag(message.sender.isVerified),
         ])
     case .state(let change):
       let (form, content) = change.data.map(Self.content) ?? ("text", .null)
@@ -124,14 +136,23 @@ struct JSONFrontend: Frontend {
         [
           "topic": .text(change.topic), "key": .text(change.key), form: content,
           "from": .optional(change.sender?.id.description), "name": .optional(change.sender?.name),
-          "time": .time(change.time),
+          "time": .time(change.time), "role": .optional(change.sender?.role),
+          "verified": .flag(change.sender?.isVerified == true),
         ])
     case .file(let file):
       emit(
         "kept_file", joined,
         [
           "message_id": .text(file.id), "from": .id(file.sender.id), "name": .text(file.name),
-          "size": .number(file.size), "time": .time(file.time),
+          "size": .number(file.size), "time": .time(file.time), "role": .optional(file.sender.role),
+          "verified": .flag(file.sender.isVerified),
+        ])
+    case .forgotten(let id, let moderator, let time):
+      emit(
+        "forgotten", joined,
+        [
+          "message_id": .text(id), "from": .id(moderator.id), "name": .text(moderator.name),
+          "time": .time(time),
         ])
     case .gap: emit("history_gap", joined, [:])
     case .caughtUp: emit("caught_up", joined, [:])
@@ -179,6 +200,22 @@ struct JSONFrontend: Frontend {
           "message_id": .text(receipt.fileID), "from": .id(receipt.reader.id),
           "name": .text(receipt.reader.name), "time": .time(receipt.time),
         ])
+    case .moderated(let act):
+      emit(
+        "moderated", joined,
+        [
+          "action": .optional(act.action.map { "\($0)" }),
+          "target": act.target.isEmpty ? .null : .text(act.target),
+        ])
+    case .sanction(let sanction):
+      emit(
+        "sanction", joined,
+        [
+          "kind": .text(sanction.kind.rawValue), "target": .text(sanction.target),
+          "name": .optional(sanction.name),
+          "sessions": .text(sanction.sessions), "by": .text(sanction.moderator),
+          "time": .time(sanction.time),
+        ])
     case .noHistory: break
     case .sent(let name, let member):
       emit("file_sent", joined, ["to": .id(member.id), "name": .text(name)])
@@ -199,6 +236,13 @@ struct JSONFrontend: Frontend {
 
   private static func content(_ data: Data) -> (form: String, JSONValue) {
     data.text.map { ("text", .text($0)) } ?? ("base64", .text(data.base64EncodedString()))
+  }
+
+  private func fields(of error: EightwayError, count: Int) -> KeyValuePairs<String, JSONValue> {
+    [
+      "count": .number(count), "reason": .text(error.reason.rawValue),
+      "message": .text(error.description),
+    ]
   }
 
   private func fields(of userError: UserError) -> KeyValuePairs<String, JSONValue> {

@@ -2,7 +2,7 @@ import EightwayClient
 import EightwayWire
 import FoundationEssentials
 
-/// One line of JSON input: a message, a key, new info, a file, an invitation or an answer.
+/// One line of JSON input: a message, a key, new info, a file, an invitation, an answer or an act of moderation.
 struct JSONRequest: Decodable {
   private struct Key: CodingKey {
     let stringValue: String
@@ -14,7 +14,8 @@ struct JSONRequest: Decodable {
 
   private static let keys = [
     "text", "base64", "topic", "to", "reliable", "info", "file", "name", "invite", "context",
-    "accept", "decline", "cancel", "key", "remove", "share",
+    "accept", "decline", "cancel", "key", "remove", "share", "kick", "ban", "unban", "mute",
+    "unmute", "move", "mesh", "forget", "sanctions",
   ]
 
   private(set) var data: Data?
@@ -28,6 +29,7 @@ struct JSONRequest: Decodable {
   private(set) var key: String?
   private(set) var cancelled: String?
   private(set) var invitation: (id: PeerID, context: String)?
+  private(set) var moderation: ModerationRequest?
   private(set) var answer: (number: Int, isYes: Bool)?
 
   /// Nil for a blank line.
@@ -62,7 +64,7 @@ struct JSONRequest: Decodable {
 
     let given = Set(fields.allKeys.map(\.stringValue))
     for (detail, subjects) in [
-      ("name", ["file", "share"]), ("context", ["invite"]), ("remove", ["key"]),
+      ("name", ["file", "share"]), ("context", ["invite"]), ("remove", ["key"]), ("mesh", ["move"]),
     ]
     where given.contains(detail) && given.isDisjoint(with: subjects) {
       throw Failure(
@@ -103,13 +105,27 @@ struct JSONRequest: Decodable {
         answer = (number, key == "accept")
       }
     }
+    for action in ModerationRequest.Action.allCases {
+      let target: String? =
+        try action == .list
+        ? (field("sanctions", "true") == true ? "" : nil) : field("\(action)", "an ID")
+      guard let target else { continue }
+      guard moderation == nil else {
+        throw Failure(.invalid, "give one act of moderation to a line")
+      }
+      let mesh: String? = try field("mesh", "a string")
+      guard action != .move || mesh != nil else { throw Failure(.invalid, #""move" needs "mesh""#) }
+      moderation = ModerationRequest(action, target, mesh: mesh ?? "")
+    }
     guard
-      data != nil || info != nil || file != nil || cancelled != nil || invitation != nil
+      moderation != nil || data != nil || info != nil || file != nil || cancelled != nil
+        || invitation != nil
         || answer != nil || key != nil || shared != nil
     else {
       throw Failure(
         .invalid,
-        #""text", "info", "file", "share", "cancel", "invite", "accept" or "decline" is needed"#)
+        #""text", "info", "file", "share", "cancel", "invite", "accept", "decline" or an act of moderation is needed"#
+      )
     }
     let kind = #""session", "mesh" or a list of peer IDs"#
     if let name: String = try? field("to", kind) {

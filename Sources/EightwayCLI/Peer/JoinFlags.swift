@@ -13,7 +13,7 @@ extension [Command.Option] {
       .init(name: "name", value: "NAME", help: "What others see (default: this host's name)"),
       .init(
         name: "info", value: "KEY=VALUE", repeats: true, help: "State this info; may be repeated"),
-      .init(name: "key-file", value: "FILE", help: "The key of a closed service"),
+      .init(name: "key-file", value: "FILE", help: "A pass, or the key of a closed service"),
       .init(name: "identity", value: "FILE", help: "Keep the same ID from run to run"),
       .init(
         name: "relay-id", value: "ID", repeats: true, help: "Trust only this relay; may be repeated"

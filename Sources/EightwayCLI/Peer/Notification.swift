@@ -1,9 +1,12 @@
 import EightwayClient
+import EightwayWire
 
 /// Another peer, whether it is here or has only left something that is kept.
 protocol Named: Sendable {
   var id: PeerID { get }
   var name: String { get }
+  var role: String? { get }
+  var isVerified: Bool { get }
 }
 
 extension Member: Named {}
@@ -36,4 +39,6 @@ enum Notification: Sendable {
   case fileFailed(FileTransfer, any Error)
   /// The history is not coming, or not soon.
   case noHistory
+  case moderated(ModerationRequest)
+  case sanction(EightwayClient.Sanction)
 }

@@ -122,6 +122,7 @@ final class PeerRunner: Sendable {
         if case .reconnected = event, joined.session.isHosting { tell(.hosting, in: joined) }
         if case .undelivered = event { fail() }
         if case .notKept = event { fail() }
+        if case .forbidden = event { fail() }
         if case .seated = event { isSeated = true }
         if isWaiting, isSeated, joined.session.roster.count(where: { !$0.isAway }) >= awaitedPeers {
           isWaiting = false

@@ -19,6 +19,10 @@ extension Session.Event {
       "\(count) message\(count == 1 ? "" : "s") may not have reached \(name(member))"
     case .notKept(let count, let error):
       "\(count) message\(count == 1 ? " was" : "s were") not kept: \(error)"
+    case .forbidden(let count, let error):
+      "\(count) message\(count == 1 ? " was" : "s were") not sent: \(error)"
+    case .rights(let rights):
+      rights.sentence
     case .disconnected(let error):
       "lost the relay (\(error)); reconnecting"
     case .reconnected:
@@ -38,6 +42,7 @@ extension History.Item {
   func sentence(name: (any Named) -> String) -> String? {
     switch self {
     case .file(let file): "\(name(file.sender)) shared \(file.name.quoted) (\(file.size.asSize))"
+    case .forgotten(_, let moderator, _): "\(name(moderator)) removed a message or a file"
     case .gap: "some of the history expired before it was read"
     case .message, .state, .caughtUp: nil
     }
@@ -77,11 +82,20 @@ extension Notification {
     case .shared(let file, _): "the box has \(file.quoted)"
     case .receipt(let receipt, let file):
       "\(name(receipt.reader)) has \(file?.quoted ?? "a file that you shared")"
+    case .moderated(let act): act.action == .list ? nil : "done"
+    case .sanction(let sanction): sanction.sentence
     case .noHistory: nil
     case .sent(let file, let member): "\(name(member)) has \(file.quoted)"
     case .fileFailed(let file, let error):
       "\(file.name.quoted) \(file.direction) \(file.other.map(name) ?? "the box") failed: \(UserError(error).message)"
     }
+  }
+}
+
+extension EightwayClient.Sanction {
+  var sentence: String {
+    "\(name.map { "\($0.quoted) " } ?? "")(\(target)) is \(kind == .ban ? "banned from" : "muted in") "
+      + "\(sessions.printable), by \(moderator.quoted)\(time.map { " at \($0.clockText)" } ?? "")"
   }
 }
 

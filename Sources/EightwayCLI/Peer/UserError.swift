@@ -19,6 +19,6 @@ extension Error {
   /// Whether the session is still fit for the next message.
   var isAboutOneMessage: Bool {
     guard let error = self as? EightwayError else { return self is Failure }
-    return [.invalid, .tooLarge, .unknownPeer, .notKept].contains(error.reason)
+    return [.invalid, .tooLarge, .unknownPeer, .notKept, .forbidden].contains(error.reason)
   }
 }

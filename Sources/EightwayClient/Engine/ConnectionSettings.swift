@@ -5,7 +5,7 @@ import EightwayWire
 package struct ConnectionSettings: Equatable, Sendable {
   let service: ServiceType
   let addresses: [Address]
-  let key: SharedKey?
+  let credential: Credential?
   let pins: [NodeID]
   let publishesInfo: Bool
   let mayHost: Bool
@@ -13,9 +13,12 @@ package struct ConnectionSettings: Equatable, Sendable {
   package init(service: ServiceType, options: JoinOptions) throws(Failure) {
     self.service = service
     addresses = try options.relays.map(Address.init(dialling:))
-    key = options.key?.raw
+    credential = options.key?.raw
+    let hasPass = credential?.claims != nil
     pins = try options.relayIDs.map(NodeID.init(parsing:))
-    mayHost = options.mayHost && addresses.isEmpty && pins.isEmpty && canHost
-    publishesInfo = options.publishesInfo ?? (options.key == nil)
+    mayHost = options.mayHost && addresses.isEmpty && pins.isEmpty && canHost && !hasPass
+    publishesInfo = !hasPass && options.publishesInfo ?? (options.key == nil)
   }
+
+  var key: SharedKey? { credential?.serviceKey }
 }

@@ -40,17 +40,21 @@ final class Dialler {
   private var losses = RepeatedLosses()
   private var connectedSince = Instant.zero
   private var discoveryOutage: String?
-  /// Nil if addresses were given.
+  private let usesDiscovery: Bool
+  /// Nil if addresses were given, or a pass, which no relay inside an app would take.
   private let host: Host?
 
   init(settings: ConnectionSettings, signer: any Signer, on loop: any EventLoop) {
     self.loop = loop
     credentials = Credentials(
-      service: settings.service, signer: signer, key: settings.key,
+      service: settings.service, signer: signer, credential: settings.credential,
       cryptography: platform.cryptography)
     pins = settings.pins
     candidates = Candidates(settings.addresses, mayHost: settings.mayHost)
-    host = settings.addresses.isEmpty ? Host(settings: settings, now: loop.now) : nil
+    usesDiscovery = settings.addresses.isEmpty
+    host =
+      usesDiscovery && settings.credential?.claims == nil
+      ? Host(settings: settings, now: loop.now) : nil
     for address in host?.localAddresses ?? [] { candidates.guess(address, isHosted: true) }
   }
 
@@ -114,7 +118,7 @@ final class Dialler {
     case .lost(let key): candidates.lost(key: key)
     case .unavailable(let cause):
       discoveryOutage = cause
-      if host != nil {
+      if usesDiscovery {
         candidates.guess(Address(host: "127.0.0.1", port: Limits.defaultPort), isHosted: false)
       }
     case .available: discoveryOutage = nil

@@ -1,6 +1,12 @@
 import EightwayPeerCore
 import EightwayWire
 
+#if canImport(FoundationEssentials)
+  import FoundationEssentials
+#else
+  import Foundation
+#endif
+
 extension Session {
   /// Reads what the box keeps of this session and of those bridged to it: first what is there, then
   /// ``History/Item/caughtUp``, and then whatever is kept from now on, this peer's own messages too.
@@ -65,6 +71,8 @@ public struct History: AsyncSequence, Sendable {
     case state(StateChange)
     /// A shared file, which is fetched only if it is saved.
     case file(SharedFile)
+    /// A moderator has removed the message or the file with that ID, which may have been given before.
+    case forgotten(id: String, by: Author, time: Date?)
     /// Some of what came after the cursor may have expired before it was read.
     case gap
     /// All that the box had has been given. It comes once.
@@ -139,6 +147,9 @@ extension History.Item {
     case .message(let kept, _, _) where kept.entry.note.kind == .file:
       guard let offer = kept.entry.file else { return nil }
       self = .file(SharedFile(kept, offer: offer, in: session))
+    case .message(let kept, _, _) where kept.entry.note.kind == .forgotten:
+      guard let id = kept.entry.forgotten else { return nil }
+      self = .forgotten(id: id.description, by: Author(kept), time: kept.time)
     case .message(let kept, let index, let bytes):
       self = .message(KeptMessage(kept, index: index, bytes: bytes))
     }

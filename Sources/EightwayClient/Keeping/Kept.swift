@@ -19,6 +19,10 @@ public struct Author: Sendable, Identifiable, CustomStringConvertible {
   public var id: PeerID { PeerID(kept.entry.sender.peer) }
   /// Any text that the peer chose, so escape it before showing it.
   public var name: String { kept.entry.name.text }
+  /// As ``Member/role``, when it wrote this.
+  public var role: String? { kept.entry.role?.description }
+  /// As ``Member/isVerified``.
+  public var isVerified: Bool { kept.entry.isVerified }
   /// `SERVICE/SESSION` of its seat, which is not this peer's own if a bridge brings it here.
   public var home: String { kept.entry.session.description }
   /// Its name and ID, safe to print.

@@ -27,6 +27,7 @@ extension Session {
       guard name.utf8.count <= Limits.labelBytes else {
         throw Failure.tooLarge("the name", bytes: name.utf8.count, limit: Limits.labelBytes)
       }
+      try client.read { sessionCore.rights }.checkTransfer(isStream: false)
       let source = try SourceFile(path)
       while try await !source.read(upTo: SourceFile.step).isEmpty { try Task.checkCancellation() }
       let share = Share(

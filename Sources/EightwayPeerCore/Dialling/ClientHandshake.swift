@@ -4,15 +4,16 @@ import EightwayWire
 package struct Credentials: Sendable {
   package let service: ServiceType
   package let signer: any Signer
-  package let key: SharedKey?
+  package let credential: Credential?
   package let cryptography: any Cryptography
 
   package init(
-    service: ServiceType, signer: any Signer, key: SharedKey?, cryptography: any Cryptography
+    service: ServiceType, signer: any Signer, credential: Credential?,
+    cryptography: any Cryptography
   ) {
     self.service = service
     self.signer = signer
-    self.key = key
+    self.credential = credential
     self.cryptography = cryptography
   }
 }
@@ -27,7 +28,7 @@ package struct ClientHandshake {
   }
 
   private let credentials: Credentials
-  private let hello: Hello
+  private var hello: Hello
   private let binding: [UInt8]
   private var transcript: Transcript?
   private var terms: Terms?
@@ -41,6 +42,7 @@ package struct ClientHandshake {
     self.binding = binding
     hello = Hello(
       service: credentials.service, publicKey: credentials.signer.publicKey, nonce: nonce)
+    hello.claims = credentials.credential?.claims?.bytes ?? []
     transport.write(.hello(hello))
   }
 
@@ -77,12 +79,13 @@ package struct ClientHandshake {
     guard hello.versions.contains(version) else {
       throw Failure(.version, "the relay chose protocol version \(version), which was not offered")
     }
-    guard needsKey == (credentials.key != nil) else {
+    guard needsKey == (credentials.credential != nil) else {
       throw Failure(
         .badKey,
         needsKey
           ? "\(hello.service) needs a key, and none was given"
-          : "a key was given, but the relay serves \(hello.service) as open and cannot prove it")
+          : "a key or a pass was given, but the relay serves \(hello.service) as open and cannot prove it"
+      )
     }
     let transcript = Transcript(hello: hello, version: version, relayNonce: nonce, binding: binding)
     self.transcript = transcript
@@ -99,7 +102,9 @@ package struct ClientHandshake {
   }
 
   private func proof(for purpose: Transcript.Purpose, _ transcript: Transcript) -> [UInt8] {
-    credentials.key.map { transcript.proof(of: $0, for: purpose, using: credentials.cryptography) }
+    credentials.credential.map {
+      transcript.proof(of: $0.secret, for: purpose, using: credentials.cryptography)
+    }
       ?? []
   }
 }

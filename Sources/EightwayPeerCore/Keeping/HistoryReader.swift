@@ -22,6 +22,8 @@ package class HistoryReader: StoreTask, @unchecked Sendable {
   private var partial = PartialRecord()
   /// The entry that is being read, and where its next message is.
   private var current: (entry: KeptEntry, index: Int, offset: Int)?
+  /// The messages to pass over in the next frame's record, and in the present one.
+  private var hidden = (next: Set<Int>(), current: Set<Int>())
   private var isCaughtUp = false
   private var isAfterGap = false
 
@@ -69,11 +71,16 @@ package class HistoryReader: StoreTask, @unchecked Sendable {
 
   private func discard() {
     (chunks, buffered, frameReader, frames, current) = (Queue(), 0, FrameReader(), Queue(), nil)
+    hidden = ([], [])
   }
 
   private func read() throws(Failure) -> Item? {
     while true {
-      if let item = nextMessage() { return item }
+      while let item = nextMessage() {
+        guard case .message(_, let index, _) = item, hidden.current.contains(index) else {
+          return item
+        }
+      }
       if let frame = frames.dequeue() {
         if let item = try take(frame) { return item }
         continue
@@ -86,7 +93,9 @@ package class HistoryReader: StoreTask, @unchecked Sendable {
   }
 
   private func take(_ frame: HistoryFrame) throws(Failure) -> Item? {
+    hidden = ([], hidden.next)
     switch frame {
+    case .hide(let indices): hidden.next = Set(indices)
     case .entry(let record): begin(try Entry(record: record))
     case .part(let id, let piece):
       if let record = try partial.add(piece, of: id) { begin(try Entry(record: record)) }
@@ -103,7 +112,7 @@ package class HistoryReader: StoreTask, @unchecked Sendable {
     if kind.isKeyed { client?.uplink.saw(version: entry.note.version) }
     let had = kind.isKeyed ? 0 : cursor.had(of: entry)
     guard had < entry.batch.count, kind != .unknown, entry.batch.kind == .messages,
-      kind != .file || entry.file != nil
+      kind != .file || entry.file != nil, kind != .forgotten || entry.forgotten != nil
     else {
       return cursor.pass(entry)
     }

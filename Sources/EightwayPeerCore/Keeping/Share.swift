@@ -32,6 +32,12 @@ package final class Share: StoreTask, @unchecked Sendable {
     client?.uplink.wantsTurn = true
   }
 
+  override var isPatient: Bool { false }
+
+  override func check(_ rights: Rights) throws(Failure) {
+    try rights.checkTransfer(isStream: false)
+  }
+
   func writeChunk() -> Bool {
     guard let uplink = client?.uplink, let start = position, !pending.isEmpty else { return false }
     let count = min(uplink.cut(pending.count), uplink.flow.batch)

@@ -9,6 +9,7 @@ package final class StoreClient {
   let slot: Int
   let uplink: Uplink
   package let session: SessionID
+  var rights = Rights()
   /// Oldest first.
   private var requests: [StoreTask] = []
   private var queuedFetches = Queue<Fetch>()
@@ -25,9 +26,15 @@ package final class StoreClient {
   @discardableResult
   package func start<Task: StoreTask>(_ task: Task) -> Task {
     (task.client, uplink.wantsTurn) = (self, true)
-    if let failure = ending ?? (session.name.isReserved ? .privateSession : nil) {
-      task.end(failure)
-    } else if let fetch = task as? Fetch {
+    do throws(Failure) {
+      if let ending { throw ending }
+      try task.check(rights)
+      if session.name.isReserved, !(task is ModerationTask) { throw .privateSession }
+    } catch {
+      task.end(error)
+      return task
+    }
+    if let fetch = task as? Fetch {
       queuedFetches.append(fetch)
     } else if let share = task as? Share {
       queuedShares.append(share)
@@ -81,10 +88,10 @@ package final class StoreClient {
     (requests, queuedFetches, queuedShares) = ([], Queue(), Queue())
   }
 
-  /// Like a flush, a share does not wait for a relay for ever.
+  /// Like a flush, a share or a moderator does not wait for a relay for ever.
   var deadline: Instant {
     guard let since = uplink.offlineSince,
-      !queuedShares.isEmpty || requests.contains(where: { $0 is Share })
+      !queuedShares.isEmpty || requests.contains(where: { !$0.isPatient })
     else { return .never }
     return since + uplink.terms.grace
   }
@@ -93,8 +100,8 @@ package final class StoreClient {
     guard !requests.isEmpty || !queuedFetches.isEmpty || !queuedShares.isEmpty else { return }
     if uplink.now >= deadline {
       let failure = Failure(.unreachable, "no relay could be reached for \(uplink.terms.grace)")
-      for task in requests + exchange(&queuedShares, with: Queue()).map({ $0 }) where task is Share
-      {
+      for task in requests + exchange(&queuedShares, with: Queue()).map({ $0 })
+      where !task.isPatient {
         task.end(failure)
       }
     }
@@ -109,8 +116,8 @@ package final class StoreClient {
       if !share.isOver { requests.append(share) }
     }
     for task in requests where isLive && task.id == nil && !task.isResting {
-      guard uplink.relayFeatures.contains(.keeping) else {
-        task.refuse(.relayCannotKeep)
+      if let failure = task.refusal(by: uplink.relayFeatures) {
+        task.refuse(failure)
         continue
       }
       guard !(task is Share) || uplink.openShares < Limits.shares else { continue }
@@ -129,7 +136,7 @@ package final class StoreClient {
   }
 }
 
-/// A read, a fetch or a share. Touch it only as its `PeerCore` may be touched.
+/// A read, a fetch, a share or an act of moderation. Touch it only as its `PeerCore` may be touched.
 package class StoreTask: @unchecked Sendable {
   package private(set) var failure: Failure?
   package private(set) var isOver = false
@@ -155,6 +162,15 @@ package class StoreTask: @unchecked Sendable {
 
   /// For the app, if it wants no more.
   package func cancel() { end(Failure(.cancelled, "it was cancelled")) }
+
+  /// Whether it waits for a relay for as long as it takes.
+  var isPatient: Bool { true }
+
+  func check(_ rights: Rights) throws(Failure) {}
+
+  func refusal(by features: Features) -> Failure? {
+    features.contains(.keeping) ? nil : .relayCannotKeep
+  }
 
   func request(as id: Int) { (self.id, taken) = (id, 0) }
 

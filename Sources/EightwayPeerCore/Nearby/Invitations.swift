@@ -30,6 +30,8 @@ final class Invitations {
     let deadline: Instant
     /// For one that was accepted: whose session to merge with, and how to tell it of a failure.
     var life: Life?
+    /// For one that was sent: the life that has taken it up.
+    var visitor: Life?
     var onFailure: (Failure) -> Void = { _ in }
   }
 
@@ -72,7 +74,18 @@ final class Invitations {
     }
   }
 
-  func unmerged(_ life: Life, _ failure: Failure) { end(failure) { $0.life == life } }
+  /// Lets in those who are expected, and members that were cut off.
+  func knocked(by life: Life) {
+    let member = rosterSync.roster.remembered(life)
+    var isWelcome = member.map { $0.trust != .refused && ($0.ref != nil || $0.mayReturn) } ?? false
+    for place in waits.indices where waits[place].snapshot.record.life.peer == life.peer {
+      if waits[place].life == nil, waits[place].visitor == nil { waits[place].visitor = life }
+      isWelcome = isWelcome || waits[place].life ?? waits[place].visitor == life
+    }
+    if isWelcome { uplink.send(.merge(slot: slot, lives: [life])) }
+  }
+
+  func unmerged(_ life: Life, _ failure: Failure) { end(failure) { $0.life ?? $0.visitor == life } }
   func failAll(_ failure: Failure) { end(failure) { _ in true } }
 
   /// Returns whether it was still waiting.

@@ -13,6 +13,8 @@ final class RosterEntry {
   var isMissing = false
   /// It chose to leave, so a relay that still tells of it is behind the times.
   var hasLeft = false
+  /// Whether it last left only by going out of reach.
+  var mayReturn = false
 
   /// It left before the app had decided about it, and what it had sent was thrown away.
   var wasErased = false

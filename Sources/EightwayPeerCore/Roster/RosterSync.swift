@@ -43,7 +43,7 @@ final class RosterSync {
     guard let member = roster[life] else { return }
     member.acked = max(member.acked, acked)
     if due > member.received ?? 0 { receiver.report(.gap(from: member.snapshot), about: member) }
-    member.hasLeft = reason == .left
+    member.hasLeft = reason == .left || reason == .kicked
     remove(member, reason: reason)
   }
 
@@ -174,6 +174,7 @@ final class RosterSync {
 
   private func remove(_ member: RosterEntry, reason: Reason) {
     sender.setReach(.nothing, of: member)
+    member.mayReturn = reason == .timeout || reason == .unknownService
     receiver.departed(member)
     roster.remove(member)
     untrusted.remove(member.life)

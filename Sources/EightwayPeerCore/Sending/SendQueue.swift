@@ -188,9 +188,9 @@ final class SendQueue {
       let missed = sender.undelivered - reported
       let failure = Failure(.undelivered, "\(missed) deliveries could not be confirmed")
       uplink.complete(
-        flushes.removeFirst().ticket, sender.keepFailure ?? (missed > 0 ? failure : nil))
+        flushes.removeFirst().ticket, sender.boxFailure ?? (missed > 0 ? failure : nil))
       guard flushes.isEmpty else { continue }
-      if sender.keepFailure.take() == nil { reported = sender.undelivered }
+      if sender.boxFailure.take() == nil { reported = sender.undelivered }
     }
     if !uplink.isOnline, uplink.now >= deadline {
       failFlushes(Failure(.unreachable, "no relay could be reached for \(grace)"))

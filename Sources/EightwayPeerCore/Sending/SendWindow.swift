@@ -20,6 +20,8 @@ struct SendWindow {
   /// The cost of those that are written and unconfirmed, and the most that the relay allows.
   private var writtenCost = 0
   var allowance = Int.max
+  /// In one batch, so that under a rate messages trickle and do not come in lumps.
+  var mostMessages = Int.max
   /// Batches up to here can no longer grow, because their number has been used for something.
   private var sealed = 0
 
@@ -138,7 +140,7 @@ struct SendWindow {
     guard sealed < latest else { return false }
     let newest = self[latest]
     return newest.batch.bytes.count + size <= flow.batch && newest.batch.topic == topic
-      && newest.audience == audience
+      && newest.audience == audience && newest.batch.ratedCount < mostMessages
   }
 
   private static func append(_ message: UnsafeRawBufferPointer, to batch: inout Batch) -> Int {

@@ -29,8 +29,8 @@ final class Sender {
   private(set) var undelivered = 0
   private(set) var shed = 0
   private var sent = 0
-  /// Why a box did not keep some message, until a flush has thrown that.
-  var keepFailure: Failure?
+  /// Why a box did not keep some message, or did not pass it on, until a flush has thrown that.
+  var boxFailure: Failure?
   private var lastRefused = 0
 
   init(slot: Int, uplink: Uplink, receiver: Receiver) {
@@ -157,8 +157,19 @@ final class Sender {
   }
 
   func notKept(_ count: Int, _ failure: Failure) {
-    keepFailure = failure
+    boxFailure = failure
     receiver.report(.notKept(count: count, failure))
+  }
+
+  func forbidden(_ count: Int, _ failure: Failure) {
+    boxFailure = failure
+    receiver.report(.forbidden(count: count, failure))
+  }
+
+  func keep(to rates: Rates) {
+    (uplink.rates, window.mostMessages) = (
+      rates, rates.messages > 0 ? max(1, rates.messages / 5) : .max
+    )
   }
 
   func confirm(_ number: Int) throws(Failure) { try window.confirm(number) }

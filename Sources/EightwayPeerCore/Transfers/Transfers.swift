@@ -49,6 +49,7 @@ package final class Transfers {
     guard name.utf8.count <= Limits.labelBytes else {
       throw .tooLarge("the name", bytes: name.utf8.count, limit: Limits.labelBytes)
     }
+    try rights.checkTransfer(isStream: size == nil)
     let recipient = try sendQueue.recipient(id, topic: .none)
     guard recipient.snapshot.record.features.contains(.transfers) else {
       throw Failure(
@@ -178,6 +179,17 @@ package final class Transfers {
       // The newest first, or each that waits would be offered only to be aborted.
       for transfer in (incoming + peer.outgoing.values.map { $0 }).sorted(by: { $0.id > $1.id }) {
         cancel(transfer, failure)
+      }
+    }
+  }
+
+  /// Those under way that they rule out are ended.
+  var rights = Rights() {
+    didSet {
+      for transfer in peers.values.flatMap(\.outgoing.values).sorted(by: { $0.id > $1.id }) {
+        do { try rights.checkTransfer(isStream: transfer.size == nil) } catch {
+          cancel(transfer, error)
+        }
       }
     }
   }

@@ -3,11 +3,11 @@ import EightwayWire
 /// The relay's side of the handshake: who is this, and may they use that service? Each step asks
 /// the policy afresh, since it may be reloaded in between.
 enum Admission {
-  /// A peer that has proved its ID, and the key if the service has one.
+  /// A peer that has proved its ID, and the key or a pass if the service has a key.
   struct Admitted {
     let id: NodeID
     let service: ServiceType
-    let key: SharedKey?
+    let grant: Grant
     /// As it was told them.
     let terms: Terms
   }
@@ -40,19 +40,26 @@ enum Admission {
 
     case (.awaitingProof(let transcript), .proof(let signature, let keyProof)):
       let (cryptography, hello) = (context.cryptography, transcript.hello)
-      let key = try Self.keys(for: hello, in: context).first {
-        transcript.proof(of: $0, for: .peerKey, using: cryptography).matchesSecret(keyProof)
+      let pass = try Self.pass(in: hello)
+      func proof(under key: SharedKey, for purpose: Transcript.Purpose) -> [UInt8] {
+        let secret = pass.map { Credential($0, under: key, using: cryptography).secret } ?? key
+        return transcript.proof(of: secret, for: purpose, using: cryptography)
       }
-      let proof = key.map { transcript.proof(of: $0, for: .relayKey, using: cryptography) } ?? []
+      let key = try Self.keys(for: hello, in: context).first {
+        proof(under: $0, for: .peerKey).matchesSecret(keyProof)
+      }
+      let proof = key.map { proof(under: $0, for: .relayKey) } ?? []
       guard hello.role != Hello.linkRole else {
         guard let key else { throw Failure(.badKey, "the link keys differ") }
         self = .link(key)
         return .answer(.welcome(keyProof: proof, terms: Terms()))
       }
-      let terms = try context.policy.admit(to: hello.service, with: key).terms
+      let grant = Grant(key: key, pass: pass)
+      let terms = try grant.check(for: hello.service, under: context.policy, date: context.date)
+        .terms
       let id = cryptography.id(ofPublicKey: hello.publicKey)
       self = .verifying(
-        Admitted(id: id, service: hello.service, key: key, terms: terms), keyProof: proof)
+        Admitted(id: id, service: hello.service, grant: grant, terms: terms), keyProof: proof)
       return .verify(
         SignatureCheck(
           signature: signature, message: transcript.message(for: .identity),
@@ -69,6 +76,15 @@ enum Admission {
     }
     self = .admitted(admitted)
     return .welcome(keyProof: proof, terms: admitted.terms)
+  }
+
+  private static func pass(in hello: Hello) throws(Failure) -> PassClaims? {
+    guard !hello.claims.isEmpty else { return nil }
+    // A pass must never open a link, even where the link key is a service key too.
+    guard hello.role == Hello.peerRole, let claims = try? PassClaims(bytes: hello.claims) else {
+      throw Failure(.badKey, "the pass is damaged, or is of a later version")
+    }
+    return claims
   }
 
   /// None for an open service.

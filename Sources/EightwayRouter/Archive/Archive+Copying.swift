@@ -90,7 +90,7 @@ extension Archive {
           entries.append((try Entry(record: record), record))
         case .position(let positions): heads = positions.mapValues(\.messages)
         case .gap(let id): gaps[id.log] = id.stamp
-        case .caughtUp, .skip: break
+        case .caughtUp, .skip, .hide: break
         }
       }
       let ends = Dictionary(pull.spans.map { ($0.log, $0.through) }, uniquingKeysWith: max)

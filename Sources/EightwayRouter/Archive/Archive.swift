@@ -22,7 +22,7 @@ package final class Archive {
   /// How often it has had to give up a log of its own and start another.
   private(set) var logChanges = 0
 
-  private let random: () -> UInt64
+  let random: () -> UInt64
   private let stopwatch: () -> Int
   private var services: [ServiceType: ServiceArchive] = [:]
   private var isLoaded = false

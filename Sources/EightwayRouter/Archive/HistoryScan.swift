@@ -68,12 +68,14 @@ struct HistoryScan {
   /// For each session that it sees, whether the index alone says which of its rows are wanted.
   private var isIndexed: [Int: Bool] = [:]
   private var isExpiring = false
+  private var forgotten: [ForgottenMessages] = []
 
   init(for query: Query, of reader: NodeID, in view: View, from archive: Archive) {
     (self.archive, self.view, self.query, self.reader) = (archive, view, query, reader)
     for type in query.kinds.contains(.receipts) ? view.audiences : view.services {
       logs.merge(archive[type].logs) { first, _ in first }
       isExpiring = isExpiring || archive[type].hasExpiredRows
+      if !archive[type].forgotten.isEmpty { forgotten.append(archive[type].forgotten) }
       plan(archive[type])
     }
   }
@@ -101,7 +103,7 @@ struct HistoryScan {
           return false
         }
         return try isWanted(row)
-      }, date: archive.job.date.map { date in { date - age(of: $0) } })
+      }, date: archive.job.date.map { date in { date - age(of: $0) } }, hidden: hidden)
 
     var (changed, gaps) = (Positions(), [EntryID]())
     for (id, log) in logs {
@@ -210,6 +212,11 @@ struct HistoryScan {
       positions[id]?.messages = max(log.floor, min(log.head, before))
     }
     return positions
+  }
+
+  private func hidden(in row: Row) throws(StoreFault) -> [Int] {
+    guard let forgotten = forgotten.first(where: { $0.mayConcern(row) }) else { return [] }
+    return forgotten.indices(in: try archive.entry(of: row)).sorted()
   }
 
   private func age(of row: Row) -> Int {

@@ -17,7 +17,8 @@ struct PageWriter {
   /// `date` gives the time of a row whose first box knew none.
   init(
     _ sources: [RowMerge.Source], from bookmark: Bookmark, budget: Int, in archive: Archive,
-    isWanted: (Row) throws(StoreFault) -> Bool = { _ in true }, date: ((Row) -> Int)? = nil
+    isWanted: (Row) throws(StoreFault) -> Bool = { _ in true }, date: ((Row) -> Int)? = nil,
+    hidden: (Row) throws(StoreFault) -> [Int] = { _ in [] }
   ) throws(StoreFault) {
     self.bookmark = bookmark
     var rows = RowMerge(sources, in: archive.storage)
@@ -33,7 +34,7 @@ struct PageWriter {
         var record = try archive.record(of: row)
         if record.count > budget { archive.largeRecords.insert(record, for: row.id) }
         if let date { Entry.date(&record, to: date(row)) }
-        guard add(record, of: row.id, budget: budget) else { return }
+        guard add(record, of: row.id, hiding: try hidden(row), budget: budget) else { return }
       } else if !row.isFile {
         skipped += row.cost
       }
@@ -54,12 +55,17 @@ struct PageWriter {
   }
 
   /// Returns whether all of it is in now.
-  private mutating func add(_ record: [UInt8], of id: EntryID, budget: Int) -> Bool {
+  private mutating func add(_ record: [UInt8], of id: EntryID, hiding hidden: [Int], budget: Int)
+    -> Bool
+  {
     let room = budget - entries.count
     let offset = bookmark.id == id && bookmark.offset < record.count ? bookmark.offset : 0
-    if offset == 0, record.count <= budget {
-      if record.count <= room { HistoryFrame.entry(record: record).encode(to: &entries) }
-      return record.count <= room
+    let isWhole = offset == 0 && record.count <= budget
+    guard !isWhole || record.count <= room else { return false }
+    if !hidden.isEmpty { HistoryFrame.hide(hidden).encode(to: &entries) }
+    if isWhole {
+      HistoryFrame.entry(record: record).encode(to: &entries)
+      return true
     }
     let piece = Piece(of: record, at: offset, count: room)
     HistoryFrame.part(id, piece).encode(to: &entries)

@@ -13,6 +13,7 @@ final class ServiceArchive {
   let type: ServiceType
   private(set) var logs: [LogID: Catalog.Log] = [:]
   private(set) var sessionNumbers: [Label: Int] = [:]
+  private(set) var forgotten = ForgottenMessages()
   /// Whether more was due to go than one job had time for, and whether some of that is too old.
   private(set) var isExpiring = false
   private(set) var hasExpiredRows = false
@@ -46,7 +47,9 @@ final class ServiceArchive {
     oldest[id] = log.expired
     var rows = RowMerge([RowMerge.Source(id, by: .files, past: log.floor)], in: storage)
     while let row = try rows.next() {
-      if let file = try archive.entry(of: row).file { archive.files.list(file, in: type) }
+      let entry = try archive.entry(of: row)
+      if let file = entry.file { archive.files.list(file, in: type) }
+      if let id = entry.forgotten { forgotten.insert(id) }
     }
   }
 
@@ -163,17 +166,53 @@ final class ServiceArchive {
         try remove(holder)
       }
     }
+    if let gone = entry.forgotten {
+      forgotten.insert(gone)
+      for (row, copy) in try copies(of: gone, in: name) {
+        try remove(row)
+        archive.largeRecords.remove(row.id)
+        try insert(copy, record: copy.record, in: name)
+      }
+    }
+    try insert(entry, record: record, in: name)
+  }
+
+  /// A sender that failed over may have left one in each of two logs.
+  func copies(of id: MessageID, in name: Label) throws(StoreFault) -> [(row: Row, entry: Entry)] {
+    guard let session = sessionNumbers[name] else { return [] }
+    let index = Row.Index.fingerprint(Row.fingerprint(id.sender, id.number), session: session)
+    var rows = RowMerge(logs.map { RowMerge.Source($0, by: index, past: $1.floor) }, in: storage)
+    var found: [(Row, Entry)] = []
+    while let row = try rows.next() {
+      let entry = try archive.entry(of: row)
+      guard entry.canBeForgotten, entry.messageID(id.index) == id, id.index < entry.batch.count
+      else { continue }
+      found.append((row, entry))
+    }
+    return found
+  }
+
+  /// It leaves out what has been forgotten.
+  private func insert(_ entry: Entry, record: [UInt8], in name: Label) throws(StoreFault) {
+    var (entry, record) = (entry, record)
+    if case let hidden = forgotten.indices(in: entry), !hidden.isEmpty {
+      guard hidden.count(where: { $0 < entry.batch.count }) < entry.batch.count else { return }
+      entry.batch.erase(messages: hidden)
+      record = entry.record
+    }
+    let (id, kind) = (entry.id, entry.note.kind)
     var row = Row()
     (row.id, row.offset, row.session, row.record) = (id, entry.offset, number(of: name), record)
     row.shelf = kind.isKeyed ? .keys : kind == .receipt ? .receipts : .messages
     (row.messages, row.cost) = (entry.batch.count, record.count + Self.rowCost)
-    row.fingerprint = Int(truncatingIfNeeded: entry.sender.number &+ UInt64(entry.number))
+    row.fingerprint = Row.fingerprint(entry.sender, entry.number)
+    if kind == .forgotten { (row.isFile, row.messages) = (true, 0) }
     if let file = entry.file {
       (row.isFile, row.cost) = (true, row.cost + Self.fileCost + FileShelf.cost(file.size))
       archive.files.list(file, in: type)
     }
     let topic = kind == .receipt ? Self.sharer(of: entry.batch.topic) : entry.batch.topic
-    try storage.insert(row, topic: topic, key: key)
+    try storage.insert(row, topic: topic, key: kind.isKeyed ? entry.note.key : nil)
     count(row, as: 1)
     oldest[id.log] = min(oldest[id.log] ?? .max, row.offset)
     added = (added.rows + 1, added.bytes + row.cost)
@@ -238,8 +277,10 @@ final class ServiceArchive {
   }
 
   private func remove(_ row: Row) throws(StoreFault) {
-    if row.isFile, let file = try archive.entry(of: row).file {
-      archive.files.unlist(file, in: type)
+    if row.isFile {
+      let entry = try archive.entry(of: row)
+      if let file = entry.file { archive.files.unlist(file, in: type) }
+      if let id = entry.forgotten { forgotten.remove(id) }
     }
     try storage.remove(row.id)
     count(row, as: -1)

@@ -54,6 +54,8 @@ package struct Row: Sendable {
     case all
     case files
     case session(Int, Shelf, Topic?)
+    /// Among a session's messages. No index leads to them, so it reads through those.
+    case fingerprint(Int, session: Int)
   }
 
   package var id = EntryID(log: 0, stamp: 0)
@@ -61,6 +63,7 @@ package struct Row: Sendable {
   /// By its number in the catalog.
   package var session = 0
   package var shelf = Shelf.messages
+  /// Whether it is read at each start: it lists a file, or says that something is forgotten.
   package var isFile = false
   package var messages = 0
   /// What it counts against `size`.
@@ -71,6 +74,10 @@ package struct Row: Sendable {
   package var record: [UInt8]?
 
   package init() {}
+
+  static func fingerprint(_ sender: Life, _ number: Int) -> Int {
+    Int(truncatingIfNeeded: sender.number &+ UInt64(truncatingIfNeeded: number))
+  }
 }
 
 /// What a store knows besides its rows. Its times are *run time*: the milliseconds for which boxes

@@ -8,6 +8,8 @@ struct ConnectionInput {
     /// There is no room for the frame that has begun. `Uploads` has it in line.
     case memory
     case signature
+    /// Its peer has sent more than its role may.
+    case rate
   }
 
   /// The connection is over, and is closed once what came before has been handled.

@@ -25,10 +25,12 @@ final class Delivery {
   // MARK: Changes of membership
 
   /// The order is what keeps the promises: who has left, then the roster, and only then messages.
-  func openSlot(_ request: JoinRequest, to seat: Seat, on connection: PeerConnection) {
+  func openSlot(
+    _ request: JoinRequest, to seat: Seat, rights: Rights?, on connection: PeerConnection
+  ) {
     guard let joiner = endpoints[seat.record.life], let session = joiner.session else { return }
     let slot = Slot(request, of: seat.record, at: joiner, in: session, on: connection)
-    joiner.slot = slot
+    (joiner.slot, slot.rights) = (slot, rights)
     for departure in seat.departed { tell(joiner, of: departure) }
     for pairing in seat.roster {
       if let other = endpoints[pairing.other] { slot.list(other.record, reach: pairing.outbound) }
@@ -77,6 +79,8 @@ final class Delivery {
       slot(of: life)?.close()
     case .unmerged(let life, let other, let failure):
       slot(of: life)?.send { .unmerged(slot: $0, life: other, failure) }
+    case .knocked(let life, let visitor):
+      slot(of: life)?.send { .knock(slot: $0, life: visitor) }
     case .removed(let life, let failure):
       guard let endpoint = endpoints[life] else { return }
       endpoint.slot?.send { .ended(slot: $0, failure) }

@@ -14,6 +14,8 @@ final class LocalOrigin: Origin {
   private var isHurried = false
   private var unannounced = 0
   private var held: HeldBatches
+  /// The latest batch that the log does not have as it was sent.
+  private var lastScreened = 0
 
   init(on slot: Slot, holding held: HeldBatches, among origins: Origins, context: Context) {
     (self.slot, attachment, self.held) = (slot, slot.client.peer.attachment, held)
@@ -23,7 +25,10 @@ final class LocalOrigin: Origin {
   }
 
   /// For the origin that takes its place.
-  var unconfirmed: HeldBatches { HeldBatches(log, before: held) }
+  var unconfirmed: HeldBatches {
+    // The sender may not have heard that one was forbidden, so it is to send them all again.
+    log.count > 0 && log[0].number <= lastScreened ? HeldBatches() : HeldBatches(log, before: held)
+  }
 
   override func track(_ life: Life, as ref: Int, floor: Int, isFirst: Bool, acked: Int)
     throws(Failure) -> Bool
@@ -34,7 +39,29 @@ final class LocalOrigin: Origin {
 
   /// The first batch may have any number, since the sender resumes where it was confirmed.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
+    guard let verdict = slot?.rights?.screen(batch, to: audience, note: number > 0 ? note : nil)
+    else {
+      return try take(batch, number: number, to: audience)
+    }
+    context.drop(verdict.count, because: .forbidden)
+    guard number > 0 else { return }
+    (note, lastScreened) = (nil, number)
+    if let slot, batch.ratedCount > 0, slot.client.peer.features.contains(.passes) {
+      slot.send { .forbidden(slot: $0, count: batch.count, verdict.failure) }
+    }
+    try take(
+      verdict.substitute ?? .placeholder, number: number,
+      to: verdict.substitute == nil ? .listed([]) : audience)
+  }
+
+  private func take(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
     guard number > 0 else {
+      if slot?.client.limiter?.take(
+        messages: batch.ratedCount, bytes: batch.bytes.count, waitingSince: context.now,
+        now: context.now) != nil
+      {
+        return context.drop(batch.count, because: .overRate)
+      }
       for feed in feeds { feed?.offerUnreliable(batch, to: audience) }
       return sendUnreliably(toLanes: batch, audience: audience)
     }
@@ -47,8 +74,9 @@ final class LocalOrigin: Origin {
       intake.take(batch, number: number, to: audience, note: note)
       log.barrier = intake.barrier
     }
-    try store(
-      batch, number: number, to: audience, isNoted: note != nil, window: context.flow.window)
+    // A substitute may cost more than the sender has counted.
+    let window = context.flow.window * (lastScreened > 0 ? 2 : 1)
+    try store(batch, number: number, to: audience, isNoted: note != nil, window: window)
   }
 
   func reuse(_ number: Int) throws(Failure) {

@@ -21,6 +21,9 @@ final class PeerConnection {
   let meter: PeerMeter
   /// It counts always, but slows the peer only in a shortage.
   var joinRate = RateLimit()
+  /// Nil unless its role has a rate, and since when a frame has waited for that.
+  var limiter: RateLimiter?
+  var throttledSince: Instant?
 
   private let context: Context
   private var lastTag: UInt8 = 0
@@ -48,9 +51,10 @@ final class PeerConnection {
   }
 
   /// False while what it sent by that time may still wait for its turn. A wait for memory has no
-  /// end in sight, so that excuses it only for a while.
+  /// end in sight, so that excuses it only for a while. One for its rate is its own doing.
   func isHeard(until time: Instant) -> Bool {
-    connection.input.wait == nil || connection.input.handledUntil >= time
+    connection.input.wait == nil || connection.input.wait == .rate
+      || connection.input.handledUntil >= time
       || connection.input.wait == .memory && context.now >= time + connection.timeout
   }
 

@@ -11,6 +11,8 @@ final class Slot {
   /// The low byte of the numbers of its lanes.
   let tag: UInt8
   var session: SessionLoad
+  /// Nil if there are no limits.
+  var rights: Rights?
   /// Made when it first sends, so a listener costs nothing.
   var origin: LocalOrigin?
   var isPaused: Bool {

@@ -4,8 +4,8 @@ import EightwayWire
 final class Peer: IdentityHashable {
   let run: PeerRun
   let name: DisplayName
-  /// The service key that it last proved.
-  var credential: SharedKey?
+  /// What it last proved. Its pass stays the same.
+  var grant = Grant()
   var info: VersionedInfo
   var features = Features.unstated
   /// The number of its newest attachment, and the connection of that while it is open.

@@ -28,7 +28,9 @@ extension Federation {
     case .advert(let service, let id, let info)
     where remote.shares(service) && info.source == .advert:
       return directory.learn(info, of: PendingInfo.Key(service: service, id: id), from: runID)
-    case .claim, .gone, .merge, .advert:
+    case .knock(let life, let visitor) where remote.isInSync:
+      return [.knock(on: life, by: visitor)]
+    case .claim, .gone, .merge, .advert, .knock:
       break
 
     case .progress(let feed, let life, let acked, let isStuck):
@@ -45,7 +47,7 @@ extension Federation {
       if let mirror = feeds?.mirrors[feed] { delivery.closeOrigin(of: mirror.sender) }
     case .send(_, 0, _, let batch):
       context.drop(batch.count, because: .shed)
-    case .track, .untrack, .send, .flush, .slice, .sync:
+    case .track, .untrack, .send, .flush, .slice, .sync, .sanctions, .unseat:
       break
     }
     return []

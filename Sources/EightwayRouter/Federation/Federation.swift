@@ -43,6 +43,10 @@ final class Federation {
       for remote in remotes(sharing: new.service, only: only) {
         remote.send(.merge(new.service, new.name, old.name))
       }
+    case .knocked(let life, let visitor, let runID):
+      if let remote = byRunID[runID], remote.isReachable, remote.isInSync {
+        remote.send(.knock(on: life, by: visitor))
+      }
     case .agreed(let runID):
       if let remote = byRunID[runID] { synchronize(remote, with: table) }
     case .abandoned(let runID):

@@ -133,7 +133,9 @@ final class Intake: IdentityHashable {
     of batch: Batch, _ note: Note, from sender: MemberRecord, by policy: KeepPolicy
   ) -> Failure? {
     if sender.session.name.isReserved { return .privateSession }
-    if note.kind == .file || note.kind == .unknown || note.kind != .messages && batch.count > 1 {
+    if [.file, .forgotten, .unknown].contains(note.kind)
+      || note.kind != .messages && batch.count > 1
+    {
       return Failure(.unsupported, "the box does not know that kind of write")
     }
     guard note.kind == .receipt else {

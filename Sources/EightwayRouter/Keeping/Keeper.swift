@@ -5,8 +5,6 @@ import EightwayWire
 final class Keeper {
   /// A disk that answers nothing for so many seconds is taken to have failed, for now.
   private static let patience = 5
-  /// Dates outside 2025 to 2180 come from a clock that has not been set.
-  private static let plausibleDates = 1_735_689_600_000..<6_627_000_000_000
 
   let context: Context
   let queue = StoreQueue()
@@ -21,7 +19,6 @@ final class Keeper {
   private(set) var faultCount = 0
   private(set) var setAside: [String] = []
 
-  private let date: () -> Int
   /// Of every kept service.
   private var heads: [LogID: Int] = [:]
   private var nextTick = Instant.never
@@ -31,12 +28,12 @@ final class Keeper {
   private var faultTick = 0
   private var isJobDue = false
   private var wantsAll = false
+  private var forgetCount = 0
   /// The stored services that the log has said are not kept.
   private var unkept: Set<ServiceType> = []
 
-  /// `date` is the wall clock, in milliseconds since 1970.
-  init(federation: Federation, network: Network, context: Context, date: @escaping () -> Int) {
-    (self.context, self.date, intakes) = (context, date, Intakes(context: context))
+  init(federation: Federation, network: Network, context: Context) {
+    (self.context, intakes) = (context, Intakes(context: context))
     replication = Replication(
       queue: queue, intakes: intakes, federation: federation, network: network, context: context)
     _ = reload()
@@ -91,6 +88,7 @@ final class Keeper {
 
   func refusal(toShare offer: FileOffer, from slot: Slot, beside others: Int) -> Failure? {
     let type = slot.record.session.service
+    do { try slot.rights?.checkTransfer(isStream: false) } catch { return error }
     guard let policy = intakes.services[type]?.policy else { return .unkept(type) }
     guard policy.takesFiles else {
       return Failure(.notKept, "the box keeps no files for \(type) (keep.files)")
@@ -103,6 +101,28 @@ final class Keeper {
     }
     return others < Limits.shares
       ? nil : Failure(.busy, "a peer may share \(Limits.shares) files at once")
+  }
+
+  func forget(_ target: String, by moderator: Moderator, then: @escaping (Failure?) -> Void)
+    throws(Failure)
+  {
+    guard let id = MessageID(target) else {
+      throw Failure(.invalid, "\(SharedKey.redacting(target).quoted) is not a message ID")
+    }
+    guard intakes.services[moderator.service] != nil else { throw .unkept(moderator.service) }
+    guard forgetCount < 256 else { throw Failure(.busy, "the box's disk is too far behind") }
+    forgetCount += 1
+    queue.write(bytes: 0) { archive throws(StoreFault) in
+      try archive.forget(id, by: moderator)
+    } then: { [unowned self] result in
+      forgetCount -= 1
+      switch result.mapError(\.failure).flatMap({ $0 }) {
+      case .failure(let failure): then(failure)
+      case .success(let deed):
+        if let deed { context.notices.append(.moderated(by: moderator.title, deed: deed)) }
+        then(nil)
+      }
+    }
   }
 
   // MARK: Time
@@ -138,7 +158,7 @@ final class Keeper {
 
   @discardableResult
   private func readDate() -> Int? {
-    guard case let date = date(), Self.plausibleDates.contains(date) else { return nil }
+    guard case let date = context.date(), date.isPlausibleDate else { return nil }
     intakes.stamps.merge(date * 1000, at: context.now)
     for service in intakes.services.values { service.merge(version: date, now: context.now) }
     return date

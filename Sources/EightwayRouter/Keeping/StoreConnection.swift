@@ -52,7 +52,7 @@ final class StoreConnection: IdentityHashable {
 
   func handle(_ request: StoreRequest) throws(Failure) {
     switch request {
-    case .note: break
+    case .note, .moderate: break
     case .read(let id, let slot, let query): try download(id, on: slot, .history(query))
     case .fetch(let id, let slot, let entry, let offset):
       try download(id, on: slot, .file(entry, offset: offset))
@@ -98,6 +98,16 @@ final class StoreConnection: IdentityHashable {
   }
 
   func countUploads() { charges.input.set(uploads.values.reduce(0) { $0 + $1.heldBytes }) }
+
+  /// After its rights have changed.
+  func reviewUploads(on slot: Slot) {
+    do { try slot.rights?.checkTransfer(isStream: false) } catch {
+      for (id, upload) in uploads.sorted(by: { $0.key < $1.key }) where upload.slot === slot {
+        upload.discard()
+        finish(id, error)
+      }
+    }
+  }
 
   /// Its requests end with it, and the peer makes them again when it has joined again.
   func close(_ slot: Slot) {

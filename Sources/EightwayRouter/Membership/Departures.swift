@@ -62,7 +62,7 @@ struct Departures {
 
 extension Reason {
   /// Whether a life that ends so is over for good. One that only timed out, say, may come back.
-  var isFinal: Bool { self == .left || self == .replaced }
+  var isFinal: Bool { self == .left || self == .replaced || self == .kicked }
 }
 
 extension Life: Comparable {

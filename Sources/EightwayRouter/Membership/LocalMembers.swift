@@ -55,6 +55,22 @@ extension MemberTable {
     edit(life) { ($0.claim.record.mesh, $0.claim.stamp) = (mesh, stamp) }
   }
 
+  /// Its peer is evicted first, as if it had lost its seat. It keeps the new one wherever it joins again.
+  mutating func move(_ life: Life, to mesh: Label) {
+    guard let member = members[life], let peer = member.peer, member.mesh != mesh,
+      (try? sessions[member.session]?.seating.choose(
+        named: mesh, preferred: nil, in: member.session)) != nil
+    else { return }
+    if member.presence == .present { changes.append(.roster(.evicted(life))) }
+    let (stamp, presence) = (
+      clock.next(at: now), member.presence == .present ? reconnecting : member.presence
+    )
+    edit(life) {
+      ($0.claim.record.mesh, $0.claim.stamp) = (mesh, stamp)
+      ($0.home, $0.presence) = (.local(peer, namedMesh: nil), presence)
+    }
+  }
+
   /// For a life that the table has. It keeps its stamp, here or coming from another relay.
   private mutating func resume(_ member: Member, in session: SessionID, for join: Join)
     throws(Failure)
@@ -62,6 +78,11 @@ extension MemberTable {
     guard member.session == session,
       !member.isLocal || member.peer == join.peer && member.presence != .present
     else { throw .violation("that life is in use") }
+    // Those who have seen it take its name and role for settled.
+    let (old, new) = (member.claim.record.fields, join.request.fields)
+    guard (old.role, old.pass) == (new.role, new.pass) else {
+      throw .violation("one life cannot change its pass")
+    }
     if !member.isLocal {
       guard join.attachment > member.claim.attachment else { throw .superseded }
       try checkLimits(for: join, in: session)
@@ -150,6 +171,10 @@ extension Failure {
   }
 
   static func ended(_ reason: Reason, in session: SessionID) -> Failure {
-    reason == .replaced ? .replaced(in: session) : Failure(reason, "this life has ended")
+    switch reason {
+    case .replaced: .replaced(in: session)
+    case .kicked: Failure(reason, "a moderator has removed this peer from \(session)")
+    default: Failure(reason, "this life has ended")
+    }
   }
 }

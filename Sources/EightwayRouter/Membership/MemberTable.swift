@@ -27,6 +27,8 @@ struct MemberTable {
   var departures = Departures()
   /// Where each private session went, for claims that were made before their relay knew.
   var successors = BoundedMap<SessionID, SessionID>(capacity: 16_384)
+  /// Until when each knock on a member of this relay may be answered.
+  var knocks = BoundedMap<Knock, Instant>(capacity: 16_384)
   var clock = StampClock()
   var deadlines = Deadlines<Life>()
   /// This relay's own members that are away, by service, and longest away first.
@@ -71,6 +73,10 @@ struct MemberTable {
     case .relayForgotten(let relay): forget(relay)
     case .expel(let peer, let failure):
       for life in livesByPeer[peer] ?? [] { remove(life, because: failure) }
+    case .end(let life, let failure): remove(life, because: failure)
+    case .move(let life, let mesh): move(life, to: mesh)
+    case .knock(let life, let visitor):
+      if members[life]?.isLocal == true { knock(on: life, by: visitor) }
     case .policy(let policy): setPolicy(policy)
     case .deadline: if let life = deadlines.takeDue(at: now) { advanceGrace(of: life) }
     case .review: reviewNext()

@@ -50,6 +50,8 @@ enum RosterChange {
   /// It has lost its seat, and its peer is to join again to learn where it sits now.
   case evicted(Life)
   case unmerged(Life, with: Life, Failure)
+  /// Another life asks it for entry to its private session.
+  case knocked(Life, by: Life)
   case removed(Life, Failure)
 }
 
@@ -59,6 +61,7 @@ enum FederationChange {
   /// For every relay that shares the service, unless one is named.
   case gone(Departure, to: RelayRunID? = nil)
   case merged(SessionID, into: SessionID, to: RelayRunID? = nil)
+  case knocked(Life, by: Life, at: RelayRunID)
   /// That relay's offer is in force, and it is to be told of all this relay's members.
   case agreed(RelayRunID)
   /// A member of a relay that is out of reach was given up, and that relay does not know.

@@ -15,6 +15,7 @@ enum MembershipInput {
   case claim(Claim, from: RelayRunID)
   case gone(Life, Reason, shortfalls: [Shortfall], from: RelayRunID)
   case sessionsMerged(SessionID, SessionID)
+  case knock(on: Life, by: Life)
   /// A channel has opened with that relay's offer.
   case offer(from: RelayRunID, Agreement, clock: Int)
   case reachability(RelayRunID, isReachable: Bool)
@@ -24,6 +25,10 @@ enum MembershipInput {
   // From this relay.
   /// The config no longer admits that peer.
   case expel(PeerRun, Failure)
+  /// That life of this relay's may no longer be in its session.
+  case end(Life, Failure)
+  /// It is passed over if the mesh is full by now.
+  case move(Life, to: Label)
   case policy(Policy)
   /// `nextDeadline` has come. It deals with one member.
   case deadline
@@ -42,6 +47,7 @@ struct Join {
   let features: Features
   /// Why the relay has no room for another member of this service, if it has none.
   var shortage: Failure?
+  var rights: Rights?
 
   var life: Life { Life(peer: peer.id, number: request.life) }
   /// Whether the life has been seated before, here or elsewhere.

@@ -4,12 +4,22 @@ import EightwayWire
 ///
 /// A peer cannot name a private session. It names a life in one, whose random number only that
 /// session's members and those whom they invite have. So a relay needs to remember nothing: after
-/// a restart, each peer's roster leads back to the others.
+/// a restart, each peer's roster leads back to the others. Where that life's client can answer a
+/// knock, naming it only asks.
 extension MemberTable {
+  struct Knock: Hashable {
+    let life: Life
+    let visitor: Life
+  }
+
+  private static let knockTime = Interval.seconds(10)
+  /// After a restart each member names all the others, and any one of them will do.
+  private static let knocksPerSession = 3
+
   /// The session that the life is in, or that of one in its roster, or a new one.
   mutating func privateSession(for join: Join) -> SessionID {
     let service = join.peer.service
-    for life in [join.life] + join.request.known {
+    for life in [join.life] + join.request.known.filter({ !answersKnocks($0) }) {
       if let session = privateSession(of: life, in: service) { return session }
     }
     // The lower name survives a merge. The older session is likely to be the larger.
@@ -24,7 +34,7 @@ extension MemberTable {
       let policy = sessions[session]?.policy
     else { return }
     let most = policy.whenFull == .refuse ? policy.terms.meshSize : Limits.peersPerSession
-    var tooLarge: Set<SessionID> = []
+    var (tooLarge, knocked) = (Set<SessionID>(), [SessionID: Int]())
     for other in others {
       guard let ours = privateSession(of: life, in: session.service),
         let theirs = privateSession(of: other, in: session.service), theirs != ours
@@ -33,10 +43,32 @@ extension MemberTable {
         tooLarge.insert(theirs)
         let failure = Failure(.full, "together the two sessions would have more than \(most) peers")
         changes.append(.roster(.unmerged(life, with: other, failure)))
-      } else {
+      } else if !answersKnocks(other)
+        || knocks.remove(Knock(life: life, visitor: other)) ?? .zero > now
+      {
         merge(ours, theirs)
+      } else if knocked[theirs, default: 0] < Self.knocksPerSession, members[other]?.isAway == false
+      {
+        knocked[theirs, default: 0] += 1
+        knock(on: other, by: life)
       }
     }
+  }
+
+  mutating func knock(on life: Life, by visitor: Life) {
+    guard let member = members[life], member.session.name.isPrivate else { return }
+    if let host = member.host {
+      return changes.append(.federation(.knocked(life, by: visitor, at: host)))
+    }
+    knocks.insert(now + Self.knockTime, for: Knock(life: life, visitor: visitor))
+    changes.append(.roster(.knocked(life, by: visitor)))
+  }
+
+  private func answersKnocks(_ life: Life) -> Bool {
+    guard let member = members[life], member.claim.record.features.contains(.knocks) else {
+      return false
+    }
+    return member.host.flatMap { relays[$0]?.agreement?.lacks.contains(.knocks) } != true
   }
 
   /// Other relays are told whenever it is news here.

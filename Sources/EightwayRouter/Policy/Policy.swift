@@ -18,13 +18,8 @@ package struct Policy: Equatable, Sendable {
 
   package var kept: [ServiceType: KeepPolicy] { services?.compactMapValues(\.keep) ?? [:] }
 
-  /// The service, if a peer that proved `key`, or none, may use it.
-  func admit(to type: ServiceType, with key: SharedKey?) throws(Failure) -> ServicePolicy {
-    guard let service = service(type) else { throw .unserved(type) }
-    guard service.isOpen || key.map(service.keys.contains) == true else {
-      throw Failure(.badKey, "the key is not one that the relay has for \(type)")
-    }
-    return service
+  package var moderated: Set<ServiceType> {
+    Set((services ?? [:]).filter { !$1.roles.isEmpty }.keys)
   }
 }
 
@@ -40,6 +35,8 @@ package struct ServicePolicy: Equatable, Sendable {
   /// How long a recipient may acknowledge nothing before it is reported stuck.
   package var patience = Interval.seconds(2)
   package var keep: KeepPolicy?
+  /// What the holders of passes may do. With none, no pass is taken.
+  package var roles: [RoleName: Rights] = [:]
 
   package init() {}
 

@@ -6,7 +6,7 @@ final class StatusReader {
   /// Each is listed from the start, so that its first occurrence shows as a rise.
   private static let refusals: [Reason] = [
     .busy, .full, .slow, .timeout, .replaced, .superseded, .left, .version, .unknownService,
-    .badKey, .badIdentity, .protocolError, .invalid,
+    .badKey, .badIdentity, .protocolError, .invalid, .forbidden, .expired, .banned, .kicked,
   ]
   private static let busiestCount = 5
 
@@ -89,6 +89,7 @@ final class StatusReader {
       peers.append(
         StatusSnapshot.Peer(
           id: life.peer.description, name: record.name.text, info: record.info.info.pairs,
+          role: record.fields.role?.description, pass: record.fields.pass?.description,
           node: (member.host ?? router.context.runID).text,
           address: endpoint.slot?.client.connection.address, away: record.isAway, stuck: isStuck,
           backlogBytes: bytes))
@@ -120,6 +121,9 @@ final class StatusReader {
       context.totals, router.network.states.map { describe($0, in: router) }
     )
     if router.keeper.isKeeping { status.store = describeStore(of: router) }
+    (status.recentRefusals, status.accessProblems) = (
+      context.recentRefusals.all, router.access.problems
+    )
     status.links = router.network.activeLinks.compactMap(describe)
     for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
     for reason in Self.refusals {

@@ -58,6 +58,9 @@ package struct StatusSnapshot: Sendable {
     package let id: String
     package let name: String
     package let info: [String: String]
+    package let role: String?
+    /// The ID of its pass, if that has a name on it.
+    package let pass: String?
     /// The node of its relay.
     package let node: String
     package let address: String?
@@ -108,6 +111,16 @@ package struct StatusSnapshot: Sendable {
     package let services: [Service]
   }
 
+  package struct Refusal: Codable, Sendable {
+    /// Of the latest, in milliseconds since 1970.
+    package let time: Int
+    package let address: String
+    package let reason: String
+    package let message: String
+    /// How often that host was refused so.
+    package let count: Int
+  }
+
   /// Advertised, but in no session.
   package struct Pending: Codable, Sendable {
     package let id: String
@@ -120,6 +133,10 @@ package struct StatusSnapshot: Sendable {
   package var totals = Totals()
   package var drops: [String: Int] = [:]
   package var refusals: [String: Int] = [:]
+  /// The latest first.
+  package var recentRefusals: [Refusal] = []
+  /// What keeps passes or bans from working as they should.
+  package var accessProblems: [String] = []
   /// This one first.
   package var relays: [Relay] = []
   package var links: [Link] = []

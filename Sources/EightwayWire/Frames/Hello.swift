@@ -1,6 +1,6 @@
 /// The first frame of a connection. Its layout is the same in every version.
 ///
-/// `lowest:uint highest:uint role:uint service:text publicKey:bytes nonce:bytes`
+/// `lowest:uint highest:uint role:uint service:text publicKey:bytes nonce:bytes claims:bytes?`
 package struct Hello: Hashable, Sendable {
   /// The proofs cover the role, so those made for one are of no use in the other.
   package static let peerRole = 1
@@ -12,6 +12,8 @@ package struct Hello: Hashable, Sendable {
   package var service: ServiceType
   package var publicKey: [UInt8]
   package var nonce: [UInt8]
+  /// Those of its pass. Empty ones are left out, here and in the transcript.
+  package var claims: [UInt8] = []
 
   package init(service: ServiceType, publicKey: [UInt8], nonce: [UInt8]) {
     self.service = service
@@ -34,6 +36,7 @@ package struct Hello: Hashable, Sendable {
     service = try ServiceType(reader.text())
     publicKey = try reader.data(upTo: 255)
     nonce = try reader.nonce()
+    if reader.remaining > 0 { claims = try reader.data(upTo: PassClaims.mostBytes) }
   }
 
   func encode(to bytes: inout [UInt8]) {
@@ -43,6 +46,7 @@ package struct Hello: Hashable, Sendable {
     bytes.append(text: service.description)
     bytes.append(data: publicKey)
     bytes.append(data: nonce)
+    if !claims.isEmpty { bytes.append(data: claims) }
   }
 }
 

@@ -46,7 +46,7 @@ package enum PeerFrame: Frame, Hashable {
   case reuse(slot: Int, number: Int)
   /// 0x26. Part of the batch of an unreliable `send`, so that the rest can be shed.
   case slice(slot: Int, audience: Audience, Piece)
-  /// 0x30 to 0x36
+  /// 0x30 to 0x37
   indirect case store(StoreRequest)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {

@@ -31,6 +31,10 @@ package enum RelayFrame: Frame, Hashable {
   case ended(slot: Int, Failure)
   /// 0x54. The session of that life cannot be merged with this one.
   case unmerged(slot: Int, life: Life, Failure)
+  /// 0x55. Before `joined` unless there are no limits, and when they change.
+  indirect case rights(slot: Int, Rights)
+  /// 0x56. That life asks to merge its private session with this one.
+  case knock(slot: Int, life: Life)
   /// 0x60
   case open(lane: Int, slot: Int, sender: Life, floor: Int, isFirst: Bool)
   /// 0x61. Number 0 is unreliable.
@@ -47,6 +51,8 @@ package enum RelayFrame: Frame, Hashable {
   case slice(lane: Int, number: Int, Piece)
   /// 0x67. The one recipient of that batch has it, though an earlier batch is unconfirmed.
   case release(slot: Int, number: Int)
+  /// 0x68. So many messages were dropped, since the rights rule them out. It comes before their `confirm`.
+  indirect case forbidden(slot: Int, count: Int, Failure)
   /// 0x70 to 0x74
   indirect case store(StoreAnswer)
 
@@ -86,6 +92,9 @@ package enum RelayFrame: Frame, Hashable {
     case 0x65: try .allow(slot: r.integer(), bytes: r.integer())
     case 0x66: try .slice(lane: r.integer(), number: r.integer(), Piece(from: &r))
     case 0x67: try .release(slot: r.integer(), number: r.integer())
+    case 0x55: try .rights(slot: r.integer(), Rights(from: &r))
+    case 0x56: try .knock(slot: r.integer(), life: Life(from: &r))
+    case 0x68: try .forbidden(slot: r.integer(), count: r.integer(upTo: 1 << 32), r.failure())
     default: try StoreAnswer.decode(type: type, from: &r).map(Self.store)
     }
   }
@@ -94,6 +103,12 @@ package enum RelayFrame: Frame, Hashable {
     switch self {
     case .store(let answer):
       answer.encode(to: &outbox)
+    case .rights(let slot, let rights):
+      outbox.frame(0x55, integers: slot, then: rights.encode)
+    case .knock(let slot, let life):
+      outbox.frame(0x56, integers: slot, then: life.encode)
+    case .forbidden(let slot, let count, let failure):
+      outbox.frame(0x68, integers: slot, count) { $0.append(failure: failure) }
     case .challenge(let version, let nonce, let needsKey):
       outbox.frame(0x41) {
         $0.append(integer: version)

@@ -27,7 +27,7 @@ package struct EntryID: Hashable, Comparable, Sendable {
 /// `kind:uint key:text version:uint`
 package struct Note: Hashable, Sendable {
   package enum Kind: Int, Sendable {
-    case messages, value, removal, receipt, file, unknown
+    case messages, value, removal, receipt, file, forgotten, unknown
 
     package var isKeyed: Bool { self == .value || self == .removal }
   }
@@ -59,7 +59,7 @@ package struct Note: Hashable, Sendable {
 /// One kept batch. Its encoding, the *record*, is the same on disk, between boxes and to readers.
 ///
 /// `time:u64 log:uint stamp:uint offset:uint life first:uint number:uint name:text service:text
-/// session:text mesh:text note batch`
+/// session:text mesh:text note batch role:text? verified:bool?`
 package struct Entry: Hashable, Sendable {
   /// Milliseconds since 1970 by its first box, or 0 if that did not know. It is only shown.
   package var time = 0
@@ -75,11 +75,14 @@ package struct Entry: Hashable, Sendable {
   package let mesh: Label
   package let note: Note
   package var batch: Batch
+  package private(set) var role: RoleName?
+  package private(set) var isVerified = false
 
   package init(_ batch: Batch, note: Note, numbers: (first: Int, own: Int), by member: MemberRecord)
   {
     (sender, name, session, mesh) = (member.life, member.name, member.session, member.mesh)
     (self.batch, self.note, first, number) = (batch, note, numbers.first, numbers.own)
+    (role, isVerified) = (member.fields.role, member.fields.pass != nil)
   }
 
   package init(record: [UInt8]) throws(Failure) {
@@ -93,6 +96,7 @@ package struct Entry: Hashable, Sendable {
     name = try DisplayName(r.text())
     session = try SessionID(service: ServiceType(r.text()), name: Label(r.text()))
     (mesh, note, batch) = try (Label(r.text()), Note(from: &r), Batch(from: &r))
+    if r.remaining > 0 { (role, isVerified) = try (r.optionalRole(), r.flag()) }
   }
 
   package var record: [UInt8] {
@@ -111,6 +115,10 @@ package struct Entry: Hashable, Sendable {
     }
     note.encode(to: &bytes)
     bytes.append(data: batch.bytes)
+    if let role {
+      bytes.append(text: role.description)
+      bytes.append(flag: isVerified)
+    }
     return bytes
   }
 
@@ -122,6 +130,11 @@ package struct Entry: Hashable, Sendable {
 
   package var file: FileOffer? {
     note.kind == .file ? try? ByteReader.read(Array(firstMessage), FileOffer.init(from:)) : nil
+  }
+
+  /// What it says is gone, if it is such news.
+  package var forgotten: MessageID? {
+    note.kind == .forgotten ? MessageID(String(decoding: firstMessage, as: UTF8.self)) : nil
   }
 
   /// Whether it is the later of two writes to one key. Even two copies of one write have an order,
@@ -178,6 +191,15 @@ package struct MessageID: Hashable, Sendable, CustomStringConvertible {
 
   package init(sender: Life, number: Int, index: Int) {
     (self.sender, self.number, self.index) = (sender, number, index)
+  }
+
+  package init?(_ text: String) {
+    let parts = text.split(separator: "-", omittingEmptySubsequences: false)
+    guard parts.count == 3, let bytes = [UInt8](hex: parts[0]), bytes.count == 24,
+      let sender = try? ByteReader.read(bytes, Life.init(from:)), let number = Int(parts[1]),
+      let index = Int(parts[2])
+    else { return nil }
+    self.init(sender: sender, number: number, index: index)
   }
 
   /// It starts with the sender's ID.

@@ -13,6 +13,8 @@ package enum HistoryFrame: Frame, Hashable {
   case caughtUp
   /// 0x06. The reader is to pass over that run.
   case skip(Run)
+  /// 0x07. Those messages of the record in the next frame have been forgotten.
+  case hide([Int])
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     switch type {
@@ -22,6 +24,7 @@ package enum HistoryFrame: Frame, Hashable {
     case 0x04: try .gap(EntryID(from: &r))
     case 0x05: .caughtUp
     case 0x06: try .skip(Run(from: &r))
+    case 0x07: try .hide(r.list(upTo: 65_536) { r throws(Failure) in try r.integer() })
     default: nil
     }
   }
@@ -37,6 +40,10 @@ package enum HistoryFrame: Frame, Hashable {
       }
     case .position(let positions): outbox.frame(0x03) { positions.encode(into: &$0) }
     case .gap(let id): outbox.frame(0x04, id.encode)
+    case .hide(let indices):
+      outbox.frame(0x07, integers: indices.count) {
+        for index in indices { $0.append(integer: index) }
+      }
     case .caughtUp: outbox.frame(0x05) { _ in }
     case .skip(let run): outbox.frame(0x06, run.encode)
     }

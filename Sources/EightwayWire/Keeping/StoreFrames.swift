@@ -60,6 +60,8 @@ package enum StoreRequest: Frame, Hashable {
   case share(id: Int, slot: Int, life: UInt64, FileOffer)
   /// 0x36. The next bytes of that file.
   case chunk(id: Int, [UInt8])
+  /// 0x37. The answer is `finished`, after one `data` if it asks for the list.
+  case moderate(id: Int, slot: Int, ModerationRequest)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     switch type {
@@ -72,12 +74,15 @@ package enum StoreRequest: Frame, Hashable {
     case 0x35:
       try .share(id: r.integer(), slot: r.integer(), life: r.fixed64(), FileOffer(from: &r))
     case 0x36: try .chunk(id: r.integer(), r.data(upTo: Limits.storeWindow))
+    case 0x37: try .moderate(id: r.integer(), slot: r.integer(), ModerationRequest(from: &r))
     default: nil
     }
   }
 
   package func encode(to outbox: inout Outbox) {
     switch self {
+    case .moderate(let id, let slot, let request):
+      outbox.frame(0x37, integers: id, slot, then: request.encode)
     case .note(let slot, let note): outbox.frame(0x30, integers: slot, then: note.encode)
     case .read(let id, let slot, let query):
       outbox.frame(0x31, integers: id, slot, then: query.encode)

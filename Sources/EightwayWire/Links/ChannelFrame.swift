@@ -18,6 +18,12 @@ package enum ChannelFrame: Frame, Hashable {
   case allow(bytes: Int, service: ServiceType?)
   /// 0x96. Two private sessions are one.
   case merge(ServiceType, Label, Label)
+  /// 0x9C. All that the sender has, when a channel opens, and then what is news to it.
+  indirect case sanctions(ServiceType, [Sanction])
+  /// 0x9D. A moderator moves a member of the recipient's to that mesh, or with none kicks it.
+  indirect case unseat(Life, to: Label?, by: DisplayName)
+  /// 0x9E. For a member of the recipient's.
+  case knock(on: Life, by: Life)
   /// 0xA0
   case open(feed: Int, sender: Life, attachment: Int)
   /// 0xA1
@@ -52,6 +58,9 @@ package enum ChannelFrame: Frame, Hashable {
     case 0x95:
       try .allow(bytes: r.integer(), service: r.remaining > 0 ? ServiceType(r.text()) : nil)
     case 0x96: try .merge(ServiceType(r.text()), Label(session: r.text()), Label(session: r.text()))
+    case 0x9C: try .sanctions(ServiceType(r.text()), Sanction.list(from: &r, isWhole: true))
+    case 0x9D: try .unseat(Life(from: &r), to: r.optionalLabel(), by: DisplayName(r.text()))
+    case 0x9E: try .knock(on: Life(from: &r), by: Life(from: &r))
     case 0xA0: try .open(feed: r.integer(), sender: Life(from: &r), attachment: r.integer())
     case 0xA1: try .close(feed: r.integer())
     case 0xA2:
@@ -81,13 +90,31 @@ package enum ChannelFrame: Frame, Hashable {
   package var isData: Bool {
     switch self {
     case .open, .close, .track, .untrack, .send, .flush, .slice, .sync(_, .page): true
-    case .offer, .claim, .gone, .advert, .progress, .allow, .merge, .sync: false
+    case .offer, .claim, .gone, .advert, .progress, .allow, .merge, .sync, .sanctions, .unseat,
+      .knock:
+      false
     }
   }
 
   package func encode(to outbox: inout Outbox) {
     switch self {
     case .sync(let service, let frame): frame.encode(for: service, to: &outbox)
+    case .sanctions(let service, let list):
+      outbox.frame(0x9C) {
+        $0.append(text: service.description)
+        $0 += Sanction.encode(list, isWhole: true)
+      }
+    case .unseat(let life, let mesh, let moderator):
+      outbox.frame(0x9D) {
+        life.encode(to: &$0)
+        $0.append(text: mesh?.description ?? "")
+        $0.append(text: moderator.text)
+      }
+    case .knock(let life, let visitor):
+      outbox.frame(0x9E) {
+        life.encode(to: &$0)
+        visitor.encode(to: &$0)
+      }
     case .offer(let offer): outbox.frame(0x90, offer.encode)
     case .claim(let claim): outbox.frame(0x91, claim.encode)
     case .gone(let life, let reason, let shortfalls):

@@ -2,9 +2,11 @@
 package struct SharedKey: Hashable, Sendable, CustomStringConvertible, CustomReflectable {
   /// Tells a key from a password or an identity, and versions the format.
   private static let prefix = "ewk1-"
-  private static let length = 32
+  static let length = 32
 
   let bytes: [UInt8]
+
+  init(bytes: [UInt8]) { self.bytes = bytes }
 
   package init(using generator: inout some RandomNumberGenerator) {
     bytes = generator.bytes(Self.length)
@@ -12,6 +14,9 @@ package struct SharedKey: Hashable, Sendable, CustomStringConvertible, CustomRef
 
   package init(parsing text: String) throws(Failure) {
     let words = text.split(whereSeparator: \.isWhitespace)
+    guard words.first?.hasPrefix(Credential.passPrefix) != true else {
+      throw Failure(.invalid, "this is a pass, but the key itself is needed here")
+    }
     guard words.count == 1, words[0].hasPrefix(Self.prefix),
       let bytes = [UInt8](hex: words[0].dropFirst(Self.prefix.count)), bytes.count == Self.length
     else {
@@ -31,12 +36,14 @@ package struct SharedKey: Hashable, Sendable, CustomStringConvertible, CustomRef
     return Array(cryptography.hmacSHA256(message, key: bytes).prefix(16))
   }
 
-  /// For a message that quotes what a user wrote, who may have put a key where its file belongs.
+  /// For a message that quotes what a user wrote, who may have put a key or a pass where its file belongs.
   package static func redacting(_ text: String) -> String {
-    let parts = text.split(separator: prefix, omittingEmptySubsequences: false)
-    return parts.dropFirst().reduce(String(parts.first ?? "")) { text, part in
-      text + prefix + (part.first?.isHexDigit == true ? "(a key, not shown)" : "")
-        + part.drop(while: \.isHexDigit)
+    [prefix: "key", Credential.passPrefix: "pass"].reduce(text) { text, kind in
+      let parts = text.split(separator: kind.key, omittingEmptySubsequences: false)
+      return parts.dropFirst().reduce(String(parts.first ?? "")) { text, part in
+        text + kind.key + (part.first?.isHexDigit == true ? "(a \(kind.value), not shown)" : "")
+          + part.drop(while: \.isHexDigit)
+      }
     }
   }
 

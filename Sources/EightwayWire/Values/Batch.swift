@@ -46,6 +46,18 @@ package struct Batch: Hashable, Sendable {
     if kind != .pieces || Piece.isLast(message) { count += 1 }
   }
 
+  /// Overwrites those of its messages with zeros. The rest keep their places.
+  package mutating func erase(messages indices: Set<Int>) {
+    var (offset, index) = (start, 0)
+    while offset < bytes.count {
+      let range = message(at: offset).indices
+      if indices.contains(index) {
+        bytes.replaceSubrange(range, with: repeatElement(0, count: range.count))
+      }
+      (offset, index) = (range.upperBound, index + 1)
+    }
+  }
+
   /// The message that starts at `offset`, which is `start` or the end of the message before.
   package func message(at offset: Int) -> ArraySlice<UInt8> {
     bytes[bytes.withUnsafeBytes { Self.range(ofMessageAt: offset, in: $0) }]

@@ -17,16 +17,21 @@ package struct Features: OptionSet, Hashable, Sendable {
   package static let pacing = Features(rawValue: 1 << 4)
   /// A client or a relay that knows the frames of keeping, whether or not anything is kept.
   package static let keeping = Features(rawValue: 1 << 5)
+  /// A client or a relay that knows the frames of rights and moderation.
+  package static let passes = Features(rawValue: 1 << 6)
+  /// A client that answers `knock`, or a relay that lets nobody in through such a client unasked.
+  package static let knocks = Features(rawValue: 1 << 7)
 
   /// Those of this version.
-  package static let client: Features = [.transfers, .resume, .pacing, .keeping]
-  package static let relay: Features = [.fields, .allowances, .pacing, .keeping]
+  package static let client: Features = [.transfers, .resume, .pacing, .keeping, .passes, .knocks]
+  package static let relay: Features = [.fields, .allowances, .pacing, .keeping, .passes, .knocks]
   /// Those of a client that states none, as 0.1 did. Such a relay has none.
   package static let unstated: Features = [.transfers]
 
   private static let known: [(Features, String)] = [
     (.transfers, "transfers"), (.fields, "fields"), (.allowances, "allowances"),
-    (.resume, "resume"), (.pacing, "pacing"), (.keeping, "keeping"),
+    (.resume, "resume"), (.pacing, "pacing"), (.keeping, "keeping"), (.passes, "passes"),
+    (.knocks, "knocks"),
   ]
 
   /// Those that this version knows, as operators read them.

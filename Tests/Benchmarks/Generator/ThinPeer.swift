@@ -34,7 +34,7 @@ final class ThinPeer: LoadPeer {
   ) {
     (self.participant, loop, socket) = (participant, platform.loop, platform.loop.dial(address))
     let credentials = Credentials(
-      service: path.session.service, signer: platform.makePrivateKey(), key: nil,
+      service: path.session.service, signer: platform.makePrivateKey(), credential: nil,
       cryptography: platform.cryptography)
     alarm = loop.makeAlarm(write)
     socket.handler = { [self] event in

@@ -46,7 +46,7 @@ package final class SimPeer: Endpoint {
   ) {
     (self.client, self.world, self.signer, self.key) = (client, world, signer, key)
     credentials = Credentials(
-      service: try! ServiceType(service), signer: signer, key: key, cryptography: ToyCryptography())
+      service: try! ServiceType(service), signer: signer, credential: key.map(Credential.init), cryptography: ToyCryptography())
     generation = Generation(lineage: world.random.next())
   }
 

@@ -61,8 +61,9 @@ package final class MemoryStorage: Storage {
 
   package func insert(_ row: Row, topic: Topic, key: String?) throws(StoreFault) {
     try write {
-      precondition(working[row.id.log]?.last?.row.id.stamp ?? 0 < row.id.stamp)
-      working[row.id.log, default: []].append((row, topic, key))
+      let place = working[row.id.log]?.firstIndex(ofSorted: { $0.row.id.stamp >= row.id.stamp }) ?? 0
+      precondition(working[row.id.log]?.dropFirst(place).first?.row.id != row.id)
+      working[row.id.log, default: []].insert((row, topic, key), at: place)
     }
   }
 
@@ -80,6 +81,8 @@ package final class MemoryStorage: Storage {
       switch index {
       case .all: true
       case .files: row.isFile
+      case .fingerprint(let fingerprint, let session):
+        row.session == session && row.shelf == .messages && row.fingerprint == fingerprint
       case .session(let session, let shelf, let wanted):
         row.session == session && row.shelf == shelf && wanted ?? topic == topic
       }

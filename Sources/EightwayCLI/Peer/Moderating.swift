@@ -1,0 +1,84 @@
+import EightwayClient
+import EightwayWire
+
+/// Moderation as people ask for it, in the chat and in `eightway moderate`.
+extension Session {
+  /// Whatever goes wrong concerns only this act, unless the session has ended, which its events tell.
+  func perform(_ act: ModerationRequest, tell: (Notification) -> Void) async throws {
+    do {
+      if act.action == .list {
+        for sanction in try await sanctions() { tell(.sanction(sanction)) }
+      } else {
+        try await moderate(Moderation(act))
+      }
+    } catch let error as EightwayError {
+      throw Failure(EightwayWire.Reason(error.reason.rawValue), error.description)
+    }
+    tell(.moderated(act))
+  }
+
+  /// The ID that a person means by a name, an ID or the start of one. Between namesakes it never guesses.
+  func target(_ text: String, of action: ModerationRequest.Action) async throws -> String {
+    guard action != .forget, (try? Subject(parsing: text)) == nil else { return text }
+    let isLifting = action == .unban || action == .unmute
+    let known: [(id: String, name: String)] =
+      isLifting
+      ? try await sanctions().filter { ($0.kind == .ban) == (action == .unban) }.map {
+        ($0.target, $0.name ?? "")
+      }
+      : roster.map { ($0.id.description, $0.name) }
+    let matches = Set(
+      known.filter { id, name in
+        name == text || "\(name)#\(id.prefix(4))" == text || text.count >= 4 && id.hasPrefix(text)
+      }.map(\.id))
+    guard matches.count <= 1 else {
+      let choices = matches.sorted().map { id in
+        id + (roster.first { $0.id.description == id }?.standing.map { " (\($0))" } ?? "")
+      }
+      throw Failure(
+        .invalid, "\(text.quoted) could be \(choices.joined(separator: " or ")); give the ID")
+    }
+    guard let id = matches.first else {
+      let nearest = text.nearest(in: known.map(\.name)).map { "; did you mean \($0.quoted)?" } ?? ""
+      let place = isLifting ? "\(action == .unban ? "banned" : "muted") here" : "here"
+      throw Failure(
+        .unknownPeer, "nobody called \(SharedKey.redacting(text).quoted) is \(place)\(nearest)")
+    }
+    return id
+  }
+}
+
+extension Named {
+  /// What its pass says of it, if it has one.
+  var standing: String? { role.map { isVerified ? $0 : "\($0), unverified" } }
+}
+
+extension EightwayClient.Rights {
+  /// For the peer that has them.
+  var sentence: String {
+    guard !isMuted else { return "a moderator has muted you; you still hear the others" }
+    let who = [name?.quoted, role].compactMap { $0 }.joined(separator: ", ")
+    return "\(who.isEmpty ? "" : "as \(who), ")you \(phrase)"
+  }
+
+  /// It follows whoever has them.
+  var phrase: String {
+    let said = topics.map {
+      $0.isEmpty ? "send on no topic" : "send on \($0.map(\.quoted).joined(separator: ", "))"
+    }
+    let rates = [
+      messagesPerSecond.map { "\($0) message\($0 == 1 ? "" : "s")" }, bytesPerSecond?.asSize,
+    ].compactMap { $0 }
+    let deeds = [
+      ("send files", maySendFiles), ("use private sessions", mayMeetPrivately),
+      ("moderate", mayModerate),
+    ]
+    let (allowed, denied) = (deeds.filter(\.1).map(\.0), deeds.filter { !$0.1 }.map(\.0))
+    return [
+      "may \(said ?? "send on any topic")"
+        + (rates.isEmpty ? "" : ", up to \(rates.joined(separator: " and ")) a second"),
+      allowed.isEmpty ? nil : "may \(allowed.joined(separator: " and "))",
+      denied.isEmpty ? nil : "may not \(denied.joined(separator: " or "))",
+    ].compactMap { $0 }.joined(separator: "; ")
+  }
+}
