@@ -115,7 +115,7 @@ def test_frames_match_the_vectors():
     for text in ("hi", "한"):
         window.add(0, "chat", frozenset([2, 0]), text.encode(), FLOW.window)
     [batch] = window
-    assert peer_frames.attach(9, 1, "Mina", EGG)[4:] == VECTORS["attach"][4:] + b"\x39"
+    assert peer_frames.attach(9, 1, "Mina", EGG)[4:] == VECTORS["attach"][4:] + b"\xf9\x01"
     join = peer_frames.join(1, 7, "lobby", "red", "", False, [], wire.Generation(5, 300))
     assert join[4:] == VECTORS["join"][4:] + bytes.fromhex("01 40 0a 0000000000000005 ac02")
     assert peer_frames.track(1, 0, MINA, 299, True) == VECTORS["track"]

@@ -238,7 +238,7 @@ def test_an_allowance_that_comes_before_joined_holds_until_the_next_join():
 def test_a_life_that_leaves_writes_its_batches_without_waiting_for_echoes():
     client = paced()
     fill(client)
-    client.core.leave()
+    client.core.leave(client.now)
     assert [kind for kind, _ in client.written() if kind != MARK] == [SEND] * 100 + [0x11]
 
 

@@ -22,6 +22,8 @@ def _described(item: ew.HistoryItem) -> Fields:
             return {"item": "state", "name": item.key, "topic": item.topic, **_encoded(item.data)}
         case ew.SharedFile():
             return {"item": "file", "name": item.id, "topic": ""}
+        case ew.Forgotten():
+            return {"item": "forgotten", "name": item.id}
     return {"item": "gap" if isinstance(item, ew.HistoryGap) else "caughtUp"}
 
 

@@ -78,7 +78,7 @@ class Observer:
                 fields = {"topic": event.topic, "bytes": b64encode(event.data).decode()}
             case ew.Undelivered():
                 fields = {"number": event.count}
-            case ew.NotKept():
+            case ew.NotKept() | ew.Forbidden():
                 fields = {"number": event.count, **failure(event.error)}
             case ew.Disconnected() | ew.NotConnected():
                 fields = failure(event.error)

@@ -10,12 +10,15 @@ from typing import Any
 
 import eightway as ew
 
+MODERATION = ["kick", "ban", "unban", "mute", "unmute", "move", "forget"]
 FIELDS: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(["text", "base64", "topic", "file", "name", "invite", "context"], str),
     **{"key": str, "remove": bool, "share": str},
+    **{**dict.fromkeys(MODERATION, str), "mesh": str, "sanctions": bool},
     **{"to": (str, list), "reliable": bool, "info": dict, "accept": int, "decline": int},
 }
 ACTIONS = {"text", "base64", "info", "file", "key", "share", "invite", "accept", "decline"}
+ACTIONS |= {*MODERATION, "sanctions"}
 
 
 def emit(event: str, fields: dict[str, object]) -> None:
@@ -24,6 +27,10 @@ def emit(event: str, fields: dict[str, object]) -> None:
 
 def why(error: ew.EightwayError) -> dict[str, object]:
     return {"reason": error.reason, "message": error.message}
+
+
+def standing(who: ew.Member | ew.Author | None) -> dict[str, object]:
+    return {"role": who and who.role, "verified": bool(who and who.verified)}
 
 
 def content(data: bytes) -> dict[str, object]:
@@ -72,6 +79,10 @@ def parse(line: bytes) -> dict[str, Any]:
         raise invalid("The field 'remove' goes only with 'key'.")
     if "key" in fields and fields.get("remove", False) == ("text" in fields or "base64" in fields):
         raise invalid("A key needs either text or remove.")
+    if ("move" in fields) != ("mesh" in fields):
+        raise invalid("The fields 'move' and 'mesh' go together.")
+    if not fields.get("sanctions", True):
+        raise invalid("The field 'sanctions' can only be true.")
     is_ordinary = fields.get("to", "session") == "session" and fields.get("reliable", True)
     if fields.keys() & {"key", "share"} and not is_ordinary:
         raise invalid("A key or a share is always reliable, and for the whole session.")

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import eightway as ew
-from json_lines import content, why
+from json_lines import content, standing, why
 
 SAVE_INTERVAL = 0.25
 
@@ -102,19 +102,21 @@ class Keeping:
             self.unfinished += 1
             match item:
                 case ew.KeptMessage(sender, topic, data, id, time):
-                    fields = written(sender, time) | content(data)
+                    fields = written(sender, time) | standing(sender) | content(data)
                     self.emit("kept", {"message_id": id, "topic": topic, **fields})
                 case ew.StateChange(topic, key, value, author, time):
                     body: dict[str, object] = {"text": None} if value is None else content(value)
-                    self.emit(
-                        "state", {"topic": topic, "key": key, **body, **written(author, time)}
-                    )
+                    fields = body | written(author, time) | standing(author)
+                    self.emit("state", {"topic": topic, "key": key, **fields})
                 case ew.SharedFile():
                     file = {"message_id": item.id, "name": item.name, "size": item.size}
-                    self.emit("kept_file", written(item.sender, item.time) | file)
+                    fields = written(item.sender, item.time) | standing(item.sender)
+                    self.emit("kept_file", fields | file)
                     if self.folder and item.sender.id != self.own_id:
                         self.unfinished += 1
                         self.start(self.fetch(item, self.folder))
+                case ew.Forgotten(id, sender, time):
+                    self.emit("forgotten", {"message_id": id, **written(sender, time)})
                 case ew.HistoryGap():
                     self.emit("history_gap", {})
                 case ew.CaughtUp():

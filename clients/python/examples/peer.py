@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import eightway as ew
-from json_lines import content, emit, input_lines, invalid, parse, why
+from json_lines import content, emit, input_lines, invalid, parse, standing, why
 from keeping import CursorFile, Keeping
+from moderating import moderate
 
 
 class Program:
@@ -87,8 +88,8 @@ class Program:
             try:
                 await self.session.flush()
             except ew.EightwayError as error:
-                # These are told as `not_kept`.
-                if error.reason not in ("not_kept", "unsupported"):
+                # These are told as `not_kept` or `forbidden`.
+                if error.reason not in ("not_kept", "unsupported", "forbidden"):
                     raise
         self.input_done = True
         if not self.flags.stay:
@@ -120,6 +121,7 @@ class Program:
         if "file" in line:
             for id in self.recipients(to):
                 self.start(self.send_file(line["file"], line.get("name"), id))
+        await moderate(self.session, line, self.emit)
         if "invite" in line:
             if not self.browser:
                 raise invalid("Only a peer with --private can invite.")
@@ -183,9 +185,10 @@ class Program:
             match event:
                 case ew.Message(sender, topic, data):
                     head = {"from": sender.id, "name": sender.name, "topic": topic}
-                    self.emit("message", {**head, **content(data), "message_id": event.id})
+                    body = content(data) | {"message_id": event.id}
+                    self.emit("message", head | standing(sender) | body)
                 case ew.Joined(m) | ew.Changed(m):
-                    who = {"id": m.id, "name": m.name, "home": m.home}
+                    who = {"id": m.id, "name": m.name, "home": m.home} | standing(m)
                     self.emit(
                         "peer", {**who, "info": dict(m.info), "mesh": m.mesh, "away": m.is_away}
                     )
@@ -202,6 +205,11 @@ class Program:
                 case ew.NotKept(unkept, error):
                     self.failed = True
                     self.emit("not_kept", {"count": unkept, **why(error)})
+                case ew.Forbidden(dropped, error):
+                    self.failed = True
+                    self.emit("forbidden", {"count": dropped, **why(error)})
+                case ew.RightsChanged(rights):
+                    self.emit("rights", vars(rights))
                 case ew.Disconnected(error):
                     self.emit("disconnected", why(error))
                 case ew.Reconnected():

@@ -6,6 +6,7 @@ from ._core.events import (
     Connecting,
     Disconnected,
     Event,
+    Forbidden,
     Found,
     Gap,
     Joined,
@@ -16,13 +17,25 @@ from ._core.events import (
     NotConnected,
     NotKept,
     Reconnected,
+    RightsChanged,
     Seated,
     Undelivered,
 )
+from ._core.rights import Rights
 from ._files import IncomingFile
 from ._history import History, Receipts
-from ._kept import Author, CaughtUp, HistoryGap, HistoryItem, KeptMessage, Receipt, StateChange
+from ._kept import (
+    Author,
+    CaughtUp,
+    Forgotten,
+    HistoryGap,
+    HistoryItem,
+    KeptMessage,
+    Receipt,
+    StateChange,
+)
 from ._keys import Identity, ServiceKey
+from ._moderation import Sanction
 from ._nearby import Advertiser, Browser, Invitation
 from ._peer import JoinOptions, Peer
 from ._session import Session
@@ -40,6 +53,8 @@ __all__ = [
     "Disconnected",
     "EightwayError",
     "Event",
+    "Forbidden",
+    "Forgotten",
     "Found",
     "Gap",
     "History",
@@ -63,6 +78,9 @@ __all__ = [
     "Receipt",
     "Receipts",
     "Reconnected",
+    "Rights",
+    "RightsChanged",
+    "Sanction",
     "Seated",
     "ServiceKey",
     "Session",

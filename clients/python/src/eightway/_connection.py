@@ -32,6 +32,8 @@ class ConnectionSettings:
     relays: tuple[Address, ...]
     relay_ids: frozenset[str]
     key: bytes | None = field(repr=False)
+    # Those of a pass, whose secret is then the `key`.
+    claims: bytes = field(default=b"", repr=False)
 
 
 class Refusal(EightwayError):
@@ -117,7 +119,9 @@ class Connection:
         if settings.relay_ids and self.relay_id not in settings.relay_ids:
             raise Refusal("wrong_relay", f"{self.address} is {self.relay_id}, which is not pinned.")
         binding, nonce = hashlib.sha256(certificate).digest(), os.urandom(32)
-        handshake = Handshake(settings.service, identity._public_key, settings.key, nonce, binding)
+        handshake = Handshake(
+            settings.service, identity._public_key, settings.key, nonce, binding, settings.claims
+        )
         self.write(handshake.hello)
         try:
             challenge = await self._step(self._expect(frames.Challenge))

@@ -59,8 +59,10 @@ class Dialler:
         known = list(self._settings.relays)
         if self.discovery:
             known += [*self.discovery.addresses(hosted=False), Address("localhost", 7808)]
-            known += self.discovery.addresses(hosted=True)
-            known.append(Address("localhost", host_port(self._tag)))
+            # A relay inside an app has no roles, and is not to be shown a pass.
+            if not self._settings.claims:
+                known += self.discovery.addresses(hosted=True)
+                known.append(Address("localhost", host_port(self._tag)))
         return [a for a in dict.fromkeys(known + self._elsewhere) if a not in self._refused]
 
     def add_elsewhere(self, addresses: tuple[str, ...], dialled: Address) -> None:

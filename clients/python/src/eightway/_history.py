@@ -17,6 +17,7 @@ from ._core.notes import PLAIN, RECEIPT
 from ._core.wire import message_id
 from ._kept import (
     CaughtUp,
+    Forgotten,
     HistoryGap,
     HistoryItem,
     KeptMessage,
@@ -87,6 +88,8 @@ class History:
                 return change_by(entry)
             if offer := entry.file:
                 return SharedFile(self._driver, entry, offer)
+            if (gone := entry.forgotten) is not None:
+                return Forgotten(gone, author_of(entry), time_of(entry))
         raise StopAsyncIteration
 
     async def aclose(self) -> None:

@@ -17,6 +17,10 @@ class Author:
     name: str
     #: Its `SERVICE/SESSION`, which differs across a bridge.
     home: str
+    #: The role on its pass.
+    role: str | None = None
+    #: Whether its name is the one on its pass, and not its own choice.
+    verified: bool = False
 
 
 class HistoryItem:
@@ -60,6 +64,17 @@ class StateChange(HistoryItem):
 
 
 @dataclass(frozen=True)
+class Forgotten(HistoryItem):
+    """A moderator has removed a message or a file. An app that has shown it should remove it."""
+
+    #: That of what is gone.
+    id: str
+    #: The moderator.
+    sender: Author
+    time: datetime | None
+
+
+@dataclass(frozen=True)
 class HistoryGap(HistoryItem):
     """Some of what came after the cursor may have expired before it was read."""
 
@@ -80,12 +95,16 @@ class Receipt:
 
 
 def author_of(entry: Entry) -> Author:
-    return Author(entry.sender.id, entry.name, entry.home)
+    return Author(entry.sender.id, entry.name, entry.home, entry.role, entry.verified)
 
 
 def time_of(entry: Entry) -> datetime | None:
+    return date_of(entry.time)
+
+
+def date_of(milliseconds: int) -> datetime | None:
     try:
-        return EPOCH + timedelta(milliseconds=entry.time) if entry.time else None
+        return EPOCH + timedelta(milliseconds=milliseconds) if milliseconds else None
     except OverflowError:
         return None
 

@@ -1,4 +1,4 @@
-"""A peer's identity, and a service's key."""
+"""A peer's identity, and a service's key or pass."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 from ._core.errors import EightwayError
 from ._core.handshake import key_id
 from ._core.names import invalid
+from ._core.passes import parse_pass
 
 
 class Identity:
@@ -70,17 +71,20 @@ class Identity:
 
 
 class ServiceKey:
-    """The key of a closed service, from the text that `eightway keygen` writes."""
+    """The key of a closed service or a pass, as `eightway keygen` or `eightway pass` writes it."""
 
     def __init__(self, text: str) -> None:
-        match = re.fullmatch("ewk1-([0-9a-fA-F]{64})", text.strip())
-        if not match:
-            raise invalid("A service key is ewk1- and 64 hexadecimal digits.")
-        self._secret = bytes.fromhex(match[1])
+        text = text.strip()
+        if text.startswith("ewp"):
+            self._claims, self._secret = parse_pass(text)
+        elif match := re.fullmatch("ewk1-([0-9a-fA-F]{64})", text):
+            self._claims, self._secret = b"", bytes.fromhex(match[1])
+        else:
+            raise invalid("A service key is ewk1- and 64 hexadecimal digits. A pass starts ewp1-.")
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "ServiceKey":
-        """Reads a key file, in UTF-8 or UTF-16."""
+        """Reads a file with a key or a pass, in UTF-8 or UTF-16."""
         try:
             data = Path(path).read_bytes()
         except OSError as error:

@@ -8,6 +8,7 @@ from itertools import count
 from ._core import signals
 from ._core.errors import EightwayError
 from ._core.events import Changed, Connecting, Found, Lost, Member, NotConnected
+from ._core.knocks import OpenInvitation
 from ._core.names import PRIVATE, invalid
 from ._core.roster import RosterEntry
 from ._core.signals import Signal
@@ -127,16 +128,19 @@ class Browser(Handle):
         core.send_queue.signal(life, invite)
         self._driver.uplink.changed()
         self._answers[life, number] = None
+        invitation = OpenInvitation(life.id, time.monotonic() + timeout)
+        private.core.knocks.invitations.append(invitation)
         try:
             await _connect(
                 private,
                 core.roster.members[life].snapshot,
-                time.monotonic() + timeout,
+                invitation.deadline,
                 lambda: private.core.roster.connected(life.id),
                 lambda: self._answers[life, number],
             )
         finally:
             del self._answers[life, number]
+            private.core.knocks.invitations.remove(invitation)
 
     def _signal(self, life: Life, signal: Signal) -> None:
         if signal.kind == signals.DECLINE and (life, signal.id) in self._answers:

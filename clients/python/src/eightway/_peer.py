@@ -25,7 +25,7 @@ class JoinOptions:
 
     #: `HOST:PORT` addresses, best first. With none, relays are found by DNS-SD.
     relays: Sequence[str] = ()
-    #: The key of a closed service.
+    #: The key of a closed service, or a pass for it.
     key: ServiceKey | None = None
     #: The only relays to trust.
     relay_ids: Sequence[str] = ()
@@ -93,6 +93,7 @@ class Peer:
             tuple(map(names.address, options.relays)),
             frozenset(map(names.hex_id, options.relay_ids)),
             options.key._secret if options.key else None,
+            options.key._claims if options.key else b"",
         )
         self._uplinks = {key: up for key, up in self._uplinks.items() if not up.closed}
         if settings not in self._uplinks:

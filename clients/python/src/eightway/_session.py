@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 from . import _files, _shared_files
+from ._core import moderation
 from ._core.errors import EightwayError
 from ._core.events import Event, Member
 from ._core.names import invalid, sized, utf8
 from ._core.notes import FOR_SESSION, REMOVAL, VALUE, Note, check_key
+from ._core.rights import Rights, topic_refusal
 from ._core.send_window import MESSAGES
 from ._core.sender import QueuedSend
 from ._core.store_requests import NEVER_KEPT
@@ -21,6 +23,7 @@ from ._core.transfers import Incoming
 from ._core.wire import MAX_MESSAGE, Life, message_id
 from ._files import IncomingFile, Progress
 from ._history import History, Receipts
+from ._moderation import Sanction, moderate
 from ._session_driver import Handle, SessionDriver
 from ._state import SharedState
 from ._streams import IncomingStream, OnWait, OutgoingStream, TransferWriter
@@ -60,6 +63,11 @@ class Session(Handle):
     def mesh(self) -> str:
         """Where this peer sits."""
         return self._driver.core.mesh or ""
+
+    @property
+    def rights(self) -> Rights:
+        """What this peer may do now. A call that they rule out raises `forbidden`."""
+        return self._driver.core.rights
 
     @property
     def events(self) -> AsyncIterator[Event]:
@@ -104,7 +112,7 @@ class Session(Handle):
         if len(body) > MAX_MESSAGE:
             limit = f"The message is {len(body)} bytes, but may be at most {MAX_MESSAGE}."
             raise EightwayError("too_large", limit)
-        sized(topic, "The topic", 0, 255)
+        self._check_topic(topic)
         pending = self._addressed(QueuedSend(MESSAGES, topic, None, body), to)
         if key is not None:
             if to != "session" or not reliable:
@@ -118,6 +126,10 @@ class Session(Handle):
         if sender.writer.unreliable:
             # An app that sends in a loop must let the echoes in.
             await asyncio.sleep(0)
+
+    def _check_topic(self, topic: str) -> None:
+        if refusal := topic_refusal(self.rights, sized(topic, "The topic", 0, 255)):
+            raise refusal
 
     def _addressed(self, pending: QueuedSend, to: Scope) -> QueuedSend:
         core = self._driver.core
@@ -142,15 +154,18 @@ class Session(Handle):
     async def remove(self, key: str, *, topic: str = "") -> None:
         """Removes a key, and is otherwise like sending one. Only readers of what is kept hear."""
         driver = self._driver
-        pending = QueuedSend(MESSAGES, sized(topic, "The topic", 0, 255), frozenset(), b"")
+        driver.check()
+        self._check_topic(topic)
+        pending = QueuedSend(MESSAGES, topic, frozenset(), b"")
         pending.note = self._note(REMOVAL, key)
         await driver.submit(driver.core.send_queue.messages, pending)
 
     async def flush(self) -> None:
         """Waits until everyone has what was sent, and the box has stored what it keeps of that.
 
-        Raises `not_kept` if the box could not store some since the last flush, `undelivered` if
-        anyone missed any, or `unreachable` after the grace with no relay.
+        Raises `not_kept` if the box could not store some since the last flush, `forbidden` if
+        the relay dropped some, `undelivered` if anyone missed any, or `unreachable` after the grace
+        with no relay.
         """
         await self._driver.flush()
 
@@ -225,3 +240,38 @@ class Session(Handle):
         It ends and raises as a `History` does.
         """
         return Receipts(self._driver)
+
+    async def kick(self, id: str) -> None:
+        """Ends that peer's seat, though it may join again.
+
+        Like all moderation, it needs `rights.moderate`, and returns once the box has answered.
+        """
+        await moderate(self._driver, moderation.KICK, id)
+
+    async def ban(self, id: str) -> None:
+        """Removes a peer and keeps it out. This and the next three take a peer ID or a pass ID."""
+        await moderate(self._driver, moderation.BAN, id)
+
+    async def unban(self, id: str) -> None:
+        """Lifts a ban."""
+        await moderate(self._driver, moderation.UNBAN, id)
+
+    async def mute(self, id: str) -> None:
+        """Lets a peer only listen."""
+        await moderate(self._driver, moderation.MUTE, id)
+
+    async def unmute(self, id: str) -> None:
+        """Lifts a mute."""
+        await moderate(self._driver, moderation.UNMUTE, id)
+
+    async def move(self, id: str, mesh: str) -> None:
+        """Seats that peer in another mesh."""
+        await moderate(self._driver, moderation.MOVE, id, mesh)
+
+    async def forget(self, message_id: str) -> None:
+        """Removes a kept message or a shared file from every box. Readers get `Forgotten`."""
+        await moderate(self._driver, moderation.FORGET, message_id)
+
+    async def sanctions(self) -> list[Sanction]:
+        """The bans and mutes that are in force."""
+        return await moderate(self._driver, moderation.LIST)

@@ -97,10 +97,10 @@ class SessionDriver:
             await self._until_or_unreachable(lambda: sender.is_flushed(flush))
         finally:
             sender.flushes.remove(flush)
-        if error := core.keep_error:
+        if error := core.flush_error:
             # The other flushes that are waiting cover those messages too.
             if not sender.flushes:
-                core.keep_error = None
+                core.flush_error = None
             raise error._copy()
         if core.missed:
             core.missed = False

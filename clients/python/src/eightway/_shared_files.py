@@ -10,6 +10,7 @@ from . import _files
 from ._core.file_requests import Fetch, Share
 from ._core.names import sized
 from ._core.records import Entry, FileOffer
+from ._core.rights import transfer_refusal
 from ._core.signals import MAX_NAME
 from ._core.wire import message_id
 from ._descriptors import CHANGED, CachedFile
@@ -24,6 +25,8 @@ async def share(
 ) -> None:
     sized(name, "The name", 0, MAX_NAME)
     driver.check()
+    if refusal := transfer_refusal(driver.core.rights, is_stream=False):
+        raise refusal
     with contextlib.closing(_files.open_source(path)) as file:
         try:
             offer = FileOffer(file.status.st_size, await _digest(file), name)

@@ -38,6 +38,7 @@ class Uplink:
         self._waiters: dict[asyncio.Future[None], None] = {}
         self._poll_due = False
         self._last_write = 0.0
+        self._rate_timer: asyncio.TimerHandle | None = None
         self._tasks = [asyncio.create_task(self._stay_connected())]
         if self.dialler.discovery:
             self._tasks.append(asyncio.create_task(self.dialler.discovery.run()))
@@ -58,7 +59,7 @@ class Uplink:
         try:
             if self._connection and not session.error:
                 self._core.leaving.add(session.slot)
-                session.leave()
+                session.leave(time.monotonic())
             session.end(EightwayError("left", "This peer has left the session."))
             self._core.outbox.add(session.poll())
             self.poll()
@@ -98,10 +99,20 @@ class Uplink:
         unsent = self._connection.unsent if self._connection else 0
         for data in self._core.poll(time.monotonic(), unsent):
             self._write(data)
+        self._wait_for_rate()
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_result(None)
         self._close_if_idle()
+
+    def _wait_for_rate(self) -> None:
+        """The tick alone would send in bursts, and so shed unreliable messages needlessly."""
+        if self._rate_timer:
+            self._rate_timer.cancel()
+            self._rate_timer = None
+        if self._core.deadline is not None:
+            delay = max(0.001, self._core.deadline - time.monotonic())
+            self._rate_timer = self.loop.call_later(delay, self.changed)
 
     def _close_if_idle(self) -> None:
         if not (self._core.sessions or self._core.leaving or self.closed):

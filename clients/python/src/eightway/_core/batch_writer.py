@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from . import peer_frames, pieces
 from .fresh_queue import FreshQueue
-from .send_window import Batch, SendWindow
+from .send_window import SIGNALS, Batch, SendWindow
 
 
 class BatchWriter:
@@ -22,6 +22,8 @@ class BatchWriter:
         # The batches that the relay has from the last connection.
         self._held = range(0)
         self._was_reliable = False
+        # The messages and the bytes of the frame that `next_batch` last gave, as rates count them.
+        self.last_charge = 0, 0
 
     @property
     def is_idle(self) -> bool:
@@ -51,7 +53,9 @@ class BatchWriter:
         note = self._note(batch)
         # The relay may not know of a release, so a placeholder is always written out.
         if batch.number in self._held and batch.addressees:
+            self.last_charge = 0, 0
             return note + peer_frames.reuse(self._slot, batch.number)
+        self.last_charge = 0 if batch.kind == SIGNALS else batch.count, len(batch.body)
         return note + peer_frames.send(self._slot, batch.number, batch.refs, batch.body)
 
     def flush_frame(self) -> bytes:
@@ -81,6 +85,8 @@ class BatchWriter:
         if piece and count > 1.25 * max(piece, flow.slice):
             count = min(piece, flow.piece)
         self.unreliable.advance(count)
+        # With its last slice, so that the others do not wait for the rate of messages.
+        self.last_charge = int(offset + count == len(batch.body)), count
         if count == len(batch.body):
             return peer_frames.send(self._slot, 0, batch.refs, batch.body)
         return peer_frames.slice(self._slot, batch.refs, pieces.encode(batch.body, offset, count))

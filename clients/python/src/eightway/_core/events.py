@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from .errors import EightwayError
+from .rights import Rights
 from .wire import Life, message_id
 
 
@@ -26,6 +27,10 @@ class Member:
     is_away: bool
     #: Its `SERVICE/SESSION`, which differs across a bridge.
     home: str
+    #: The role on its pass.
+    role: str | None = None
+    #: Whether its name is the one on its pass, and not its own choice.
+    verified: bool = False
 
 
 class Event:
@@ -101,6 +106,21 @@ class Undelivered(Event):
 @dataclass(frozen=True)
 class NotKept(Event):
     """That many messages were delivered, but the box may not have kept them."""
+
+    count: int
+    error: EightwayError
+
+
+@dataclass(frozen=True)
+class RightsChanged(Event):
+    """This peer has new rights. It follows the first `Seated` too, unless they are the defaults."""
+
+    rights: Rights
+
+
+@dataclass(frozen=True)
+class Forbidden(Event):
+    """The relay dropped that many messages, which were sent before the rights changed."""
 
     count: int
     error: EightwayError

@@ -36,9 +36,16 @@ def relay_id(certificate: bytes) -> str:
 
 class Handshake:
     def __init__(
-        self, service: str, public_key: bytes, key: bytes | None, nonce: bytes, binding: bytes
+        self,
+        service: str,
+        public_key: bytes,
+        key: bytes | None,
+        nonce: bytes,
+        binding: bytes,
+        claims: bytes = b"",
     ) -> None:
-        self.hello = peer_frames.hello(service, public_key, nonce)
+        """With the `claims` of a pass, `key` is its secret."""
+        self.hello = peer_frames.hello(service, public_key, nonce, claims)
         self._service, self._key, self._binding = service, key, binding
         self._relay_part = b""
 

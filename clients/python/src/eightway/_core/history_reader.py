@@ -15,7 +15,7 @@ from .wire import MAX_BATCH, MAX_FRAME, FrameBuffer, Reader, uint
 
 MESSAGES_AND_FILES, KEYS, RECEIPTS = 1, 2, 4
 MAX_LAST = 100_000
-ENTRY, PART, POSITION, GAP, CAUGHT_UP, SKIP = range(1, 7)
+ENTRY, PART, POSITION, GAP, CAUGHT_UP, SKIP, HIDE = range(1, 8)
 NO_ENTRY = EntryID(0, 0)
 
 
@@ -87,6 +87,8 @@ class HistoryReader(Download):
         self._frames, self._buffered = FrameBuffer(), 0
         # The next message of an entry that has been begun.
         self._current: tuple[Entry, int] | None = None
+        # The indexes of forgotten messages: in that entry, and in one that the next frame gives.
+        self._hidden = self._next_hidden = frozenset[int]()
 
     def _opening(self, id: int, slot: int) -> bytes:
         self._discard()
@@ -96,8 +98,15 @@ class HistoryReader(Download):
         return peer_frames.read(id, slot, query)
 
     def _read(self) -> Item | None:
-        while not self._current:
-            if body := self._frames.pop(MAX_FRAME):
+        while True:
+            if self._current:
+                entry, index = self._current
+                self._current = (entry, index + 1) if index + 1 < len(entry.messages) else None
+                self.cursor.take(entry, index + 1)
+                if index not in self._hidden:
+                    self._is_after_gap = False
+                    return entry, index
+            elif body := self._frames.pop(MAX_FRAME):
                 if marker := self._take(Reader(body)):
                     return marker
             elif self._chunks:
@@ -105,14 +114,10 @@ class HistoryReader(Download):
                 self._frames.feed(self._chunks.popleft())
             else:
                 return None
-        entry, index = self._current
-        self._current = (entry, index + 1) if index + 1 < len(entry.messages) else None
-        self.cursor.take(entry, index + 1)
-        self._is_after_gap = False
-        return entry, index
 
     def _take(self, r: Reader) -> Marker | None:
         kind = r.byte()
+        self._hidden, self._next_hidden = self._next_hidden, frozenset()
         if kind == ENTRY:
             self._begin(Entry.parse(r.blob(MAX_BATCH)))
         elif kind == PART:
@@ -122,6 +127,8 @@ class HistoryReader(Download):
             self.cursor.move(read_positions(r))
         elif kind == SKIP:
             self.cursor.add(Run.read(r))
+        elif kind == HIDE:
+            self._next_hidden = frozenset(r.array(r.uint, MAX_BATCH))
         elif kind == GAP and not self._is_after_gap:
             self._is_after_gap = True
             return Marker.GAP

@@ -54,11 +54,16 @@ def service(name: str) -> str:
     return name.lower()
 
 
+def session_or_mesh(name: str) -> str:
+    if _BANNED.search(sized(name, "A session or mesh name", 1, 63)):
+        raise invalid(f"{name!r} has a /, a * or a control character, which no name may.")
+    return name
+
+
 def join_path(path: str) -> JoinPath:
     first, *rest = path.split("/", 2)
     for name in rest:
-        if _BANNED.search(sized(name, "A session or mesh name", 1, 63)):
-            raise invalid(f"{name!r} has a /, a * or a control character, which no name may.")
+        session_or_mesh(name)
     return JoinPath(service(first), *(rest or ["lobby"]))
 
 

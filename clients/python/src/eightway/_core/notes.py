@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .names import invalid, sized
 from .wire import Reader, text, uint
 
-PLAIN, VALUE, REMOVAL, RECEIPT, FILE = range(5)
+PLAIN, VALUE, REMOVAL, RECEIPT, FILE, FORGOTTEN = range(6)
 MAX_KEY = 255
 MAX_VERSION = 2**50
 

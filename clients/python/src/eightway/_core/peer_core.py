@@ -11,7 +11,8 @@ from .names import JoinPath
 from .outbox import Outbox
 from .session_core import SessionCore
 from .store_requests import StoreChannel
-from .wire import KEEPING, PACING, Generation, Info
+from .throttle import Throttle
+from .wire import KEEPING, PACING, PASSES, Generation, Info
 
 MAX_SESSIONS = 64
 
@@ -23,7 +24,9 @@ class PeerCore:
         self.flow = flow
         self.sessions: dict[int, SessionCore] = {}
         self.outbox = Outbox(flow)
-        self._channel = StoreChannel(flow)
+        self._channel, self._throttle = StoreChannel(flow), Throttle()
+        # When to poll again, if the last poll left something waiting for a rate.
+        self.deadline: float | None = None
         # Slots that have sent `leave`, and wait for `ended`.
         self.leaving: set[int] = set()
         # Those of the present relay. One that states none has none.
@@ -38,7 +41,9 @@ class PeerCore:
     def join(self, path: JoinPath, life: int, generation: Generation) -> SessionCore:
         if len(self.sessions) >= MAX_SESSIONS:
             raise EightwayError("busy", f"A peer may be in at most {MAX_SESSIONS} sessions.")
-        session = SessionCore(next(self._slots), life, path, generation, self.flow, self._channel)
+        session = SessionCore(
+            next(self._slots), life, path, generation, self.flow, self._channel, self._throttle
+        )
         self.sessions[session.slot] = session
         if self._terms:
             session.terms = self._terms
@@ -82,6 +87,7 @@ class PeerCore:
             case frames.Features():
                 self.relay_features = frame.features
                 self._channel.is_supported = bool(frame.features & KEEPING)
+                self._channel.has_passes = bool(frame.features & PASSES)
                 if frame.features & PACING:
                     self.outbox.start_pacing()
 
@@ -94,7 +100,7 @@ class PeerCore:
 
         `unsent` is how much of the earlier writes the connection still holds.
         """
-        outbox, writing = self.outbox, {}
+        outbox, writing, self.deadline = self.outbox, {}, None
         for slot, session in list(self.sessions.items()):
             outbox.add(session.poll())
             if session.error:
@@ -109,12 +115,14 @@ class PeerCore:
             return outbox.take(now)
         writes: list[bytes] = []
         while True:
-            unsent += self._add_batches(writing, unsent)
+            unsent += self._add_batches(writing, unsent, now)
             for session in writing.values():
                 outbox.add(session.sender.writer.flush_frame())
             was_full = not outbox.has_room
             writes += outbox.take(now)
             if not (was_full and outbox.has_room):
+                if now < self._throttle.due:
+                    self.deadline = self._throttle.due
                 return writes
 
     def fail(self, error: EightwayError) -> None:
@@ -123,16 +131,17 @@ class PeerCore:
 
     def _forget_relay(self) -> None:
         self._terms, self.relay_features, self.outbox = None, 0, Outbox(self.flow)
-        self._channel.is_supported = False
+        self._throttle.reset()
+        self._channel.is_supported = self._channel.has_passes = False
         self._channel.frames.clear()
 
-    def _add_batches(self, writing: dict[int, SessionCore], unsent: int) -> int:
+    def _add_batches(self, writing: dict[int, SessionCore], unsent: int, now: float) -> int:
         """Sessions take turns, so that one with bulk starves no other. Returns the bytes added."""
         slots, added = deque(sorted(writing, key=lambda slot: slot <= self._last_writer)), 0
         while slots and self.outbox.has_room:
             slot = slots.popleft()
             is_congested = unsent + added >= self.flow.congestion
-            if frame := writing[slot].next_paced(is_congested, self.outbox.piece):
+            if frame := writing[slot].next_paced(is_congested, self.outbox.piece, now):
                 self.outbox.add(frame)
                 added, self._last_writer = added + len(frame), slot
                 slots.append(slot)

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from . import wire
 from .wire import Generation, Info, Life, array, blob, frame, text, u64, uint
 
-FEATURES = wire.TRANSFERS | wire.RESUME | wire.PACING | wire.KEEPING
+FEATURES = wire.TRANSFERS | wire.RESUME | wire.PACING | wire.KEEPING | wire.PASSES | wire.KNOCKS
 PING = frame(0x05)
 
 
-def hello(service: str, public_key: bytes, nonce: bytes) -> bytes:
+def hello(service: str, public_key: bytes, nonce: bytes, claims: bytes = b"") -> bytes:
     lowest = highest = role = uint(1)
-    return frame(0x01, lowest, highest, role, text(service), blob(public_key), blob(nonce))
+    tail = blob(claims) if claims else b""
+    return frame(0x01, lowest, highest, role, text(service), blob(public_key), blob(nonce), tail)
 
 
 def proof(signature: bytes, key_proof: bytes) -> bytes:
@@ -116,6 +117,10 @@ def share(id: int, slot: int, life: int, file: bytes) -> bytes:
 
 def chunk(id: int, part: bytes) -> bytes:
     return frame(0x36, uint(id), blob(part))
+
+
+def moderate(id: int, slot: int, action: int, target: str, mesh: str) -> bytes:
+    return frame(0x37, uint(id), uint(slot), uint(action), text(target), text(mesh))
 
 
 def _audience(refs: Iterable[int] | None) -> bytes:

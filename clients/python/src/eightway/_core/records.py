@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from .errors import EightwayError
-from .notes import FILE, VALUE, Note
+from .events import as_text
+from .notes import FILE, FORGOTTEN, VALUE, Note
 from .send_window import MESSAGES
 from .signals import MAX_NAME
 from .wire import MAX_BATCH, MAX_MESSAGE, Life, Reader, blob, text, uint
@@ -55,6 +56,8 @@ class Entry(NamedTuple):
     batch_kind: int
     topic: str
     messages: list[bytes]
+    role: str | None = None
+    verified: bool = False
 
     @classmethod
     def parse(cls, record: bytes) -> "Entry":
@@ -66,14 +69,22 @@ class Entry(NamedTuple):
         kind, topic, messages = batch.uint(), batch.text(255), []
         while batch.remaining:
             messages.append(batch.blob(MAX_MESSAGE))
-        return cls(time, id, sender, first, number, name, home, note, kind, topic, messages)
+        role = r.text(255) if r.remaining else ""
+        verified = bool(r.remaining) and r.flag()
+        entry = cls(time, id, sender, first, number, name, home, note, kind, topic, messages)
+        return entry._replace(role=role or None, verified=verified)
 
     @property
     def is_known(self) -> bool:
         """Whether this version can show it."""
         if self.batch_kind != MESSAGES or not self.messages:
             return False
-        return self.note.kind < FILE or self.file is not None
+        return self.note.kind < FILE or self.file is not None or self.forgotten is not None
+
+    @property
+    def forgotten(self) -> str | None:
+        """The ID of what a moderator has removed."""
+        return as_text(self.messages[0]) if self.note.kind == FORGOTTEN else None
 
     @property
     def file(self) -> FileOffer | None:

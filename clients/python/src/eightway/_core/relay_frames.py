@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from . import wire
 from .pieces import Piece
+from .rights import Rights
 from .wire import MAX_BATCH, MAX_FRAME, Generation, Info, Life, Reader
 
 # The topics that get to a member; None is all of them.
@@ -87,6 +88,8 @@ class Record(SlotFrame):
     # A client that states no features has exactly this one.
     features: int = wire.TRANSFERS
     generation: Generation | None = None
+    role: str | None = None
+    verified: bool = False
 
 
 @dataclass
@@ -113,6 +116,25 @@ class Ended(SlotFrame):
 @dataclass
 class Unmerged(SlotFrame):
     life: Life
+    reason: str
+    message: str
+
+
+@dataclass
+class Granted(SlotFrame):
+    """The `rights` frame."""
+
+    rights: Rights
+
+
+@dataclass
+class Knock(SlotFrame):
+    life: Life
+
+
+@dataclass
+class Forbidden(SlotFrame):
+    count: int
     reason: str
     message: str
 
@@ -213,16 +235,30 @@ def _why(r: Reader) -> tuple[str, str]:
     return r.text(255), r.text(MAX_FRAME)[:1024]
 
 
-def _record(r: Reader) -> Record:
-    slot, kind = r.uint(), r.uint(2)
+def _reach(r: Reader) -> Reach:
+    kind = r.uint(2)
     topics = r.array(lambda: r.text(255), 65_536) if kind == 2 else ()
-    reach, life = None if kind == 1 else frozenset(topics), r.life()
+    return None if kind == 1 else frozenset(topics)
+
+
+def _rights(r: Reader) -> Rights:
+    role, name = r.text(255) or None, r.text(255) or None
+    sessions, reach = r.array(lambda: r.text(255), 1024) or None, _reach(r)
+    topics = None if reach is None else tuple(sorted(reach))
+    rates = r.uint() or None, r.uint() or None
+    return Rights(role, name, sessions, topics, *rates, r.flag(), r.flag(), r.flag(), r.flag())
+
+
+def _record(r: Reader) -> Record:
+    slot, reach, life = r.uint(), _reach(r), r.life()
     name, service, session, mesh = (r.text(255) for _ in range(4))
     record = Record(slot, reach, life, name, service, session, mesh, r.flag(), r.flag(), r.info())
     r.blob(wire.MAX_CERTIFICATE)
     if r.remaining:
-        record.features = r.uint()
-        record.generation = wire.parse_generation(r.fields().get(wire.GENERATION_TAG, b""))
+        record.features, fields = r.uint(), r.fields()
+        record.generation = wire.parse_generation(fields.get(wire.GENERATION_TAG, b""))
+        record.role = fields.get(wire.ROLE_TAG, b"").decode(errors="replace") or None
+        record.verified = len(fields.get(wire.PASS_TAG, b"")) >= 8
     return record
 
 
@@ -246,6 +282,8 @@ _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x52: _joined,
     0x53: lambda r: Ended(r.uint(), *_why(r)),
     0x54: lambda r: Unmerged(r.uint(), r.life(), *_why(r)),
+    0x55: lambda r: Granted(r.uint(), _rights(r)),
+    0x56: lambda r: Knock(r.uint(), r.life()),
     0x60: lambda r: Open(r.uint(), r.uint(), r.life(), r.uint(), r.flag()),
     0x61: lambda r: Deliver(r.uint(), r.uint(), r.blob(MAX_BATCH)),
     0x62: lambda r: Hurry(r.uint()),
@@ -254,6 +292,7 @@ _DECODERS: dict[int, Callable[[Reader], Frame]] = {
     0x65: lambda r: Allow(r.uint(), r.uint()),
     0x66: lambda r: Slice(r.uint(), r.uint(), Piece.read(r, MAX_BATCH)),
     0x67: lambda r: Release(r.uint(), r.uint()),
+    0x68: lambda r: Forbidden(r.uint(), r.uint(), *_why(r)),
     0x70: lambda r: Clock(r.uint()),
     0x71: lambda r: Unkept(r.uint(), r.uint(), *_why(r)),
     0x72: lambda r: Data(r.uint(), r.blob(MAX_FRAME)),

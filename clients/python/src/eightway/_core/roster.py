@@ -38,9 +38,8 @@ class RosterEntry:
 def _snapshot(record: Record, missing: bool = False, has_room: bool = True) -> Member:
     mesh = record.mesh if record.seated and has_room else None
     info, away = MappingProxyType(dict(record.info.pairs)), record.away or missing
-    return Member(
-        record.life.id, record.name, info, mesh, away, f"{record.service}/{record.session}"
-    )
+    home = f"{record.service}/{record.session}"
+    return Member(record.life.id, record.name, info, mesh, away, home, record.role, record.verified)
 
 
 def _path(record: Record) -> JoinPath:

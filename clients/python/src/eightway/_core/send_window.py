@@ -3,6 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from math import inf
 
 from . import pieces
 from .flow import FLOW, FlowLimits
@@ -50,6 +51,8 @@ class SendWindow:
         self.flow = flow
         self.latest = self.confirmed = self.cost = 0
         self.allowance = flow.window
+        # Set by a rate of messages, which a large batch would overshoot.
+        self.messages_per_batch: int | None = None
         self._written: deque[Batch] = deque()
         self._unwritten: deque[Batch] = deque()
         self._written_cost = 0
@@ -102,7 +105,8 @@ class SendWindow:
             return False
         last = self._open
         alike = last and (last.kind, last.topic, last.refs, last.note) == (kind, topic, refs, note)
-        if last and alike and len(last.body) + len(message) + 3 <= self.flow.batch:
+        is_full = last and kind == MESSAGES and last.count >= (self.messages_per_batch or inf)
+        if last and alike and not is_full and len(last.body) + len(message) + 3 <= self.flow.batch:
             field = blob(message)
             if self.cost + len(field) > room:
                 return False

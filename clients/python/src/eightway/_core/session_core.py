@@ -7,10 +7,13 @@ from . import relay_frames as frames
 from .errors import EightwayError, malformed
 from .flow import FLOW, FlowLimits
 from .inbox import EVENT_COST, LIMIT, Inbox
+from .knocks import Knocks
+from .moderation import NO_PASSES
 from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
 from .notes import RECEIPT, Note
 from .pieces import Piece
 from .receiver import Receiver, ReceiveState
+from .rights import Rights, moderation_refusal, transfer_refusal
 from .roster import MAX_MEMBERS, Roster, RosterEntry
 from .send_queue import SendQueue
 from .send_window import MESSAGES, PIECES, SIGNALS
@@ -19,6 +22,7 @@ from .signals import Signal
 from .stalls import StallWatch
 from .store_client import StoreClient
 from .store_requests import NEVER_KEPT, UNSUPPORTED, StoreChannel
+from .throttle import Throttle, messages_per_batch
 from .transfers import Outgoing, Transfer, Transfers, Wait
 from .wire import MAX_MESSAGE, TRANSFERS, Generation, Life, Reader
 
@@ -73,6 +77,7 @@ class SessionCore:
         generation: Generation,
         flow: FlowLimits = FLOW,
         channel: StoreChannel | None = None,
+        throttle: Throttle | None = None,
     ) -> None:
         self.flow = flow
         self.slot, self.life, self.path, self.generation = slot, life, path, generation
@@ -82,8 +87,9 @@ class SessionCore:
         self.leaving = False
         # Whether anything was undelivered since the last flush.
         self.missed = False
-        # Why a box did not keep some message, until a flush has raised that.
-        self.keep_error: EightwayError | None = None
+        # Why the relay dropped some message or did not keep it, until a flush has raised that.
+        self.flush_error: EightwayError | None = None
+        self.rights = Rights()
         self.offline_since: float | None = None
         # The lives to merge with, and the relay's answer if it was no.
         self.merging: dict[Life, EightwayError | None] = {}
@@ -91,6 +97,7 @@ class SessionCore:
         self._frames: list[bytes] = []
         self.inbox, self.receiver = Inbox(), Receiver()
         self.roster = Roster(self.emit)
+        self.knocks = Knocks(self.roster)
         self.sender = Sender(slot, self._frames.append, flow)
         self.send_queue = SendQueue(self.sender)
         self.transfers = Transfers(self.send_queue, flow)
@@ -101,10 +108,14 @@ class SessionCore:
         self.sender.writer.on_unsupported = lambda: self._not_kept(1, UNSUPPORTED._copy())
         self._was_chunk = False
         self._has_events = path.session not in (ADVERTISING, BROWSING)
+        self._throttle = throttle or Throttle()
+        # Whether the relay that last seated this life knows moderation.
+        self._has_passes = False
         self._paused = self._discarding = self._retrying = self._disconnected = False
         self._missing_until = 0.0
         # A relay's whole roster is gathered until `joined`, and applied as one.
         self._listing: list[frames.Record] | None = []
+        self._listed_rights = Rights()
 
     @property
     def own_path(self) -> JoinPath:
@@ -130,7 +141,7 @@ class SessionCore:
         self.sender.suspend()
         self._retrying = False
         self.receiver.unbind_all()
-        self._listing = []
+        self._listing, self._listed_rights = [], Rights()
         _, session, mesh = self.path
         last, known = self.mesh or "", self.roster.members
         join = peer_frames.join(
@@ -148,11 +159,14 @@ class SessionCore:
             self._disconnected, self.offline_since = True, now
             self.emit(events.Disconnected(error))
 
-    def leave(self) -> None:
-        """The last frames of this slot. Its batches cannot wait for echoes."""
+    def leave(self, now: float) -> None:
+        """The last frames of this slot. Its batches cannot wait for echoes.
+
+        Those past a rate are left out, since they would hold up the `leave` and other sessions.
+        """
         self._advance()
-        if self.sender.online:
-            self._frames += iter(self.sender.writer.next_batch, b"")
+        while self.sender.online and now >= self._throttle.due and (batch := self._next_batch(now)):
+            self._frames.append(batch)
         self._frames += self.receiver.take_acks(self.inbox.queued)
         self._frames.append(peer_frames.leave(self.slot))
         self.receiver.unbind_all()
@@ -188,6 +202,16 @@ class SessionCore:
                 self.sender.release(frame.number)
             case frames.Unkept():
                 self._not_kept(frame.count, EightwayError(frame.reason, frame.message))
+            case frames.Forbidden():
+                self.flush_error = EightwayError(frame.reason, frame.message)
+                self.emit(events.Forbidden(frame.count, self.flush_error._copy()))
+            case frames.Granted() if self._listing is not None:
+                self._listed_rights = frame.rights
+            case frames.Granted():
+                self._set_rights(frame.rights)
+            case frames.Knock() if self.path.session == PRIVATE:
+                if self.knocks.admits(frame.life, now) or frame.life in self.merging:
+                    self._frames.append(peer_frames.merge(self.slot, [frame.life]))
             case frames.Stuck():
                 self.sender.handle_stuck(frame, now)
             case frames.Allow():
@@ -226,6 +250,7 @@ class SessionCore:
             self._drop_signals(life)
         if self.offline_since is not None and now - self.offline_since > self.terms.grace:
             self.store.fail_shares(UNREACHABLE)
+            self.store.fail_moderations(UNREACHABLE)
         self.stalls.tick(now, round_trip)
         self.merge()
 
@@ -234,7 +259,13 @@ class SessionCore:
             if lives := [*self.merging, *self.roster.missing]:
                 self._frames.append(peer_frames.merge(self.slot, lives))
 
+    def check_moderation(self) -> None:
+        if refusal := moderation_refusal(self.rights):
+            raise refusal if self._has_passes else NO_PASSES._copy()
+
     def open_transfer(self, life: Life, name: str, size: int | None) -> Outgoing:
+        if refusal := transfer_refusal(self.rights, is_stream=size is None):
+            raise refusal
         record = self.roster.members[life].record
         if not record.features & TRANSFERS:
             who = f"{record.name!r} ({life.id})"
@@ -256,15 +287,37 @@ class SessionCore:
         self._frames.clear()
         return data
 
-    def next_paced(self, is_congested: bool, piece: int | None) -> bytes:
+    def next_paced(self, is_congested: bool, piece: int | None, now: float) -> bytes:
         """A batch or a chunk of a shared file, in turns, or nothing."""
-        writer, limit = self.sender.writer, min(piece or self.flow.batch, self.flow.batch)
-        if self._was_chunk and (batch := writer.next_batch(is_congested, piece)):
+        if now < self._throttle.due:
+            return b""
+        if self._was_chunk and (batch := self._next_batch(now, is_congested, piece)):
             self._was_chunk = False
             return batch
-        chunk = self.store.next_chunk(limit)
+        chunk, size = self.store.next_chunk(min(piece or self.flow.batch, self.flow.batch))
         self._was_chunk = bool(chunk)
-        return chunk or writer.next_batch(is_congested, piece)
+        if not chunk:
+            return self._next_batch(now, is_congested, piece)
+        self._throttle.wrote(0, size, self.rights, now)
+        return chunk
+
+    def _next_batch(
+        self, now: float, is_congested: bool = False, piece: int | None = None
+    ) -> bytes:
+        if batch := self.sender.writer.next_batch(is_congested, piece):
+            self._throttle.wrote(*self.sender.writer.last_charge, self.rights, now)
+        return batch
+
+    def _set_rights(self, rights: Rights) -> None:
+        self._listed_rights = rights
+        if rights == self.rights:
+            return
+        self.rights = rights
+        self.sender.window.messages_per_batch = messages_per_batch(rights)
+        self.emit(events.RightsChanged(rights))
+        self.transfers.abort_forbidden(rights)
+        if refusal := transfer_refusal(rights, is_stream=False):
+            self.store.fail_shares(refusal)
 
     def _advance(self) -> None:
         """Moves what waits into the window, past any stuck member that is in the way."""
@@ -324,6 +377,8 @@ class SessionCore:
         self.roster.show_missing()
         if before is None:
             self.emit(events.Seated(mesh))
+        self._has_passes = self.store.channel.has_passes
+        self._set_rights(self._listed_rights)
         self.sender.writer.takes_notes = self.store.channel.is_supported
         self.sender.resume(held)
         self.store.wake()
@@ -351,8 +406,9 @@ class SessionCore:
 
     def _remove(self, life: Life, reason: str, acked: int = 0) -> None:
         self._report_left(self.roster.members[life], reason, acked)
+        self.knocks.departed(life, reason)
         self.roster.remove(life)
-        self.receiver.depart(life, may_return=reason != "left")
+        self.receiver.depart(life, may_return=reason not in ("left", "kicked"))
 
     def _report_left(
         self, member: RosterEntry, reason: str, acked: int = 0, discarded: int = 0
@@ -382,7 +438,7 @@ class SessionCore:
             self.emit(events.Undelivered(member.snapshot, count))
 
     def _not_kept(self, count: int, error: EightwayError) -> None:
-        self.keep_error = error
+        self.flush_error = error
         self.emit(events.NotKept(count, error))
 
     def _open(self, frame: frames.Open, member: RosterEntry) -> None:

@@ -4,7 +4,8 @@ from collections import deque
 
 from .errors import EightwayError
 from .file_requests import Fetch, Share
-from .store_requests import UNSUPPORTED, Request, StoreChannel
+from .moderation import NO_PASSES, Moderation
+from .store_requests import NEVER_KEPT, UNSUPPORTED, Request, StoreChannel
 
 # Fetches that one session has at a time, and shares that one connection may.
 MAX_FETCHES, MAX_SHARES = 32, 4
@@ -17,6 +18,7 @@ class StoreClient:
         self._reads: list[Request] = []
         self._fetches: list[Request] = []
         self._shares: list[Share] = []
+        self._moderations: list[Request] = []
         self._queued_fetches: deque[Fetch] = deque()
         self._queued_shares: deque[Share] = deque()
 
@@ -25,7 +27,9 @@ class StoreClient:
         return any(share.pending for share in self._shares)
 
     def start(self, request: Request) -> None:
-        if self._refusal:
+        if isinstance(request, Moderation) and self._refusal in (None, NEVER_KEPT):
+            self._moderations.append(request)
+        elif self._refusal:
             request.end(self._refusal)
         elif isinstance(request, Fetch):
             self._queued_fetches.append(request)
@@ -40,6 +44,7 @@ class StoreClient:
         self._reads = [read for read in self._reads if not read.is_over]
         self._fetches = [fetch for fetch in self._fetches if not fetch.is_over]
         self._shares = [share for share in self._shares if not share.is_over]
+        self._moderations = [act for act in self._moderations if not act.is_over]
         while self._queued_fetches and len(self._fetches) < MAX_FETCHES:
             if not (fetch := self._queued_fetches.popleft()).is_over:
                 self._fetches.append(fetch)
@@ -50,14 +55,15 @@ class StoreClient:
             if is_seated and request.id is None and not request.is_resting:
                 self._make(request)
 
-    def next_chunk(self, limit: int) -> bytes:
-        """A frame, or nothing. Shares take turns."""
+    def next_chunk(self, limit: int) -> tuple[bytes, int]:
+        """A frame, or nothing, and how much of a file it holds. Shares take turns."""
         for share in self._shares:
             if share.pending:
                 self._shares.remove(share)
                 self._shares.append(share)
-                return share.next_chunk(limit)
-        return b""
+                size = min(limit, len(share.pending))
+                return share.next_chunk(limit), size
+        return b"", 0
 
     def suspend(self) -> None:
         """A box forgets a slot's requests with the slot."""
@@ -73,6 +79,10 @@ class StoreClient:
         for share in [*self._shares, *self._queued_shares]:
             share.end(error)
 
+    def fail_moderations(self, error: EightwayError) -> None:
+        for act in self._moderations:
+            act.end(error)
+
     def end(self, error: EightwayError) -> None:
         self.suspend()
         self._refusal = error
@@ -81,11 +91,16 @@ class StoreClient:
 
     @property
     def _active(self) -> list[Request]:
-        return [*self._reads, *self._fetches, *self._shares]
+        return [*self._reads, *self._fetches, *self._shares, *self._moderations]
 
     def _make(self, request: Request) -> None:
         shares = (other for other in self.channel.open.values() if isinstance(other, Share))
-        if not self.channel.is_supported:
+        if isinstance(request, Moderation):
+            if self.channel.has_passes:
+                request.make(self._slot)
+            else:
+                request.end(NO_PASSES)
+        elif not self.channel.is_supported:
             request.refuse(UNSUPPORTED)
         elif not isinstance(request, Share) or len(list(shares)) < MAX_SHARES:
             request.make(self._slot)

@@ -22,7 +22,8 @@ class StoreChannel:
     def __init__(self, flow: FlowLimits) -> None:
         # How much a box may send ahead of the app, or be sent ahead of its disk.
         self.window = min(MAX_WINDOW, flow.acknowledged_ahead)
-        self.is_supported = False
+        # Whether the relay has the features `keeping` and `passes`.
+        self.is_supported = self.has_passes = False
         self.versions = VersionClock()
         self.open: dict[int, Request] = {}
         self.ids = count(1)
@@ -44,7 +45,7 @@ class StoreChannel:
 
 
 class Request:
-    """A read, a fetch or a share. It is made again, from where it had got to, on each box."""
+    """A read, fetch, share or act of moderation. Each new box is asked for what remains of it."""
 
     # Whether it outlasts a relay that does not keep.
     _may_rest = False

@@ -11,6 +11,7 @@ from .congestion_window import CongestionWindow
 from .errors import EightwayError, malformed
 from .events import Event, Member
 from .flow import FlowLimits
+from .rights import Rights, transfer_refusal
 from .send_queue import SendQueue
 from .signals import Signal
 from .wire import Life
@@ -191,6 +192,12 @@ class Transfers:
         for into in [*peer.unaccepted.values(), *peer.incoming.values()]:
             if into.digest is None:
                 self.reject(into, error)
+
+    def abort_forbidden(self, rights: Rights) -> None:
+        for peer in self._peers.values():
+            for out in [*peer.unoffered.values(), *peer.outgoing.values()]:
+                if error := transfer_refusal(rights, is_stream=out.size is None):
+                    self.abort(out, error)
 
     def depart(self, life: Life, error: EightwayError) -> None:
         self.fail(life, error)

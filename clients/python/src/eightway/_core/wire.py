@@ -24,7 +24,11 @@ RESUME = 8
 PACING = 16
 # Of a client or a relay that knows the frames for history, state and shared files.
 KEEPING = 32
-GENERATION_TAG = 64
+# Of a client or a relay that knows the frames for rights and moderation.
+PASSES = 64
+# Of a client that is asked before anyone enters a private session through it.
+KNOCKS = 128
+ROLE_TAG, PASS_TAG, GENERATION_TAG = 1, 2, 64
 
 
 class Life(NamedTuple):
