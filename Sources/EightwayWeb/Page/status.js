@@ -3,7 +3,7 @@
 /**
  * @typedef {Record<string, string>} Info
  * @typedef {{id: string, name: string, info: Info, node: string, away: boolean, stuck: boolean,
- *   backlog_bytes: number}} Peer
+ *   backlog_bytes: number, role?: string}} Peer
  * @typedef {{name: string, peers: Peer[]}} Mesh
  * @typedef {{name: string, mesh_size: number, meshes: Mesh[]}} Session
  * @typedef {{node: string, id: string, name: string, links: string[], peers: number,
@@ -15,10 +15,12 @@
  * @typedef {{name: string, bytes: number, limit_bytes: number, messages: number, missing_files: number,
  *   boxes: {name: string, lag_seconds: number, faulty: boolean}[]}} KeptService
  * @typedef {{problem?: string, faults: number, set_aside: string[], services: KeptService[]}} Store
+ * @typedef {{time: number, address: string, count: number, reason: string, message: string}} Refusal
  * @typedef {Record<string, number>} Numbers
  * @typedef {{name: string, id: string, version: string, listen: string, uptime_seconds: number,
  *   draining: boolean, config_problem?: string, needs_restart: string[],
  *   backbone?: {problem?: string}, discovery: string, store?: Store,
+ *   recent_refusals: Refusal[], access_problems: string[],
  *   dials: {address: string, linked: boolean, problem?: string}[],
  *   limits: Numbers, counts: Numbers, totals: Numbers, drops: Numbers, refusals: Numbers,
  *   relays: Relay[], links: Link[], sessions: Session[], loop_delay_seconds: number, busiest: BusyPeer[],
@@ -128,6 +130,7 @@ function drawSummary(status) {
     status.backbone && status.backbone.problem ? `No backbone: ${status.backbone.problem}` : "",
     store && store.problem ? `Nothing is being kept, since the store has a fault: ${store.problem}` : "",
     ...(store ? store.set_aside : []).map((place) => `A damaged store was moved to ${place}`),
+    ...status.access_problems.map((problem) => problem[0].toUpperCase() + problem.slice(1)),
     ...status.needs_restart.map((setting) => `The change to ${setting} needs a restart.`),
     ...status.dials.map((dial) => (dial.linked ? "" : `No link to ${dial.address}: ${dial.problem || "dialling"}`)),
     ...status.relays.flatMap((relay) => Object.entries(relay.not_shared).map(
@@ -265,7 +268,7 @@ function drawPeers(status) {
   const relayNames = new Map(status.relays.map((relay) => [relay.node, relay.name]));
   const rows = status.sessions.flatMap((session) => session.meshes.flatMap((mesh) => mesh.peers.map((peer) => ({
     state: state(peer),
-    cells: [peer.name, peer.id.slice(0, 8), `${session.name}/${mesh.name}`,
+    cells: [peer.name, peer.id.slice(0, 8), peer.role || "", `${session.name}/${mesh.name}`,
       relayNames.get(peer.node) || "out of reach", state(peer), size(peer.backlog_bytes), listed(peer.info)],
   }))));
   const total = status.counts.peers + status.counts.remote_peers;
@@ -277,7 +280,7 @@ function drawPeers(status) {
     make("div", { class: "meshes" },
       ...session.meshes.map((mesh) => drawMesh(mesh, session.mesh_size, status.relays[0].node)))));
   fill("meshes", ...(sessions.length ? sessions : [make("p", { class: "none" }, "None yet.")]));
-  fill("peers", table(["Name", "ID", "Mesh", "Relay", "State", "Backlog", "Info"], rows, "Nobody has joined."));
+  fill("peers", table(["Name", "ID", "Role", "Mesh", "Relay", "State", "Backlog", "Info"], rows, "Nobody has joined."));
   const pending = status.pending.map((peer) => (
     { cells: [peer.name || "", peer.id.slice(0, 8), peer.service, listed(peer.info)] }));
   fill("busiest", table(["Name", "ID", "Service", "Address", "Load", "Messages", "Bytes"],
@@ -294,6 +297,15 @@ function drawDrops(status) {
     Object.entries(counts).filter(([, total]) => total).map(([reason, total]) => (
       { cells: [kind, reason, count(total)] })));
   fill("drops", table(["What", "Reason", "Count"], rows, "None."));
+}
+
+/** @param {Refusal[]} refusals */
+function drawRefusals(refusals) {
+  fill("refusals", table(["Time", "Address", "Count", "Reason", "Cause"],
+    refusals.map((refusal) => ({
+      cells: [new Date(refusal.time).toLocaleString(), refusal.address, count(refusal.count),
+        refusal.reason, refusal.message],
+    })), "None."));
 }
 
 /** @returns {Promise<Status>} */
@@ -321,6 +333,7 @@ async function refresh() {
   drawStore(status.store);
   drawRates(status);
   drawPeers(status);
+  drawRefusals(status.recent_refusals);
   drawDrops(status);
 }
 
