@@ -25,7 +25,7 @@ PAGE = Sources/EightwayWeb/Page
 NODE = NODE_PATH=/usr/share/nodejs node
 
 .PHONY: build run install deb test quick lint api format simulator simulate mutants soak endure fuzz sanitize test-packages \
-	compat bench bench-keeping bench-scale bench-load bench-links bench-nearby generator
+	compat bench bench-keeping bench-roles bench-scale bench-load bench-links bench-nearby generator
 
 build:
 	@scripts/install-packages $(BUILD_PACKAGES)
@@ -118,10 +118,13 @@ generator: build
 
 bench: generator
 	scripts/isolated python3 -B Tests/Benchmarks/compare.py $(RUNS) $(WORKLOADS)
-	$(if $(WORKLOADS),,$(MAKE) bench-keeping)
+	$(if $(WORKLOADS),,$(MAKE) bench-keeping bench-roles)
 
 bench-keeping: generator
 	scripts/isolated python3 -B Tests/Benchmarks/keeping.py $(RUNS)
+
+bench-roles: generator
+	scripts/isolated python3 -B Tests/Benchmarks/roles.py
 
 bench-scale: generator
 	scripts/isolated python3 -B Tests/Benchmarks/scale.py $(WORKLOADS)

@@ -7,7 +7,7 @@ import EightwayWire
 @_cdecl("LLVMFuzzerTestOneInput")
 public func fuzz(_ start: UnsafePointer<UInt8>, _ count: Int) -> Int32 {
   var input = ArraySlice(UnsafeBufferPointer(start: start, count: count))
-  switch (input.popFirst() ?? 0) % 12 {
+  switch (input.popFirst() ?? 0) % 14 {
   case 0: fuzzDecoder(PeerFrame.self, input)
   case 1: fuzzDecoder(RelayFrame.self, input)
   case 2: fuzzClient(input)
@@ -18,6 +18,8 @@ public func fuzz(_ start: UnsafePointer<UInt8>, _ count: Int) -> Int32 {
   case 9: fuzzStore(input)
   case 10: fuzzReaders(input)
   case 11: fuzzCopying(input)
+  case 12: fuzzPassText(input)
+  case 13: fuzzPassHolder(input)
   default: fuzzRouter(input)
   }
   return 0

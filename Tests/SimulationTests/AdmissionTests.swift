@@ -60,7 +60,8 @@ import Testing
   @Test func aClientRefusesARelayThatOnlyClaimsToHaveTheKey() throws {
     var random = Seeded(1)
     let credentials = Credentials(
-      service: try ServiceType("chat"), signer: ToySigner(using: &random), credential: key.map(Credential.init),
+      service: try ServiceType("chat"), signer: ToySigner(using: &random),
+      credential: Credential(key),
       cryptography: ToyCryptography())
     let pipe = Pipe(kernelBuffer: 0)
     var handshake = ClientHandshake(credentials, nonce: random.bytes(32), binding: [], over: pipe)

@@ -78,7 +78,7 @@ struct Report: Decodable {
 
   enum EventKind: String, Decodable {
     case seated, joined, changed, left, message, gap, undelivered, disconnected, reconnected
-    case connecting, notConnected, invited, offered, notKept
+    case connecting, notConnected, invited, offered, notKept, forbidden, rights, rightsChanged
   }
 
   let kind: Kind

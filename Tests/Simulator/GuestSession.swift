@@ -48,6 +48,9 @@ final class GuestSession: ClientSession {
       .event(
         .message(from: member, topic: try! Topic(report.topic!), bytes: bytes[...], place: (0, 0)))
     case .notKept: .event(.notKept(count: report.number!, report.failure!))
+    case .forbidden: .event(.forbidden(count: report.number!, report.failure!))
+    // The audit judges by what a guest can do, and not by what it says of its rights.
+    case .rights, .rightsChanged: .event(.rights(Rights()))
     case .gap: .event(.gap(from: member))
     case .undelivered: .event(.undelivered(to: member, count: report.number!))
     case .disconnected: .event(.disconnected(report.failure!))

@@ -15,7 +15,9 @@ let wanted = [
   "invitation accepted", "invitation declined", "invitation timeout", "invitation full",
   "stream as planned", "stream failed", "file as planned", "file failed", "unwanted as planned",
   "transfer unsupported", "kept", "state", "removal", "history gap", "not kept", "stranded",
-  "share done", "share not_kept", "fetched", "disk replaced",
+  "share done", "share not_kept", "fetched", "disk replaced", "forbidden", "forbidden at once",
+  "left kicked", "left banned", "left expired", "ban forbidden", "unban done", "move done",
+  "ends banned", "ends muted",
 ]
 
 func setting(_ name: String, default value: UInt64) -> UInt64 {

@@ -122,7 +122,10 @@ extension Seeded {
 
   mutating func channelFrame() -> ChannelFrame {
     let chat = try! ServiceType("chat")
-    switch int(0...19) {
+    switch int(-3...19) {
+    case -3: return .sanctions(chat, [sanction(), sanction()])
+    case -2: return .unseat(life(), to: chance(50) ? nil : label(), by: record().name)
+    case -1: return .knock(on: life(), by: life())
     case 14...: return .sync(chat, syncFrame())
     case 13: return .slice(feed: integer(), number: integer(), audience: .listed([7]), piece())
     case 12: return .merge(chat, .unnamed, label())
@@ -158,7 +161,9 @@ extension Seeded {
   }
 
   mutating func relayFrame() -> RelayFrame {
-    switch int(0...27) {
+    switch int(-2...27) {
+    case -2: return .knock(slot: integer(), life: life())
+    case -1: return .forbidden(slot: integer(), count: int(0...999), failure())
     case 23...: return .store(storeAnswer())
     case 19: return .mark(integer())
     case 20: return .echo(integer())

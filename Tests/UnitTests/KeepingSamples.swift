@@ -56,7 +56,8 @@ extension Seeded {
   }
 
   mutating func historyFrame() -> HistoryFrame {
-    switch int(0...5) {
+    switch int(-1...5) {
+    case -1: .hide([integer(), integer()])
     case 0: .entry(record: entry().record)
     case 1: .part(entryID(), piece())
     case 2: .position(positions())

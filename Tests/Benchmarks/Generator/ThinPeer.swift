@@ -26,6 +26,7 @@ final class ThinPeer: LoadPeer {
   private var ackDeadline = Instant.never
   private var lastWritten = Instant.never
 
+  private static let credential = System.environment("KEY_FILE").map { try! Credential(file: $0) }
   nonisolated(unsafe) private static let sharedPool = BufferPool()
 
   init(
@@ -34,7 +35,7 @@ final class ThinPeer: LoadPeer {
   ) {
     (self.participant, loop, socket) = (participant, platform.loop, platform.loop.dial(address))
     let credentials = Credentials(
-      service: path.session.service, signer: platform.makePrivateKey(), credential: nil,
+      service: path.session.service, signer: platform.makePrivateKey(), credential: Self.credential,
       cryptography: platform.cryptography)
     alarm = loop.makeAlarm(write)
     socket.handler = { [self] event in

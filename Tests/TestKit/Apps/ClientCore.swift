@@ -70,6 +70,7 @@ package enum KeptItem: Equatable {
   case message(id: String, topic: String, bytes: [UInt8])
   case state(key: String, topic: String, bytes: [UInt8]?)
   case file(id: String)
+  case forgotten(id: String)
   case gap
   case caughtUp
   case failed(Failure)

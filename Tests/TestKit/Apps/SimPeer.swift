@@ -10,7 +10,11 @@ package final class SimPeer: Endpoint {
   }
 
   package let signer: ToySigner
+  /// Its own, or the one that its pass was made under.
   package let key: SharedKey?
+  package let pass: PassClaims?
+  /// Whether it is never shown its rights, and so tries whatever it likes.
+  package var ignoresRights = false
   package private(set) var seats: [SimSeat] = []
   package private(set) var refusal: Failure?
   package private(set) var dials = 0
@@ -38,15 +42,23 @@ package final class SimPeer: Endpoint {
   /// Those that a relay has told it were stuck.
   private(set) var reportedStuck: Set<Life> = []
   private var tap = FrameReader()
+  /// The start of a frame, while frames are being filtered.
+  private var unfiltered: [UInt8] = []
   private let credentials: Credentials
   private var state = State.down(retry: .zero)
 
   init(
-    _ client: any ClientCore, service: String, signer: ToySigner, key: SharedKey?, in world: World
+    _ client: any ClientCore, service: String, signer: ToySigner, key: SharedKey?,
+    pass: PassClaims?, in world: World
   ) {
     (self.client, self.world, self.signer, self.key) = (client, world, signer, key)
+    self.pass = pass
+    let credential = key.map { key in
+      pass.map { Credential($0, under: key, using: ToyCryptography()) } ?? Credential(key)
+    }
     credentials = Credentials(
-      service: try! ServiceType(service), signer: signer, credential: key.map(Credential.init), cryptography: ToyCryptography())
+      service: try! ServiceType(service), signer: signer, credential: credential,
+      cryptography: ToyCryptography())
     generation = Generation(lineage: world.random.next())
   }
 
@@ -148,14 +160,15 @@ package final class SimPeer: Endpoint {
       while let report = try? tap.next(StuckReport.self, from: &input, limit: Limits.frameBytes) {
         reportedStuck.insert(report.life)
       }
-      return client.receive(bytes)
+      guard ignoresRights else { return client.receive(bytes) }
+      return withoutRights(bytes).withUnsafeBytes(client.receive)
     }
     switch handshake.receive(bytes, over: wire.up) {
     case nil:
       state = .handshaking(wire, handshake, deadline: max(deadline, world.now + patience))
     case .welcomed(let terms):
       world.trace("\(id.description.prefix(4)) attaches to \(wire.relay.name)")
-      (state, tap) = (.up(wire), FrameReader())
+      (state, tap, unfiltered) = (.up(wire), FrameReader(), [])
       client.attach(wire.up, terms: terms)
     case .refused(let failure, let mayRetry):
       drop(failure, mayRetry: mayRetry)
@@ -169,6 +182,19 @@ package final class SimPeer: Endpoint {
     needsTurn = true
     let failure = Failure(.unreachable, "closed")
     if case .up = state { client.closed(failure) } else { drop(failure, mayRetry: true) }
+  }
+
+  private func withoutRights(_ bytes: UnsafeRawBufferPointer) -> [UInt8] {
+    unfiltered += bytes
+    var kept: [UInt8] = []
+    while unfiltered.count > 4,
+      case let size = 4 + unfiltered.prefix(4).reduce(0, { $0 << 8 | Int($1) }),
+      unfiltered.count >= size
+    {
+      if unfiltered[4] != 0x55 { kept += unfiltered.prefix(size) }
+      unfiltered.removeFirst(size)
+    }
+    return kept
   }
 
   /// For each step of a handshake.

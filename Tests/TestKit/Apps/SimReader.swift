@@ -37,6 +37,7 @@ package final class SimReader {
       case .message(_, _, let bytes): bytes.text
       case .state(let key, _, let bytes): "\(key)=\(bytes?.text ?? "nil")"
       case .file: "file"
+      case .forgotten: "forgotten"
       case .gap: "gap"
       case .failed(let failure): "\(failure.reason)"
       case .caughtUp: nil

@@ -64,8 +64,9 @@ package final class SimSeat {
       peer.world.trace(
         "\(self) sends \(number) on \(topic.text): \(failure?.message ?? "accepted")")
       (waitingSends, refusal) = (waitingSends - 1, failure)
-      guard failure == nil else { return }
-      audit.messages.accepted(number)
+      audit.access.check(failure, ofSendBy: peer, on: topic)
+      guard failure == nil, audit.access.maySay(peer, on: topic) else { return }
+      audit.messages.accepted(number, isOwed: !audit.access.mayBeMuted(peer))
       if isKept { audit.keeping.accepted(number) }
     }
     if let key {
@@ -153,6 +154,8 @@ package final class SimSeat {
         invitations.append(invitation)
       case .offered(let transfer, let sender):
         audit.note("offered \(transfer.plan.kind)", about: sender, at: self)
+        audit.access.checkTransfer(
+          from: sender.record.life, isStream: transfer.plan.kind == .stream)
         audit.transfers.offered(transfer, to: self, by: sender.record.life)
         transfers.append(transfer)
       }
@@ -193,6 +196,7 @@ package final class SimSeat {
       case .left(let member, let reason): "\(member.record.name.text) \(reason)"
       case .undelivered(let member, let count): "\(count) undelivered to \(member.record.name.text)"
       case .notKept(let count, _): "\(count) not kept"
+      case .forbidden(let count, _): "\(count) forbidden"
       default: event.text
       }
     }

@@ -75,6 +75,7 @@ private final class SwiftHistory: ClientHistory {
           let value = entry.note.kind == .value ? Array(bytes) : nil
           return .state(key: entry.note.key, topic: topic, bytes: value)
         }
+        if let gone = entry.forgotten { return .forgotten(id: gone.description) }
         guard entry.note.kind == .file else {
           return .message(id: id, topic: topic, bytes: Array(bytes))
         }

@@ -16,6 +16,7 @@ package final class Audit {
   private(set) lazy var invitations = InvitationAudit(self)
   private(set) lazy var transfers = TransferAudit(self)
   private(set) lazy var keeping = KeepingAudit(self)
+  package private(set) lazy var access = AccessAudit(self)
   /// Those of which the first was told that something to or from the second may have been missed.
   private(set) var warned: Set<Pair> = []
   /// Of those, the ones where the first saw the second leave.
@@ -40,6 +41,7 @@ package final class Audit {
   }
 
   func willSee(_ event: Event, at seat: SimSeat) {
+    access.willSee(event, at: seat)
     switch event {
     case .joined(let member):
       count("joined")
@@ -72,9 +74,12 @@ package final class Audit {
       messages.read(number, topic: topic, between: Pair(from: member.record.life, to: seat.life))
     case .notKept:
       count("not kept")
+    case .forbidden:
+      count("forbidden")
     case .seated where seat.mesh != nil:
       count("moved")
-    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .offered, .invited:
+    case .seated, .disconnected, .reconnected, .connecting, .notConnected, .offered, .invited,
+      .rights:
       break
     }
   }

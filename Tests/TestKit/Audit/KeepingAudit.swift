@@ -142,6 +142,7 @@ final class KeepingAudit {
     case .file(let id):
       if files[id] == nil { audit.fail("a file that nobody shared is in the history") }
       if !reader.memory.files.insert(id).inserted { audit.fail("a shared file came twice") }
+    case .forgotten: audit.count("forgotten")
     case .gap:
       audit.count("history gap")
       reader.memory.hasGap = true

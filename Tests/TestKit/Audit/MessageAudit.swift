@@ -47,7 +47,7 @@ package final class MessageAudit {
   }
 
   /// The sender's roster at this moment fixes who is owed the message.
-  func accepted(_ number: Int) {
+  func accepted(_ number: Int, isOwed: Bool = true) {
     let message = messages[number]
     let sender = message.sender
     guard let mesh = sender.core.mesh else { return }
@@ -74,7 +74,7 @@ package final class MessageAudit {
         audit.fail("a message went to a peer that its sender had not accepted")
       }
       messages[number].awaited.insert(life)
-      guard message.isReliable, way == .yes else { continue }
+      guard isOwed, message.isReliable, way == .yes else { continue }
       accounts[Pair(from: sender.life, to: life), default: Account()].owed.append(number)
     }
   }

@@ -7,14 +7,19 @@ extension Simulation {
     let name = try! DisplayName("peer \(world.everyPeer.count)")
     let dice = world.random.int(0...99)
     // A client of 0.1 cannot say which of its lives is the later, and may lose messages by that.
-    let isReleased = dice < 10 && !site.isMild
+    let isReleased = dice < 10 && !site.isMild && shape != .passes
     let client =
       guest.flatMap { dice >= 50 ? $0(name, world) : nil }
       ?? SwiftCore(
-        name, features: isReleased ? nil : [2: [], 3: .transfers][dice / 5] ?? .client, in: world)
+        name,
+        features: isReleased
+          ? nil : shape == .passes ? .client : [2: [], 3: .transfers][dice / 5] ?? .client,
+        in: world)
     let peer = world.addPeer(
       client, signer: signer, key: world.random.pick(Array(site.keys.prefix(2))),
+      pass: makePass(for: signer),
       at: world.relays.indices.shuffled(using: &world.random))
+    chooseManners(of: peer, isNew: signer == nil)
     if isReleased { peer.generation = nil }
     peer.hasUDP = peer.isSwift && world.random.chance(25)
     if signer != nil || world.random.chance(50) { peer.setInfo(["first": name.text]) }
@@ -64,6 +69,7 @@ extension Simulation {
       other.session == seat.session
     else { return }
     let kind: TransferPlan.Kind = world.random.pick([.stream, .stream, .file, .file, .unwanted])!
+    guard !tryDoubtfulTransfer(kind, from: seat, to: other.life.peer) else { return }
     do {
       try seat.transfer(world.random.int(0...6000), as: kind, to: other.life.peer)
     } catch {
@@ -84,7 +90,10 @@ extension Simulation {
   }
 
   func inviteAndAnswer(as peer: SimPeer) {
-    guard peer.refusal == nil else { return }
+    // One that may not is refused each time, so it seldom tries.
+    guard peer.refusal == nil,
+      world.audit.access.maySit(peer.id, in: .unnamed) || world.random.chance(10)
+    else { return }
     let (session, advertiser, browser) = nearbySeats(of: peer)
     for invitation in exchange(&advertiser.invitations, with: []) {
       if world.random.chance(85) {

@@ -14,6 +14,9 @@ extension Simulation {
     let before = seats.map(\.flushes.count)
     for seat in seats { seat.flush() }
     world.run(for: .seconds(shape == .keeping ? 4 : 0))
+    world.run(for: .seconds(shape == .passes ? 60 : 0)) {
+      zip(seats, before).allSatisfy { $0.flushes.count > $1 }
+    }
     for (seat, before) in zip(seats, before)
     where seat.waitingSends > 0 || seat.flushes.count == before {
       audit.fail("the window of \(seat) did not drain")
@@ -62,6 +65,7 @@ extension Simulation {
     // Two running peers with one ID would take each other's place.
     let unique = world.peers.filter { peer in
       peer.refusal == nil && world.peers.count { $0.id == peer.id } == 1
+        && audit.access.maySit(peer.id, in: .unnamed) && !audit.access.mayBeMuted(peer)
     }
     guard unique.count > 1 else { return }
     let apps = unique.shuffled(using: &world.random).prefix(2).map(nearbySeats)
@@ -167,6 +171,17 @@ extension Simulation {
       if let refusal = peer.refusal { audit.count("refused \(refusal.reason)") }
       if isIntruder, peer.seats.contains(where: { $0.core.mesh != nil || !$0.events.isEmpty }) {
         audit.fail("a peer without the key was let in")
+      }
+      if peer.pass?.expiry != nil {
+        if peer.refusal == nil { audit.fail("a peer whose pass has expired is still there") }
+        continue
+      }
+      for seat in peer.seats {
+        guard let reason = seat.core.ending?.reason,
+          reason == .forbidden && audit.access.maySit(peer.id, in: seat.session.name)
+            || reason == .banned && !audit.access.wasAsked(.ban, of: peer.id)
+        else { continue }
+        audit.fail("\(seat) was \(reason) with no cause")
       }
       if !site.keys.isEmpty, !hasKey, peer.refusal?.reason != .badKey {
         audit.fail("a peer whose key the relays do not have is still there")

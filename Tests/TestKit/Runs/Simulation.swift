@@ -12,6 +12,8 @@ package final class Simulation {
     case hosted
     /// Up to 4 linked relays that keep the service.
     case keeping
+    /// Up to 4 linked relays with roles, and peers with passes.
+    case passes
   }
 
   package struct Outcome {
@@ -52,10 +54,10 @@ package final class Simulation {
 
   private init(seed: UInt64, shape: Shape, guest: Guest?, sha256: (([UInt8]) -> [UInt8])?) {
     var random = Seeded(seed)
-    let isCrowded = seed % 100 == 0 && shape != .keeping
+    let isCrowded = seed % 100 == 0 && shape != .keeping && shape != .passes
     (self.shape, self.guest) = (shape, guest)
     peerLimit = isCrowded ? random.int(100...130) : 9
-    let site = Site(isCrowded: isCrowded, keeps: shape == .keeping, using: &random)
+    let site = Site(isCrowded: isCrowded, shape: shape, using: &random)
     self.site = site
     world = World(seed: random.next(), policy: site.policy(site.first), flow: site.flow)
     world.sha256 = sha256 ?? world.sha256
@@ -71,10 +73,10 @@ package final class Simulation {
       shape == .single
       ? 1
       : shape == .hosted
-        ? 3 : shape == .keeping ? random.int(1...4) : random.int(2...(isCrowded ? 4 : 8))
+        ? 3 : shape != .linked ? random.int(1...4) : random.int(2...(isCrowded ? 4 : 8))
     settings = Array(repeating: site.first, count: count)
     for _ in 1..<max(1, count) { world.addRelay(site.policy(site.first)) }
-    if shape == .linked || shape == .keeping, count > 1 {
+    if shape != .hosted, count > 1 {
       link(count, hasBackbone: count <= 4 && seed % 3 == 0, using: &random)
     }
   }
@@ -99,13 +101,15 @@ package final class Simulation {
     let audit = world.audit
     site.keeping.map { world.trace("\($0)") }
     site.keeping.map(startKeeping)
+    if shape == .passes { startPasses() }
     for _ in 0..<(peerLimit > 9 ? peerLimit : world.random.int(2...5)) { addPeer() }
     for number in 0..<600 where audit.failures.isEmpty {
       step()
       for relay in world.relays where relay.takeHasChanged() { audit.checkMeshes(at: relay) }
       if watchingObjects, number == 400 { objects = ObjectWatch(everythingIn: world) }
     }
-    let checks = shape == .keeping ? [checkConvergence, checkKeeping] : [checkConvergence]
+    let checks =
+      [checkConvergence] + ([.keeping: [checkKeeping], .passes: [checkSanctions]][shape] ?? [])
     for phase in [heal] + checks + [checkNothingIsLeftBehind] where audit.failures.isEmpty {
       phase()
     }
@@ -136,6 +140,7 @@ package final class Simulation {
     if let plan = site.keeping, world.random.chance(25) {
       return world.random.chance(10) ? injectKeepingFault(plan) : keep()
     }
+    if shape == .passes, world.random.chance(4) { return moderate() }
     switch world.random.int(-11...99) {
     case -11..<(-4): world.random.pick(world.peers).map(inviteAndAnswer)
     case -4, -3: world.random.pick(seated).map(startTransfer)

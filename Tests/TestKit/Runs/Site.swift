@@ -53,15 +53,17 @@ struct Site {
   private(set) var keeping: Keeping?
   private(set) var flow = FlowLimits()
   private var base = Policy()
+  private var roles: [RoleName: Rights] = [:]
 
-  init(isCrowded: Bool, keeps: Bool, using random: inout Seeded) {
-    isMild = random.chance(35)
+  init(isCrowded: Bool, shape: Simulation.Shape, using random: inout Seeded) {
+    let (keeps, hasRoles) = (shape == .keeping, shape == .passes)
+    isMild = random.chance(35) && !hasRoles
     let grace = Interval.seconds(isMild ? 90 : random.int(3...12))
     first = Settings(
       meshSize: isCrowded ? 8 : random.int(2...4), grace: grace,
       patience: isMild ? grace : .milliseconds(random.int(300...2000)))
     whenFull = !isMild && !isCrowded && random.chance(15) ? .refuse : .spill
-    keys = random.chance(40) ? (0..<3).map { _ in SharedKey(using: &random) } : []
+    keys = random.chance(40) || hasRoles ? (0..<3).map { _ in SharedKey(using: &random) } : []
     reloadsBridges = random.chance(40) && !keeps
     flow.window = random.int(1500...12_000)
     flow.batch = random.int(50...800)
@@ -76,6 +78,17 @@ struct Site {
     stepTime = random.pick([0, 0, 100_000, 1_000_000, 5_000_000]) ?? 0
     base.linkKeys = [SharedKey(using: &random)]
     if !isCrowded, random.chance(30) { base.limits.memory = random.int(45_000...60_000) }
+    for (name, role) in Simulation.roles.sorted(by: { $0.key < $1.key }) where hasRoles {
+      var rights = Rights()
+      rights.topics =
+        role.topics.map { .topics(TopicList($0.map { try! Topic($0) })) } ?? .everything
+      (rights.maySendFiles, rights.mayMeetPrivately, rights.mayModerate) = (
+        role.files, role.meetsPrivately, role.moderates
+      )
+      rights.rates = Rates(
+        messages: random.pick([0, 0, 10, 50])!, bytes: random.pick([0, 0, 5000, 50_000])!)
+      roles[try! RoleName(name)] = rights
+    }
     guard keeps else { return }
     keeping = Keeping(isMild: isMild, using: &random)
     // As with the real sizes, all the pieces of one message fit the window.
@@ -92,7 +105,7 @@ struct Site {
     (service.terms.meshSize, service.terms.grace) = (settings.meshSize, settings.grace)
     (service.patience, service.whenFull) = (settings.patience, whenFull)
     service.keys = Array(keys.prefix(settings.keyCount))
-    service.keep = keeping?.policy
+    (service.keep, service.roles) = (keeping?.policy, roles)
     policy.services = [Self.service: service]
     if settings.hasSpare { policy.services?[try! ServiceType("spare")] = ServicePolicy() }
 

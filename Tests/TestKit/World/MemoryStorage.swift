@@ -61,7 +61,8 @@ package final class MemoryStorage: Storage {
 
   package func insert(_ row: Row, topic: Topic, key: String?) throws(StoreFault) {
     try write {
-      let place = working[row.id.log]?.firstIndex(ofSorted: { $0.row.id.stamp >= row.id.stamp }) ?? 0
+      let place =
+        working[row.id.log]?.firstIndex(ofSorted: { $0.row.id.stamp >= row.id.stamp }) ?? 0
       precondition(working[row.id.log]?.dropFirst(place).first?.row.id != row.id)
       working[row.id.log, default: []].insert((row, topic, key), at: place)
     }

@@ -17,15 +17,19 @@ package final class RawPeer: Endpoint {
     wire = world.dial(world.relays[0], from: self)
   }
 
-  /// Through the handshake of an open service, and attached.
+  /// Through the handshake, and attached.
   package static func attached(
     to world: World, signer: ToySigner? = nil, run: UInt64 = 1, number: Int = 1,
-    features: Features? = nil
+    features: Features? = nil, credential: Credential? = nil
   ) -> RawPeer {
     let peer = RawPeer(in: world, signer: signer)
-    let transcript = peer.greet()
+    let transcript = peer.greet { $0.claims = credential?.claims?.bytes ?? [] }!
+    let proof = credential.map {
+      transcript.proof(of: $0.secret, for: .peerKey, using: ToyCryptography())
+    }
     peer.send(
-      .proof(signature: peer.signer.sign(transcript!.message(for: .identity)), keyProof: []),
+      .proof(
+        signature: peer.signer.sign(transcript.message(for: .identity)), keyProof: proof ?? []),
       .attach(
         run: run, number: number, name: try! DisplayName("raw"), info: .unknown, features: features)
     )

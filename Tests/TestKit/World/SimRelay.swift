@@ -16,6 +16,9 @@ package final class SimRelay {
   package var diskDelay = Interval.zero
   /// What its wall clock read when the world began, in milliseconds since 1970.
   package var dateAtStart = 1_830_000_000_000
+  /// What its disk has of bans and mutes, and what is on its way there.
+  package var sanctions: String?
+  private var saving: (text: String, due: Instant)?
   private var archive: Archive?
   /// One that `isDone` is on the disk, though the router has yet to hear.
   private var job: (job: StoreJob, due: Instant, isDone: Bool)?
@@ -43,6 +46,7 @@ package final class SimRelay {
       cryptography: ToyCryptography(), flow: world.flow,
       stopwatch: { [unowned world] in world.readStopwatch() },
       date: { [unowned self] in dateAtStart + Int(world.now.milliseconds) })
+    sanctions.map { router?.restore(try! SavedSanctions(parsing: $0, using: ToyCryptography())) }
     var random = Seeded(runID)
     var diskTime = 0
     archive = Archive(
@@ -78,7 +82,7 @@ package final class SimRelay {
     }
     for link in world.links where link.from === self { link.diallerDied() }
     (router, isDraining, nextDeadline) = (nil, false, .never)
-    (archive, job) = (nil, nil)
+    (archive, job, saving) = (nil, nil, nil)
     disk.losePower(using: &world.random)
   }
 
@@ -89,7 +93,14 @@ package final class SimRelay {
       job = nil
       router?.stored(due, now: world.now)
     }
+    if let (text, due) = saving, world.now >= due {
+      (sanctions, saving) = (text, nil)
+      router?.savedSanctions(nil, now: world.now)
+    }
     router?.endTurn(now: world.now)
+    if let new = router?.takeSanctionsToSave() {
+      saving = (new.text(using: ToyCryptography()), world.now + diskDelay)
+    }
     if let new = router?.takeStoreJob() {
       job = (new, world.now + diskDelay, world.random.chance(50))
       if job!.isDone { archive?.run(new) }
@@ -102,8 +113,9 @@ package final class SimRelay {
     for (connection, check) in checks {
       router?.verified(connection, isValid: check.run(using: ToyCryptography()), now: world.now)
     }
-    needsTurn = !checks.isEmpty || router?.wantsTurn == true || job?.due ?? .never <= world.now
-    (hasChanged, nextDeadline) = (true, min(router?.nextDeadline ?? .never, job?.due ?? .never))
+    let diskDue = min(job?.due ?? .never, saving?.due ?? .never)
+    needsTurn = !checks.isEmpty || router?.wantsTurn == true || diskDue <= world.now
+    (hasChanged, nextDeadline) = (true, min(router?.nextDeadline ?? .never, diskDue))
   }
 
   /// Whether anything has happened to it since this was last asked.

@@ -57,20 +57,23 @@ package final class World {
   /// `relays` are those that it dials, in failover order.
   package func addPeer(
     _ name: String = "peer", service: String = "chat", signer: ToySigner? = nil,
-    key: SharedKey? = nil, at relays: [Int] = [0]
+    key: SharedKey? = nil, pass: PassClaims? = nil, at relays: [Int] = [0]
   ) -> SimPeer {
     addPeer(
       SwiftCore(try! DisplayName(name), in: self), service: service, signer: signer, key: key,
+      pass: pass,
       at: relays)
   }
 
   package func addPeer(
     _ client: any ClientCore, service: String = "chat", signer: ToySigner? = nil,
-    key: SharedKey? = nil, at relays: [Int] = [0]
+    key: SharedKey? = nil, pass: PassClaims? = nil, at relays: [Int] = [0]
   ) -> SimPeer {
     let peer = SimPeer(
-      client, service: service, signer: signer ?? ToySigner(using: &random), key: key, in: self)
+      client, service: service, signer: signer ?? ToySigner(using: &random), key: key, pass: pass,
+      in: self)
     peer.relays = relays
+    audit.access.meet(peer)
     peers.append(peer)
     everyPeer.append(peer)
     return peer
