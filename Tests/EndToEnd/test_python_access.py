@@ -30,6 +30,7 @@ from eightway._connection import ConnectionSettings
 from eightway._core import handshake, moderation, names, notes, peer_frames, pieces, signals
 from eightway._core import relay_frames as frames
 from eightway._core.file_requests import Share
+from eightway._core.flow import FLOW
 from eightway._core.history_reader import HistoryReader, Query
 from eightway._core.knocks import OpenInvitation
 from eightway._core.moderation import Moderation
@@ -221,7 +222,17 @@ def test_sessions_share_a_rate_and_a_new_connection_starts_afresh():
     assert counts(client) == [1, 1]
 
 
-def test_signals_count_as_no_messages_and_a_message_in_pieces_as_one():
+@pytest.mark.parametrize("kind", [signals.INVITE, signals.OPEN])
+@pytest.mark.parametrize(("rate", "batches"), [(11, [3, 4, 4, 4, 4, 4]), (None, [40])])
+def test_an_invite_or_an_open_counts_as_a_message(kind, rate, batches):
+    client = client_with(FLOW, messages_per_second=rate)
+    for id in range(20):
+        for each in (kind, signals.DONE):
+            client.core.send_queue.signal(MINA, signals.Signal(each, id))
+    assert counts(client) == batches
+
+
+def test_other_signals_count_as_no_messages_and_a_message_in_pieces_as_one():
     client = client_with(messages_per_second=1)
     for id in range(5):
         client.core.send_queue.signal(MINA, signals.Signal(signals.DONE, id))
@@ -420,6 +431,38 @@ def test_a_member_is_admitted_again_unless_it_chose_to_go_or_was_put_out(reason,
     if reason:
         client.hear(frames.Left(1, MINA, reason, 0, 0))
     assert admits(client, MINA) == (not refused and reason not in ("left", "kicked"))
+
+
+@pytest.mark.parametrize("refused", [False, True])
+def test_a_missing_member_is_asked_to_merge_unless_it_is_refused(refused):
+    client = private_client()
+    if refused:
+        client.signal(signals.Signal(signals.REFUSE))
+    rejoin(client)
+    client.wait(1)
+    assert any(kind == MERGE for kind, _ in client.written()) != refused
+
+
+def test_an_invitation_fails_if_the_life_that_knocked_cannot_be_merged(box):
+    async def story():
+        options, host, guest = ew.JoinOptions(relays=[box.address]), ew.Peer("A"), ew.Peer("B")
+        async with (
+            await guest.advertise("chat", options) as advertiser,
+            await host.browse("chat", options) as browser,
+            await host.start_session("chat", options) as session,
+        ):
+            slot, life = session._driver.core.slot, wire.Life(guest.id, 1)
+            await anext(browser.events)
+            inviting = asyncio.create_task(browser.invite(guest.id, to=session, timeout=3))
+            await anext(advertiser.invitations)
+            hear(session, frames.Knock(slot, life))
+            hear(session, frames.Unmerged(slot, life._replace(number=2), "busy", ""))
+            await asyncio.sleep(0.05)
+            hear(session, frames.Unmerged(slot, life, "full", ""))
+            with failing("full"):
+                await inviting
+
+    play(story())
 
 
 def test_an_invitation_is_open_until_its_call_ends(box):

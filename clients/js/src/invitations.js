@@ -113,8 +113,10 @@ export class Invitations {
       }
     }
     if (now < this.nextMerge) return;
+    // The relay takes any `merge` as the answer to a knock.
+    const missing = this.rosterSync.missing.filter((member) => !member.isRefused);
     // The relay may not know a life yet, and keeps no request, so it is asked again.
-    const lives = [...this.waits, ...this.rosterSync.missing]
+    const lives = [...this.waits, ...missing]
       .flatMap(({life}) => (life ? [life] : [])).slice(0, SESSION_PEERS);
     this.nextMerge = lives.length > 0 ? now + MERGE_RETRY : Infinity;
     if (lives.length > 0) this.uplink.send({type: "merge", slot: this.slot, lives});

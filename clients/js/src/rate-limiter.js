@@ -4,6 +4,12 @@ const BURST = 1000;
 /** @param {number} due @param {number} seconds @param {number} now */
 const later = (due, seconds, now) => Math.max(due, now - BURST) + 1000 * seconds;
 
+/**
+ * Whether one of this client's own signals is an `invite` or an `open`.
+ * @param {Uint8Array} signal
+ */
+export const countsAsMessage = (signal) => signal[0] === 1 || signal[0] === 4;
+
 /** Keeps a connection within its role's rates, so that the relay never has to stop reading it. */
 export class RateLimiter {
   constructor() {

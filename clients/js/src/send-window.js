@@ -2,6 +2,7 @@ import {EMPTY, Writer} from "./bytes.js";
 import {violation} from "./error.js";
 import {PIECES, SIGNALS} from "./frames.js";
 import {Queue} from "./queue.js";
+import {countsAsMessage} from "./rate-limiter.js";
 
 /**
  * @typedef {object} Envelope
@@ -24,6 +25,8 @@ export class Batch {
     this.note = note;
     this.writer = new Writer().uint(kind).text(topic);
     this.count = 0;
+    /** How many of its signals count as messages, of those that were added under a rate. */
+    this.counted = 0;
   }
 
   get cost() {
@@ -123,16 +126,19 @@ export class SendWindow {
    * @param {number} most How many messages may share a batch.
    */
   append(envelope, message, most = Infinity) {
-    const isShared = this.sealed < this.latest && this.at(this.latest).count < most &&
-      this.at(this.latest).takes(envelope, message.length, this.flow.batch);
-    const batch = isShared ? this.at(this.latest) : new Batch(envelope);
+    const isSignal = envelope.kind === SIGNALS;
+    const last = this.sealed < this.latest ? this.at(this.latest) : null;
+    const isShared = last && (isSignal ? last.counted : last.count) < most &&
+      last.takes(envelope, message.length, this.flow.batch);
+    const batch = isShared ? last : new Batch(envelope);
     const others = this.cost - (isShared ? batch.cost : 0);
     // A message's length takes up to 4 bytes.
     if (this.cost > 0 && others + batch.cost + 4 + message.length > this.flow.window) return false;
     if (!isShared) this.push(batch);
     this.cost = others + batch.append(message).cost;
+    if (isSignal && most < Infinity && countsAsMessage(message)) batch.counted++;
     // Two pieces of a transfer in one batch would be acknowledged only together.
-    if (envelope.kind === SIGNALS && message.length >= this.flow.slice / 2) this.seal();
+    if (isSignal && message.length >= this.flow.slice / 2) this.seal();
     return true;
   }
 

@@ -2,6 +2,7 @@ import {KEEPING, hasFeature} from "./features.js";
 import {SIGNALS} from "./frames.js";
 import {FreshQueue} from "./fresh-queue.js";
 import {FOR_SESSION, isKeyed, isOnlyForBox, relayCannotKeep} from "./notes.js";
+import {countsAsMessage} from "./rate-limiter.js";
 import {Batch, SendWindow} from "./send-window.js";
 import {parseSignal, unpack} from "./unpack.js";
 
@@ -103,7 +104,8 @@ export class Sender {
   /** @param {RosterEntry} member @param {Uint8Array} signal */
   appendSignal(member, signal) {
     this.startTracking();
-    const isTaken = this.window.append({kind: SIGNALS, topic: "", audience: member.alone}, signal);
+    const envelope = {kind: SIGNALS, topic: "", audience: member.alone};
+    const isTaken = this.window.append(envelope, signal, this.uplink.rateLimiter.messagesPerBatch);
     if (isTaken) this.uplink.wantTurn();
     return isTaken;
   }
@@ -356,7 +358,16 @@ export class Sender {
     this.uplink.send(isHeld && (audience === null || audience.length > 0)
       ? {type: "reuse", slot, number}
       : {type: "send", slot, number, audience, batch: writer.written});
-    this.uplink.charge(kind === SIGNALS ? 0 : count, writer.length);
+    this.uplink.charge(kind === SIGNALS ? this.countSignals(writer) : count, writer.length);
+  }
+
+  /**
+   * Those that count as messages. They are counted afresh, since a batch may be older than the rate.
+   * @param {Batch["writer"]} writer
+   */
+  countSignals(writer) {
+    if (!this.uplink.rateLimiter.rates.messagesPerSecond) return 0;
+    return [...unpack(writer.written).messages].filter(countsAsMessage).length;
   }
 
   startTracking() {

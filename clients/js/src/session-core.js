@@ -146,7 +146,8 @@ export class SessionCore {
       case "left": return member && this.rosterSync.left(member, frame);
       case "joined": return this.joined(frame);
       case "ended": return frame.reason === "moved" ? this.moved() : this.end(failure());
-      case "unmerged": return this.invitations.fail(failure(), (wait) => wait.life === frame.life);
+      case "unmerged":
+        return this.invitations.fail(failure(), (wait) => (wait.life || wait.knocker) === frame.life);
       case "knock":
         if (this.isOpen && this.path.session === PRIVATE) this.invitations.knocked(frame.life);
         return;

@@ -161,10 +161,23 @@ test("a second's messages go at once, and the rest at the rate, in small batches
   assert.deepEqual(sizes(), [2]);
 });
 
-test("signals count as no messages, and a message in pieces as one", async () => {
-  const {api, tell, sent} = withRights({...FREE, messages: 1});
+test("an invite or an open counts as a message", () => {
+  const invite = {type: "invite", life: "00".repeat(8), timeout: 1, context: EMPTY};
+  for (const signal of [invite, {type: "open", size: 0, name: "voice"}]) {
+    for (const [messages, sizes] of [[11, [3, 4, 4, 4, 4, 4]], [0, [40]]]) {
+      const {session: {sendQueue, roster}, sent} = withRights({...FREE, messages});
+      for (let id = 0; id < 20; id++) {
+        for (const each of [signal, {type: "done"}]) sendQueue.signal(roster.all[0], {...each, id});
+      }
+      assert.deepEqual(sent("send").map((frame) => messagesIn(frame).length), sizes);
+    }
+  }
+});
+
+test("other signals count as no messages, and a message in pieces as one", async () => {
+  const {api, session, tell, sent} = withRights({...FREE, messages: 1});
   tell({...member, features: 9});
-  for (let count = 0; count < 5; count++) api.openStream("voice", MINA);
+  for (let id = 0; id < 5; id++) session.sendQueue.signal(session.roster.all[0], {type: "done", id});
   await api.send(new Uint8Array(70000));
   for (const text of ["second", "third"]) await api.send(text);
   const kinds = sent("send").map(({batch}) => unpack(batch).kind);
@@ -373,6 +386,27 @@ test("a member may come back after an outage, but not after leaving or a refusal
   signal({type: "refuse"});
   assert(!admits(life));
   assert(!inPrivate("lobby").admits(life));
+});
+
+test("a missing member is asked to merge, unless it is refused", () => {
+  for (const isRefused of [false, true]) {
+    const {signal, attach, tell, sent} = inPrivate();
+    if (isRefused) signal({type: "refuse"});
+    attach();
+    tell(JOINED);
+    assert.deepEqual(sent("merge").flatMap(({lives}) => lives), isRefused ? [] : [life]);
+  }
+});
+
+test("an invitation fails if the life that knocked cannot be merged", async () => {
+  const {session, core, clock, tell, admits} = inPrivate();
+  const inviting = session.invitations.expect({id: ADA}, 1, 1000);
+  assert(admits(ADA_ONE));
+  tell({type: "unmerged", slot: 1, life: ADA_TWO, reason: "busy", message: ""});
+  tell({type: "unmerged", slot: 1, life: ADA_ONE, reason: "full", message: ""});
+  clock.now = 1000;
+  core.turn();
+  await assert.rejects(inviting, {reason: "full"});
 });
 
 test("the example takes a move only with its mesh", () => {

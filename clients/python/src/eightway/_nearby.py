@@ -136,7 +136,7 @@ class Browser(Handle):
                 core.roster.members[life].snapshot,
                 invitation.deadline,
                 lambda: private.core.roster.connected(life.id),
-                lambda: self._answers[life, number],
+                lambda: invitation.error or self._answers[life, number],
             )
         finally:
             del self._answers[life, number]

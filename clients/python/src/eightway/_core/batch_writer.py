@@ -5,6 +5,7 @@ from collections.abc import Callable
 from . import peer_frames, pieces
 from .fresh_queue import FreshQueue
 from .send_window import SIGNALS, Batch, SendWindow
+from .signals import counts_as_message
 
 
 class BatchWriter:
@@ -55,7 +56,7 @@ class BatchWriter:
         if batch.number in self._held and batch.addressees:
             self.last_charge = 0, 0
             return note + peer_frames.reuse(self._slot, batch.number)
-        self.last_charge = 0 if batch.kind == SIGNALS else batch.count, len(batch.body)
+        self.last_charge = self._messages_in(batch), len(batch.body)
         return note + peer_frames.send(self._slot, batch.number, batch.refs, batch.body)
 
     def flush_frame(self) -> bytes:
@@ -67,6 +68,13 @@ class BatchWriter:
             return b""
         self._flushed = window.written
         return peer_frames.flush(self._slot)
+
+    def _messages_in(self, batch: Batch) -> int:
+        if batch.kind != SIGNALS:
+            return batch.count
+        # Counted afresh, since the batch may be older than the rate.
+        has_rate = self._window.messages_per_batch is not None
+        return sum(map(counts_as_message, batch.messages())) if has_rate else 0
 
     def _note(self, batch: Batch) -> bytes:
         if not batch.note:

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from dataclasses import dataclass
 
+from .errors import EightwayError
 from .roster import Roster
 from .sender import REMEMBERED
 from .wire import Life
@@ -14,6 +15,8 @@ class OpenInvitation:
     deadline: float
     # The first life of that peer to knock, and the only one that it admits.
     guest: Life | None = None
+    # Why the relay would not merge with that life.
+    error: EightwayError | None = None
 
 
 class Knocks:
@@ -30,6 +33,11 @@ class Knocks:
             self._lost[life] = None
             if len(self._lost) > REMEMBERED:
                 self._lost.popitem(last=False)
+
+    def unmerged(self, life: Life, error: EightwayError) -> None:
+        for invitation in self.invitations:
+            if invitation.guest == life:
+                invitation.error = error
 
     def admits(self, life: Life, now: float) -> bool:
         """The first knock for an invitation uses it up."""

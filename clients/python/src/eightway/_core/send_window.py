@@ -3,11 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from math import inf
 
 from . import pieces
 from .flow import FLOW, FlowLimits
 from .notes import PLAIN, Note
+from .signals import counts_as_message
 from .wire import MAX_MESSAGE, Reader, blob, text, uint
 
 MESSAGES, SIGNALS, PIECES = range(3)
@@ -26,6 +26,8 @@ class Batch:
     count: int = 1
     # What a box is told of it, if it would not keep it rightly otherwise.
     note: Note | None = None
+    # How many of its signals count as messages, of those that were added under a rate.
+    counted: int = 0
 
     @classmethod
     def of(cls, kind: int, topic: str, refs: frozenset[int] | None, message: bytes) -> "Batch":
@@ -105,7 +107,8 @@ class SendWindow:
             return False
         last = self._open
         alike = last and (last.kind, last.topic, last.refs, last.note) == (kind, topic, refs, note)
-        is_full = last and kind == MESSAGES and last.count >= (self.messages_per_batch or inf)
+        most = self.messages_per_batch
+        is_full = most and last and most <= (last.count if kind != SIGNALS else last.counted)
         if last and alike and not is_full and len(last.body) + len(message) + 3 <= self.flow.batch:
             field = blob(message)
             if self.cost + len(field) > room:
@@ -120,6 +123,8 @@ class SendWindow:
             batch.note = note
             self._append(batch)
             self._open = None if note and note.kind != PLAIN else batch
+        if most and kind == SIGNALS and counts_as_message(message):
+            self._unwritten[-1].counted += 1
         # Two pieces of a transfer in one batch would be acknowledged only together.
         if kind == SIGNALS and len(message) >= self.flow.slice // 2:
             self.seal()

@@ -228,8 +228,11 @@ class SessionCore:
                 self._remove(frame.life, frame.reason, frame.acked)
             case frames.Joined():
                 self._joined(frame.mesh, frame.held, now)
-            case frames.Unmerged() if frame.life in self.merging:
-                self.merging[frame.life] = EightwayError(frame.reason, frame.message)
+            case frames.Unmerged():
+                error = EightwayError(frame.reason, frame.message)
+                self.knocks.unmerged(frame.life, error)
+                if frame.life in self.merging:
+                    self.merging[frame.life] = error
             case frames.Ended(reason="moved"):
                 self.join()
             case frames.Ended(reason="busy") if self.mesh is not None:
@@ -256,7 +259,9 @@ class SessionCore:
 
     def merge(self) -> None:
         if self.sender.online and self.path.session == PRIVATE:
-            if lives := [*self.merging, *self.roster.missing]:
+            # The relay takes any `merge` as the answer to a knock.
+            missing = (x for x in self.roster.missing if not self.roster.members[x].refused)
+            if lives := [*self.merging, *missing]:
                 self._frames.append(peer_frames.merge(self.slot, lives))
 
     def check_moderation(self) -> None:

@@ -36,6 +36,11 @@ def failure(kind: int, id: int, error: EightwayError) -> Signal:
     return Signal(kind, id, reason=error.reason, message=error.message)
 
 
+def counts_as_message(signal: bytes) -> bool:
+    """Towards a rate. The signal is one of this client's own, or an empty placeholder."""
+    return bool(signal) and signal[0] in (INVITE, OPEN)
+
+
 def _clipped(value: str, limit: int) -> bytes:
     return text(value.encode(errors="replace")[:limit].decode(errors="ignore"))
 
