@@ -8,7 +8,9 @@ import threading
 
 import pytest
 from harness import EIGHTWAY, eventually
+from school import act, read_key, refusal
 from test_backbone import nats
+from test_conformance import COMMANDS
 from test_links import meet
 from versions import (
     KINDS,
@@ -20,7 +22,10 @@ from versions import (
     check_lobby,
     check_pair,
 )
+from wire import Pass
 
+LACKED = ["fields", "allowances", "pacing", "keeping", "passes", "knocks"]
+ROLES = "{teacher: {moderate: true}, pupil: {}}"
 PAIRINGS = [
     (version, *pair)
     for version in VERSIONS
@@ -49,9 +54,7 @@ def check_status(site, relays):
     for relay in relays:
         # An old relay has no such list.
         expected = {
-            other.id: ["fields", "allowances", "pacing", "keeping"] * (other.version == "old")
-            if relay.version == "new"
-            else None
+            other.id: LACKED * (other.version == "old") if relay.version == "new" else None
             for other in relays
         }
 
@@ -123,6 +126,58 @@ def test_boxes_that_keep_catch_up_across_a_released_relay_whose_peers_carry_on(s
     check_kept(site, near, relay=2)
     refused = site.peer("new swift", "--history", relays=[1])
     assert refused.event("error")["reason"] == "unsupported" and refused.finish() == 1
+
+
+def issue(site, role):
+    """Writes a pass for every session, and returns its file."""
+    path = site.folder / f"{role}.pass"
+    path.write_text(Pass.make(read_key(site.folder / "chat.key"), role, ["*"]).text)
+    return path
+
+
+@pytest.mark.parametrize("language", COMMANDS)
+def test_a_released_relay_refuses_a_pass_as_a_bad_key(site, language):
+    relay = site.relay("old")
+    assert refusal(site.peer(f"new {language}", key=issue(site, "pupil")))["reason"] == "bad_key"
+    assert relay.status["refusals"]["bad_key"] == 1
+
+
+@pytest.mark.parametrize("language", COMMANDS)
+def test_a_released_client_with_the_key_can_be_kicked_and_banned_but_not_muted(site, language):
+    site.relay("new", roles=ROLES)
+    teacher = site.peer("new swift", key=issue(site, "teacher"))
+    # The released JavaScript example has a new ID in each run.
+    identity = ["--identity", site.folder / "old.pem"] * (language != "javascript")
+
+    def join():
+        return site.peer(f"old {language}", *identity)
+
+    old = join()
+    meet(teacher, old)
+    teacher.send(mute=old.id)
+    assert "too old" in teacher.event("error", reason="unsupported")["message"]
+    old.send(text="still heard")
+    teacher.event("message", text="still heard", role=None, verified=False)
+
+    act(teacher, "kick", old.id)
+    assert refusal(old)["reason"] == "kicked"
+    again = join()
+    meet(teacher, again)
+    act(teacher, "ban", again.id)
+    assert refusal(again)["reason"] == "banned"
+    assert not identity or refusal(join())["reason"] == "banned"
+
+
+@pytest.mark.parametrize("language", COMMANDS)
+def test_a_released_client_with_the_key_meets_holders_of_passes_in_private(site, language):
+    site.relay("new", roles=ROLES)
+    old, key = site.peer(f"old {language}", "--private"), issue(site, "pupil")
+    inviter, guest = (site.peer(f"new {language}", "--private", key=key) for _ in range(2))
+    site.invite(inviter, old)
+    site.invite(old, guest)
+    meet(inviter, old, guest)
+    site.say([inviter, old, guest], 10)
+    site.catch_up([inviter, old, guest])
 
 
 @contextlib.contextmanager

@@ -30,7 +30,8 @@ COMMANDS = {
     "javascript": ["env", "NODE_PATH=/usr/share/nodejs", "node", CLIENTS / "js/examples/peer.js"],
 }
 SERVICE = "services: {chat: {key_file: chat.key, patience: %s}}\n"
-TRANSFERS, RESUME, PACING, KEEPING, GENERATION = 1, 8, 16, 32, 64
+TRANSFERS, RESUME, PACING, KEEPING, PASSES, KNOCKS = 1, 8, 16, 32, 64, 128
+GENERATION = 64
 
 
 class Site:
@@ -295,7 +296,7 @@ def test_it_states_its_features_and_generation_and_skips_those_it_does_not_know(
     fields = {GENERATION: b"short", 65: b"", 1 << 40: bytes(256)}
     with site.raw(features=(1 << 53) - 1, fields=fields) as raw:
         record = raw.record_of(ours.id)
-        assert record.features == TRANSFERS | RESUME | PACING | KEEPING
+        assert record.features == TRANSFERS | RESUME | PACING | KEEPING | PASSES | KNOCKS
         assert record.fields[GENERATION][8:] == b"\x01"
         for peer in (ours, theirs):
             peer.event("peer", id=raw.id)

@@ -51,6 +51,7 @@ def test_the_unit_is_valid_and_its_exposure_is_at_most_2(tmp_path):
 def test_the_man_page_and_completions_know_the_commands_and_flags(root):
     page = output("man", "--local-file", root / "usr/share/man/man1/eightway.1.gz")
     assert "eightway discover [SERVICE]" in page and "--token-file FILE" in page
+    assert "eightway pass SERVICE" in page and "eightway moderate SERVICE[/SESSION]" in page
 
     share = root / "usr/share"
     script = f". {share}/bash-completion/completions/eightway; COMP_WORDS=(eightway peer --rel)"

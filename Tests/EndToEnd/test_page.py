@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from harness import HOSTILE, UNHURRIED, WATCHED, eventually, run
+from school import School
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from test_store import Boxes
@@ -101,6 +102,28 @@ def test_the_page_shows_the_store_its_lag_and_its_faults_while_there_is_one(here
     faulty.reload(boxes.config("c", dials="a", keep=None))
     eventually(lambda: not browser.find_element("id", "store").is_displayed())
     assert not texts(browser, "#problems li")
+
+
+def test_the_page_shows_roles_refusals_and_access_problems_as_text(here, browser):
+    site = School(here)
+    (here.folder / "r0").mkdir()
+    (here.folder / "r0/sanctions").write_text("damaged")
+    box, held = site.relay(), site.issue("pupil", "<img src=x onerror=alert(1)>")
+    with site.intruder(held) as pupil:
+        assert [pupil.join(name) for name in ["<i>", "<i>", "lobby"]] == ["forbidden"] * 2 + [None]
+        browser.get(f"http://{box.admin}/")
+        cells = eventually(lambda: texts(browser, "#peers td"))
+    assert dict(zip(texts(browser, "#peers th"), cells, strict=True))["Role"] == "pupil"
+
+    (refusal,) = (e for e in box.status["recent_refusals"] if e["reason"] == "forbidden")
+    cells = texts(browser, "#refusals td")
+    time, *rest = cells[cells.index("forbidden") - 3 :][:5]
+    assert time == browser.execute_script(f"return new Date({refusal['time']}).toLocaleString()")
+    assert rest == [refusal["address"], "2", "forbidden", refusal["message"]]
+    assert "<img" in refusal["message"] and "<i>" in refusal["message"]
+    problems = texts(browser, "#problems li")
+    assert any(text.startswith("The file of bans and mutes was damaged") for text in problems)
+    assert texts(browser, "img, i, body script") == []
 
 
 def test_behind_a_token_a_hostile_name_stays_text_and_fits_a_phone(here, browser):

@@ -5,7 +5,7 @@ import re
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY
-from wire import RawPeer, encode
+from wire import Pass, RawPeer, encode
 
 KEY = bytes(range(32))
 
@@ -27,6 +27,13 @@ def test_the_documented_proofs_are_what_another_library_computes():
         message = encode(f"eightway {name} key") + transcript
         assert vector(f"{name}-key-proof") == hmac.digest(KEY, message, "sha256")
     assert vector("advert-tag") == hmac.digest(KEY, advert, "sha256")[:16]
+
+
+def test_the_documented_pass_is_what_another_library_computes():
+    claims = encode(bytearray(7) + b"\7", "chat", "pupil", 2, "7b", "club-*", "Mina", 1_900_000_000)
+    secret = hmac.digest(KEY, encode("eightway pass", bytes(claims)), "sha256")
+    assert (vector("pass-claims"), vector("pass-secret")) == (claims, secret)
+    assert Pass.parse((REPOSITORY / "Tests/Stored/pass-1.txt").read_text()) == (claims, secret)
 
 
 def test_a_client_written_from_the_page_joins_a_keyed_service_and_talks(here):

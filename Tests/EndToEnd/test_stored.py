@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY, run
+from school import School, refusal, sanctions
 from test_conformance import COMMANDS, Site
 from test_conformance_keeping import kept, service, write
 from wire import RawPeer
@@ -103,3 +104,40 @@ def test_a_cursor_of_format_1_goes_on_from_the_middle_of_that_store(here, langua
     assert reader.finish() == 0 and not reader.events("history_gap")
     assert [event.get("text") for event in reader.events("kept")] == ["three"]
     assert keys(reader) == [("gone", None)] and len(reader.events("kept_file")) == 1
+
+
+def serve_school(host, language):
+    """Starts a box with the key of pass-1.txt, on a day before that expires."""
+    site = School(host, language)
+    (host.folder / "chat.key").write_text(f"ewk1-{bytes(range(32)).hex()}")
+    with site.clock("2026-12-30"):
+        return site, site.relay()
+
+
+@pytest.mark.release
+@pytest.mark.parametrize("language", COMMANDS)
+def test_a_pass_of_format_1_still_joins(here, language):
+    site, _ = serve_school(here, language)
+    pupil = site.peer(key=STORED / "pass-1.txt", path="chat/7b")
+    pupil.event("rights", role="pupil", name="Mina", sessions=["7b", "club-*"])
+    site.peer(path="chat/7b").event("peer", id=pupil.id, name="Mina", verified=True)
+
+
+@pytest.mark.release
+def test_sanctions_of_format_1_still_hold(here):
+    """They ban pass-1.txt and mute identity.pem in 7b, and a ban on the latter has been lifted."""
+    (here.folder / "r0").mkdir()
+    shutil.copy(STORED / "sanctions-1.txt", here.folder / "r0/sanctions")
+    site, box = serve_school(here, "swift")
+    listed = [
+        [sanction[field] for field in ["kind", "target", "name", "sessions", "by", "time"]]
+        for sanction in sanctions(site.teacher())
+    ]
+    assert sorted(listed) == [
+        ["ban", "0000000000000007", "Mina", "7b", "Ms Park", 1_798_545_471_326],
+        ["mute", MINA, "민아", "7b", "Ms Park", 1_798_545_471_350],
+    ]
+    assert refusal(site.peer(key=STORED / "pass-1.txt", path="chat/7b"))["reason"] == "banned"
+    site.peer(key=STORED / "pass-1.txt", path="chat/club-chess").event("joined")
+    site.peer("--identity", STORED / "identity.pem", path="chat/7b").event("rights", muted=True)
+    assert box.status["access_problems"] == []

@@ -42,21 +42,22 @@ class MixedSite:
         self.hosts = {"old": OldHost(host, released), "new": host}
         self.sites = {version: Site(host, None) for version, host in self.hosts.items()}
 
-    def relay(self, version, number=0, dials=(), extra="", keep=False):
+    def relay(self, version, number=0, dials=(), extra="", keep=False, roles=""):
         """A number always has the same ports and state, whatever the version."""
         extra += f"\nname: r{number}\nadmin: {{listen: 0}}\n"
         extra += f"web: {{listen: '127.0.0.1:{7100 + number}', tls: false}}\n"
-        extra += f"services: {{chat: {{key_file: chat.key, {UNHURRIED}{', keep: true' * keep}}}}}"
+        settings = UNHURRIED + ", keep: true" * keep + (roles and f", roles: {roles}")
+        extra += f"services: {{chat: {{key_file: chat.key, {settings}}}}}"
         own, *others = (f"127.0.0.1:{7000 + n}" for n in [number, *dials])
         relay = linked(self.hosts[version], *others, extra=extra, state=f"r{number}", listen=own)
         relay.logged("join page")
         relay.version = version
         return relay
 
-    def peer(self, kind, *flags, relays=(0,)):
+    def peer(self, kind, *flags, relays=(0,), key="chat.key"):
         (version, language), name = kind.split(), f"{kind} {next(self.count)}"
         flags += ("--name", name, "--info", f"kind={kind}", "--receive-dir", self.folder / name)
-        peer = self.sites[version].peer(*flags, relays=relays, language=language)
+        peer = self.sites[version].peer(*flags, relays=relays, language=language, key=key)
         peer.name, peer.kind, peer.sent = name, kind, 0
         return peer
 

@@ -9,6 +9,7 @@ import socket
 import ssl
 import threading
 import time
+from typing import NamedTuple
 
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
@@ -52,6 +53,35 @@ def encode(*fields):
 def frame(kind, *fields):
     body = bytes([kind]) + encode(*fields)
     return len(body).to_bytes(4, "big") + body
+
+
+class Pass(NamedTuple):
+    claims: bytes
+    secret: bytes
+
+    @classmethod
+    def parse(cls, text):
+        whole = bytes.fromhex(text.removeprefix("ewp1-"))
+        return cls(whole[:-32], whole[-32:])
+
+    @classmethod
+    def make(cls, key, role, sessions=("lobby",), name="", service="chat", expires=0):
+        id = bytearray(os.urandom(8))
+        claims = bytes(encode(id, service, role, len(sessions), *sessions, name, expires))
+        return cls(claims, hmac.digest(key, encode("eightway pass", claims), "sha256"))
+
+    @property
+    def id(self):
+        return self.claims[:8].hex()
+
+    @property
+    def text(self):
+        return f"ewp1-{self.claims.hex()}{self.secret.hex()}"
+
+    def edited(self, old, new):
+        """With one text of the claims changed, and the same secret."""
+        assert encode(old) in self.claims
+        return self._replace(claims=self.claims.replace(encode(old), encode(new)))
 
 
 class RawPeer:
@@ -119,13 +149,14 @@ class RawPeer:
         assert body[0] == kind, body
         return body[1:]
 
-    def authenticate(self, key=None, identity=None):
-        """Proves an identity, by default a new one, to the service "chat". Returns its key."""
+    def prove(self, key=None, identity=None, claims=b"", is_link=False):
+        """Sends `hello` and `proof`. Returns its public key, and the proof that the relay owes."""
         identity = identity or ec.generate_private_key(ec.SECP256R1())
         public = identity.public_key().public_bytes(
             serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
         )
-        hello = encode(1, 1, 1, "chat", public, os.urandom(32))
+        who = (2, "link", b"") if is_link else (1, "chat", public)
+        hello = encode(1, 1, *who, os.urandom(32), *[claims] * bool(claims))
         self.send(0x01, hello)
         nonce = self.expect(0x41)[2:34]
         binding = hashlib.sha256(self.socket.getpeercert(binary_form=True)).digest()
@@ -138,8 +169,14 @@ class RawPeer:
 
         signed = identity.sign(covered("identity"), ec.ECDSA(hashes.SHA256()))
         r, s = utils.decode_dss_signature(signed)
-        self.send(0x02, r.to_bytes(32, "big") + s.to_bytes(32, "big"), proof("peer key"))
-        assert self.expect(0x42) == encode(proof("relay key"), 8, 30000)
+        signature = b"" if is_link else r.to_bytes(32, "big") + s.to_bytes(32, "big")
+        self.send(0x02, signature, proof("peer key"))
+        return public, proof("relay key")
+
+    def authenticate(self, key=None, identity=None, claims=b"", grace=30_000):
+        """Proves an identity, by default a new one, to the service "chat". Returns its key."""
+        public, proof = self.prove(key, identity, claims)
+        assert self.expect(0x42) == encode(proof, 8, grace)
         return public
 
 
