@@ -13,6 +13,7 @@ public struct Member: Sendable, Identifiable, CustomStringConvertible {
 
   init(_ snapshot: MemberSnapshot) { self.snapshot = snapshot }
 
+  package var pass: PassID? { snapshot.record.fields.pass }
   package var life: Life { snapshot.record.life }
 
   /// Proved to the relay by a signature.

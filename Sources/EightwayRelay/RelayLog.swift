@@ -98,7 +98,7 @@ final class RelayLog {
     case .moderated(let moderator, let deed):
       say(.moderation, "\(moderator) \(deed)")
     case .accessProblem(let problem):
-      say(.moderation, .error, problem)
+      say(.moderation, .warning, problem)
     case .badCopy(let name, let failure):
       say(.store, .warning, "cannot copy what \(name.text.quoted) keeps: \(failure.message)")
     }

@@ -36,7 +36,8 @@ final class Context {
 
   func refused(_ address: String, _ failure: Failure) {
     refusals[failure.reason, default: 0] += 1
-    recentRefusals.add(failure, from: address, date: date())
+    // A box that lists itself among its links refuses itself so, and no peer is ever told that.
+    if failure.reason != .invalid { recentRefusals.add(failure, from: address, date: date()) }
     notices.append(.refused(address: address, failure))
   }
 

@@ -6,7 +6,7 @@ extension Router {
     let client = slot.client
     let reply = ModerationReply(to: client, id: id)
     do throws(Failure) {
-      let moderator = try Moderator(on: slot)
+      let moderator = try Moderator(on: slot, under: access.standing(on: client.peer))
       guard pendingReplies.count < 1024 else {
         throw Failure(.busy, "the box's disk is too far behind")
       }
@@ -20,7 +20,7 @@ extension Router {
       case .move: try unseat(request.target, to: Label(request.mesh), by: moderator)
       case .ban, .unban, .mute, .unmute:
         let kind: Sanction.Kind = request.action == .ban || request.action == .unban ? .ban : .mute
-        let subject = try Subject(parsing: request.target)
+        let subject = try subject(request.target, for: moderator)
         take(
           request.action == .ban || request.action == .mute
             ? try impose(kind, on: subject, by: moderator)
@@ -92,13 +92,30 @@ extension Router {
   private func members(_ id: NodeID, under moderator: Moderator) -> [Member] {
     let own = moderator.record.session
     return table.sessions.keys.filter {
-      $0.service == own.service && moderator.pass.allows($0.name)
+      $0.service == own.service && moderator.allows($0.name)
     }
     .flatMap { table.twins(id, in: $0) }.filter { $0.standing != .superseded }
     .sorted { ($0.session == own ? 0 : 1, $0.life) < ($1.session == own ? 0 : 1, $1.life) }
   }
 
   // MARK: Bans and mutes
+
+  /// `@NAME` is the pass with that name on it, if it was lately in one of the moderator's sessions.
+  private func subject(_ target: String, for moderator: Moderator) throws(Failure) -> Subject {
+    guard target.utf8.first == UInt8(ascii: "@") else { return try Subject(parsing: target) }
+    let name = String(target.unicodeScalars.dropFirst())
+    let passes = Set(
+      access.verifiedSightings(in: moderator.service).filter {
+        $0.name.text == name && moderator.allows($0.session)
+      }.compactMap(\.pass))
+    guard let pass = passes.first, passes.count == 1 else {
+      throw Failure(
+        .unknownPeer,
+        "\(passes.isEmpty ? "nobody" : "more than one pass") called \(SharedKey.redacting(name).quoted) has been here lately; "
+          + "give the ID that is printed on the pass")
+    }
+    return .pass(pass)
+  }
 
   private func impose(_ kind: Sanction.Kind, on target: Subject, by moderator: Moderator)
     throws(Failure)
@@ -107,6 +124,14 @@ extension Router {
     var (subject, name, peer) = (target, DisplayName?.none, NodeID?.none)
     if case .peer(let id) = target {
       let record = members(id, under: moderator).first?.record
+      // A bridge may bring it into the moderator's roster, and would go on doing so.
+      if record == nil,
+        let elsewhere = table.sessions.keys.filter({
+          $0.service == moderator.service && !$0.name.isReserved && !table.twins(id, in: $0).isEmpty
+        }).min(by: { $0.description < $1.description })
+      {
+        throw Failure(.forbidden, "that peer is in \(elsewhere), which this pass may not moderate")
+      }
       // It would never learn that nobody hears it.
       if kind == .mute, let record, !record.features.contains(.passes) {
         throw Failure(
@@ -116,17 +141,22 @@ extension Router {
       let seen = access.lastSeen(id, in: moderator.service)
       (name, peer) = (record?.name ?? seen?.name, id)
       if let pass = record?.fields.pass ?? seen?.pass { subject = .pass(pass) }
+    } else {
+      name =
+        access.verifiedSightings(in: moderator.service).last {
+          $0.pass.map(Subject.pass) == target
+        }?.name
     }
     guard peer != moderator.record.life.peer, subject != .pass(moderator.pass.id) else {
       throw .selfModeration
     }
-    guard access.sanctions.makeRoom(for: moderator.pass.sessions.count, in: moderator.service)
+    guard access.sanctions.makeRoom(for: moderator.sessions.count, in: moderator.service)
     else {
       throw Failure(
         .busy,
         "\(moderator.service) is at its limit of \(Limits.sanctions) bans and mutes; lift some")
     }
-    return moderator.pass.sessions.map { sessions in
+    return moderator.sessions.map { sessions in
       var sanction = Sanction(
         Sanction.Key(kind, of: subject, in: sessions), by: moderator.record.name)
       (sanction.name, sanction.peer) = (name, peer)
@@ -147,12 +177,6 @@ extension Router {
         && (subjects.contains($0.key.subject) || $0.peer.map(Subject.peer) == target)
     }
     let own = standing.filter { moderator.covers($0.key.sessions) }
-    // A moderator who is muted in one session may be in another.
-    guard
-      !own.contains(where: {
-        [.pass(moderator.pass.id), .peer(moderator.record.life.peer)].contains($0.key.subject)
-      })
-    else { throw .selfModeration }
     guard !own.isEmpty else {
       throw standing.first.map {
         Failure(

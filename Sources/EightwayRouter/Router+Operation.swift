@@ -13,7 +13,7 @@ extension Router {
 
     if policy.services != old.services || policy.linkKeys != old.linkKeys { findSuspects(was: old) }
     submit(.policy(policy))
-    let keepsOthers = keeper.reload() || policy.moderated != old.moderated
+    let keepsOthers = keeper.reload()
     // Starting over loses nothing, and has both ends agree afresh.
     let offers =
       federation.remotes.isEmpty

@@ -170,7 +170,11 @@ extension Router {
     guard client.slot(numbered: request.slot) == nil else {
       throw .violation("slot \(request.slot) is in use")
     }
-    do { join.rights = try access.rights(of: peer, in: request.session) } catch {
+    do {
+      join.rights = try access.rights(of: peer, in: request.session)
+      if join.rights?.isMuted == true { join.info = .unknown }
+      try makeRoom(forPassOf: join)
+    } catch {
       return client.refuse(slot: request.slot, error)
     }
     submit(.join(join))

@@ -85,6 +85,7 @@ package final class Router {
   /// Runs after each frame, since the next frame may depend on this one.
   func drainWork() {
     while let input = work.dequeue() {
+      if case .info(let run, _) = input, isMuted(run) { continue }
       for change in table.apply(input, now: context.now) { handOut(change) }
     }
   }

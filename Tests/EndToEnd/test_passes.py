@@ -549,6 +549,8 @@ def test_a_space_before_a_trailing_comma_is_no_part_of_a_name(site):
         ("Jun\n\u202ekraP sM\n", "cannot be shown"),
         ("Jun\n" + "x" * 64, ":2: "),
         ("Name\n\n", "has no names"),
+        ("Class 7b\nName\nJun\n", ":2: this is a heading"),
+        ("Name\tRemarks\nJun\tlate\n", '"Remarks" is no heading of names'),
     ],
 )
 def test_pass_makes_none_from_a_list_that_could_give_a_wrong_name(site, names, hint):

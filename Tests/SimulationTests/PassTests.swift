@@ -110,12 +110,83 @@ extension World {
   @Test func newIdentitiesAreNoWayRoundTheRateOfANamedPass() {
     scenario(.school { $0.rates.messages = 5 }) { world in
       let (teacher, pass) = (world.seat(world.pass("teacher", nil)), world.pass("pupil", "Jun"))
-      for _ in 0..<5 {
+      for _ in 0..<4 {
         let pupil = world.seat(pass, isRaw: true)
         for text in texts(0..<10) { pupil.send(text, reliable: false) }
         world.settle()
       }
-      #expect(teacher.texts.count == 11 && world.router?.drops[.overRate] == 39)
+      #expect(teacher.texts.count == 11 && world.router?.drops[.overRate] == 29)
+      #expect(world.seat(pass).core.ending?.reason == .full)
+    }
+  }
+
+  @Test func signalsAreNoWayToHideFromATeacherOrToFloodOrBreakHerClient() {
+    scenario(.school { ($0.topics, $0.rates.messages) = (.topics([try! Topic("chat")]), 1000) }) {
+      world in
+      let teacher = world.seat(world.pass("teacher", nil))
+      let raw = RawPeer.attached(
+        to: world,
+        credential: Credential(world.pass("pupil", "Jun"), under: key(1), using: ToyCryptography()))
+      raw.join()
+      raw.send(.track(slot: 1, ref: 0, life: teacher.life, floor: 0, isFirst: true))
+      let padding =
+        Signal.done(id: 1).bytes + [UInt8](repeating: 0, count: Limits.messageBytes - 3000)
+      let streams = (1...450).map { Signal.open(id: $0, size: nil, name: "").bytes }
+      let files = (1...2500).map { Signal.open(id: $0, size: 1, name: "").bytes }
+      for (number, signals) in zip(1..., [[Signal.refuse.bytes], [padding] + streams, files]) {
+        var batch = Batch(topic: .none, kind: .signals)
+        for signal in signals { signal.withUnsafeBytes { batch.append($0) } }
+        raw.send(.send(slot: 1, number: number, audience: .listed([0]), batch: batch))
+      }
+      #expect(teacher.names == ["Jun"] && teacher.peer.dials == 1 && teacher.transfers.isEmpty)
+      world.run(for: .seconds(2))
+      #expect(!teacher.transfers.isEmpty && raw.closing == nil)
+    }
+  }
+
+  @Test func onlyOneReceiptIsKeptForEachReaderOfAFileThatIsThere() {
+    scenario(.school(keeps: true) { $0.topics = .topics([]) }) { world in
+      let file = world.seat(world.pass("teacher", nil)).share(10)
+      let raw = RawPeer.attached(
+        to: world,
+        credential: Credential(world.pass("pupil", "Jun"), under: key(1), using: ToyCryptography()))
+      raw.join()
+      for (number, id) in zip(1..., [file, file, String(repeating: "0", count: 48) + "-1-0"]) {
+        raw.send(
+          .store(.note(slot: 1, Note(.receipt))),
+          .send(
+            slot: 1, number: number, audience: .listed([]), batch: Batch([], topic: try! Topic(id)))
+        )
+      }
+      world.run(for: .seconds(4))
+      #expect(world.relays[0].disk.contents.entries.map(\.note.kind) == [.file, .receipt])
+    }
+  }
+
+  @Test func aBanIsTakenFromABoxHoweverManyHaveBeenLifted() {
+    network(chain(of: 2), [.school()]) { world in
+      let head = world.seat(world.pass("teacher", nil, in: ["lobby"] + (1..<32).map(String.init)))
+      for number in 0..<260 as Range<UInt64> {
+        for action in [ModerationRequest.Action.ban, .unban] {
+          head.moderate(ModerationRequest(action, PassID(number).description))
+        }
+        world.settle()
+      }
+      let pass = world.pass("pupil", "Jun")
+      #expect(
+        world.have(head, .ban, pass.id) == nil
+          && world.seat(pass, at: 1).core.ending?.reason == .banned)
+    }
+  }
+
+  @Test func boxesWhoseRolesDifferSaySo() {
+    network(chain(of: 2), [.school(), .school { $0.maySendFiles = false }]) { world in
+      #expect(
+        world.router?.status(listing: 0).accessProblems.first?.contains("other roles for chat")
+          == true)
+      world.relays[1].reload { $0 = Policy.school().linked }
+      world.settle()
+      #expect(world.router?.status(listing: 0).accessProblems == [])
     }
   }
 
@@ -173,14 +244,14 @@ extension World {
       let pupil = world.seat(pass, at: 1)
       pupil.leave()
       world.settle()
-      #expect(world.have(teacher, .ban, pupil.id) == nil)
+      #expect(world.have(teacher, .ban, "@Jun") == nil)
       for relay in world.relays { relay.kill() }
       for relay in world.relays.dropFirst() { relay.start() }
       world.run(for: .seconds(2))
       #expect(world.seat(pass, at: 2).core.ending?.reason == .banned)
       world.relays[0].start()
       world.run(for: .seconds(2))
-      #expect(world.have(teacher, .unban, pupil.id) == nil && world.seat(pass, at: 2).isSeated)
+      #expect(world.have(teacher, .unban, pass.id) == nil && world.seat(pass, at: 2).isSeated)
     }
   }
 
@@ -192,6 +263,7 @@ extension World {
       let pupil = world.seat(pass, in: "chat/club", isRaw: true)
       #expect(world.have(pupil, .ban, teacher.id) == "forbidden")
       #expect(world.have(teacher, .kick, pupil.id) == "unknown_peer")
+      #expect(world.have(teacher, .ban, pupil.id) == "forbidden")
       #expect(world.have(teacher, .ban, pass.id) == nil && pupil.isSeated)
       #expect(world.seat(pass).core.ending?.reason == .banned)
       #expect(world.have(head, .ban, pass.id) == nil && pupil.core.ending?.reason == .banned)
@@ -207,13 +279,15 @@ extension World {
         world.seat(world.pass("teacher", nil)), world.seat(world.pass("pupil", "Jun"), isRaw: true)
       )
       let own = try pupil.transfer(100_000, to: teacher.id)
-      teacher.isReading = false
+      own.isPaused = true
+      world.settle()
       world.have(teacher, .mute, pupil.id)
-      teacher.isReading = true
+      own.isPaused = false
+      pupil.peer.setInfo(["status": "unheard"])
       let handout = try teacher.transfer(50_000, as: .file, to: pupil.id)
       pupil.send("unheard")
       world.run(for: .seconds(5))
-      #expect(handout.isWhole && teacher.texts == [])
+      #expect(handout.isWhole && teacher.texts == [] && teacher.info(of: pupil) == [:])
       #expect(
         teacher.transfers.first { $0.plan.number == own.plan.number }?.failure?.reason == .forbidden
       )

@@ -55,7 +55,12 @@ import Testing
   @Test func unknownFramesAndTrailingFieldsAreIgnored() throws {
     var random = Seeded(1)
     for _ in 0..<300 {
-      let frame = random.peerFrame()
+      var frame = random.peerFrame()
+      // What follows a `hello` without claims is its claims.
+      if case .hello(var hello) = frame {
+        hello.claims = [1]
+        frame = .hello(hello)
+      }
       let stream = framed([0xEE, 1, 2]) + framed(frame.encoded.dropFirst(4) + [9, 9, 9])
       #expect(try decode(PeerFrame.self, stream) == [frame])
     }
@@ -71,6 +76,7 @@ import Testing
     #expect(try decode(ChannelFrame.self, claims[0].encoded) == [claims[0]])
 
     var offer = Offer(clock: 1, services: nil, bridges: [])
+    offer.features = .fields
     let released = framed(ChannelFrame.offer(offer).encoded.dropFirst(4).dropLast())
     offer.features = []
     #expect(try decode(ChannelFrame.self, released) == [.offer(offer)])

@@ -135,7 +135,7 @@ extension Seeded {
       let rule = Offer.Rule(from: text(upTo: 99), to: text(upTo: 99), reach: .everything)
       var offer = Offer(
         clock: int(0...Limits.stamp), services: pick([nil, [], [service]])!, bridges: [rule])
-      offer.features = features()
+      (offer.features, offer.roles) = (features(), chance(50) ? [:] : [chat: bytes(8)])
       return .offer(offer)
     case 1:
       return .claim(

@@ -15,6 +15,9 @@ extension Command {
         move NAME|ID MESH      seat it in another mesh
         forget MESSAGE_ID      remove a kept message or a shared file
         list                   show the bans and mutes in force
+
+      A ban or a mute is on the peer's pass if that has a name on it. Otherwise it is on the peer's
+      ID, which is free to change.
       """,
     options: .joining,
     examples: [
@@ -44,7 +47,7 @@ extension Command {
       Task { for try await _ in session.events {} }
       let outcome = await Task {
         let target = count == 0 ? "" : try await session.target(words[1], of: action)
-        try await session.perform(
+        try await session.performAndShow(
           ModerationRequest(action, target, mesh: count == 2 ? words[2] : "")
         ) {
           if case .sanction(let sanction) = $0 { Output.standard.print(sanction.sentence) }

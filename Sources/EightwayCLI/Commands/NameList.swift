@@ -15,7 +15,12 @@ func readNames(at path: String) throws(Failure) -> [DisplayName] {
     }
     let cells = cells(of: line)
     guard !cells.isEmpty else { continue }
-    if names.isEmpty, cells.allSatisfy({ headings.contains($0.lowercased()) }) {
+    let titles = cells.flatMap { $0.split(separator: ", ") }
+    if titles.contains(where: { headings.contains($0.lowercased()) }) {
+      guard names.isEmpty else { throw mistake("this is a heading; remove the lines above it") }
+      if let odd = cells.first(where: { !headings.contains($0.lowercased()) }) {
+        throw mistake("\(odd.quoted) is no heading of names; copy only the columns with names")
+      }
       Output.errors.print("eightway: \(path.printable):\(number) is taken for a heading")
       continue
     }
@@ -38,16 +43,24 @@ func readNames(at path: String) throws(Failure) -> [DisplayName] {
   return names
 }
 
-/// Those that are not empty, as a spreadsheet copies them or saves one column. A comma may be part of a name.
+/// Those that are not empty, as a spreadsheet copies or saves them. A comma with a space after it is
+/// part of a name, as in `Lee, Ann`.
 private func cells(of line: Substring) -> [String] {
-  line.split { $0 == "\t" || $0 == ";" }.compactMap { cell in
-    var text = cell.split { $0.isWhitespace || $0 == "\u{200B}" }.joined(separator: " ")
-    while text.last == "," { text.removeLast() }
-    if text.count >= 2, text.first == "\"", text.last == "\"" {
-      text = text.dropFirst().dropLast().split(separator: "\"\"", omittingEmptySubsequences: false)
-        .joined(separator: "\"")
-        .split(whereSeparator: \.isWhitespace).joined(separator: " ")
+  var (cells, isQuoted, rest) = ([""], false, line)
+  while let character = rest.popFirst() {
+    switch character {
+    case "\"" where isQuoted && rest.first == "\"":
+      cells[cells.count - 1].append(rest.removeFirst())
+    case "\"" where isQuoted || cells[cells.count - 1].allSatisfy(\.isWhitespace): isQuoted.toggle()
+    case "\t" where !isQuoted, ";" where !isQuoted: cells.append("")
+    case ","
+    where !isQuoted && (rest.first != " " || rest.allSatisfy { $0 == "," || $0.isWhitespace }):
+      cells.append("")
+    default: cells[cells.count - 1].append(character)
     }
+  }
+  return cells.compactMap { cell in
+    let text = cell.split { $0.isWhitespace || $0 == "\u{200B}" }.joined(separator: " ")
     return text.isEmpty ? nil : text
   }
 }

@@ -88,6 +88,11 @@ extension Command {
     for (claims, credential) in passes {
       guard arguments.has("names") else {
         Output.errors.print("eightway: this pass has the ID \(claims.id)")
+        if claims.name == nil {
+          Output.errors.print(
+            "eightway: with no --name, a holder can shake off a ban, a mute or a rate by joining afresh"
+          )
+        }
         Output.standard.print(credential.revealed)
         continue
       }

@@ -24,6 +24,7 @@ final class ChatFrontend: Frontend {
   private let screen = Screen()
   /// As they were last listed, so that a number means what the user saw.
   private let listed = Locked<[Member]>([])
+  /// Lines are printed under its lock, or a live one could overtake one from the history.
   private let transcript = Locked(ChatTranscript())
 
   init(topic: String) { self.topic = topic }
@@ -63,8 +64,7 @@ final class ChatFrontend: Frontend {
 
   func show(_ event: Session.Event, in joined: JoinedPeer) {
     if case .message(let message) = event {
-      guard joined.history != nil else { return show([message], in: joined) }
-      show(transcript.withLock { $0.take(message) }, in: joined)
+      showLive(in: joined) { joined.history == nil ? [message] : $0.take(message) }
     } else if let sentence = event.sentence(in: joined, name: { name(of: $0, in: joined) }) {
       screen.print(dim("· \(sentence)"))
     }
@@ -74,24 +74,29 @@ final class ChatFrontend: Frontend {
     switch item {
     case .message(let message):
       // What is typed here is shown as it is sent.
-      guard !joined.session.isOwn(message.sender), transcript.withLock({ $0.isNew(message.id) })
-      else { return }
-      transcript.withLock { $0.showed(String(message.data.shownText.prefix(1000)), id: message.id) }
+      guard !joined.session.isOwn(message.sender) else { return }
       let time = message.time.map { dim($0.clockText) + " " } ?? ""
-      screen.print(
-        time + line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
+      let text = message.data.shownText
+      transcript.withLock {
+        guard $0.isNew(message.id) else { return }
+        $0.showed(String(text.prefix(1000)), id: message.id)
+        screen.print(time + line(text, on: message.topic, by: message.sender, in: joined))
+      }
     case .caughtUp:
-      show(transcript.withLock { $0.endWait() }, in: joined)
+      showLive(in: joined) { $0.endWait() }
     default:
       if case .file(let file) = item { transcript.withLock { $0.showed(file.name, id: file.id) } }
       item.sentence { name(of: $0, in: joined) }.map { screen.print(dim("· \($0)")) }
     }
   }
 
-  private func show(_ messages: [Message], in joined: JoinedPeer) {
-    for message in messages {
-      transcript.withLock { $0.showed(String(message.data.shownText.prefix(1000)), id: message.id) }
-      screen.print(line(message.data.shownText, on: message.topic, by: message.sender, in: joined))
+  private func showLive(in joined: JoinedPeer, _ due: (inout ChatTranscript) -> [Message]) {
+    transcript.withLock { transcript in
+      for message in due(&transcript) {
+        let text = message.data.shownText
+        transcript.showed(String(text.prefix(1000)), id: message.id)
+        screen.print(line(text, on: message.topic, by: message.sender, in: joined))
+      }
     }
   }
 
@@ -104,7 +109,7 @@ final class ChatFrontend: Frontend {
   }
 
   func show(_ notification: Notification, in joined: JoinedPeer) {
-    if case .noHistory = notification { show(transcript.withLock { $0.endWait() }, in: joined) }
+    if case .noHistory = notification { showLive(in: joined) { $0.endWait() } }
     if case .progress(_, let progress) = notification {
       screen.setPrompt(
         progress.fraction < 1 ? "\(ProgressLine.bar(progress.fraction, width: 10)) > " : "> ")
@@ -162,7 +167,8 @@ final class ChatFrontend: Frontend {
     case "/bans":
       try await joined.session.perform(ModerationRequest(.list), tell: tell)
     case "/kick", "/ban", "/unban", "/mute", "/unmute", "/move", "/forget":
-      try await joined.session.perform(act(command.dropFirst(), on: rest, in: joined), tell: tell)
+      try await joined.session.performAndShow(
+        act(command.dropFirst(), on: rest, in: joined), tell: tell)
     case "/info":
       guard let (key, value) = rest.keyAndValue else {
         throw Failure(.invalid, "use /info KEY=VALUE")

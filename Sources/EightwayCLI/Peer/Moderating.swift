@@ -17,9 +17,28 @@ extension Session {
     tell(.moderated(act))
   }
 
+  /// For people, who are shown what a ban or a mute has come down on.
+  func performAndShow(_ act: ModerationRequest, tell: (Notification) -> Void) async throws {
+    try await perform(act, tell: tell)
+    guard act.action == .ban || act.action == .mute, let all = try? await sanctions() else {
+      return
+    }
+    for sanction in all where sanction.target == all.last?.target && sanction.kind == all.last?.kind
+    { tell(.sanction(sanction)) }
+  }
+
   /// The ID that a person means by a name, an ID or the start of one. Between namesakes it never guesses.
   func target(_ text: String, of action: ModerationRequest.Action) async throws -> String {
-    guard action != .forget, (try? Subject(parsing: text)) == nil else { return text }
+    guard action != .forget else { return text }
+    guard (try? Subject(parsing: text)) == nil else {
+      // Or a peer could call itself by another's ID, and have that one banned in its place.
+      guard let namesake = roster.first(where: { $0.name == text && $0.id.description != text })
+      else { return text }
+      throw Failure(
+        .invalid,
+        "that is an ID, but also the name that \(namesake.id) has chosen; give that ID to act on it"
+      )
+    }
     let isLifting = action == .unban || action == .unmute
     let known: [(id: String, name: String)] =
       isLifting
@@ -27,10 +46,16 @@ extension Session {
         ($0.target, $0.name ?? "")
       }
       : roster.map { ($0.id.description, $0.name) }
-    let matches = Set(
+    var matches = Set(
       known.filter { id, name in
         name == text || "\(name)#\(id.prefix(4))" == text || text.count >= 4 && id.hasPrefix(text)
       }.map(\.id))
+    let isImposing = action == .ban || action == .mute
+    let passes = Set(roster.filter { matches.contains($0.id.description) }.map(\.pass))
+    // One person may be here on several devices.
+    if isImposing, passes.count == 1, passes != [nil] { matches = Set(matches.prefix(1)) }
+    // The box knows who has just left.
+    if isImposing, matches.isEmpty { return "@" + text }
     guard matches.count <= 1 else {
       let choices = matches.sorted().map { id in
         id + (roster.first { $0.id.description == id }?.standing.map { " (\($0))" } ?? "")

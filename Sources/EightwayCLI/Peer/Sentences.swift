@@ -82,7 +82,7 @@ extension Notification {
     case .shared(let file, _): "the box has \(file.quoted)"
     case .receipt(let receipt, let file):
       "\(name(receipt.reader)) has \(file?.quoted ?? "a file that you shared")"
-    case .moderated(let act): act.action == .list ? nil : "done"
+    case .moderated(let act): [.list, .ban, .mute].contains(act.action) ? nil : "done"
     case .sanction(let sanction): sanction.sentence
     case .noHistory: nil
     case .sent(let file, let member): "\(name(member)) has \(file.quoted)"
@@ -96,6 +96,9 @@ extension EightwayClient.Sanction {
   var sentence: String {
     "\(name.map { "\($0.quoted) " } ?? "")(\(target)) is \(kind == .ban ? "banned from" : "muted in") "
       + "\(sessions.printable), by \(moderator.quoted)\(time.map { " at \($0.clockText)" } ?? "")"
+      + (target.count == 32
+        ? "; that holds only for this ID, which is free to change"
+        : name == nil ? "; the box knew no name for that pass, so check its ID" : "")
   }
 }
 

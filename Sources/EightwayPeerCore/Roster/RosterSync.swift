@@ -71,8 +71,10 @@ final class RosterSync {
     }
   }
 
+  /// Those that it would have back.
   var missing: [Life] {
-    deadline == .never ? [] : roster.members.filter { $0.isMissing }.map(\.life)
+    deadline == .never
+      ? [] : roster.members.filter { $0.isMissing && $0.trust != .refused }.map(\.life)
   }
 
   func trust(_ member: RosterEntry) {

@@ -140,7 +140,8 @@ struct SendWindow {
     guard sealed < latest else { return false }
     let newest = self[latest]
     return newest.batch.bytes.count + size <= flow.batch && newest.batch.topic == topic
-      && newest.audience == audience && newest.batch.ratedCount < mostMessages
+      && newest.audience == audience
+      && (newest.batch.count < mostMessages || newest.batch.ratedCount < mostMessages)
   }
 
   private static func append(_ message: UnsafeRawBufferPointer, to batch: inout Batch) -> Int {

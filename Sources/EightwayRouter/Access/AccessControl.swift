@@ -2,6 +2,8 @@ import EightwayWire
 
 /// The one place that says what a peer may do: by its pass, its role, and the sanctions on it.
 final class AccessControl {
+  typealias Sighting = (name: DisplayName, pass: PassID?, session: Label)
+
   private struct Holder: Hashable {
     let service: ServiceType
     let subject: Subject
@@ -13,10 +15,12 @@ final class AccessControl {
   private(set) var nextExpiryCheck = Instant.never
 
   private let context: Context
-  /// They outlast connections, or connecting again would be a way round a rate.
-  private var limiters = BoundedMap<Holder, RateLimiter>(capacity: 32_768)
+  private var limiters: [Holder: RateLimiter] = [:]
+  private var limited: [Peer: Holder] = [:]
+  /// What those who have gone had used, or leaving would be a way round a rate.
+  private var spent = BoundedMap<Holder, Throttle>(capacity: 32_768)
   /// Who had each peer ID lately, so that one who has just left can still be banned.
-  private var lastSeen = BoundedMap<Holder, (name: DisplayName, pass: PassID?)>(capacity: 8192)
+  private var lastSeen = BoundedMap<Holder, Sighting>(capacity: 8192)
   /// The peers whose passes expire, and a time before which none does.
   private var expiring = BoundedMap<Peer, Int>(capacity: .max)
   private var earliestExpiry = Int.max
@@ -25,9 +29,12 @@ final class AccessControl {
   init(context: Context) { self.context = context }
 
   var problems: [String] {
-    [clockProblem, saveProblem.map { "bans and mutes are not being saved: \($0)" }].compactMap {
-      $0
-    }
+    [
+      clockProblem,
+      sanctions.hasOverflowed
+        ? "other boxes have more bans and mutes than this one takes; lift some" : nil,
+      saveProblem.map { "bans and mutes are not being saved: \($0)" },
+    ].compactMap { $0 }
   }
 
   // MARK: Rights
@@ -53,9 +60,8 @@ final class AccessControl {
           .forbidden, "\(pass.title) is for \(allowed), and not for \(session.description.quoted)")
       }
     }
-    let subjects = [Subject.peer(peer.run.id)] + (pass.map { [.pass($0.id)] } ?? [])
-    for sanction in subjects.flatMap({ sanctions.on($0, in: peer.service) })
-    where sanction.applies(in: session) {
+    let standing = self.standing(on: peer)
+    for sanction in standing where Self.applies(sanction, among: standing, to: pass, in: session) {
       guard sanction.key.kind == .mute else {
         throw Failure(
           .banned,
@@ -72,24 +78,58 @@ final class AccessControl {
     guard rates.isLimited, let pass = peer.grant.pass else { return nil }
     let holder = Holder(
       service: peer.service, subject: pass.name == nil ? .peer(peer.run.id) : .pass(pass.id))
-    let limiter = limiters[holder] ?? RateLimiter()
+    releaseLimiter(of: peer)
+    let limiter = limiters[holder] ?? RateLimiter(spent.remove(holder))
     limiter.rates = rates
-    limiters.insert(limiter, for: holder)
+    limiter.users += 1
+    (limiters[holder], limited[peer]) = (limiter, holder)
     return limiter
+  }
+
+  private func releaseLimiter(of peer: Peer) {
+    guard let holder = limited.removeValue(forKey: peer), let limiter = limiters[holder] else {
+      return
+    }
+    limiter.users -= 1
+    guard limiter.users == 0 else { return }
+    limiters[holder] = nil
+    spent.insert(limiter.throttle, for: holder)
+  }
+
+  // MARK: Sanctions
+
+  func standing(on peer: Peer) -> [Sanction] {
+    let subjects = [Subject.peer(peer.run.id)] + (peer.grant.pass.map { [.pass($0.id)] } ?? [])
+    return subjects.flatMap { sanctions.on($0, in: peer.service) }.filter { !$0.isLifted }
+  }
+
+  /// Private sessions belong to no moderator. They close to a peer once all its other sessions have.
+  private static func applies(
+    _ sanction: Sanction, among all: [Sanction], to pass: PassClaims?, in session: Label
+  ) -> Bool {
+    guard session.isReserved else { return sanction.key.sessions.matches(session) }
+    let alike = all.filter { $0.key.kind == sanction.key.kind }.map(\.key.sessions)
+    return pass?.sessions.allSatisfy { own in alike.contains { $0.covers(own) } }
+      ?? sanction.key.sessions.isEverything
   }
 
   // MARK: Who is who
 
   func saw(_ record: MemberRecord) {
-    guard record.fields.role != nil else { return }
+    guard record.fields.role != nil, !record.session.name.isReserved else { return }
     let holder = Holder(service: record.session.service, subject: .peer(record.life.peer))
     // Joining again with the same ID and a pass that has no name must not shake off a ban.
     guard record.fields.pass != nil || lastSeen[holder]?.pass == nil else { return }
-    lastSeen.insert((record.name, record.fields.pass), for: holder)
+    lastSeen.insert((record.name, record.fields.pass, record.session.name), for: holder)
   }
 
-  func lastSeen(_ id: NodeID, in service: ServiceType) -> (name: DisplayName, pass: PassID?)? {
+  func lastSeen(_ id: NodeID, in service: ServiceType) -> Sighting? {
     lastSeen[Holder(service: service, subject: .peer(id))]
+  }
+
+  /// Those with a name on their pass.
+  func verifiedSightings(in service: ServiceType) -> [Sighting] {
+    lastSeen.all.filter { $0.key.service == service && $0.value.pass != nil }.map(\.value)
   }
 
   // MARK: Expiry
@@ -104,7 +144,10 @@ final class AccessControl {
     context.notices.append(.accessProblem(problem))
   }
 
-  func forget(_ peer: Peer) { expiring.remove(peer) }
+  func forget(_ peer: Peer) {
+    expiring.remove(peer)
+    releaseLimiter(of: peer)
+  }
 
   /// The date is read each second, since it may be set at any time.
   func takeExpired() -> [Peer] {
@@ -126,7 +169,10 @@ final class AccessControl {
 /// The relay's account of one holder's rates.
 final class RateLimiter {
   var rates = Rates()
-  private var throttle = Throttle(burst: .seconds(2))
+  fileprivate var users = 0
+  fileprivate var throttle: Throttle
+
+  init(_ throttle: Throttle?) { self.throttle = throttle ?? Throttle(burst: .seconds(2)) }
 
   /// Counts them and returns nil, or returns when there will be room for them.
   func take(messages: Int, bytes: Int, waitingSince since: Instant, now: Instant) -> Instant? {

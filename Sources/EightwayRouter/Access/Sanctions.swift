@@ -9,6 +9,8 @@ struct Sanctions {
   private var counts: [ServiceType: Int] = [:]
   /// It rises with each change.
   private(set) var edition = 0
+  /// Whether it has had no room for one from another box.
+  private(set) var hasOverflowed = false
 
   var services: [ServiceType] { tables.keys.sorted { $0.description < $1.description } }
 
@@ -29,8 +31,7 @@ struct Sanctions {
   mutating func merge(_ list: [Sanction], in service: ServiceType) -> [Sanction] {
     let news = list.filter { sanction in
       let old = self[sanction.key, in: service]
-      guard old.map(sanction.supersedes) ?? (counts[service, default: 0] < 2 * Limits.sanctions)
-      else {
+      guard old.map(sanction.supersedes) ?? hasRoom(for: sanction, in: service) else {
         return false
       }
       let others = on(sanction.key.subject, in: service).filter { $0.key != sanction.key }
@@ -43,7 +44,15 @@ struct Sanctions {
     return news
   }
 
-  /// For a moderator of this box. It forgets the subjects whose sanctions were lifted longest ago.
+  /// A full table takes no news of what it has forgotten, or boxes would pass that round for ever.
+  private mutating func hasRoom(for sanction: Sanction, in service: ServiceType) -> Bool {
+    guard !sanction.isLifted else { return counts[service, default: 0] < Limits.sanctions }
+    if counts[service, default: 0] >= 2 * Limits.sanctions { _ = makeRoom(for: 0, in: service) }
+    hasOverflowed = hasOverflowed || counts[service, default: 0] >= 2 * Limits.sanctions
+    return counts[service, default: 0] < 2 * Limits.sanctions
+  }
+
+  /// It forgets the subjects whose sanctions were lifted longest ago.
   mutating func makeRoom(for count: Int, in service: ServiceType) -> Bool {
     var isFull: Bool { counts[service, default: 0] + count > Limits.sanctions }
     for (subject, list) in isFull ? tables[service]?.all ?? [] : []

@@ -8,10 +8,14 @@ extension Archive {
     String?, Failure
   > {
     let service = self[moderator.service]
-    guard !service.forgotten.contains(id) else { return .success(nil) }
+    let wasForgotten = service.forgotten.contains(id)
+    var deed: String?
+    // Whoever shares a file picks its ID, and so can use one in several sessions.
     for name in service.sessionNumbers.keys.sorted(by: { $0.description < $1.description })
-    where moderator.pass.allows(name) {
-      guard let target = try service.copies(of: id, in: name).first?.entry else { continue }
+    where moderator.allows(name) {
+      guard let target = try service.copies(of: id, in: name).first?.entry,
+        !wasForgotten || target.file != nil
+      else { continue }
       var sender = moderator.record
       // So that it is seen by exactly those who could see the message.
       (sender.session, sender.mesh) = (target.session, target.mesh)
@@ -22,9 +26,9 @@ extension Archive {
         return .failure(failure)
       }
       let what = target.file.map { "the file \($0.name.quoted)" } ?? "a message"
-      return .success(
-        "removed \(what) of \(target.name.text.quoted) from \(target.session) (\(id))")
+      deed = "removed \(what) of \(target.name.text.quoted) from \(target.session) (\(id))"
     }
+    guard deed == nil, !wasForgotten else { return .success(deed) }
     return .failure(
       Failure(
         .notKept, "the box has no such message or file in a session that this pass may moderate"))

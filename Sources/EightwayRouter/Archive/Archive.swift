@@ -19,6 +19,7 @@ package final class Archive {
   var largeRecords = BoundedMap<EntryID, [UInt8]>(capacity: 4)
   /// The shares that were finished lately, whose senders may not have heard.
   var finishedShares = BoundedMap<Life, Void>(capacity: 1024)
+  var receipts = ReceiptFilter()
   /// How often it has had to give up a log of its own and start another.
   private(set) var logChanges = 0
 
@@ -171,6 +172,7 @@ package final class Archive {
     }
     (isDated, epoch) = (false, catalog.epoch)
     (services, largeRecords, finishedShares) = ([:], .init(capacity: 4), .init(capacity: 1024))
+    receipts = ReceiptFilter()
     try files.load(now: now)
     for case (let number, let session?) in catalog.sessions {
       self[session.id.service].load(session, as: number)

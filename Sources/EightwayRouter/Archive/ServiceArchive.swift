@@ -48,7 +48,7 @@ final class ServiceArchive {
     var rows = RowMerge([RowMerge.Source(id, by: .files, past: log.floor)], in: storage)
     while let row = try rows.next() {
       let entry = try archive.entry(of: row)
-      if let file = entry.file { archive.files.list(file, in: type) }
+      list(entry)
       if let id = entry.forgotten { forgotten.insert(id) }
     }
   }
@@ -209,7 +209,7 @@ final class ServiceArchive {
     if kind == .forgotten { (row.isFile, row.messages) = (true, 0) }
     if let file = entry.file {
       (row.isFile, row.cost) = (true, row.cost + Self.fileCost + FileShelf.cost(file.size))
-      archive.files.list(file, in: type)
+      list(entry)
     }
     let topic = kind == .receipt ? Self.sharer(of: entry.batch.topic) : entry.batch.topic
     try storage.insert(row, topic: topic, key: kind.isKeyed ? entry.note.key : nil)
@@ -265,6 +265,12 @@ final class ServiceArchive {
     }
   }
 
+  private func list(_ entry: Entry) {
+    guard let file = entry.file else { return }
+    archive.files.list(file, in: type)
+    archive.receipts.count(file: entry, as: 1)
+  }
+
   private func isOver(_ birth: Int, by policy: KeepPolicy) -> Bool {
     birth + Int(policy.lifetime.milliseconds) <= archive.now
   }
@@ -279,7 +285,10 @@ final class ServiceArchive {
   private func remove(_ row: Row) throws(StoreFault) {
     if row.isFile {
       let entry = try archive.entry(of: row)
-      if let file = entry.file { archive.files.unlist(file, in: type) }
+      if let file = entry.file {
+        archive.files.unlist(file, in: type)
+        archive.receipts.count(file: entry, as: -1)
+      }
       if let id = entry.forgotten { forgotten.remove(id) }
     }
     try storage.remove(row.id)

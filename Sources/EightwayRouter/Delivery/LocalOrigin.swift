@@ -39,14 +39,18 @@ final class LocalOrigin: Origin {
 
   /// The first batch may have any number, since the sender resumes where it was confirmed.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
-    guard let verdict = slot?.rights?.screen(batch, to: audience, note: number > 0 ? note : nil)
+    guard
+      let verdict = slot?.rights?.screen(
+        batch, to: audience, note: number > 0 ? note : nil, in: session.id.name)
     else {
       return try take(batch, number: number, to: audience)
     }
     context.drop(verdict.count, because: .forbidden)
     guard number > 0 else { return }
     (note, lastScreened) = (nil, number)
-    if let slot, batch.ratedCount > 0, slot.client.peer.features.contains(.passes) {
+    if let slot, batch.kind != .signals, batch.count > 0,
+      slot.client.peer.features.contains(.passes)
+    {
       slot.send { .forbidden(slot: $0, count: batch.count, verdict.failure) }
     }
     try take(

@@ -89,6 +89,7 @@ extension Federation {
     for (service, cause) in agreement.causes {
       context.notices.append(.notShared(service, with: remote.name, cause: cause))
     }
+    context.notices += agreement.roleProblems(with: remote.name).map(Notice.accessProblem)
     updateReachableRelays()
     return agreement
   }

@@ -138,6 +138,11 @@ final class Intakes {
     }
     queue.write(bytes: bytes, isUrgent: true) { [logChanges] archive throws(StoreFault) in
       let failures = try writes.map { write, first, firstInJob throws(StoreFault) in
+        if write.note.kind == .receipt,
+          !archive.receipts.isNews(write.batch.topic, from: write.sender)
+        {
+          return Failure?.none
+        }
         let numbers = (
           archive.logChanges == logChanges ? first : firstInJob, write.numbers.upperBound
         )

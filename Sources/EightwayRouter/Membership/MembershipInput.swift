@@ -43,7 +43,7 @@ struct Join {
   /// The number of the connection that it came on.
   let attachment: Int
   let name: DisplayName
-  let info: VersionedInfo
+  var info: VersionedInfo
   let features: Features
   /// Why the relay has no room for another member of this service, if it has none.
   var shortage: Failure?

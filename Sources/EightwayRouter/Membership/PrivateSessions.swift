@@ -60,7 +60,10 @@ extension MemberTable {
     if let host = member.host {
       return changes.append(.federation(.knocked(life, by: visitor, at: host)))
     }
-    knocks.insert(now + Self.knockTime, for: Knock(life: life, visitor: visitor))
+    // One that is repeated sooner than any client would is passed over.
+    let knock = Knock(life: life, visitor: visitor)
+    guard knocks[knock] ?? .zero <= now + Self.knockTime + .milliseconds(-100) else { return }
+    knocks.insert(now + Self.knockTime, for: knock)
     changes.append(.roster(.knocked(life, by: visitor)))
   }
 

@@ -10,6 +10,8 @@ struct Agreement: Equatable {
   private var explanations: [ServiceType: String] = [:]
   private var verdicts: [ServiceType: Bool] = [:]
   private let sharesUnlisted: Bool
+  /// The shared services whose roles differ, so that a pass can do more on one of the two.
+  private(set) var unevenRoles: [ServiceType] = []
 
   init(ours: Offer, theirs: Offer) throws(Failure) {
     bridges = try theirs.bridges.map { rule throws(Failure) in
@@ -25,6 +27,10 @@ struct Agreement: Equatable {
       verdicts[type] = cause == nil
       explanations[type] = cause
     }
+    unevenRoles = Set(ours.roles.keys).union(theirs.roles.keys)
+      .filter { shares($0) && ours.roles[$0] != theirs.roles[$0] }.sorted {
+        $0.description < $1.description
+      }
     for rule in ours.bridges {
       let ends = try [Bridge.End(rule.from).service, Bridge.End(rule.to).service]
       for (end, other) in zip(ends, ends.reversed()) where shares(other) && there(end) == nil {
@@ -38,6 +44,12 @@ struct Agreement: Equatable {
 
   var causes: [(service: ServiceType, cause: String)] {
     explanations.sorted { $0.key.description < $1.key.description }.map { ($0.key, $0.value) }
+  }
+
+  func roleProblems(with name: DisplayName) -> [String] {
+    unevenRoles.map {
+      "\(name.text.quoted) has other roles for \($0), and each box enforces only its own"
+    }
   }
 
   func shares(_ service: ServiceType) -> Bool { verdicts[service] ?? sharesUnlisted }
@@ -82,7 +94,7 @@ extension ServicePolicy {
 extension Policy {
   /// `clock` is the reading of the relay's `StampClock`.
   func offer(clock: Int, using cryptography: any Cryptography) -> Offer {
-    Offer(
+    var offer = Offer(
       clock: clock,
       services: services?.sorted { $0.key.description < $1.key.description }.map { type, service in
         service.offered(
@@ -91,5 +103,9 @@ extension Policy {
       bridges: bridges.map {
         Offer.Rule(from: $0.from.description, to: $0.to.description, reach: $0.reach)
       })
+    offer.roles = (services ?? [:]).filter { !$1.roles.isEmpty }.mapValues {
+      $0.roles.digest(using: cryptography)
+    }
+    return offer
   }
 }

@@ -1,6 +1,6 @@
 import EightwayWire
 
-/// The latest refusals. A client that keeps trying takes one place, and so pushes out nobody else's.
+/// The latest refusals. A client that keeps trying takes one place, and a host a quarter of them.
 struct RecentRefusals {
   private struct Key: Hashable {
     let host: Substring
@@ -15,6 +15,8 @@ struct RecentRefusals {
   mutating func add(_ failure: Failure, from address: String, date: Int) {
     let key = Key(
       host: address[..<(address.lastIndex(of: ":") ?? address.endIndex)], failure: failure)
+    let own = entries.all.map(\.key).filter { $0.host == key.host && $0 != key }
+    if own.count >= 8 { entries.remove(own[0]) }
     entries.insert(
       StatusSnapshot.Refusal(
         time: date, address: address, reason: failure.reason.description, message: failure.message,

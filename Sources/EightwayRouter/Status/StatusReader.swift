@@ -124,6 +124,9 @@ final class StatusReader {
     (status.recentRefusals, status.accessProblems) = (
       context.recentRefusals.all, router.access.problems
     )
+    for remote in router.federation.remotes where remote.isReachable {
+      status.accessProblems += remote.agreement?.roleProblems(with: remote.name) ?? []
+    }
     status.links = router.network.activeLinks.compactMap(describe)
     for reason in DropReason.allCases { status.drops[reason.rawValue] = context.drops[reason] ?? 0 }
     for reason in Self.refusals {

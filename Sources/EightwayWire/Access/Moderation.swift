@@ -87,11 +87,6 @@ package struct Sanction: Hashable, Sendable {
     (self.key, self.moderator) = (key, moderator)
   }
 
-  /// Sessions with reserved names fall only under a pattern for everything.
-  package func applies(in session: Label) -> Bool {
-    !isLifted && (session.isReserved ? key.sessions.isEverything : key.sessions.matches(session))
-  }
-
   /// Where two moderators acted apart at the same moment, the sanction stands.
   package func supersedes(_ other: Sanction) -> Bool {
     guard version == other.version else { return version > other.version }

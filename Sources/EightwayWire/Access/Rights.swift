@@ -78,3 +78,18 @@ extension ByteReader {
     return text.isEmpty ? nil : try DisplayName(text)
   }
 }
+
+extension [RoleName: Rights] {
+  /// The same on two boxes that have the same roles, in whatever order.
+  package func digest(using cryptography: any Cryptography) -> [UInt8] {
+    var bytes: [UInt8] = []
+    for (name, var rights) in sorted(by: { $0.key.description < $1.key.description }) {
+      if case .topics(let list) = rights.topics {
+        rights.topics = .topics(TopicList(list.sorted { $0.text < $1.text }))
+      }
+      rights.role = name
+      rights.encode(to: &bytes)
+    }
+    return [UInt8](cryptography.sha256(bytes).prefix(8))
+  }
+}

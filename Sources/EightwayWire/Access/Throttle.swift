@@ -44,6 +44,11 @@ package struct Throttle: Sendable {
 }
 
 extension Batch {
-  /// What it counts against a rate of messages.
-  package var ratedCount: Int { kind == .signals ? 0 : count }
+  /// What it counts against a rate of messages. Of signals, those that an app is shown do.
+  package var ratedCount: Int {
+    guard kind == .signals else { return count }
+    var shown = 0
+    forEachMessage { if $0.first == 1 || $0.first == 4 { shown += 1 } }
+    return shown
+  }
 }

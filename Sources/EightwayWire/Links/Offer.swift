@@ -1,6 +1,6 @@
 /// What a relay serves, as it tells each other relay first.
 ///
-/// `clock:uint servesAny:bool count:uint service* count:uint bridge* features:uint`
+/// `clock:uint servesAny:bool count:uint service* count:uint bridge* features:uint [service:text roles:bytes]?`
 package struct Offer: Hashable, Sendable {
   /// `type:text meshSize:uint refuses:bool count:uint keyTag:bytes*`
   package struct Service: Hashable, Sendable {
@@ -37,6 +37,8 @@ package struct Offer: Hashable, Sendable {
   package let services: [Service]?
   package let bridges: [Rule]
   package var features = Features.relay
+  /// A digest of them, for each service that has any.
+  package var roles: [ServiceType: [UInt8]] = [:]
 
   package init(clock: Int, services: [Service]?, bridges: [Rule]) {
     self.clock = clock
@@ -57,6 +59,12 @@ package struct Offer: Hashable, Sendable {
       try Rule(from: r.text(), to: r.text(), reach: Reach(from: &r))
     }
     features = try reader.features() ?? []
+    guard reader.remaining > 0 else { return }
+    roles = Dictionary(
+      try reader.list(upTo: 65_536) { r throws(Failure) in
+        try (ServiceType(r.text()), r.data(upTo: 32))
+      }
+    ) { first, _ in first }
   }
 
   func encode(to bytes: inout [UInt8]) {
@@ -77,5 +85,11 @@ package struct Offer: Hashable, Sendable {
       rule.reach.encode(to: &bytes)
     }
     bytes.append(integer: features.rawValue)
+    guard !roles.isEmpty else { return }
+    bytes.append(integer: roles.count)
+    for (service, digest) in roles.sorted(by: { $0.key.description < $1.key.description }) {
+      bytes.append(text: service.description)
+      bytes.append(data: digest)
+    }
   }
 }

@@ -151,7 +151,10 @@ package final class SimSeat {
       case .event(let event): see(event)
       case .invited(let invitation):
         audit.note("invited", about: invitation.sender, at: self)
-        invitations.append(invitation)
+        let isListener = audit.access.role(of: invitation.sender.record.life.peer).topics == []
+        if isListener, !invitation.context.isEmpty { audit.fail("a listener's context was heard") }
+        // With no context the audit cannot tell which it is, so it is left to time out.
+        if !isListener { invitations.append(invitation) }
       case .offered(let transfer, let sender):
         audit.note("offered \(transfer.plan.kind)", about: sender, at: self)
         audit.access.checkTransfer(

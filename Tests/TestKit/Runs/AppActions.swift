@@ -22,7 +22,9 @@ extension Simulation {
     chooseManners(of: peer, isNew: signer == nil)
     if isReleased { peer.generation = nil }
     peer.hasUDP = peer.isSwift && world.random.chance(25)
-    if signer != nil || world.random.chance(50) { peer.setInfo(["first": name.text]) }
+    if signer != nil || world.random.chance(50), !world.audit.access.mayBeMuted(peer) {
+      peer.setInfo(["first": name.text])
+    }
     join(peer)
   }
 
@@ -120,6 +122,8 @@ extension Simulation {
   /// Under a key, only an advert with that key's tag counts.
   func changeInfo() {
     guard let peer = world.random.pick(world.peers) else { return }
+    // A mute would keep it from the rosters.
+    guard !world.audit.access.mayBeMuted(peer) else { return }
     guard world.random.chance(70) else {
       return peer.setInfo(["n": "\(world.random.int(0...999))"])
     }
@@ -146,6 +150,7 @@ extension Simulation {
       let session = try? JoinPath(path).session,
       !peer.seats.contains(where: { $0.session == session && $0.core.ending == nil })
     else { return }
-    peer.join(path, checksTrust: checksTrust(peer))
+    // In a named session, only a moderator's refusal is passed on.
+    peer.join(path, checksTrust: checksTrust(peer) && shape != .passes)
   }
 }

@@ -66,6 +66,7 @@ extension Simulation {
     let unique = world.peers.filter { peer in
       peer.refusal == nil && world.peers.count { $0.id == peer.id } == 1
         && audit.access.maySit(peer.id, in: .unnamed) && !audit.access.mayBeMuted(peer)
+        && audit.access.role(of: peer.id).topics != []
     }
     guard unique.count > 1 else { return }
     let apps = unique.shuffled(using: &world.random).prefix(2).map(nearbySeats)
