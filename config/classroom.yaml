@@ -1,24 +1,31 @@
-# A school: the teachers' announcements reach every class, and the classes do not hear each other.
+# A school: each pupil has a printed pass for one class, and the teachers' announcements reach all.
+# docs/access.md explains passes. For an open relay, see relay.yaml.
 #
-#   eightway serve --config config/classroom.yaml
-#   eightway peer chat-app/class-3a --name Jun
-#   eightway peer chat-app/teachers --name "Ms Park" --topic announce
+#   cd config && eightway keygen school.key      # it stays on the boxes
+#   eightway serve --config classroom.yaml
+#   eightway pass school --config classroom.yaml --role teacher --session '*' \
+#     --name 'Ms Park' > park.pass
+#   eightway pass school --config classroom.yaml --role pupil --session class-3a \
+#     --names 3a.txt --sheet 3a.html > 3a.passes
+#   eightway peer school/teachers --key-file park.pass --topic announce
 
 name: hall-a
 state_dir: state
+web: true          # The join page, which the QR codes lead to.
 
 # Only the services listed here are served.
 services:
-  chat-app:
-    open: true         # Anyone on the network may join. See field-team.yaml for a closed service.
-    mesh_size: 8       # A class of 30 spills into four meshes, and still hears as one.
-    grace: 2m          # A tablet that sleeps keeps its seat, and its messages, for this long.
-  quiz:
-    open: true
-    mesh_size: 4
-    when_full: refuse  # Each session is one team, and a fifth player is turned away.
+  school:
+    key_file: school.key
+    mesh_size: 8   # A class of 30 spills into four meshes, and still hears as one.
+    grace: 2m      # A tablet that sleeps keeps its seat, and its messages, for this long.
+    keep: {topics: [chat, announce], for: 30d, size: 2GiB}
+    roles:
+      teacher: {moderate: true}
+      pupil: {topics: [chat], messages_per_second: 5, bytes_per_second: 2MB, private: false}
+      guest: {topics: [], files: false, private: false}   # Only listens.
 
 bridges:
-  - from: chat-app/teachers
-    to: "chat-app/class-*"
+  - from: school/teachers
+    to: "school/class-*"
     topics: [announce]

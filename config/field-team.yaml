@@ -1,21 +1,32 @@
-# A closed service for a team whose connections come and go.
+# A closed service for a team whose connections come and go. docs/access.md explains passes.
 #
-#   eightway keygen config/team.key       # then give each peer a copy
-#   eightway serve --config config/field-team.yaml
-#   eightway peer field/north --key-file config/team.key
+#   cd config && eightway keygen team.key        # it stays on the boxes
+#   eightway serve --config field-team.yaml
+#   eightway pass field --config field-team.yaml --role lead --session '*' --name Ana > ana.pass
+#   eightway pass field --config field-team.yaml --role member --session north --name Ben \
+#     --expires 14d > ben.pass
+#   eightway peer field/north --key-file ben.pass
 
 name: van-1
 state_dir: state
 
 services:
   field:
-    # To change keys, list both, as in [team.key, next.key], until every peer has the new one.
+    # To change keys, list both, as in [next.key, team.key], until everyone has a new pass.
     key_file: team.key
     grace: 10m     # Seats and messages wait this long for someone out of range.
     patience: 5s   # Under heavy traffic, the others wait this long for one who has stalled.
+    keep: {for: 14d, size: 4GiB}   # Whoever is away for longer reads it later.
+    roles:
+      lead: {moderate: true}       # Can ban the pass on a lost device.
+      member: {bytes_per_second: 1MB}
+      observer: {topics: [], files: false, private: false}
 
 bridges:
   - {from: field/base, to: "field/*", both_ways: true}
+
+# With a second van, give both this file and a key from `eightway keygen links.key`:
+# links: {key_file: links.key}
 
 limits:
   peers: 200

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 from harness import REPOSITORY, run
@@ -49,10 +50,18 @@ def test_id_makes_an_identity_that_a_peer_then_has(here, tmp_path):
     assert here.peer("--identity", path, relay=here.relay()).id == first.strip()
 
 
-def test_check_says_what_a_good_file_does():
-    status, output, _ = run("check", REPOSITORY / "config/classroom.yaml")
+@pytest.mark.parametrize(
+    ("name", "key", "line"),
+    [
+        ("classroom.yaml", "school.key", 'school/teachers to school/class-*: "announce"'),
+        ("field-team.yaml", "team.key", "observer"),
+    ],
+)
+def test_check_says_what_a_good_file_does(tmp_path, name, key, line):
+    run("keygen", tmp_path / key)
+    status, output, _ = run("check", shutil.copy(REPOSITORY / "config" / name, tmp_path))
     assert status == 0
-    assert 'chat-app/teachers to chat-app/class-*: "announce"' in output
+    assert line in output
 
 
 @pytest.mark.parametrize("command", [["check"], ["serve", "--config"]])
