@@ -383,12 +383,12 @@ def test_hidden_messages_move_the_cursor_unseen_and_only_in_the_very_next_frame(
     assert len(texts(plain)) == 8 and str(reader.cursor) == str(plain.cursor)
 
 
-def test_a_kicked_life_is_not_expected_back():
+def test_a_kicked_life_may_be_back_through_another_box():
     client = Client()
     state = client.core.receiver.lanes[4]
     client.deliver(2, next(pieces.cut(bytes(100), 50)))
     client.hear(frames.Left(1, MINA, "kicked", 0, 0))
-    assert state.message.is_empty
+    assert not state.message.is_empty
 
 
 def private_client():

@@ -237,6 +237,20 @@ extension World {
     }
   }
 
+  @Test func aKickedLifeThatARestartedBoxLetsBackIsSeen() {
+    network(chain(of: 1), [.school()]) { world in
+      let teacher = world.seat(world.pass("teacher", nil))
+      let pupil = world.seat(world.pass("pupil", "Jun"))
+      pupil.peer.goAway()
+      #expect(world.have(teacher, .kick, pupil.id) == nil && teacher.core.roster.isEmpty)
+      world.relays[0].kill()
+      world.relays[0].start()
+      pupil.peer.comeBack()
+      world.run(for: .seconds(3))
+      #expect(pupil.isSeated && teacher.core.roster.count == 1)
+    }
+  }
+
   @Test func aBanHoldsForThePassReachesABoxThroughAThirdAndOutlastsRestarts() {
     network(chain(of: 3), [.school()]) { world in
       world.relays[2].kill()

@@ -43,7 +43,8 @@ final class RosterSync {
     guard let member = roster[life] else { return }
     member.acked = max(member.acked, acked)
     if due > member.received ?? 0 { receiver.report(.gap(from: member.snapshot), about: member) }
-    member.hasLeft = reason == .left || reason == .kicked
+    // A kicked life may be back, through a box that never heard of the kick. It must not be unseen.
+    member.hasLeft = reason == .left
     remove(member, reason: reason)
   }
 

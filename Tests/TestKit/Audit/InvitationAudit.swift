@@ -53,9 +53,14 @@ final class InvitationAudit {
     // The invitee's failure is passed on, and its session may have ended for any reason.
     let isPassedOn = acceptances.contains { $0.invitation == number && !$0.seat.isStaying }
     let browsers = invitation.inviter.peer.seats.filter { $0.session.name == .browsing }
+    // A muted peer's reasons are not passed on.
+    let mayDecline =
+      invitation.isDeclined
+      || audit.access.wasAsked(.mute, of: invitation.invitee)
+        && acceptances.contains { $0.invitation == number }
     check(failure, of: invitation, at: invitation.inviter, meeting: invitation.invitee) {
       isPassedOn || $0 == browsers.last?.core.ending?.reason || $0 == .unknownPeer
-        || $0 == .declined && invitation.isDeclined
+        || $0 == .declined && mayDecline
     }
   }
 

@@ -10,9 +10,6 @@ import {isSameName} from "./names.js";
  * @typedef {import("./frames.js").Frame} Frame
  */
 
-/** A life that leaves for one of these never returns. */
-const FINAL_REASONS = ["left", "kicked"];
-
 /** @param {Member} snapshot @param {string | null} mesh */
 const sitsIn = ({mesh: seat}, mesh) =>
   seat === null || mesh === null ? seat === mesh : isSameName(seat, mesh);
@@ -188,7 +185,7 @@ export class RosterSync {
   /** @param {RosterEntry} member @param {string} reason */
   remove(member, reason) {
     this.sender.setReach(member, false);
-    this.receiver.departed(member, !FINAL_REASONS.includes(reason));
+    this.receiver.departed(member, reason !== "left");
     member.leftReason = reason;
     this.roster.remove(member);
     this.onLeft(member, reason);

@@ -229,13 +229,13 @@ test("a member shows its role and whether its name is verified", () => {
   assert.deepEqual(shown(), [null, false]);
 });
 
-test("a life that is kicked takes its unfinished message with it", () => {
+test("a kicked life may be back through another box, so its unfinished message is kept", () => {
   const {session, tell, deliver} = withRights(null);
   const [mina] = session.roster.all;
   const piece = {offset: 0, total: 2, part: utf8("x")};
   deliver(new Batch({kind: 2, topic: "", audience: null}).appendPiece(piece).writer.written);
   tell({type: "left", slot: 1, life, reason: "kicked", acked: 0, due: 0});
-  assert(mina.message.isEmpty);
+  assert(!mina.message.isEmpty);
 });
 
 test("a move is the vector, and is asked for again after a failover", async () => {

@@ -413,7 +413,7 @@ class SessionCore:
         self._report_left(self.roster.members[life], reason, acked)
         self.knocks.departed(life, reason)
         self.roster.remove(life)
-        self.receiver.depart(life, may_return=reason not in ("left", "kicked"))
+        self.receiver.depart(life, may_return=reason != "left")
 
     def _report_left(
         self, member: RosterEntry, reason: str, acked: int = 0, discarded: int = 0
