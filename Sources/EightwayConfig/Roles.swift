@@ -22,7 +22,8 @@ extension Rights {
     guard let fields = setting.fields(names) else { return }
     if let items = fields["topics"]?.items() {
       if items.count > 64 { fields["topics"]?.reject("lists more than 64 topics") }
-      topics = .topics(TopicList(items.compactMap { $0.value(Topic.init) }))
+      topics = .topics(
+        TopicList(items.compactMap { $0.isEmptyQuotes ? Topic.none : $0.value(Topic.init) }))
     }
     rates.messages
       ?= fields["messages_per_second"]?.value(

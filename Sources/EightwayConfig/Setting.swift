@@ -71,6 +71,8 @@ package struct Setting {
     }
   }
 
+  var isEmptyQuotes: Bool { node.isEmptyQuotes }
+
   func text() -> String? {
     guard let text = node.text else { return expected("a single value") }
     guard !text.unicodeScalars.contains(where: \.isControl) else {

@@ -15,6 +15,8 @@ struct YAMLNode {
 
   let content: Content
   let line: Int
+  /// Its content is `nothing`, since few settings can be empty.
+  var isEmptyQuotes = false
 
   var text: String? {
     if case .scalar(let text) = content { text } else { nil }

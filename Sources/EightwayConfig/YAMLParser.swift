@@ -14,6 +14,7 @@ struct YAMLParser {
     var anchor: String?
     var tag: String?
     var value: String?
+    var isEmptyQuotes = false
   }
 
   private let parser: UnsafeMutablePointer<yaml_parser_t>
@@ -95,7 +96,7 @@ struct YAMLParser {
     default:
       content = event.value.map { .scalar($0) } ?? .nothing
     }
-    let node = YAMLNode(content: content, line: event.line)
+    let node = YAMLNode(content: content, line: event.line, isEmptyQuotes: event.isEmptyQuotes)
     if let name = event.anchor {
       anchors[name] = (node, nodes - before.nodes, bytes - before.bytes)
     }
@@ -156,6 +157,7 @@ struct YAMLParser {
       let isNull =
         scalar.style == YAML_PLAIN_SCALAR_STYLE && ["~", "null"].contains(value.lowercased())
       event.value = isNull || value.isEmpty ? nil : value
+      event.isEmptyQuotes = value.isEmpty && scalar.style != YAML_PLAIN_SCALAR_STYLE
     default:
       break
     }

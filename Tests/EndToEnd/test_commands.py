@@ -64,6 +64,17 @@ def test_check_says_what_a_good_file_does(tmp_path, name, key, line):
     assert line in output
 
 
+@pytest.mark.parametrize(("item", "status"), [('""', 0), ("", 1)])
+def test_a_role_may_list_the_empty_topic_but_only_in_quotes(tmp_path, item, status):
+    run("keygen", tmp_path / "a.key")
+    path = tmp_path / "relay.yaml"
+    path.write_text(
+        f"services:\n a:\n  key_file: a.key\n  roles:\n   r:\n    topics:\n    - {item}"
+    )
+    result = run("check", path)
+    assert (result[0], 'r may send on ""' in result[1]) == (status, status == 0)
+
+
 @pytest.mark.parametrize("command", [["check"], ["serve", "--config"]])
 def test_a_bad_file_stops_check_and_serve_with_its_line(tmp_path, command):
     path = tmp_path / "relay.yaml"
