@@ -238,7 +238,7 @@ extension World {
   }
 
   @Test func aKickedLifeThatARestartedBoxLetsBackIsSeen() {
-    network(chain(of: 1), [.school()]) { world in
+    scenario(.school()) { world in
       let teacher = world.seat(world.pass("teacher", nil))
       let pupil = world.seat(world.pass("pupil", "Jun"))
       pupil.peer.goAway()
