@@ -1,7 +1,8 @@
 # A school: each pupil has a printed pass for one class, and the teachers' announcements reach all.
 # docs/access.md explains passes. For an open relay, see relay.yaml.
 #
-#   cd config && eightway keygen school.key      # it stays on the boxes
+#   cd config && umask 077
+#   eightway keygen school.key      # it stays on the boxes
 #   eightway serve --config classroom.yaml
 #   eightway pass school --config classroom.yaml --role teacher --session '*' \
 #     --name 'Ms Park' > park.pass

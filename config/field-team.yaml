@@ -1,6 +1,7 @@
 # A closed service for a team whose connections come and go. docs/access.md explains passes.
 #
-#   cd config && eightway keygen team.key        # it stays on the boxes
+#   cd config && umask 077
+#   eightway keygen team.key        # it stays on the boxes
 #   eightway serve --config field-team.yaml
 #   eightway pass field --config field-team.yaml --role lead --session '*' --name Ana > ana.pass
 #   eightway pass field --config field-team.yaml --role member --session north --name Ben \
@@ -25,7 +26,7 @@ services:
 bridges:
   - {from: field/base, to: "field/*", both_ways: true}
 
-# With a second van, give both this file and a key from `eightway keygen links.key`:
+# With a second van, give it this file with its own name, and both a key from `eightway keygen`:
 # links: {key_file: links.key}
 
 limits:

@@ -237,7 +237,7 @@ struct ConfigReader {
       fields["topics"]?.reject("must list 1 to 64 topics; remove it to forward them all")
     }
     let reach =
-      topics.map { Reach.topics(TopicList($0.compactMap { $0.value(Topic.init) })) } ?? .everything
+      topics.map { Reach.topics(TopicList($0.compactMap { $0.topic() })) } ?? .everything
     let isBothWays = fields["both_ways"]?.flag() ?? false
     guard let from, let to else { return [] }
 

@@ -12,7 +12,7 @@ extension KeepPolicy {
     }
     guard let fields = setting.fields(["topics", "for", "size", "files"]) else { return nil }
     if let items = fields["topics"]?.items() {
-      topics = .topics(TopicList(items.compactMap { $0.value(Topic.init) }))
+      topics = .topics(TopicList(items.compactMap { $0.topic() }))
     }
     lifetime
       ?= fields["for"]?.value(

@@ -23,7 +23,7 @@ extension Rights {
     if let items = fields["topics"]?.items() {
       if items.count > 64 { fields["topics"]?.reject("lists more than 64 topics") }
       topics = .topics(
-        TopicList(items.compactMap { $0.isEmptyQuotes ? Topic.none : $0.value(Topic.init) }))
+        TopicList(items.compactMap { $0.topic() }))
     }
     rates.messages
       ?= fields["messages_per_second"]?.value(

@@ -71,7 +71,7 @@ package struct Setting {
     }
   }
 
-  var isEmptyQuotes: Bool { node.isEmptyQuotes }
+  func topic() -> Topic? { node.isEmptyQuotes ? Topic.none : value(Topic.init) }
 
   func text() -> String? {
     guard let text = node.text else { return expected("a single value") }

@@ -535,6 +535,12 @@ def test_pass_takes_names_as_they_are_pasted_from_a_spreadsheet(site):
         )
 
 
+@pytest.mark.parametrize("heading", ["Student name", "Last name, First name", "First\tLast"])
+def test_a_heading_gets_no_pass(site, heading):
+    output = make_passes(site, names=heading + "\nJun\n")[1]
+    assert [line.split("\t")[0] for line in output.splitlines()] == ["Jun"]
+
+
 def test_a_space_before_a_trailing_comma_is_no_part_of_a_name(site):
     assert make_passes(site, names="Mina Kim ,\n")[1].split("\t")[0] == "Mina Kim"
 

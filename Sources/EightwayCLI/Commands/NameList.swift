@@ -5,6 +5,7 @@ import EightwayWire
 func readNames(at path: String) throws(Failure) -> [DisplayName] {
   let headings = [
     "name", "names", "full name", "first name", "last name", "surname", "student", "pupil",
+    "given name", "family name", "student name", "pupil name", "first", "last",
   ]
   var (names, lineByName) = ([DisplayName](), [String: Int]())
   let lines = try TextFile.text(at: path, limit: 1 << 20).split(
@@ -18,8 +19,9 @@ func readNames(at path: String) throws(Failure) -> [DisplayName] {
     let titles = cells.flatMap { $0.split(separator: ", ") }
     if titles.contains(where: { headings.contains($0.lowercased()) }) {
       guard names.isEmpty else { throw mistake("this is a heading; remove the lines above it") }
-      if let odd = cells.first(where: { !headings.contains($0.lowercased()) }) {
-        throw mistake("\(odd.quoted) is no heading of names; copy only the columns with names")
+      if let odd = titles.first(where: { !headings.contains($0.lowercased()) }) {
+        throw mistake(
+          "\(String(odd).quoted) is no heading of names; copy only the columns with names")
       }
       Output.errors.print("eightway: \(path.printable):\(number) is taken for a heading")
       continue

@@ -19,12 +19,15 @@ extension Session {
 
   /// For people, who are shown what a ban or a mute has come down on.
   func performAndShow(_ act: ModerationRequest, tell: (Notification) -> Void) async throws {
+    let name = roster.first { $0.id.description == act.target }?.name ?? "\(act.target.dropFirst())"
     try await perform(act, tell: tell)
     guard act.action == .ban || act.action == .mute, let all = try? await sanctions() else {
       return
     }
-    for sanction in all where sanction.target == all.last?.target && sanction.kind == all.last?.kind
-    { tell(.sanction(sanction)) }
+    let alike = all.filter { ($0.kind == .ban) == (act.action == .ban) }
+    // The box may have put a pass in the place of the peer, and lists the latest last.
+    let made = alike.last { $0.target == act.target || $0.name == name } ?? alike.last
+    for sanction in alike where sanction.target == made?.target { tell(.sanction(sanction)) }
   }
 
   /// The ID that a person means by a name, an ID or the start of one. Between namesakes it never guesses.

@@ -23,7 +23,7 @@ package struct SharedKey: Hashable, Sendable, CustomStringConvertible, CustomRef
       throw Failure(
         .invalid,
         "this is not a key (\(Self.prefix) and 64 hexadecimal digits); "
-          + "make one with `eightway keygen`")
+          + "make one with `eightway keygen`, or give a pass with nothing beside it")
     }
     self.bytes = bytes
   }
