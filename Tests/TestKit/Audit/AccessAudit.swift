@@ -115,6 +115,8 @@ package final class AccessAudit {
     guard role(of: moderator.id).moderates, let pass = moderator.pass else {
       return audit.fail("a peer that may not moderate did")
     }
+    // Its act does not reach the sessions in which it is banned or muted itself.
+    guard !wasAsked(.ban, of: moderator.id), !wasAsked(.mute, of: moderator.id) else { return }
     acts[id, default: Acts()].confirmed.append((action, pass))
   }
 
