@@ -60,7 +60,10 @@ for shape in shapes {
       guard !outcome.failures.isEmpty else { return }
       totals.failed += 1
       print("FIRST_SEED=\(seed) SHAPE=\(shape) failed: \(outcome.failures.prefix(3))")
-      if System.environment("STOP") != nil { exit(1) }
+      guard System.environment("STOP") != nil else { return }
+      // `exit` would clean OpenSSL up under the threads that still use it.
+      fflush(nil)
+      _exit(1)
     }
   }
   print("\(shape): \(count) seeds in \((ContinuousClock.now - start).components.seconds) s")
