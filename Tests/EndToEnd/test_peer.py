@@ -4,9 +4,9 @@ import pty
 import re
 import signal
 import termios
-import threading
 
 from harness import TIMEOUT, Process, eventually, run
+from terminal import watch_screen
 
 
 def test_a_pipe_carries_lines_byte_for_byte(here):
@@ -173,18 +173,10 @@ def test_on_a_terminal_it_is_a_chat_in_which_peers_text_stays_text(here):
     other = here.peer("--name", "Jun\x1b[2J\nforged", "--info", "k=\x1b]0;x\x07", relay=relay)
     other.event("joined")
     keyboard, terminal = pty.openpty()
-    before, screen = termios.tcgetattr(terminal), bytearray()
+    before = termios.tcgetattr(terminal)
     environment = os.environ | {"TERM": "xterm"}
     chat = here.peer(relay=relay, kind=Process, stdin=terminal, stdout=terminal, env=environment)
-
-    def watch():
-        while b"done" not in screen:
-            screen.extend(os.read(keyboard, 4096))
-
-    def shown(text):
-        eventually(lambda: text.encode() in screen, lambda: screen)
-
-    threading.Thread(target=watch, daemon=True).start()
+    screen, shown = watch_screen(keyboard, until="done")
     shown("> ")
     os.write(keyboard, "안녕!".encode())
     shown("> 안녕!")

@@ -1,6 +1,7 @@
 """The Python client's passes, rights, rates, moderation and knocks, against a scripted relay."""
 
 import asyncio
+import contextlib
 import dataclasses
 import time
 from unittest import mock
@@ -443,14 +444,20 @@ def test_a_missing_member_is_asked_to_merge_unless_it_is_refused(refused):
     assert any(kind == MERGE for kind, _ in client.written()) != refused
 
 
+@contextlib.asynccontextmanager
+async def host_and_guest(box):
+    options, host, guest = ew.JoinOptions(relays=[box.address]), ew.Peer("A"), ew.Peer("B")
+    async with (
+        await guest.advertise("chat", options) as advertiser,
+        await host.browse("chat", options) as browser,
+        await host.start_session("chat", options) as session,
+    ):
+        yield session, browser, guest, advertiser
+
+
 def test_an_invitation_fails_if_the_life_that_knocked_cannot_be_merged(box):
     async def story():
-        options, host, guest = ew.JoinOptions(relays=[box.address]), ew.Peer("A"), ew.Peer("B")
-        async with (
-            await guest.advertise("chat", options) as advertiser,
-            await host.browse("chat", options) as browser,
-            await host.start_session("chat", options) as session,
-        ):
+        async with host_and_guest(box) as (session, browser, guest, advertiser):
             slot, life = session._driver.core.slot, wire.Life(guest.id, 1)
             await anext(browser.events)
             inviting = asyncio.create_task(browser.invite(guest.id, to=session, timeout=3))
@@ -467,12 +474,7 @@ def test_an_invitation_fails_if_the_life_that_knocked_cannot_be_merged(box):
 
 def test_an_invitation_is_open_until_its_call_ends(box):
     async def story():
-        options, host, guest = ew.JoinOptions(relays=[box.address]), ew.Peer("A"), ew.Peer("B")
-        async with (
-            await guest.advertise("chat", options) as advertiser,
-            await host.browse("chat", options) as browser,
-            await host.start_session("chat", options) as session,
-        ):
+        async with host_and_guest(box) as (session, browser, guest, advertiser):
             knocks, life = session._driver.core.knocks, wire.Life(guest.id, 1)
             await anext(browser.events)
             inviting = asyncio.create_task(browser.invite(guest.id, to=session))

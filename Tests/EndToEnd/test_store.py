@@ -10,13 +10,13 @@ import select
 import shutil
 import signal
 import subprocess
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import HOSTILE, TIMEOUT, UNHURRIED, WATCHED, Process, eventually, run
 from raw_member import RawMember, read_uint
+from terminal import watch_screen
 from test_admin import CONTROLS
 from test_backbone import nats
 from test_conformance import numbers
@@ -612,17 +612,9 @@ def test_the_chat_starts_with_the_last_lines_and_their_times_and_shows_each_once
     other.event("kept_file")
 
     keyboard, terminal = pty.openpty()
-    environment, screen = os.environ | {"TERM": "xterm", "TZ": "UTC"}, bytearray()
+    environment = os.environ | {"TERM": "xterm", "TZ": "UTC"}
     chat = here.peer(relay=box, kind=Process, stdin=terminal, stdout=terminal, env=environment)
-
-    def watch():
-        while b"line 99" not in screen:
-            screen.extend(os.read(keyboard, 4096))
-
-    def shown(text):
-        eventually(lambda: text.encode() in screen, lambda: screen)
-
-    threading.Thread(target=watch, daemon=True).start()
+    screen, shown = watch_screen(keyboard, until="line 99")
     shown("line 24")
     shown("> ")
     os.write(keyboard, b"mine\r")
