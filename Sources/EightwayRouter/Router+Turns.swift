@@ -14,6 +14,7 @@ extension Router {
     begin(at: now)
     context.isStarved = isStarved
     scheduler.beginJobs()
+    connections.delays.advance(to: now)
     repeat {
       scheduler.pay(as: shares.links)
       updateRoutes()
@@ -21,7 +22,7 @@ extension Router {
       while let remote = federation.unflushed.next() { flush(remote) }
       finishStep()
       for chore in Chore.all { queueIfDue(chore) }
-      while let job = scheduler.nextJob() { finishStep(deferred: run(job)) }
+      while let job = scheduler.nextJob() { run(job) }
     } while !scheduler.isTurnOver && wantsTurn
     scheduler.endTurn()
   }
@@ -48,7 +49,7 @@ extension Router {
     func now(if isDue: Bool) -> Instant { isDue ? context.now : .never }
     return switch chore {
     case .keepAlives: connections.nextKeepAlive
-    case .delayedWrites: connections.delayedFlushes.deadline
+    case .delayedWrites: connections.delays.deadline
     case .uploads: now(if: connections.uploads.mayAdmitMore)
     case .info: directory.nextDeadline
     case .grace: table.deadlines.next
@@ -70,8 +71,7 @@ extension Router {
     choreShares[chore.rawValue].add(.chore(chore))
   }
 
-  /// Returns the work that it has left for the loop, in nanoseconds.
-  private func run(_ job: Job) -> Int {
+  private func run(_ job: Job) {
     switch job {
     case .write(let connection): return flush(connection)
     case .read(let connection): resumeInput(of: connection)
@@ -89,7 +89,7 @@ extension Router {
       drainWork()
       queueIfDue(chore)
     }
-    return 0
+    finishStep()
   }
 
   private func step(_ chore: Chore) {
@@ -103,7 +103,7 @@ extension Router {
         if case .link(let link) = connection.role { network.measure(link) }
       case nil: break
       }
-    case .delayedWrites: connections.delayedFlushes.release(at: context.now)
+    case .delayedWrites: connections.delays.release(at: context.now)
     case .uploads:
       for connection in connections.uploads.admitWaiting() {
         connection.waitForTurn(in: connection.account.lightShare)
@@ -123,7 +123,8 @@ extension Router {
     }
   }
 
-  private func flush(_ connection: Connection) -> Int {
+  private func flush(_ connection: Connection) {
+    let isSmall = connection.hasSmallOutput || connection.peer?.datagrams?.output.isEmpty == false
     let deferred =
       switch connection.role {
       case .peer(let peer): peer.flush()
@@ -133,6 +134,7 @@ extension Router {
     if connection.isOverloaded {
       refuse(connection, Failure(.slow, "the other end is not reading"))
     }
-    return deferred
+    finishStep(deferred: deferred)
+    if isSmall { connections.delays.wrote(in: scheduler.lastCharge) }
   }
 }

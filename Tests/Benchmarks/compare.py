@@ -1,22 +1,43 @@
-"""Eightway beside NATS and Mosquitto. Usage: compare.py [RUNS [WORKLOAD...]]"""
+"""Eightway beside NATS, Mosquitto and a floor. Usage: compare.py [RUNS [WORKLOAD...]]"""
 
 import json
 import statistics
 import sys
+from typing import NamedTuple
 
 from servers import BUILD, Servers
 
-SYSTEMS = ["eightway", "nats", "mosquitto"]
+
+class Workload(NamedTuple):
+    settings: str
+    figure: str  # The one that is judged.
+    target: float  # How many times better than the best of the rivals it should be.
+    rivals: tuple = ("nats",)  # Systems, or other workloads of Eightway's.
+    systems: tuple = ("eightway", "nats", "mosquitto", "floor")
+    hold: int = 0  # How long the floor holds a write, in ms: about what the relay comes to.
+
+
+def groups(sessions):
+    return f"peers={8 * sessions} sessions={sessions} rate=30 duration=2s"
+
+
 FAN = "peers=8 senders=1 rate=max duration=1500ms size="
-# Each has its settings, the figure that is judged, the rival, and the ratio to beat it by.
 WORKLOADS = {
-    "fanout-64": (FAN + "64", "cpu_ns", "nats", 2),
-    "fanout-1k": (FAN + "1024", "cpu_ns", "nats", 1.5),
-    "fanout-64k": (FAN + "65536", "cpu_ns", "nats", 1.5),
-    "groups-32": ("peers=256 sessions=32 rate=30 duration=2s", "cpu_ns", "nats", 1.2),
-    "groups-128": ("peers=1024 sessions=128 rate=30 duration=2s", "p99_us", "nats", 2),
-    "ping": ("peers=2 rate=echo duration=1s", "p50_us", "mosquitto", 1),
-    "idle": ("peers=5000 sessions=625 senders=0 duration=3s", "kib_per_peer", "nats", 1.3),
+    "capacity": Workload("", "sessions", 2, hold=30),
+    "groups-32": Workload(groups(32), "cpu_ns", 1.3, hold=5),
+    "datagrams-32": Workload(
+        groups(32) + " mode=unreliable", "cpu_ns", 1, ("groups-32",), ("eightway", "floor"), 5
+    ),
+    "websockets-32": Workload(
+        groups(32) + " websocket", "cpu_ns", 1.2, systems=("eightway", "nats", "floor"), hold=5
+    ),
+    "groups-128": Workload(groups(128), "p99_us", 2, hold=15),
+    "ping": Workload("peers=2 rate=echo duration=1s", "p50_us", 1, ("nats", "mosquitto")),
+    "single-64": Workload(FAN + "64 single", "cpu_ns", 1.5),
+    "fanout-64": Workload(FAN + "64", "cpu_ns", 4),
+    "fanout-1k": Workload(FAN + "1024", "cpu_ns", 1.6),
+    "fanout-64k": Workload(FAN + "65536", "cpu_ns", 2),
+    "idle": Workload("peers=5000 sessions=625 senders=0 duration=3s", "kib_per_peer", 1.3),
 }
 COLUMNS = [
     "cpu_ns",
@@ -26,78 +47,115 @@ COLUMNS = [
     "per_second",
     "server_busy",
     "generator_busy",
+    "generator_lag_us",
 ]
+CAPACITY_P99_US = 50_000
 
 
 def figures(report):
-    relay, latency = report["relay"], report["latency"]
+    relay, latency, generator = report["relay"], report["latency"], report["generator"]
     values = [relay.get("cpu_ns", 0), latency["p50_us"], latency["p99_us"], relay["kib_per_peer"]]
-    values += [report["deliveries_per_second"], relay["busy"], report["generator"]["busy"]]
-    faults = sum(report[kind] for kind in ["lost", "repeated", "reordered", "damaged"])
+    values += [report["deliveries_per_second"], relay["busy"]]
+    values += [generator["busy"], generator["lag_p99_us"]]
+    faults = sum(report[kind] for kind in ["lost", "repeated", "reordered", "damaged", "unsent"])
     return dict(zip(COLUMNS, values, strict=True)) | {"lost": faults}
 
 
-def summarize(system, workload, runs):
+def measure(system, workload):
+    words = workload.settings.split()
+    with Servers(
+        system, batches="rate=max" in words, hold=workload.hold, web="websocket" in words
+    ) as servers:
+        return figures(servers.measure(workload.settings))
+
+
+def capacity(system, workload):
+    """Bisects to within 3%. `beyond` is the smallest load that failed, which shows whose limit it is."""
+    carried, failed = (8, None), (512, None)
+    while failed[0] > carried[0] * 1.03 + 1:
+        sessions = round((carried[0] * failed[0]) ** 0.5)
+        run = measure(system, workload._replace(settings=groups(sessions)))
+        if run["p99_us"] < CAPACITY_P99_US and run["lost"] == 0:
+            carried = sessions, run
+        else:
+            failed = sessions, run
+    if not carried[1] or not failed[1]:
+        raise RuntimeError(f"the capacity of {system} is outside 8 to 512 sessions")
+    return carried[1] | {"sessions": carried[0], "beyond": failed[1] | {"sessions": failed[0]}}
+
+
+def summarize(runs):
     """Medians, but every loss."""
-    medians = {column: statistics.median(run[column] for run in runs) for column in COLUMNS}
-    return {
-        "system": system,
-        "workload": workload,
-        **medians,
-        "lost": sum(run["lost"] for run in runs),
-    }
+    row = {key: [run[key] for run in runs] for key in runs[0]}
+    ways = {"lost": sum, "beyond": summarize}
+    return {key: ways.get(key, statistics.median)(values) for key, values in row.items()}
 
 
-def plot(ratios):
-    """Each bar is the rival's figure divided by Eightway's, with a mark at the target."""
+def show(workload, system, row):
+    numbers = "".join(f"{row[column]:17,.2f}" for column in COLUMNS)
+    sessions = f"  at {row['sessions']:.0f} sessions" if "sessions" in row else ""
+    print(f"{workload:14}{system:11}{numbers}{row['lost']:6}{sessions}", flush=True)
+    if "beyond" in row:
+        show("", "  beyond", row["beyond"])
+
+
+def judge(name, cells):
+    """The best rival, and how many times better Eightway is. None if no rival was measured."""
+    workload = WORKLOADS[name]
+    own, ratios = cells[name, "eightway"][workload.figure], []
+    for rival in workload.rivals:
+        if row := cells.get((name, rival)) or cells.get((rival, "eightway")):
+            ratio = row[workload.figure] / own
+            ratios.append((1 / ratio if workload.figure == "sessions" else ratio, rival))
+    return min(ratios, default=None)
+
+
+def plot(verdicts):
+    """Each bar is how many times better Eightway is, with a mark at the target."""
     parts = []
-    for row, (workload, ratio) in enumerate(ratios.items()):
-        _, figure, rival, target = WORKLOADS[workload]
-        y, width, mark = 34 + 28 * row, min(ratio, 5) * 76, 250 + target * 76
+    for row, (name, (ratio, rival)) in enumerate(verdicts.items()):
+        workload = WORKLOADS[name]
+        y, width, mark = 34 + 28 * row, min(ratio, 5) * 76, 250 + workload.target * 76
         parts += [
             f'<text x="240" y="{y + 14}" text-anchor="end">'
-            f"{workload}: {figure} against {rival}</text>",
+            f"{name}: {workload.figure} against {rival}</text>",
             f'<rect x="250" y="{y}" width="{width:.0f}" height="19" fill="#2f7df6"/>',
             f'<path d="M{mark:.0f} {y - 3}v25" stroke="#d27d00" stroke-width="2"/>',
             f'<text x="{max(250 + width, mark) + 8:.0f}" y="{y + 14}">{ratio:.2f}×</text>',
         ]
     title = "How many times better than the rival; the orange mark is the target"
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 {40 + 28 * len(ratios)}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 {40 + 28 * len(verdicts)}" '
         f'font-family="sans-serif" font-size="11" fill="gray"><text x="250" y="18">{title}</text>\n'
         + "\n".join(parts)
         + "</svg>\n"
     )
 
 
-def main(runs=5, *workloads):
-    rows, ratios = [], {}
-    print(
-        f"{'workload':12}{'system':11}" + "".join(f"{column:>15}" for column in COLUMNS) + "  lost"
-    )
-    for workload in workloads or WORKLOADS:
-        settings, figure, rival, _ = WORKLOADS[workload]
-        results = {system: [] for system in SYSTEMS}
-        for system in SYSTEMS * int(runs):
-            with Servers(system, batches=workload.startswith("fanout")) as servers:
-                results[system].append(figures(servers.measure(settings)))
-        cells = {system: summarize(system, workload, results[system]) for system in SYSTEMS}
-        for system, row in cells.items():
-            numbers = "".join(f"{row[column]:15,.2f}" for column in COLUMNS)
-            print(f"{workload:12}{system:11}{numbers}{row['lost']:6}", flush=True)
-        rows += cells.values()
-        ratios[workload] = cells[rival][figure] / cells["eightway"][figure]
+def main(runs=5, *names):
+    names, cells = names or list(WORKLOADS), {}
+    print(f"{'workload':14}{'system':11}" + "".join(f"{key:>17}" for key in COLUMNS) + "  lost")
+    for name in names:
+        workload = WORKLOADS[name]
+        run = capacity if workload.figure == "sessions" else measure
+        results = {system: [] for system in workload.systems}
+        for system in workload.systems * int(runs):
+            results[system].append(run(system, workload))
+        for system, result in results.items():
+            cells[name, system] = summarize(result)
+            show(name, system, cells[name, system])
 
     print()
-    for workload, ratio in ratios.items():
-        _, figure, rival, target = WORKLOADS[workload]
-        verdict = "met" if ratio >= target else "MISSED"
+    verdicts = {name: verdict for name in names if (verdict := judge(name, cells))}
+    for name, (ratio, rival) in verdicts.items():
+        workload = WORKLOADS[name]
         print(
-            f"{workload:12}{figure:14}{ratio:6.2f} times better than {rival:11}"
-            f"target {target}: {verdict}"
+            f"{name:14}{workload.figure:14}{ratio:6.2f} times better than {rival:11}"
+            f"target {workload.target}: {'met' if ratio >= workload.target else 'MISSED'}"
         )
+    rows = [{"system": system, "workload": name} | row for (name, system), row in cells.items()]
     (BUILD / "bench.json").write_text(json.dumps({"rows": rows}, indent=1) + "\n")
-    (BUILD / "bench.svg").write_text(plot(ratios))
+    (BUILD / "bench.svg").write_text(plot(verdicts))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def measure(credential):
         made = subprocess.run(command, cwd=servers.folder, check=True, capture_output=True)
         (servers.folder / "pass").write_bytes(made.stdout)
         os.environ["KEY_FILE"] = str(servers.folder / credential)
-        return figures(servers.measure(WORKLOADS["fanout-64"][0]))["cpu_ns"]
+        return figures(servers.measure(WORKLOADS["fanout-64"].settings))["cpu_ns"]
 
 
 def main(runs=9):

@@ -138,7 +138,7 @@ def allocations():
                 "eightway", environment={"LD_PRELOAD": str(library), "ALLOCATIONS": str(counts)}
             ) as servers:
                 servers.measure(
-                    WORKLOADS[workload][0] + " duration=6s",
+                    WORKLOADS[workload].settings + " duration=6s",
                     on_phase=lambda phase, timers=timers: [
                         t.start() for t in timers if phase == "sending"
                     ],

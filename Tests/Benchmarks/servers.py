@@ -11,13 +11,26 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / ".build"
 PORT = 14222
+WEB_PORT = PORT + 200
 
 
 class Servers(contextlib.ExitStack):
     """`count` servers of one system, linked in a chain. All present the same certificate."""
 
-    def __init__(self, system, count=1, batches=False, settings="", environment=None, parent=None):
+    def __init__(
+        self,
+        system,
+        count=1,
+        batches=False,
+        settings="",
+        environment=None,
+        parent=None,
+        hold=0,
+        web=False,
+    ):
+        """`batches` tunes Mosquitto for bulk, and the floor holds each write for `hold` ms."""
         super().__init__()
+        self.hold, self.web = hold, web
         self.system, self.batches, self.settings = system, batches, settings
         self.count, self.environment = count, os.environ | (environment or {})
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=parent)))
@@ -47,7 +60,7 @@ class Servers(contextlib.ExitStack):
         for _ in range(250):
             with (
                 contextlib.suppress(OSError),
-                socket.create_connection(("127.0.0.1", PORT + number)),
+                socket.create_connection(("127.0.0.1", WEB_PORT if self.web else PORT + number)),
             ):
                 return process
             time.sleep(0.02)
@@ -55,6 +68,8 @@ class Servers(contextlib.ExitStack):
 
     def eightway(self, port, number):
         config = f"listen: 127.0.0.1:{port}\nstate_dir: s{number}\ndiscovery: no\n{self.settings}\n"
+        if self.web:
+            config += f"web: {{listen: '127.0.0.1:{WEB_PORT}'}}\n"
         if self.count == 1:
             config += "tls: {cert_file: cert.pem, key_file: key.pem}\n"
         else:
@@ -65,6 +80,8 @@ class Servers(contextlib.ExitStack):
     def nats(self, port, number):
         tls = 'tls {cert_file: "cert.pem", key_file: "key.pem", ca_file: "cert.pem"}'
         config = f"listen: 127.0.0.1:{port}\n{tls}\n{self.settings}\n"
+        if self.web:
+            config += f"websocket {{listen: 127.0.0.1:{WEB_PORT}, {tls}}}\n"
         if self.count > 1:
             routes = [f"nats://127.0.0.1:{port + 99}"] * (number > 0)
             config += (
@@ -79,6 +96,9 @@ class Servers(contextlib.ExitStack):
         )
         config += f"max_queued_messages 100000\nlistener {port} 127.0.0.1\n"
         return ["mosquitto", "-c"], config + "certfile cert.pem\nkeyfile key.pem\n"
+
+    def floor(self, port, number):
+        return [BUILD / "release/EightwayGenerator", "serve", str(port), str(self.hold)], ""
 
     def generator(self, settings, system=None):
         """Starts it with `KEY=VALUE` settings. `timeout` leads a process group."""

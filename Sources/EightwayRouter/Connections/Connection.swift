@@ -39,7 +39,7 @@ package final class Connection: IdentityHashable {
   var liveness: Liveness?
   var lastHeard: Instant
   var input: ConnectionInput
-  /// Whoever adds to it calls `needsFlush` or `needsFlushSoon`.
+  /// Whoever adds to it calls `needsFlush`, `needsFlushSoon` or `needsFlushUnlessBusy`.
   var outbox = Outbox()
   /// Nil unless the other end is a peer that echoes marks.
   var pacer: Pacer?
@@ -49,22 +49,27 @@ package final class Connection: IdentityHashable {
   /// It pays before the connection has a service, and after.
   private let relayAccount: Account
   private let scheduler: Scheduler
-  private let delayedFlushes: DelayedFlushQueue
+  private let delays: WriteDelays
   private var transport: (any Transport)?
   private var backlog: Backlog
   /// The last share in which a write is queued.
   private var queuedFor: ObjectIdentifier?
   private var isDelayed = false
+  /// The last share for which a write is held, and the last period in which one was asked for.
+  private var heldFor: ObjectIdentifier?
+  private var busyPeriod = Instant.never
+  /// Unlike `lastWritten`, it counts datagrams.
+  private var lastFlushed = Instant.zero
   /// When the other end last took anything, or had nothing to take.
   private var lastDrained: Instant
   private var lastWritten: Instant
 
   init(
     over transport: any Transport, address: String, isLeaf: Bool, role: Role, account: Account,
-    context: Context, scheduler: Scheduler, delayedFlushes: DelayedFlushQueue
+    context: Context, scheduler: Scheduler, delays: WriteDelays
   ) {
     (self.transport, self.address, self.isLeaf, self.role) = (transport, address, isLeaf, role)
-    (self.context, self.scheduler, self.delayedFlushes) = (context, scheduler, delayedFlushes)
+    (self.context, self.scheduler, self.delays) = (context, scheduler, delays)
     (lastHeard, lastWritten, lastDrained) = (context.now, context.now, context.now)
     relayAccount = account
     (input, backlog) = (ConnectionInput(of: account, now: context.now), Backlog(of: account))
@@ -136,6 +141,7 @@ package final class Connection: IdentityHashable {
   var waitingBytes: Int { backlog.bytes + outbox.count }
   /// What closing it would free of its output.
   var outputBytes: Int { backlog.heldBytes }
+  var hasSmallOutput: Bool { (1..<Self.smallOutput).contains(outbox.count) }
   var isOverloaded: Bool { backlog.bytes > Self.backlogLimit }
   var isUnread: Bool { backlog.bytes > 0 && context.now >= lastDrained + Limits.heartbeat }
 
@@ -179,14 +185,32 @@ package final class Connection: IdentityHashable {
       return needsFlush()
     }
     backlog.count(outbox: count)
-    if !exchange(&isDelayed, with: true) { delayedFlushes.add(self, now: context.now) }
+    if !exchange(&isDelayed, with: true) { wait(in: delays.unhurried) }
+  }
+
+  /// For a delivery. On a busy relay, one that closely follows a write waits for others to join it.
+  func needsFlushUnlessBusy() {
+    let (count, payer) = (outbox.count, ObjectIdentifier(scheduler.payer))
+    guard count < Self.smallOutput, queuedFor != payer else { return needsFlush() }
+    delays.countWrite(
+      isFirstOfPeriod: exchange(&busyPeriod, with: delays.periodStart) != delays.periodStart)
+    guard heldFor != nil || context.now < lastFlushed + delays.held.wait else { return needsFlush() }
+    backlog.count(outbox: count)
+    if exchange(&heldFor, with: payer) != payer { wait(in: delays.held) }
+  }
+
+  func endHold(_ entry: DelayedFlushQueue.Entry) {
+    // A write in the meantime has taken what was held.
+    guard heldFor != nil, entry.since >= lastFlushed else { return }
+    queuedFor = ObjectIdentifier(entry.share)
+    entry.share.addWrite(to: self, cause: entry.cause)
   }
 
   /// Writes what has found no write to ride on since `start`.
   func endDelay(since start: Instant) {
     isDelayed = !outbox.isEmpty && lastWritten > start
     if isDelayed {
-      delayedFlushes.add(self, now: context.now)
+      wait(in: delays.unhurried)
     } else if !outbox.isEmpty {
       needsFlush()
     }
@@ -196,7 +220,7 @@ package final class Connection: IdentityHashable {
   @discardableResult
   func flush() -> Int {
     guard let transport else { return 0 }
-    queuedFor = nil
+    (queuedFor, heldFor, lastFlushed) = (nil, nil, context.now)
     if backlog.bytes == 0 || transport.backlog < backlog.bytes { lastDrained = context.now }
     if !isClosed, let mark = pacer?.mark(after: outbox.count, at: context.now) {
       RelayFrame.mark(mark).encode(to: &outbox)
@@ -235,6 +259,11 @@ package final class Connection: IdentityHashable {
       lastWritten = context.now
     }
     return min(deadline, lastWritten + heartbeat)
+  }
+
+  private func wait(in queue: DelayedFlushQueue) {
+    queue.add(
+      .init(connection: self, since: context.now, share: scheduler.payer, cause: scheduler.meter))
   }
 
   private func letGo() -> (any Transport)? {

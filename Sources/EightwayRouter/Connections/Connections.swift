@@ -14,7 +14,7 @@ final class Connections {
 
   let limiter: AdmissionLimiter
   let uploads: Uploads
-  let delayedFlushes = DelayedFlushQueue()
+  let delays = WriteDelays()
   private(set) var peerCount = 0
 
   private let context: Context
@@ -28,8 +28,7 @@ final class Connections {
     (limiter, uploads) = (AdmissionLimiter(context: context), Uploads(context: context))
   }
 
-  /// Each holds the queue that holds it.
-  deinit { delayedFlushes.removeAll() }
+  deinit { delays.removeAll() }
 
   /// Oldest first.
   var all: [Connection] { open.all.map(\.key) }
@@ -42,7 +41,7 @@ final class Connections {
   {
     let connection = Connection(
       over: transport, address: address, isLeaf: isLeaf, role: role, account: relayAccount,
-      context: context, scheduler: scheduler, delayedFlushes: delayedFlushes)
+      context: context, scheduler: scheduler, delays: delays)
     connection.input.extraBytes = context.flow.handshakeCost
     connection.input.count()
     transport.pace { [scheduler, memory = context.memory] in

@@ -1,26 +1,30 @@
 import EightwayWire
 
-/// The connections with output that is in no hurry. All wait equally long, so a queue is enough.
+/// Connections whose output waits a while for more to go with it. All wait equally long, so a
+/// queue is enough.
 final class DelayedFlushQueue {
-  private static let wait = Interval.milliseconds(50)
-
-  private var queue = Queue<(connection: Connection, since: Instant)>()
-  private(set) var deadline = Instant.never
-
-  func add(_ connection: Connection, now: Instant) {
-    if queue.isEmpty { deadline = now + Self.wait }
-    queue.append((connection, now))
+  struct Entry {
+    let connection: Connection
+    let since: Instant
+    /// Who is to pay for the write.
+    let share: Share
+    let cause: PeerMeter?
   }
 
-  func release(at now: Instant) {
-    guard now >= deadline else { return }
-    while let entry = queue.first, entry.since + Self.wait <= now {
-      queue.dequeue()
-      entry.connection.endDelay(since: entry.since)
-    }
-    // In steps, so that a busy relay does not wake for each.
-    deadline = queue.first.map { $0.since + Self.wait + .milliseconds(10) } ?? .never
+  var wait: Interval
+  /// How late one may be let go, so that a busy relay does not wake for each.
+  private let slack: Interval
+  private var queue = Queue<Entry>()
+
+  init(wait: Interval, slack: Interval = .zero) { (self.wait, self.slack) = (wait, slack) }
+
+  var deadline: Instant { queue.isEmpty ? .never : queue[0].since + wait + slack }
+
+  func add(_ entry: Entry) { queue.append(entry) }
+
+  func takeDue(at now: Instant) -> Entry? {
+    !queue.isEmpty && queue[0].since + wait <= now ? queue.dequeue() : nil
   }
 
-  func removeAll() { (queue, deadline) = (Queue(), .never) }
+  func removeAll() { queue = Queue() }
 }

@@ -91,7 +91,7 @@ final class PeerConnection {
     RelayFrame.encodeDeliver(lane: lane, number: number, batch: batch, to: &connection.outbox)
     connection.share(batch.bytes)
     context.totals.deliveries += batch.count
-    connection.needsFlush()
+    connection.needsFlushUnlessBusy()
   }
 
   /// Writes the batch, or the slice of it that starts at `offset`. Returns how many bytes that is.
@@ -198,7 +198,7 @@ final class PeerConnection {
     context.totals.deliveries += batch.count
     context.totals.datagramDeliveries += batch.count
     context.totals.sentBytes += size
-    connection.needsFlush()
+    connection.needsFlushUnlessBusy()
     return size
   }
 

@@ -14,6 +14,8 @@ final class Scheduler {
   /// Who pays for what is being done.
   private(set) var payer: Share
   private(set) var meter: PeerMeter?
+  /// In nanoseconds.
+  private(set) var lastCharge = 0
 
   private let stopwatch: () -> Int
   private let memory: Memory
@@ -65,6 +67,7 @@ final class Scheduler {
     let time = mark.time - before.time + deferred
     payer.charge(time, isWriting: isWriting, output: mark.output - before.output)
     meter?.current.time += time
+    lastCharge = time
     deadline -= deferred
     jobsEnd? -= deferred
   }

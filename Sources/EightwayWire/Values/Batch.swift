@@ -46,6 +46,11 @@ package struct Batch: Hashable, Sendable {
     if kind != .pieces || Piece.isLast(message) { count += 1 }
   }
 
+  package mutating func removeAll() {
+    bytes.removeLast(bytes.count - start)
+    count = 0
+  }
+
   /// Overwrites those of its messages with zeros. The rest keep their places.
   package mutating func erase(messages indices: Set<Int>) {
     var (offset, index) = (start, 0)

@@ -7,21 +7,34 @@ import Glibc
 
 /// The load test of `eightway bench`, against Eightway or a rival. `compare.py` runs it.
 ///
-///     EightwayGenerator SYSTEM PORT[,PORT] PID[,PID...] [bridged] [KEY=VALUE]...
+///     EightwayGenerator SYSTEM PORT[,PORT] PID[,PID...] [bridged|single|websocket] [KEY=VALUE]...
 ///     EightwayGenerator SYSTEM PORT PID keeping MESSAGES TOPICS
+///     EightwayGenerator serve PORT HOLD_MILLISECONDS
 ///
 /// Senders use the first port and listeners the last. With `bridged` the listeners are in a
-/// session of their own. Besides `eightway`, `nats` and `mosquitto`, SYSTEM may be `full` for the
-/// peers of `eightway bench`, or `client` for the public API.
+/// session of their own, and with `single` each message is a batch of its own. WebSockets go to the
+/// port 200 higher. Besides `eightway`, `nats`, `mosquitto` and `floor`, SYSTEM may be `full` for
+/// the peers of `eightway bench`, or `client` for the public API. `serve` runs the floor's server.
 @main
 enum Generator {
-  static func main() async throws {
+  static func main() async throws { try await run() }
+
+  /// Apart from `main`, whose closures would insist on the main thread.
+  private static func run() async throws {
     let words = Array(CommandLine.arguments.dropFirst())
     let addresses = try words[1].split(separator: ",").map {
       try Address(dialling: "127.0.0.1:\($0)")
     }
     let servers = words[2].split(separator: ",").compactMap { pid_t($0) }
     let platform = LinuxPlatform()
+    ProcessUsage.raiseFileLimit()
+    if words[0] == "serve", let hold = Int(words[2]) {
+      try await platform.loop.run {
+        _ = try Floor(
+          at: addresses[0], web: addresses[0].web, hold: .milliseconds(hold), on: platform)
+      }
+      return try await Task.sleep(for: .seconds(600))
+    }
     if words.count == 6, words[3] == "keeping", let messages = Int(words[4]),
       let topics = Int(words[5])
     {
@@ -38,7 +51,6 @@ enum Generator {
     for pair in words.map({ $0.split(separator: "=") }) where pair.count == 2 {
       try scenario.set(String(pair[0]), to: String(pair[1]))
     }
-    ProcessUsage.raiseFileLimit()
     guard words[0] != "client" else { return try await measureClient(at: addresses[0], scenario) }
 
     let routes = try addresses.map {
@@ -54,15 +66,27 @@ enum Generator {
       connect: { [scenario] participant in
         let end = participant.isSender ? 0 : addresses.count - 1
         let path = (participant.isSender ? nil : bridged) ?? paths[participant.session]
+        let (address, web) = (addresses[end], words.contains("websocket") ? addresses[end].web : nil)
+        func dial() -> any Socket {
+          web.map { WebSocket(over: platform.loop.dial($0), dialling: $0.description) }
+            ?? platform.loop.dial(address)
+        }
         switch words[0] {
         case "nats":
           return RivalPeer(
             NATS(participant, size: scenario.size),
-            over: platform.dial(afterGreeting: addresses[end]))
+            over: web == nil ? platform.dial(afterGreeting: address) : dial())
         case "mosquitto":
-          return RivalPeer(MQTT(participant, scenario), over: platform.loop.dial(addresses[end]))
+          return RivalPeer(MQTT(participant, scenario), over: dial())
+        case "floor":
+          return RivalPeer(
+            FloorDialect(participant, size: scenario.size), over: dial(),
+            usesDatagrams: !scenario.isReliable)
         case "eightway":
-          return ThinPeer(participant, joining: path, at: addresses[end], on: platform)
+          return ThinPeer(
+            participant, joining: path, over: dial(),
+            binding: web.map { platform.cryptography.sha256(Array($0.description.utf8)) },
+            isReliable: scenario.isReliable, isBatching: !words.contains("single"), on: platform)
         default:
           return EightwayPeer(
             for: participant, joining: path, by: routes[end], isReliable: scenario.isReliable,
@@ -82,6 +106,10 @@ enum Generator {
       cpuNanoseconds: cpu.reduce(0, +),
       residentBytes: processes.map(ProcessUsage.residentBytes).reduce(0, +))
   }
+}
+
+extension Address {
+  fileprivate var web: Address { Address(host: host, port: port + 200) }
 }
 
 func say(_ text: String) {

@@ -15,14 +15,21 @@ protocol Dialect {
 
 final class RivalPeer<Spoken: Dialect>: LoadPeer {
   private let dialect: Spoken
-  private let socket: any Socket
+  private var socket: any Socket
   private var outbox = Outbox()
   private var partial: [UInt8] = []
 
-  init(_ dialect: Spoken, over socket: any Socket) {
+  init(_ dialect: Spoken, over socket: any Socket, usesDatagrams: Bool = false) {
     (self.dialect, self.socket) = (dialect, socket)
+    listen(turningToDatagrams: usesDatagrams)
+  }
+
+  private func listen(turningToDatagrams: Bool) {
     socket.handler = { [self] event in
       switch event {
+      case .secured where turningToDatagrams:
+        exchange(&socket, with: socket.openDatagrams() ?? socket).close()
+        listen(turningToDatagrams: false)
       case .secured: append(dialect.greeting)
       case .received(let bytes): receive(bytes)
       case .closed(let failure): dialect.participant.failed(failure.message)
@@ -52,14 +59,16 @@ final class RivalPeer<Spoken: Dialect>: LoadPeer {
   private func receive(_ bytes: UnsafeRawBufferPointer) {
     var answers: [UInt8] = []
     let now = System.nanoseconds
-    if partial.isEmpty {
-      partial += UnsafeRawBufferPointer(
-        rebasing: bytes[dialect.parse(bytes, at: now, answering: &answers)...])
-    } else {
-      partial += bytes
-      partial.removeFirst(
-        partial.withUnsafeBytes { dialect.parse($0, at: now, answering: &answers) })
-    }
-    append(answers)
+    partial.parse(bytes) { dialect.parse($0, at: now, answering: &answers) }
+    if !answers.isEmpty { append(answers) }
+  }
+}
+
+extension [UInt8] {
+  /// Gives `body` what is left over here and then `bytes`, and keeps what it says it has not used.
+  mutating func parse(_ bytes: UnsafeRawBufferPointer, with body: (UnsafeRawBufferPointer) -> Int) {
+    guard !isEmpty else { return self += UnsafeRawBufferPointer(rebasing: bytes[body(bytes)...]) }
+    self += bytes
+    removeFirst(withUnsafeBytes(body))
   }
 }

@@ -7,6 +7,8 @@ import EightwayWire
 /// are compared and not the clients. It tracks, numbers, acknowledges, marks, echoes and pings when
 /// the real client does, but keeps nothing to send again.
 final class ThinPeer: LoadPeer {
+  private static let probeInterval = Interval.milliseconds(400)
+
   private let participant: Participant
   private let socket: any Socket
   private let loop: any EventLoop
@@ -16,10 +18,16 @@ final class ThinPeer: LoadPeer {
   private var reader = FrameReader()
   private var outbox = Outbox()
   private var batch = Batch(topic: .none)
+  private let batchBytes: Int
+  private let isReliable: Bool
   private var number = 0
+  private var tracks = 0
+  private var datagrams: (socket: any Socket, token: [UInt8], isHeard: Bool)?
+  private var nextProbe = Instant.never
+  private var datagram = Outbox()
   private var lives: [Life] = []
   /// By lane: the highest number that has come, if that is not acknowledged yet.
-  private var owed: [Int: Int] = [:]
+  private var owed: [(lane: Int, number: Int)] = []
   private var slices: [Int: Reassembly] = [:]
   private let pacer = EightwayWire.Pacer(flow: FlowLimits())
   private var unacknowledgedBytes = 0
@@ -29,11 +37,13 @@ final class ThinPeer: LoadPeer {
   private static let credential = System.environment("KEY_FILE").map { try! Credential(file: $0) }
   nonisolated(unsafe) private static let sharedPool = BufferPool()
 
+  /// `binding` is nil where the certificate gives it. Unreliable messages go in datagrams.
   init(
-    _ participant: Participant, joining path: JoinPath, at address: Address,
-    on platform: any Platform
+    _ participant: Participant, joining path: JoinPath, over socket: any Socket, binding: [UInt8]?,
+    isReliable: Bool, isBatching: Bool, on platform: any Platform
   ) {
-    (self.participant, loop, socket) = (participant, platform.loop, platform.loop.dial(address))
+    (self.participant, loop, self.socket) = (participant, platform.loop, socket)
+    (self.isReliable, batchBytes) = (isReliable, isBatching ? FlowLimits().batch : 0)
     let credentials = Credentials(
       service: path.session.service, signer: platform.makePrivateKey(), credential: Self.credential,
       cryptography: platform.cryptography)
@@ -42,7 +52,7 @@ final class ThinPeer: LoadPeer {
       switch event {
       case .secured(let certificate):
         handshake = ClientHandshake(
-          credentials, nonce: Array(0..<32), binding: certificate.binding, over: socket)
+          credentials, nonce: Array(0..<32), binding: binding ?? certificate.binding, over: socket)
       case .received(let bytes) where handshake != nil:
         guard case .welcomed = handshake?.receive(bytes, over: socket) else { return }
         handshake = nil
@@ -60,7 +70,7 @@ final class ThinPeer: LoadPeer {
   }
 
   func send(_ message: UnsafeRawBufferPointer) -> Bool {
-    if batch.count > 0, batch.bytes.count + message.count > FlowLimits().batch { seal() }
+    if batch.count > 0, batch.bytes.count + message.count > batchBytes { seal() }
     batch.append(message)
     return true
   }
@@ -68,24 +78,33 @@ final class ThinPeer: LoadPeer {
   func write() {
     let now = loop.now
     if batch.count > 0 { seal() }
+    if now >= nextProbe, let (_, token, isHeard) = datagrams {
+      PeerFrame.probe(token: token, hears: isHeard).encode(to: &datagram)
+      nextProbe = now + Self.probeInterval
+    }
+    if !datagram.isEmpty {
+      pacer.count(datagram.count, at: now)
+      datagrams?.socket.write(&datagram)
+    }
     if outbox.isEmpty, lastWritten != .never, now >= lastWritten + Limits.heartbeat { put(.ping) }
     if now + (outbox.isEmpty ? .seconds(0) : FlowLimits.ackRide) >= ackDeadline {
       for (lane, number) in owed { put(.ack(lane: lane, number: number)) }
       owed.removeAll(keepingCapacity: true)
       (ackDeadline, unacknowledgedBytes) = (.never, 0)
     }
-    if !outbox.isEmpty {
+    if !outbox.isEmpty || lastWritten != .never && pacer.isMarkDue {
       if let mark = pacer.mark(after: outbox.count, at: now) { put(.mark(mark)) }
       socket.write(&outbox)
       lastWritten = now
     }
-    alarm?.set(to: min(ackDeadline, lastWritten + Limits.heartbeat))
+    alarm?.set(to: min(min(ackDeadline, nextProbe), lastWritten + Limits.heartbeat))
   }
 
   func drop() { socket.close() }
 
   func leave() {
     socket.close()
+    datagrams?.socket.close()
     alarm.take()?.cancel()
     participant.left()
   }
@@ -93,14 +112,38 @@ final class ThinPeer: LoadPeer {
   private func put(_ frame: PeerFrame) { frame.encode(to: &outbox) }
 
   private func seal() {
-    for (ref, life) in exchange(&lives, with: []).enumerated() {
-      put(.track(slot: 1, ref: ref, life: life, floor: 0, isFirst: true))
+    while let life = lives.popLast() { track(life) }
+    defer { batch.removeAll() }
+    guard isReliable else {
+      return PeerFrame.send(slot: 1, number: tracks, audience: .everyone, batch: batch)
+        .encode(to: &datagram)
     }
     number += 1
-    put(
-      .send(
-        slot: 1, number: number, audience: .everyone,
-        batch: exchange(&batch, with: Batch(topic: .none))))
+    put(.send(slot: 1, number: number, audience: .everyone, batch: batch))
+  }
+
+  private func track(_ life: Life) {
+    put(.track(slot: 1, ref: tracks, life: life, floor: 0, isFirst: true))
+    tracks += 1
+  }
+
+  /// It counts as joined once the relay has answered a probe.
+  private func openDatagrams() {
+    guard let path = socket.openDatagrams() else { return participant.failed("no datagrams") }
+    var random = SystemRandomNumberGenerator()
+    let token = random.bytes(Hello.nonceBytes)
+    put(.datagrams(token: token))
+    datagrams = (path, token, false)
+    path.handler = { [self] event in
+      if case .closed(let failure) = event { return participant.failed(failure.message) }
+      if case .received(let bytes) = event {
+        guard datagrams?.isHeard == false else { return receive(bytes) }
+        datagrams?.isHeard = true
+        participant.joined()
+      }
+      nextProbe = .zero
+      write()
+    }
   }
 
   private func receive(_ bytes: UnsafeRawBufferPointer) {
@@ -108,10 +151,15 @@ final class ThinPeer: LoadPeer {
     let (now, before) = (System.nanoseconds, ackDeadline)
     func take(_ batch: Batch, number: Int, lane: Int) {
       batch.forEachMessage { participant.received($0, at: now) }
-      owed[lane] = number
+      defer { pool.give(batch.bytes) }
+      guard number > 0 else { return }
+      if let place = owed.firstIndex(where: { $0.lane == lane }) {
+        owed[place].number = number
+      } else {
+        owed.append((lane, number))
+      }
       unacknowledgedBytes += 128 + batch.bytes.count
       if ackDeadline == .never { ackDeadline = loop.now + FlowLimits.ackDelay }
-      pool.give(batch.bytes)
     }
     while let frame = try? reader.next(RelayFrame.self, from: &input, limit: Limits.frameBytes) {
       switch frame {
@@ -124,9 +172,10 @@ final class ThinPeer: LoadPeer {
       case .mark(let number): put(.echo(number))
       case .echo(let number): pacer.echoed(number, isStarved: false, at: loop.now)
       case .member(_, _, let record) where number == 0:
-        lives.append(record.life)
+        // A datagram must not overtake the `track` that it counts on.
+        if isReliable { lives.append(record.life) } else { track(record.life) }
         participant.learned(of: record.name.text)
-      case .joined: participant.joined()
+      case .joined: if isReliable { participant.joined() } else { openDatagrams() }
       default: break
       }
     }
