@@ -6,9 +6,10 @@
 
 /// A value behind a pthread mutex. The standard library's `Mutex` would make the thread sanitizer
 /// report false races in every app that uses the client.
+@usableFromInline
 package final class Locked<Value>: @unchecked Sendable {
-  private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
-  private var value: Value
+  @usableFromInline let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
+  @usableFromInline var value: Value
 
   package init(_ value: Value) {
     self.value = value
@@ -20,7 +21,7 @@ package final class Locked<Value>: @unchecked Sendable {
     mutex.deallocate()
   }
 
-  package func withLock<Result, Problem: Error>(
+  @inlinable package func withLock<Result, Problem: Error>(
     _ body: (inout Value) throws(Problem) -> Result
   ) throws(Problem) -> Result {
     pthread_mutex_lock(mutex)

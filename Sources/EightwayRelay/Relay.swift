@@ -300,7 +300,8 @@ package final class Relay: @unchecked Sendable {
   private func endTurn() {
     let now = loop.now
     router.endTurn(now: now, isStarved: loop.isStarved)
-    if router.wantsTurn { alarm?.ringThisTurn() }
+    let deadline = router.nextDeadline
+    if router.hasWork || deadline <= now { alarm?.ringThisTurn() }
     for (connection, check) in router.takeSignatureChecks() { verify(check, of: connection) }
     if let store, let job = router.takeStoreJob() { run(job, on: store) }
     if let list = router.takeSanctionsToSave() { save(list) }
@@ -311,6 +312,6 @@ package final class Relay: @unchecked Sendable {
     log.summarize(drops: router.drops, now: now)
     // In pairs, since `min` of four would allocate on every turn.
     let dials = min(dialler.advance(now: now), backboneLinks?.dialler.advance(now: now) ?? .never)
-    alarm?.set(to: min(min(router.nextDeadline, log.nextSummary), dials))
+    alarm?.set(to: min(min(deadline, log.nextSummary), dials))
   }
 }

@@ -104,9 +104,30 @@ extension Router {
       connection.input.parked = (frame, size + before - bytes.remaining)
       return false
     }
-    try handle(frame, from: peer)
+    try handle(frame, from: peer, before: &bytes)
     return true
   }
+
+  /// Stores the small reliable batches that follow one, so that all are one step of work.
+  func readRun(
+    from bytes: inout ByteReader, of peer: PeerConnection, onSlot slot: Int, into origin: LocalOrigin
+  ) throws(Failure) {
+    let (connection, end) = (peer.connection, bytes.remaining - Limits.segmentBytes)
+    // The larger the session, the more each batch costs.
+    for _ in 0..<Self.deliveriesPerRun / max(1, origin.tracks.count) {
+      let before = bytes.remaining
+      guard before > end, bytes.startsWithSmallSend,
+        let frame = try connection.read(PeerFrame.self, from: &bytes)
+      else { return }
+      guard case .send(slot, let number, let audience, let batch) = frame, number > 0,
+        peer.limiter == nil || isWithinRate(frame, from: peer)
+      else { return connection.input.parked = (frame, before - bytes.remaining) }
+      count(batch, from: peer)
+      try origin.send(batch, number: number, to: audience)
+    }
+  }
+
+  private static let deliveriesPerRun = 2048
 
   private func admit(_ connection: Connection, to share: Share) -> Bool {
     if scheduler.admit(share, for: connection.peer?.meter) { return true }
@@ -128,8 +149,8 @@ extension Router {
     }
     connections.uploads.update(connection)
     if connection.input.wait == nil { connection.input.handledUntil = connection.input.lastRead }
-    connection.updateReading()
     connection.input.count()
+    connection.updateReading()
     if context.memory.isOver { relieveMemory() }
   }
 }

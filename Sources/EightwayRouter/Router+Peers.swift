@@ -4,7 +4,10 @@ import EightwayWire
 /// table, and those about messages go straight to `Delivery`. A frame for a slot or a lane that is
 /// gone was in flight at the same time as the news of that, and is ignored.
 extension Router {
-  func handle(_ frame: PeerFrame, from client: PeerConnection) throws(Failure) {
+  /// `bytes` are what came after the frame.
+  func handle(_ frame: PeerFrame, from client: PeerConnection, before bytes: inout ByteReader)
+    throws(Failure)
+  {
     switch frame {
     case .join(let request):
       try join(request, from: client)
@@ -19,7 +22,10 @@ extension Router {
 
     case .send(let slot, let number, let audience, let batch):
       count(batch, from: client)
-      try origin(onSlot: slot, of: client)?.send(batch, number: number, to: audience)
+      guard let origin = origin(onSlot: slot, of: client) else { return }
+      defer { origin.offerStored() }
+      try origin.send(batch, number: number, to: audience)
+      if number > 0 { try readRun(from: &bytes, of: client, onSlot: slot, into: origin) }
     case .reuse(let slot, let number):
       try origin(onSlot: slot, of: client)?.reuse(number)
     case .store(.note(let slot, let note)):
@@ -212,7 +218,7 @@ extension Router {
     try? slot.origin?.send(batch, number: 0, to: audience)
   }
 
-  private func count(_ batch: Batch, from client: PeerConnection) {
+  func count(_ batch: Batch, from client: PeerConnection) {
     context.totals.messages += batch.count
     client.meter.current.messages += batch.count
   }

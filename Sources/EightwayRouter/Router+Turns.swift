@@ -38,9 +38,11 @@ extension Router {
   }
 
   /// Whether work is left over, for which the last turn had no time.
-  package var wantsTurn: Bool {
+  package var wantsTurn: Bool { hasWork || nextDeadline <= context.now }
+
+  /// The same, but for deadlines.
+  package var hasWork: Bool {
     scheduler.hasWork || !federation.unflushed.isEmpty || network.needsUpdate
-      || nextDeadline <= context.now
   }
 
   package var nextDeadline: Instant { Chore.all.reduce(.never) { min($0, deadline(of: $1)) } }

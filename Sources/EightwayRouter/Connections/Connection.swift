@@ -115,10 +115,19 @@ package final class Connection: IdentityHashable {
 
   // MARK: Reading
 
-  func read<Kind: Frame>(_ kind: Kind.Type, from bytes: inout ByteReader) throws(Failure) -> Kind? {
-    try input.reader.next(
-      kind, from: &bytes, limit: isEstablished ? Limits.frameBytes : Limits.handshakeFrameBytes)
+  func read(_ kind: PeerFrame.Type, from bytes: inout ByteReader) throws(Failure) -> PeerFrame? {
+    try input.reader.next(kind, from: &bytes, limit: frameLimit)
   }
+
+  func read(_ kind: RelayFrame.Type, from bytes: inout ByteReader) throws(Failure) -> RelayFrame? {
+    try input.reader.next(kind, from: &bytes, limit: frameLimit)
+  }
+
+  func read(_ kind: LinkFrame.Type, from bytes: inout ByteReader) throws(Failure) -> LinkFrame? {
+    try input.reader.next(kind, from: &bytes, limit: frameLimit)
+  }
+
+  private var frameLimit: Int { isEstablished ? Limits.frameBytes : Limits.handshakeFrameBytes }
 
   /// Stops reading, so that the sender is slowed and what it sends stays with the system.
   func wait(for reason: ConnectionInput.Wait) { input.wait = reason }
@@ -128,9 +137,11 @@ package final class Connection: IdentityHashable {
     share.add(.read(self))
   }
 
-  /// Tells the transport, once all that has come is handled or kept.
+  /// Tells the transport, once all that has come is handled or kept. Stopping and starting take
+  /// system calls, which are not worth it while only a little waits for its turn.
   func updateReading() {
-    guard input.isPaused != (input.wait != nil) else { return }
+    let isLittle = input.wait == .turn && input.heldBytes < context.flow.small
+    guard input.isPaused != (input.wait != nil), input.isPaused || !isLittle else { return }
     input.isPaused.toggle()
     transport?.setReading(!input.isPaused)
     if isEstablished { lastHeard = context.now }

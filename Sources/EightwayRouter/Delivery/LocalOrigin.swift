@@ -37,7 +37,8 @@ final class LocalOrigin: Origin {
     return try super.track(life, as: ref, floor: floor, isFirst: isFirst, acked: acked)
   }
 
-  /// The first batch may have any number, since the sender resumes where it was confirmed.
+  /// The first batch may have any number, since the sender resumes where it was confirmed. A reliable
+  /// one is only stored, and goes no further until `offerStored`.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
     guard
       let verdict = slot?.rights?.screen(
@@ -86,6 +87,7 @@ final class LocalOrigin: Origin {
   func reuse(_ number: Int) throws(Failure) {
     guard let entry = takeHeld(number) else { throw .violation("batch \(number) is not held") }
     try send(entry.batch, number: number, to: entry.audience)
+    offerStored()
     // It was released while the sender could not hear.
     if entry.audience == .listed([]), let slot {
       announce(.release(slot: slot.number, number: number), freeing: entry.cost, on: slot)

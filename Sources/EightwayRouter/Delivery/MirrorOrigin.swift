@@ -21,6 +21,7 @@ final class MirrorOrigin: Origin {
     guard number > 0 else { return sendUnreliably(toLanes: batch, audience: audience) }
     guard number > log.last else { throw .violation("batch \(number) does not follow \(log.last)") }
     try store(batch, number: number, to: audience, window: 2 * context.flow.window)
+    offerStored()
   }
 
   override func close() {

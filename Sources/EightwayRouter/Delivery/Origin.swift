@@ -29,6 +29,8 @@ class Origin: IdentityHashable {
 
   private let origins: Origins
   private var slices = (reliable: Reassembly(), unreliable: Reassembly())
+  /// How many of the newest batches are stored and not yet offered. They are all of one run.
+  private var unoffered = 0
   private var isTimingPatience = false
   private var charge: Charge
   private var isCountedAsSender = false
@@ -101,14 +103,26 @@ class Origin: IdentityHashable {
     context.pool.give(batch.bytes)
   }
 
+  /// `offerStored` must follow before anything else is done with the origin, but for more of this.
   final func store(
     _ batch: Batch, number: Int, to audience: Audience, isNoted: Bool = false, window: Int
   ) throws(Failure) {
-    let position = try log.append(
+    let continuesRun = log.wouldContinueRun(batch, to: audience)
+    if !continuesRun { offerStored() }
+    try log.append(
       ReplayLog.Entry(
         number: number, batch: batch, audience: audience, isNoted: isNoted, flow: context.flow),
-      window: window)
-    forEachTrack(in: audience) { $0.offer(batch, number: number, at: position, in: self) }
+      continuesRun: continuesRun, window: window)
+    unoffered += 1
+  }
+
+  /// Each recipient is looked at once for a whole run.
+  final func offerStored() {
+    guard unoffered > 0 else { return }
+    let (run, last) = (log.count - exchange(&unoffered, with: 0)..<log.count, log[log.count - 1])
+    forEachTrack(in: last.audience) {
+      $0.offer(run, endingWith: last.batch, number: last.number, in: self)
+    }
     settle()
   }
 

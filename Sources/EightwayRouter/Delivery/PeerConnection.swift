@@ -94,6 +94,19 @@ final class PeerConnection {
     connection.needsFlushUnlessBusy()
   }
 
+  /// A batch up to this size is neither cut nor shared with other recipients.
+  var smallBatch: Int { min(context.flow.small, Outbox.smallestShared - 1) }
+
+  /// Writes a slice's worth of a run of small batches. Returns the index of the next.
+  func deliver(_ span: Range<Int>, of log: ReplayLog, lane: Int) -> Int {
+    store?.tellClockIfBehind()
+    defer { connection.needsFlushUnlessBusy() }
+    return log.deliver(
+      span, ofSize: smallBatch, lane: lane,
+      limit: min(connection.pacer?.window.piece ?? context.flow.batch, Limits.segmentBytes),
+      to: &connection.outbox, counting: &context.totals.deliveries)
+  }
+
   /// Writes the batch, or the slice of it that starts at `offset`. Returns how many bytes that is.
   func deliver(_ batch: Batch, from offset: Int, number: Int, lane: Int) -> Int {
     // A slice is this recipient's own copy, so it stays small however the window has grown.

@@ -14,6 +14,8 @@ struct ReplayLog {
     let audience: Audience
     /// It is large, and for one recipient and no store.
     let isReleasable: Bool
+    /// It has the topic and the audience of the one before it, and so the same recipients.
+    fileprivate(set) var continuesRun = false
     var holders = 0
     /// The cost of all batches up to and with this one, as they came.
     fileprivate var end = 0
@@ -70,17 +72,44 @@ struct ReplayLog {
     return entries[last].end - entries[first].end + entries[first].cost
   }
 
-  mutating func append(_ entry: Entry, window: Int) throws(Failure) -> Position {
+  func wouldContinueRun(_ batch: Batch, to audience: Audience) -> Bool {
+    count > 0 && entries[count - 1].audience == audience
+      && entries[count - 1].batch.topic == batch.topic
+  }
+
+  mutating func append(_ entry: consuming Entry, continuesRun: Bool, window: Int) throws(Failure) {
     guard entries.isEmpty || cost + entry.cost <= window else {
       throw .violation("more than the window of \(window) bytes is unconfirmed")
     }
-    var entry = entry
     (last, cost, overhead) = (entry.number, cost + entry.cost, overhead + entry.overhead)
     end += entry.cost
-    entry.end = end
+    (entry.end, entry.continuesRun) = (end, continuesRun)
     if entry.isReleasable { releasableCount += 1 }
     entries.append(entry)
-    return position(of: count - 1)
+  }
+
+  /// Writes `deliver` for the first of `span`, which has at most `size` bytes, and for those that
+  /// continue its run and are as small, until `limit` bytes are written. Returns the next index.
+  func deliver(
+    _ span: Range<Int>, ofSize size: Int, lane: Int, limit: Int, to outbox: inout Outbox,
+    counting messages: inout Int
+  ) -> Int {
+    withUnsafeTemporaryAllocation(byteCount: limit + RelayFrame.largestSmallDeliver, alignment: 1) {
+      frames in
+      var (index, written) = (span.lowerBound, 0)
+      repeat {
+        let number = entries[index].number
+        written += entries[index].batch.bytes.withUnsafeBytes {
+          RelayFrame.encodeDeliver(
+            lane: lane, number: number, batch: $0, into: .init(rebasing: frames[written...]))
+        }
+        messages += entries[index].batch.count
+        index += 1
+      } while index < span.upperBound && written < limit && entries[index].continuesRun
+        && entries[index].batch.bytes.count <= size
+      outbox.append(UnsafeRawBufferPointer(rebasing: frames[..<written]))
+      return index
+    }
   }
 
   /// Whether a sender with that allowance would have written that batch by now.

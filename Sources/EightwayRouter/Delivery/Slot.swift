@@ -83,8 +83,13 @@ final class Slot {
     if exchange(&allowance, with: bytes) != bytes { send { .allow(slot: $0, bytes: bytes) } }
   }
 
-  /// Writes the batch, or its next slice. Returns whether all of it is written.
-  func deliver(_ entry: ReplayLog.Entry, from origin: Origin) -> Bool {
+  /// Writes the first batch of that stretch of the origin's log: its next slice if it is large, and
+  /// if it is small, others with it. Returns the index of the first that is not all written.
+  func deliver(_ span: Range<Int>, from origin: Origin) -> Int {
+    let (entry, small) = (origin.log[span.lowerBound], client.smallBatch)
+    guard span.count == 1 || entry.batch.bytes.count > small else {
+      return client.deliver(span, of: origin.log, lane: lane(from: origin))
+    }
     let started = slices.isEmpty ? nil : slices.removeValue(forKey: origin.serial)
     let offset = started?.number == entry.number ? started?.offset ?? 0 : 0
     let end =
@@ -92,9 +97,9 @@ final class Slot {
       + client.deliver(entry.batch, from: offset, number: entry.number, lane: lane(from: origin))
     // There is room for a later slice only because earlier ones have arrived.
     if offset > 0 { lastProgress = connection.context.now }
-    guard end < entry.batch.bytes.count else { return true }
+    guard end < entry.batch.bytes.count else { return span.lowerBound + 1 }
     slices[origin.serial] = (entry.number, end)
-    return false
+    return span.lowerBound
   }
 
   /// For a lane that closes or opens again.

@@ -1,5 +1,7 @@
 /// Reads the protocol's field types from borrowed bytes, checking every bound.
 package struct ByteReader {
+  private static let cutShort = Failure.violation("a frame ends in the middle of a field")
+
   private let bytes: UnsafeRawBufferPointer
   private var offset = 0
 
@@ -31,7 +33,7 @@ package struct ByteReader {
   }
 
   mutating func take(_ count: Int) throws(Failure) -> UnsafeRawBufferPointer {
-    guard count <= remaining else { throw .violation("a frame ends in the middle of a field") }
+    guard count <= remaining else { throw Self.cutShort }
     return take(atMost: count)
   }
 
@@ -46,7 +48,8 @@ package struct ByteReader {
     var value = 0
     var shift = 0
     while shift < 56 {
-      let byte = try byte()
+      guard offset < bytes.count else { throw Self.cutShort }
+      let byte = bytes[exchange(&offset, with: offset &+ 1)]
       value |= Int(byte & 0x7F) &<< shift
       if byte < 0x80 {
         guard value <= limit else {
@@ -71,6 +74,7 @@ package struct ByteReader {
 
   mutating func text(upTo limit: Int = 1024) throws(Failure) -> String {
     let bytes = try slice(upTo: limit).assumingMemoryBound(to: UInt8.self)
+    if bytes.isEmpty { return "" }
     guard let text = String(validating: bytes, as: UTF8.self) else {
       throw .violation("text is not UTF-8")
     }

@@ -1,13 +1,6 @@
 /// The writing side of `ByteReader`.
 extension [UInt8] {
-  mutating func append(integer: Int) {
-    var rest = UInt(integer)
-    while rest >= 0x80 {
-      append(UInt8(truncatingIfNeeded: rest) | 0x80)
-      rest >>= 7
-    }
-    append(UInt8(truncatingIfNeeded: rest))
-  }
+  mutating func append(integer: Int) { forEachByte(of: integer) { append($0) } }
 
   mutating func append(flag: Bool) { append(flag ? 1 : 0) }
 
@@ -30,4 +23,25 @@ extension [UInt8] {
     // Cutting a scalar in half adds a replacement character, which still fits the field's 1,024.
     append(text: String(decoding: failure.message.utf8.prefix(1000), as: UTF8.self))
   }
+}
+
+extension UnsafeMutableRawBufferPointer {
+  /// Returns where it ends.
+  @inline(__always)
+  func store(integer: Int, at start: Int) -> Int {
+    var end = start
+    forEachByte(of: integer) { self[exchange(&end, with: end + 1)] = $0 }
+    return end
+  }
+}
+
+/// LEB128.
+@inline(__always)
+private func forEachByte(of integer: Int, _ body: (UInt8) -> Void) {
+  var rest = UInt(integer)
+  while rest >= 0x80 {
+    body(UInt8(truncatingIfNeeded: rest) | 0x80)
+    rest >>= 7
+  }
+  body(UInt8(truncatingIfNeeded: rest))
 }

@@ -35,6 +35,32 @@ package struct FrameReader: Sendable {
   package mutating func next<Kind: Frame>(
     _ kind: Kind.Type, from input: inout ByteReader, limit: Int
   ) throws(Failure) -> Kind? {
+    try read(kind, from: &input, limit: limit)
+  }
+
+  // Another module cannot specialize that, so the frames of the fast path have their own.
+
+  package mutating func next(_ kind: PeerFrame.Type, from input: inout ByteReader, limit: Int)
+    throws(Failure) -> PeerFrame?
+  {
+    try read(kind, from: &input, limit: limit)
+  }
+
+  package mutating func next(_ kind: RelayFrame.Type, from input: inout ByteReader, limit: Int)
+    throws(Failure) -> RelayFrame?
+  {
+    try read(kind, from: &input, limit: limit)
+  }
+
+  package mutating func next(_ kind: LinkFrame.Type, from input: inout ByteReader, limit: Int)
+    throws(Failure) -> LinkFrame?
+  {
+    try read(kind, from: &input, limit: limit)
+  }
+
+  private mutating func read<Kind: Frame>(
+    _ kind: Kind.Type, from input: inout ByteReader, limit: Int
+  ) throws(Failure) -> Kind? {
     while input.remaining > 0 {
       if partial.isEmpty, input.remaining >= 4 {
         var ahead = input
@@ -57,7 +83,7 @@ package struct FrameReader: Sendable {
   {
     try bytes.withUnsafeBufferPointer { bytes throws(Failure) in
       var (input, frames) = (ByteReader(UnsafeRawBufferPointer(bytes)), [Kind]())
-      while let frame = try next(kind, from: &input, limit: Limits.frameBytes) {
+      while let frame = try read(kind, from: &input, limit: Limits.frameBytes) {
         frames.append(frame)
       }
       return frames

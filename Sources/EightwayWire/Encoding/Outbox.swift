@@ -3,7 +3,7 @@
 /// Headers are written in place. A batch is held by reference, so fanning out does not copy it.
 package struct Outbox: Sendable {
   /// Below this, copying is cheaper than counting references.
-  private static let smallestShared = 256
+  package static let smallestShared = 256
   /// An idle connection keeps no more than this.
   private static let keptCapacity = 4096
 

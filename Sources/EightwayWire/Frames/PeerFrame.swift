@@ -175,3 +175,13 @@ package enum PeerFrame: Frame, Hashable {
     }
   }
 }
+
+extension ByteReader {
+  /// Whether a whole `send` of under 256 bytes comes next.
+  package var startsWithSmallSend: Bool {
+    var ahead = self
+    let head = ahead.take(atMost: 5)
+    return head.count == 5 && head[4] == 0x22 && head[0] | head[1] | head[2] == 0
+      && head[3] <= ahead.remaining + 1
+  }
+}

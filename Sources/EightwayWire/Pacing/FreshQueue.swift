@@ -1,4 +1,5 @@
 /// Unreliable batches that wait for room. They wait only briefly: one that is late is shed.
+@usableFromInline
 package struct FreshQueue<Route> {
   package struct Entry {
     package let batch: Batch
@@ -7,13 +8,13 @@ package struct FreshQueue<Route> {
   }
 
   private var entries = Queue<Entry>()
-  package private(set) var cost = 0
+  @usableFromInline package private(set) var cost = 0
   /// How much of the first has gone in slices.
   package private(set) var offset = 0
 
   package init() {}
 
-  package var isEmpty: Bool { entries.isEmpty }
+  @inlinable package var isEmpty: Bool { cost == 0 }
 
   /// Returns false if `limit` bytes wait already. With no `now`, its wait counts from the next look.
   package mutating func append(_ batch: Batch, by route: Route, limit: Int, now: Instant?) -> Bool {

@@ -1,38 +1,41 @@
 /// A length of time, in milliseconds.
+@usableFromInline
 package struct Interval: Hashable, Comparable, Sendable, CustomStringConvertible {
-  package let milliseconds: Int64
+  @usableFromInline package let milliseconds: Int64
 
-  package static let zero = Interval(milliseconds: 0)
+  @inlinable package init(milliseconds: Int64) { self.milliseconds = milliseconds }
 
-  package static func milliseconds(_ count: Int) -> Interval {
+  @inlinable package static var zero: Interval { Interval(milliseconds: 0) }
+
+  @inlinable package static func milliseconds(_ count: Int) -> Interval {
     Interval(milliseconds: Int64(count))
   }
 
-  package static func seconds(_ count: Int) -> Interval {
+  @inlinable package static func seconds(_ count: Int) -> Interval {
     Interval(milliseconds: Int64(count) * 1000)
   }
 
-  package static func < (lhs: Interval, rhs: Interval) -> Bool {
+  @inlinable package static func < (lhs: Interval, rhs: Interval) -> Bool {
     lhs.milliseconds < rhs.milliseconds
   }
 
-  package static func + (lhs: Interval, rhs: Interval) -> Interval {
+  @inlinable package static func + (lhs: Interval, rhs: Interval) -> Interval {
     Interval(milliseconds: lhs.milliseconds + rhs.milliseconds)
   }
 
-  package static func - (lhs: Interval, rhs: Interval) -> Interval {
+  @inlinable package static func - (lhs: Interval, rhs: Interval) -> Interval {
     Interval(milliseconds: lhs.milliseconds - rhs.milliseconds)
   }
 
-  package static func * (interval: Interval, factor: Int) -> Interval {
+  @inlinable package static func * (interval: Interval, factor: Int) -> Interval {
     Interval(milliseconds: interval.milliseconds * Int64(factor))
   }
 
-  package static func / (interval: Interval, divisor: Int) -> Interval {
+  @inlinable package static func / (interval: Interval, divisor: Int) -> Interval {
     Interval(milliseconds: interval.milliseconds / Int64(divisor))
   }
 
-  package var description: String {
+  @usableFromInline package var description: String {
     guard milliseconds == 0 || !milliseconds.isMultiple(of: 86_400_000) else {
       return "\(milliseconds / 86_400_000)d"
     }
@@ -41,24 +44,25 @@ package struct Interval: Hashable, Comparable, Sendable, CustomStringConvertible
 }
 
 /// A reading of a monotonic clock. Protocol logic is given one and never reads a clock itself.
+@usableFromInline
 package struct Instant: Hashable, Comparable, Sendable {
-  package let milliseconds: Int64
+  @usableFromInline package let milliseconds: Int64
 
-  package init(milliseconds: Int64) { self.milliseconds = milliseconds }
+  @inlinable package init(milliseconds: Int64) { self.milliseconds = milliseconds }
 
-  package static let zero = Instant(milliseconds: 0)
+  @inlinable package static var zero: Instant { Instant(milliseconds: 0) }
   /// Later than any deadline. Nothing may be added to it.
-  package static let never = Instant(milliseconds: .max)
+  @inlinable package static var never: Instant { Instant(milliseconds: .max) }
 
-  package static func + (instant: Instant, interval: Interval) -> Instant {
+  @inlinable package static func + (instant: Instant, interval: Interval) -> Instant {
     Instant(milliseconds: instant.milliseconds + interval.milliseconds)
   }
 
-  package static func - (later: Instant, earlier: Instant) -> Interval {
+  @inlinable package static func - (later: Instant, earlier: Instant) -> Interval {
     Interval(milliseconds: later.milliseconds - earlier.milliseconds)
   }
 
-  package static func < (lhs: Instant, rhs: Instant) -> Bool {
+  @inlinable package static func < (lhs: Instant, rhs: Instant) -> Bool {
     lhs.milliseconds < rhs.milliseconds
   }
 }
