@@ -4,14 +4,20 @@ import EightwayWire
 ///
 /// Each service has a subject, so a relay hears only of those that concern it, however large the
 /// fleet. Subjects are made from the link key, and show the broker no service's name.
+///
+/// Everyone hears each announcement, so a fleet that has settled makes one a second in all.
 package struct Fleet {
   package static let interval = Interval.seconds(5)
+  /// For one that is neither linked nor heard.
   private static let lifetime = Interval.seconds(16)
 
   /// Random for each run. It says only where to send: the link's handshake says who is there.
   package let address: UInt64
   package let subjects: [String]
   private var expiries: [UInt64: Instant] = [:]
+  private var hasNews = false
+  /// While nothing changes.
+  private var nextAnnouncement = Instant.zero
 
   package init(
     address: UInt64, services: Set<ServiceType>, keys: [SharedKey],
@@ -35,7 +41,9 @@ package struct Fleet {
   /// Returns whether it is new, and so should be told of this relay at once.
   package mutating func heard(of other: UInt64, now: Instant) -> Bool {
     guard other != address, expiries[other] != nil || count < Limits.leafLinks else { return false }
-    return expiries.updateValue(now + Self.lifetime, forKey: other) == nil
+    let isNew = expiries.updateValue(now + Self.lifetime, forKey: other) == nil
+    hasNews = hasNews || isNew
+    return isNew
   }
 
   /// Returns whether it was known.
@@ -43,5 +51,17 @@ package struct Fleet {
     expiries.removeValue(forKey: other) != nil
   }
 
-  package mutating func expire(now: Instant) { expiries = expiries.filter { $0.value > now } }
+  /// Call it at each `interval`. It forgets those that have gone, and returns whether to announce.
+  ///
+  /// News may mean that a split has healed, and a relay with no link may be about to forget this one.
+  package mutating func review(
+    linked: Set<UInt64>, now: Instant, using random: inout some RandomNumberGenerator
+  ) -> Bool {
+    for other in linked where expiries[other] != nil { expiries[other] = now + Self.lifetime }
+    let isSettled = !exchange(&hasNews, with: false) && expiries.keys.allSatisfy(linked.contains)
+    expiries = expiries.filter { $0.value > now }
+    guard !isSettled || now >= nextAnnouncement else { return false }
+    nextAnnouncement = now + .milliseconds(.random(in: 0...2000 * count, using: &random))
+    return true
+  }
 }

@@ -21,10 +21,12 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   private var isCrowded = false
   private var tunnels: [UInt64: Tunnel] = [:]
   private var unflushed: Set<UInt64> = []
+  /// Those that wait for an answer, or owe one.
+  private var waiting: Set<UInt64> = []
   private var accept: ((Tunnel) -> Void)?
   private var alarm: (any Alarm)?
-  private var nextProbe = Instant.zero
-  private var nextAnnouncement = Instant.never
+  private var nextTick = Instant.zero
+  private var nextReview = Instant.never
 
   package init(_ plan: BackbonePlan) {
     fleet = Fleet(
@@ -75,21 +77,21 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   private func changed(to new: NATSConnection.State) {
     guard alarm != nil else { return }
     if exchange(&state, with: new).problem != new.problem { onProblem(new.problem) }
-    if case .up(let bytes) = new { messageBytes = bytes }
-    nextAnnouncement = .zero
+    nextReview = min(nextReview, platform.loop.now + Fleet.interval)
     alarm?.ringThisTurn()
+    guard case .up(let bytes) = new else { return }
+    messageBytes = bytes
+    announce(.announce)
+    for tunnel in tunnels.values { tunnel.probeSoon() }
   }
 
   private func receive(_ bytes: [UInt8]) {
     guard alarm != nil, let envelope = Envelope(bytes) else { return }
     switch (envelope.purpose, tunnels[envelope.tunnel]) {
-    case (.announce, _):
-      guard fleet.heard(of: envelope.sender, now: platform.loop.now) else { return }
-      send(Envelope(.announce, from: fleet.address), to: envelope.sender)
-      updatePartners()
+    case (.announce, _), (.greet, _): heard(envelope)
     case (.retire, _):
       // Anyone on the broker could say this, so it ends no link that is up.
-      if !isLinked(to: envelope.sender), fleet.forget(envelope.sender) { updatePartners() }
+      if tunnels(to: envelope.sender).isEmpty, fleet.forget(envelope.sender) { updatePartners() }
     case (_, let tunnel?): tunnel.receive(envelope, at: platform.loop.now)
     case (.open, nil) where tunnels.count < 4 * Limits.leafLinks:
       let tunnel = open(envelope.tunnel, to: envelope.sender, isDialling: false)
@@ -101,29 +103,45 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     }
   }
 
-  private func isLinked(to other: UInt64) -> Bool {
-    tunnels.values.contains { $0.partner == other && !$0.isClosed }
+  private func heard(_ announcement: Envelope) {
+    let (other, links) = (announcement.sender, tunnels(to: announcement.sender))
+    if fleet.heard(of: other, now: platform.loop.now) { updatePartners() }
+    guard announcement.purpose == .announce, other != fleet.address else { return }
+    // It may have just come back to the broker.
+    for tunnel in links { tunnel.probeSoon() }
+    // One of 0.1 forgets a relay that it does not hear, and answers only one that it did not know.
+    guard !announcement.mayBeQuiet || !links.contains(where: \.isOpen) else { return }
+    send(Envelope(announcement.mayBeQuiet ? .greet : .announce, from: fleet.address), to: other)
+  }
+
+  private func tunnels(to other: UInt64) -> [Tunnel] {
+    tunnels.values.filter { $0.partner == other && !$0.isClosed }
   }
 
   private func endTurn() {
     let now = platform.loop.now
-    if now >= nextAnnouncement {
-      nextAnnouncement = now + Fleet.interval
-      announce(.announce)
-      fleet.expire(now: now)
+    if now >= nextReview {
+      nextReview = now + Fleet.interval
+      var random = SystemRandomNumberGenerator()
+      let linked = Set(tunnels.values.filter(\.isOpen).map(\.partner))
+      if fleet.review(linked: linked, now: now, using: &random) { announce(.announce) }
       updatePartners()
     }
-    let isProbing = now >= nextProbe
-    if isProbing { nextProbe = now + SegmentStream.probeInterval }
-    for number in isProbing ? Set(tunnels.keys) : unflushed {
+    if now >= nextTick {
+      nextTick = (now + .milliseconds(1)).rounded(upTo: SegmentStream.tick)
+      unflushed.formUnion(waiting)
+      waiting.removeAll(keepingCapacity: true)
+    }
+    for number in unflushed {
       guard let tunnel = tunnels[number] else { continue }
       tunnel.flush(at: now) {
-        send(Envelope($0, from: fleet.address, tunnel: number, $1), to: tunnel.partner)
+        send(Envelope($0, from: fleet.address, tunnel: number, $1, rider: $2), to: tunnel.partner)
       }
+      if tunnel.isWaiting { waiting.insert(number) }
       if tunnel.isClosed { tunnels[number] = nil }
     }
     unflushed.removeAll(keepingCapacity: true)
-    alarm?.set(to: min(nextAnnouncement, tunnels.isEmpty ? .never : nextProbe))
+    alarm?.set(to: min(nextReview, waiting.isEmpty ? .never : nextTick))
   }
 
   private func updatePartners() {

@@ -11,6 +11,7 @@ package final class Tunnel: Carrier {
 
   private var stream: SegmentStream
   private var isOpening: Bool
+  private var isProbeWanted = false
 
   package init(to partner: UInt64, isDialling: Bool, messageBytes: Int, flow: FlowLimits = .init())
   {
@@ -26,7 +27,11 @@ package final class Tunnel: Carrier {
   package var remoteAddress: String { Address(backbone: partner).description }
   /// What is within the window is on its way, as it would be in a kernel's buffer.
   package var backlog: Int { max(0, stream.waitingBytes - stream.congestion.size) }
+  /// Whether the other end has answered, and neither has closed it.
+  package var isOpen: Bool { !isOpening && !isClosed }
   package var isIdle: Bool { stream.isIdle }
+  /// Whether `flush` is due at each tick.
+  package var isWaiting: Bool { !stream.isIdle || stream.answerDeadline != .never }
 
   package func write(_ bytes: UnsafeRawBufferPointer) {
     stream.outbox.append(bytes)
@@ -41,11 +46,21 @@ package final class Tunnel: Carrier {
   package func receive(_ envelope: Envelope, at now: Instant) {
     guard envelope.purpose != .close else { return fail("the other relay closed the tunnel") }
     let before = stream.waitingBytes
-    isOpening = false
+    (isOpening, stream.delaysAnswers) = (false, envelope.mayBeQuiet)
+    if let rider = envelope.rider, rider.kind == .ack || rider.kind == .nack {
+      _ = stream.receive(rider, at: now)
+    }
     if stream.receive(envelope.packet, at: now) {
       envelope.packet.payload.withUnsafeBytes { handler?(.received($0)) }
     }
     if stream.waitingBytes < before { handler?(.drained) }
+    onOutput()
+  }
+
+  /// For when messages may just have been lost.
+  package func probeSoon() {
+    guard !stream.isIdle else { return }
+    isProbeWanted = true
     onOutput()
   }
 
@@ -55,15 +70,19 @@ package final class Tunnel: Carrier {
     handler?(.closed(Failure(.unreachable, cause)))
   }
 
-  package func flush(at now: Instant, _ send: (Envelope.Purpose, Packet) -> Void) {
+  package func flush(at now: Instant, _ send: (Envelope.Purpose, Packet, _ rider: Packet?) -> Void) {
     let purpose = isOpening ? Envelope.Purpose.open : .carry
-    if let answer = stream.takeAnswer() { send(purpose, answer) }
     stream.seal(needs: 0)
-    while let segment = stream.nextSegment(at: now) { send(purpose, segment) }
+    while let segment = stream.nextSegment(at: now) {
+      send(purpose, segment, stream.delaysAnswers ? stream.takeAnswer(at: now) : nil)
+    }
+    if now >= stream.answerDeadline, let answer = stream.takeAnswer(at: now) {
+      send(purpose, answer, nil)
+    }
     if isClosed {
-      send(.close, stream.probe(at: now))
-    } else if stream.isProbeDue(at: now) {
-      send(purpose, stream.probe(at: now))
+      send(.close, stream.probe(at: now), nil)
+    } else if exchange(&isProbeWanted, with: false) || stream.isProbeDue(at: now) {
+      send(purpose, stream.probe(at: now), nil)
     }
   }
 }

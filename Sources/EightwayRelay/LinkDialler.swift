@@ -19,6 +19,8 @@ final class LinkDialler {
     /// When a discovered relay whose adverts have all gone is given up.
     var expiry = Instant.never
     var liveKeys: Set<String> = []
+
+    var isSteady: Bool { wasEstablished && connection?.isEstablished == true }
   }
 
   /// A relay that restarts listens before it is seen again, so its address is tried for a while.
@@ -101,8 +103,8 @@ final class LinkDialler {
   /// Dials what is due, and returns when to call it again.
   func advance(now: Instant) -> Instant {
     var next = Instant.never
-    if configured.isEmpty, discovered.isEmpty { return next }
-    for target in [configured, Array(discovered.values)].joined() {
+    let targets = discovered.isEmpty ? configured : configured + discovered.values
+    for target in targets where !target.isSteady {
       if target.connection?.isEstablished == true { target.wasEstablished = true }
       guard let failure = target.connection?.ending, let dialled = target.dialled else { continue }
       if exchange(&target.wasEstablished, with: false),
@@ -116,7 +118,7 @@ final class LinkDialler {
     for (id, target) in discovered where target.socket == nil && now >= target.expiry {
       discovered[id] = nil
     }
-    for target in [configured, Array(discovered.values)].joined() where target.socket == nil {
+    for target in targets where target.socket == nil && now < target.expiry {
       // Every box may be given the same list.
       if target.lastProblem == .ownRelay { continue }
       if now >= target.nextTry { dial(target) } else { next = min(next, target.nextTry) }

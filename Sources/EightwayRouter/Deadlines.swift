@@ -10,6 +10,8 @@ struct Deadlines<Key: Hashable> {
 
   func contains(_ key: Key) -> Bool { positions[key] != nil }
 
+  subscript(key: Key) -> Instant { positions[key].map { heap[$0].due } ?? .never }
+
   mutating func set(_ key: Key, to due: Instant) {
     let position = positions[key] ?? heap.count
     if position == heap.count { heap.append((due, key)) }

@@ -3,11 +3,14 @@ import EightwayWire
 /// The way of a frame from another relay: off a link, through its channel, to `Federation`.
 extension Router {
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
+    link.question = nil
     switch frame {
     case .packet(let packet) where link.neighbour != nil:
       link.meter.bytes.received += packet.payload.count
       updateRoutes()
-      if packet.to == context.runID { receive(packet) } else { network.forward(packet, from: link) }
+      if packet.to == context.runID { receive(packet, on: link) } else { network.forward(packet, from: link) }
+    case .suspect(let runID):
+      fleetWatch.check(suspect: runID)
     case .close(let failure):
       close(link.connection, because: failure, saysWhy: false)
     default:
@@ -47,12 +50,13 @@ extension Router {
     }
   }
 
-  private func receive(_ packet: Packet) {
+  private func receive(_ packet: Packet, on link: Link) {
     guard let remote = federation[packet.from], remote.isReachable else {
       return context.drop(1, because: .packetUnroutable)
     }
     remote.lastHeard = context.now
     remote.needsFlush()
+    remote.channel.delayAnswers(link.connection.isLeaf && remote.mayBeQuiet)
     var arrival = remote.channel.receive(packet, at: context.now)
     if arrival == .restart {
       submit(federation.restarted(remote, table))

@@ -102,7 +102,8 @@ extension Router {
       case (let connection, .silent(let failure))?:
         end(connection, as: ConnectionInput.Ending(failure: failure, isTimeout: true))
       case (let connection, .alive)?:
-        if case .link(let link) = connection.role { network.measure(link) }
+        guard case .link(let link) = connection.role else { break }
+        if connection.isLeaf { fleetWatch.check(link) } else { network.measure(link) }
       case nil: break
       }
     case .delayedWrites: connections.delays.release(at: context.now)

@@ -16,6 +16,7 @@ package final class Router {
   let delivery: Delivery
   let federation: Federation
   let network: Network
+  let fleetWatch: FleetWatch
   let keeper: Keeper
   let access: AccessControl
   private(set) var table: MemberTable
@@ -61,6 +62,7 @@ package final class Router {
     federation = Federation(
       directory: directory, delivery: delivery, account: accounts.relay, context: context)
     network = Network(own: LinkState(runID: runID, id: id, name: name), context: context)
+    fleetWatch = FleetWatch(federation: federation, network: network, context: context)
     keeper = Keeper(federation: federation, network: network, context: context)
     table = MemberTable(runID: runID, policy: policy)
   }

@@ -25,6 +25,8 @@ package struct FlowLimits: Sendable {
   package var linkQueue = 32 << 10
   /// The most data that waits for one link. More is dropped, and its channel sends it again.
   package var transit = 16 << 20
+  /// Once so many others on the backbone share a service, they take turns to watch each other.
+  package var crowd = 8
 
   /// What a relay counts for a member besides its record, and for an unfinished handshake.
   package var memberCost = 2 << 10

@@ -24,7 +24,7 @@ from versions import (
 )
 from wire import Pass
 
-LACKED = ["fields", "allowances", "pacing", "keeping", "passes", "knocks"]
+LACKED = ["fields", "allowances", "pacing", "keeping", "passes", "knocks", "quiet"]
 ROLES = "{teacher: {moderate: true}, pupil: {}}"
 PAIRINGS = [
     (version, *pair)

@@ -18,7 +18,7 @@ PORTS = [4222, 4223, 4224]
 def nats(host, port, extra=""):
     routes = [f"nats://127.0.0.1:{other + 2000}" for other in PORTS]
     config = (
-        f"listen: 127.0.0.1:{port}\n"
+        f"listen: 127.0.0.1:{port}\nhttp: 127.0.0.1:{port + 4000}\n"
         f"cluster {{name: c, listen: 127.0.0.1:{port + 2000}, routes: {routes}}}\n"
     )
     (host.folder / f"{port}.conf").write_text(config + extra)
@@ -150,12 +150,46 @@ def test_tls_and_a_credentials_file_are_used_and_a_mistake_in_either_is_named(he
     assert "hunter2" not in stranger.log + stranger.get("/status.json")[1]
 
 
+def carried(port):
+    """How many messages that server has passed on."""
+    with dial(f"127.0.0.1:{port + 4000}") as monitor:
+        monitor.sendall(b"GET /varz HTTP/1.0\r\n\r\n")
+        return json.loads(monitor.makefile("rb").read().partition(b"\r\n\r\n")[2])["out_msgs"]
+
+
+def fleet(host, count):
+    relays = [site(host, f"site{number}") for number in range(count)]
+    eventually(lambda: all(relay.status["counts"]["links"] == count - 1 for relay in relays))
+    return relays
+
+
+def test_an_idle_fleet_is_quiet_and_still_notices_a_relay_that_freezes(here):
+    """`make soak` runs this with 12, 25 and 50 relays."""
+    count, seconds = int(os.getenv("FLEET_RELAYS", "16")), int(os.getenv("FLEET_SECONDS", "3"))
+    nats(here, 4222)
+    frozen, *others = fleet(here, count)
+    # Past the announcements that follow a change.
+    time.sleep(6)
+    before, start = carried(4222), time.monotonic()
+    time.sleep(seconds)
+    rate = (carried(4222) - before) / (time.monotonic() - start) / count
+    frozen.signal(signal.SIGSTOP)
+    start = time.monotonic()
+    for relay in others:
+        relay.logged('lost the link to "site0"')
+    print(f"\n{count} relays: {rate:.1f} messages a second each;", end=" ")
+    print(f"all knew of a frozen one in {time.monotonic() - start:.1f} s")
+    # Heartbeats on every link would take two messages a second for each other relay.
+    assert rate < 14 and all(relay.log.count("lost the link") == 1 for relay in others)
+    frozen.signal(signal.SIGCONT)
+    eventually(lambda: frozen.status["counts"]["links"] == count - 1 == len(frozen.status["links"]))
+
+
 def test_a_fleet_loses_nothing_while_nats_nodes_are_killed_in_turn(here):
     """`make soak` runs this with 50 relays and 1,000 peers."""
     count, seconds = int(os.getenv("FLEET_RELAYS", "6")), int(os.getenv("FLEET_SECONDS", "7"))
     servers = [nats(here, port) for port in PORTS]
-    relays = [site(here, f"site{number}") for number in range(count)]
-    eventually(lambda: all(relay.status["counts"]["links"] == count - 1 for relay in relays))
+    relays = fleet(here, count)
     flags = [word for relay in relays for word in ["--relay", relay.address]]
     flags += [
         "--peers",
@@ -167,6 +201,7 @@ def test_a_fleet_loses_nothing_while_nats_nodes_are_killed_in_turn(here):
         "--duration",
         f"{seconds}s",
     ]
+    flags += ["--max-p99", limit] if (limit := os.getenv("FLEET_P99")) else []
     test = here.start(EIGHTWAY, "bench", "--json", "--service", "chat", *flags)
     eventually(lambda: relays[0].status["totals"]["messages"] > 0, lambda: test.log)
     for turn in range(seconds // 2):

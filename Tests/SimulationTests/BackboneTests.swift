@@ -80,8 +80,8 @@ import Testing
     sent.withUnsafeBytes(ends[0].write)
     for turn in 0..<2000 where !ends[0].isIdle {
       let now = Instant(milliseconds: Int64(turn) * 100)
-      ends[turn % 2].flush(at: now) { purpose, packet in
-        let message = Envelope(purpose, from: 1, packet).bytes
+      ends[turn % 2].flush(at: now) { purpose, packet, rider in
+        let message = Envelope(purpose, from: 1, packet, rider: rider).bytes
         #expect(message.count <= 1024)
         if !random.chance(loss) { ends[1 - turn % 2].receive(Envelope(message)!, at: now) }
       }

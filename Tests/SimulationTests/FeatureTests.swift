@@ -48,7 +48,7 @@ import Testing
     let ours = Offer(clock: 0, services: nil, bridges: [])
     #expect(
       try Agreement(ours: ours, theirs: released).lacks.names == [
-        "fields", "allowances", "pacing", "keeping", "passes", "knocks",
+        "fields", "allowances", "pacing", "keeping", "passes", "knocks", "quiet",
       ])
     #expect(try Agreement(ours: ours, theirs: ours).lacks.names == [])
   }

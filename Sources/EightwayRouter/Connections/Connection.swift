@@ -16,8 +16,17 @@ package final class Connection: IdentityHashable {
     static let peer = Liveness(heartbeat: Limits.heartbeat, timeout: .seconds(10))
     static let link = Liveness(heartbeat: .seconds(1), timeout: .seconds(4))
 
+    enum Mode {
+      case pinging
+      /// It is sent no pings, and is expected to send none. `FleetWatch` asks it for answers.
+      case asking
+      /// Likewise, and it owes no answer, so its silence says nothing.
+      case resting
+    }
+
     let heartbeat: Interval
     let timeout: Interval
+    var mode = Mode.pinging
   }
 
   /// Messages wait for room, but roster changes cannot. An end that lets this much pile up goes.
@@ -256,14 +265,23 @@ package final class Connection: IdentityHashable {
     if waitingBytes < Self.smallOutput { flush() } else { letGo()?.abort() }
   }
 
+  /// For a quiet link: its silence counts from now.
+  func expectAnswer() {
+    liveness?.mode = .asking
+    lastHeard = context.now
+  }
+
   /// Pings if it is time to, and returns when to look again; nil once the other end has timed out.
   func keepAlive() -> Instant? {
     // It cannot be heard while it is not being read.
-    if isEstablished, input.isPaused { lastHeard = context.now }
+    if isEstablished, input.isPaused || liveness?.mode == .resting { lastHeard = context.now }
     let deadline = lastHeard + timeout
     guard context.now < deadline else { return nil }
     guard let heartbeat = liveness?.heartbeat else {
       return min(deadline, context.now + Limits.heartbeat)
+    }
+    guard liveness?.mode == .pinging else {
+      return min(deadline, (context.now + .milliseconds(1)).rounded(upTo: heartbeat))
     }
     if context.now >= lastWritten + heartbeat {
       send(RelayFrame.ping)

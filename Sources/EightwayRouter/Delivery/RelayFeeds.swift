@@ -107,7 +107,7 @@ final class RelayFeeds {
 
   private func serveUnreliable() -> Bool {
     var written = 0
-    while written < remote.channel.data.congestion.piece,
+    while !unreliable.isEmpty, written < remote.channel.data.congestion.piece,
       let entry = unreliable.first(
         at: context.now, roundTrip: remote.channel.data.congestion.roundTrip,
         isWanted: { $0.feed.version == $0.version }, shed: shed), remote.hasRoom()

@@ -118,8 +118,10 @@ final class Federation {
       remote.serveStores(now: context.now)
     }
     remote.flush(send)
-    guard remote.isReachable, !remote.channel.isIdle, !deadlines.contains(remote) else { return }
-    deadlines.set(remote, to: context.now + SegmentStream.probeInterval)
+    guard remote.isReachable else { return }
+    let probe = (context.now + SegmentStream.probeInterval).rounded(upTo: SegmentStream.tick)
+    let due = min(remote.channel.answerDeadline, remote.channel.isIdle ? .never : probe)
+    if due < deadlines[remote] { deadlines.set(remote, to: due) }
   }
 
   var nextDeadline: Instant { deadlines.next }

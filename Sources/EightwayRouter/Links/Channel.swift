@@ -29,6 +29,11 @@ struct Channel {
   var isOpen: Bool { theirEpoch != 0 }
   var isIdle: Bool { control.isIdle && data.isIdle }
   var answerTime: Interval { max(control.congestion.answerTime, data.congestion.answerTime) }
+  var answerDeadline: Instant { min(control.answerDeadline, data.answerDeadline) }
+
+  mutating func delayAnswers(_ isDelaying: Bool) {
+    (control.delaysAnswers, data.delaysAnswers) = (isDelaying, isDelaying)
+  }
 
   func hasRoomForData(isSmall: Bool) -> Bool {
     data.waitingBytes < (isSmall ? data.congestion.ceiling : data.congestion.size)
@@ -66,8 +71,10 @@ struct Channel {
       (packet.fromEpoch, packet.toEpoch) = epochs
       send(packet)
     }
-    stamp(control.takeAnswer())
-    stamp(data.takeAnswer())
+    if now >= answerDeadline || control.hasOutput || data.hasOutput {
+      stamp(control.takeAnswer(at: now))
+      stamp(data.takeAnswer(at: now))
+    }
     // What is written in this turn has yet to be sent, and is not overdue.
     let isControlOverdue =
       control.isProbeDue(at: now) && (!isOpen || control.congestion.inFlight > 0)

@@ -3,6 +3,9 @@ import EightwayWire
 /// A connection to another relay. Control frames are written at once; data waits here, where
 /// they can pass it.
 final class Link {
+  /// Why a quiet link has been asked for a sign of life.
+  enum Question { case routine, suspicion }
+
   let connection: Connection
   /// Nil until the other end has said who it is.
   var neighbour: (runID: RelayRunID, name: DisplayName, port: UInt16)?
@@ -14,6 +17,9 @@ final class Link {
   /// Once a newer link to the same relay has come, this one may only look open. It is not used
   /// until it has echoed that mark.
   var owedEcho: Int?
+  /// Nil once anything has come since it was asked.
+  var question: Question?
+  var nextQuestion = Instant.never
 
   private let context: Context
   private var data = Queue<Packet>()

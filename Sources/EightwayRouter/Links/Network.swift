@@ -8,7 +8,7 @@ final class Network {
   /// Of two links to one neighbour, as when each dials the other, the cheaper or else the older.
   private var linkTo: [RelayRunID: Link] = [:]
   /// Used only for relays that no route reaches.
-  private var leafTo: [RelayRunID: Link] = [:]
+  private(set) var leafTo: [RelayRunID: Link] = [:]
   private var closedCosts = BoundedMap<RelayRunID, (cost: Int, end: Instant)>(
     capacity: Limits.links)
   private var hasChanged = false
@@ -157,7 +157,7 @@ final class Network {
     link.send(packet)
   }
 
-  private func mark(_ link: Link) {
+  func mark(_ link: Link) {
     link.write(link.meter.mark(competes: competes(link), at: context.now))
   }
 

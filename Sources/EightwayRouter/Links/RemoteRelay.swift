@@ -58,6 +58,8 @@ final class RemoteRelay: IdentityHashable {
   /// Whether it takes slices, and its mirrors release batches.
   var isPaced: Bool { agreement?.lacks.contains(.pacing) == false }
 
+  var mayBeQuiet: Bool { agreement?.lacks.contains(.quiet) == false }
+
   /// How much of `count` bytes of a batch to send at a time. A slice leaves room in its segment.
   func cut(_ count: Int) -> Int {
     guard isPaced else { return count }

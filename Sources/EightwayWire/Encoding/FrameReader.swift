@@ -38,7 +38,14 @@ package struct FrameReader: Sendable {
     try read(kind, from: &input, limit: limit)
   }
 
-  // Another module cannot specialize that, so the frames of the fast path have their own.
+  /// Every known frame that `bytes` completes.
+  package mutating func all<Kind: Frame>(_ kind: Kind.Type, in bytes: [UInt8]) throws(Failure)
+    -> [Kind]
+  {
+    try readAll(kind, in: bytes)
+  }
+
+  // Another module cannot specialize those, so the frames of the fast path have their own.
 
   package mutating func next(_ kind: PeerFrame.Type, from input: inout ByteReader, limit: Int)
     throws(Failure) -> PeerFrame?
@@ -56,6 +63,12 @@ package struct FrameReader: Sendable {
     throws(Failure) -> LinkFrame?
   {
     try read(kind, from: &input, limit: limit)
+  }
+
+  package mutating func all(_ kind: ChannelFrame.Type, in bytes: [UInt8]) throws(Failure)
+    -> [ChannelFrame]
+  {
+    try readAll(kind, in: bytes)
   }
 
   private mutating func read<Kind: Frame>(
@@ -77,8 +90,7 @@ package struct FrameReader: Sendable {
     return nil
   }
 
-  /// Every known frame that `bytes` completes.
-  package mutating func all<Kind: Frame>(_ kind: Kind.Type, in bytes: [UInt8]) throws(Failure)
+  private mutating func readAll<Kind: Frame>(_ kind: Kind.Type, in bytes: [UInt8]) throws(Failure)
     -> [Kind]
   {
     try bytes.withUnsafeBufferPointer { bytes throws(Failure) in

@@ -14,6 +14,7 @@ package struct Outbox: Sendable {
   private var drained = 0
 
   package init() {}
+  package init(capacity: Int) { bytes.reserveCapacity(capacity) }
 
   /// The size in bytes.
   package var count: Int { bytes.count + sharedCount - drained }
@@ -24,6 +25,11 @@ package struct Outbox: Sendable {
   package mutating func append(_ raw: UnsafeRawBufferPointer) { bytes.append(contentsOf: raw) }
 
   package mutating func takeBytes() -> [UInt8] {
+    shared.isEmpty && drained == 0 ? exchange(&bytes, with: []) : copyBytes()
+  }
+
+  /// Likewise empties it, but it keeps its buffer.
+  mutating func copyBytes() -> [UInt8] {
     var all: [UInt8] = []
     all.reserveCapacity(count)
     drain { all += $0 }

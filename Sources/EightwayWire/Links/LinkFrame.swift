@@ -18,6 +18,8 @@ package enum LinkFrame: Frame, Hashable {
   case mark(Int, padding: [UInt8])
   /// 0x84
   case echo(Int)
+  /// 0x85. That relay has not answered on a leaf link, so the receiver should ask it too.
+  case suspect(RelayRunID)
 
   package static func decode(type: UInt8, from r: inout ByteReader) throws(Failure) -> Self? {
     switch type {
@@ -30,6 +32,7 @@ package enum LinkFrame: Frame, Hashable {
     case 0x82: try .packet(Packet(from: &r))
     case 0x83: try .mark(r.integer(), padding: r.data(upTo: Limits.segmentBytes))
     case 0x84: try .echo(r.integer())
+    case 0x85: try .suspect(r.fixed64())
     default: nil
     }
   }
@@ -49,6 +52,7 @@ package enum LinkFrame: Frame, Hashable {
     case .mark(let number, let padding):
       outbox.frame(0x83, ending: padding) { $0.append(integer: number) }
     case .echo(let number): outbox.frame(0x84) { $0.append(integer: number) }
+    case .suspect(let runID): outbox.frame(0x85) { $0.append(fixed64: runID) }
     }
   }
 }

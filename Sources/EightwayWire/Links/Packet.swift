@@ -8,7 +8,7 @@ package struct Packet: Hashable, Sendable {
     case segment
     /// Asks whether the segments up to `number` have all come.
     case probe
-    /// The segments up to `number` have come.
+    /// The segments up to `number` have come. A payload is one byte: how many milliseconds ago.
     case ack
     /// Likewise, and the next was lost during `pass`.
     case nack

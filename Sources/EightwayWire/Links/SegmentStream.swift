@@ -10,6 +10,15 @@ package struct SegmentStream {
 
   /// How often to ask `isProbeDue` while it is not idle.
   package static let probeInterval = Interval.milliseconds(200)
+  /// A late answer goes at a multiple of this, with the others that are due.
+  package static let tick = Interval.milliseconds(50)
+  /// Long enough to ride on the news of a peer's acknowledgement.
+  private static let answerDelay = FlowLimits.ackDelay + .milliseconds(25)
+
+  /// Whether both ends let the answer to a little data wait for something to ride on. It is for a
+  /// path on which each message is dear.
+  package var delaysAnswers = false
+  package private(set) var answerDeadline = Instant.never
 
   private let isData: Bool
   private let segmentBytes: Int
@@ -26,6 +35,7 @@ package struct SegmentStream {
   package var reader = FrameReader()
   package private(set) var received = 0
   private var answer: Packet?
+  private var unanswered = (bytes: 0, latest: Instant.zero)
 
   package init(
     isData: Bool, congestion: CongestionWindow, segmentBytes: Int = Limits.segmentBytes
@@ -38,6 +48,7 @@ package struct SegmentStream {
   package var waitingBytes: Int { unackedBytes + outbox.count }
   package var isIdle: Bool { waitingBytes == 0 }
   package var hasUnsent: Bool { sent < made }
+  package var hasOutput: Bool { hasUnsent || !outbox.isEmpty }
 
   /// Cuts what has been written into segments, each to be read after `needs` control segments.
   package mutating func seal(needs: Int) {
@@ -45,8 +56,11 @@ package struct SegmentStream {
     // Evenly, and with room for a piece's headers, so that no scrap needs a packet of its own.
     let most = min(segmentBytes, congestion.piece + congestion.piece / 2)
     let size = (outbox.count - 1) / ((outbox.count - 1) / most + 1) + 1
-    var (segments, current) = ([[UInt8]](), [UInt8]())
     unackedBytes += outbox.count
+    guard size < outbox.count else {
+      return unacked.append(Segment(bytes: outbox.copyBytes(), needs: needs))
+    }
+    var (segments, current) = ([[UInt8]](), [UInt8]())
     outbox.drain { piece in
       var rest = piece[...]
       while !rest.isEmpty {
@@ -77,7 +91,8 @@ package struct SegmentStream {
   /// of the rate, so it waits until answers are overdue.
   package func isProbeDue(at now: Instant) -> Bool {
     guard !isIdle, let lastAdvance else { return false }
-    return now >= lastAdvance + Self.probeInterval + congestion.answerTime * 2
+    let delay = delaysAnswers ? Self.answerDelay + Self.tick : .zero
+    return now >= lastAdvance + Self.probeInterval + delay + congestion.answerTime * 2
   }
 
   package mutating func probe(at now: Instant) -> Packet {
@@ -87,9 +102,13 @@ package struct SegmentStream {
     return packet
   }
 
-  /// One answer covers all that came during the turn.
-  package mutating func takeAnswer() -> Packet? {
+  /// One answer covers all that has come. Take it by `answerDeadline`, or with other output.
+  package mutating func takeAnswer(at now: Instant) -> Packet? {
     answer?.number = received
+    if delaysAnswers, unanswered.bytes > 0, now > unanswered.latest {
+      answer?.payload = [UInt8(clamping: (now - unanswered.latest).milliseconds)]
+    }
+    (answerDeadline, unanswered.bytes) = (.never, 0)
     return answer.take()
   }
 
@@ -100,7 +119,14 @@ package struct SegmentStream {
       return false
     }
     let isNext = packet.kind == .segment && packet.number == received + 1
-    if isNext { received += 1 }
+    if isNext {
+      received += 1
+      unanswered = (unanswered.bytes + packet.payload.count, now)
+    }
+    // The sender's window is never smaller than a few of this end's least pieces.
+    let mayWait = delaysAnswers && isNext && unanswered.bytes < congestion.slice / 2
+    let due = mayWait ? (now + Self.answerDelay).rounded(upTo: Self.tick) : now
+    answerDeadline = min(answerDeadline, due)
     answer = Packet(packet.number > received ? .nack : .ack, isData: isData, number: received)
     answer?.pass = packet.pass
     return isNext
@@ -116,7 +142,7 @@ package struct SegmentStream {
     }
     // An answer to an earlier pass says nothing of how long this one takes.
     if packet.pass == pass {
-      congestion.arrive(arrived, at: now)
+      congestion.arrive(arrived, at: now + .milliseconds(-Int(packet.payload.first ?? 0)))
     } else {
       congestion.forget(arrived)
     }

@@ -43,7 +43,7 @@ package struct CongestionWindow {
   /// Whether this machine makes answers late. A smaller window would then only add to its work.
   package var isStarved = false
 
-  private let slice: Int
+  let slice: Int
   private let isInner: Bool
   private var bounds: ClosedRange<Int>
   private var sharers = 1
@@ -123,7 +123,7 @@ package struct CongestionWindow {
     periods.current.rate = max(periods.current.rate, sample)
     (progress.arrival, progress.departure) = (now, departure.time)
     excess = max(0, departure.count - piece)
-    measure(now - departure.time, load: departure.load)
+    measure(max(.zero, now - departure.time), load: departure.load)
     if let since = drainingSince, departure.time >= since {
       (drainingSince, periodStart) = (nil, now)
     }

@@ -21,17 +21,21 @@ package struct Features: OptionSet, Hashable, Sendable {
   package static let passes = Features(rawValue: 1 << 6)
   /// A client that answers `knock`, or a relay that lets nobody in through such a client unasked.
   package static let knocks = Features(rawValue: 1 << 7)
+  /// A relay that lets a link of the backbone be quiet: it takes late answers, and asks for a sign of life.
+  package static let quiet = Features(rawValue: 1 << 8)
 
   /// Those of this version.
   package static let client: Features = [.transfers, .resume, .pacing, .keeping, .passes, .knocks]
-  package static let relay: Features = [.fields, .allowances, .pacing, .keeping, .passes, .knocks]
+  package static let relay: Features = [
+    .fields, .allowances, .pacing, .keeping, .passes, .knocks, .quiet,
+  ]
   /// Those of a client that states none, as 0.1 did. Such a relay has none.
   package static let unstated: Features = [.transfers]
 
   private static let known: [(Features, String)] = [
     (.transfers, "transfers"), (.fields, "fields"), (.allowances, "allowances"),
     (.resume, "resume"), (.pacing, "pacing"), (.keeping, "keeping"), (.passes, "passes"),
-    (.knocks, "knocks"),
+    (.knocks, "knocks"), (.quiet, "quiet"),
   ]
 
   /// Those that this version knows, as operators read them.

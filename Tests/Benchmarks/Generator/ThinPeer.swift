@@ -7,15 +7,15 @@ import EightwayWire
 /// are compared and not the clients. It tracks, numbers, acknowledges, marks, echoes and pings when
 /// the real client does, but keeps nothing to send again.
 final class ThinPeer: LoadPeer {
+  private static let flow = FlowLimits()
   private static let probeInterval = Interval.milliseconds(400)
 
   private let participant: Participant
   private let socket: any Socket
   private let loop: any EventLoop
-  private let pool = ThinPeer.sharedPool
   private var alarm: (any Alarm)?
   private var handshake: ClientHandshake?
-  private var reader = FrameReader()
+  private var partial: [UInt8] = []
   private var outbox = Outbox()
   private var batch = Batch(topic: .none)
   private let batchBytes: Int
@@ -29,13 +29,12 @@ final class ThinPeer: LoadPeer {
   /// By lane: the highest number that has come, if that is not acknowledged yet.
   private var owed: [(lane: Int, number: Int)] = []
   private var slices: [Int: Reassembly] = [:]
-  private let pacer = EightwayWire.Pacer(flow: FlowLimits())
+  private let pacer = EightwayWire.Pacer(flow: ThinPeer.flow)
   private var unacknowledgedBytes = 0
   private var ackDeadline = Instant.never
   private var lastWritten = Instant.never
 
   private static let credential = System.environment("KEY_FILE").map { try! Credential(file: $0) }
-  nonisolated(unsafe) private static let sharedPool = BufferPool()
 
   /// `binding` is nil where the certificate gives it. Unreliable messages go in datagrams.
   init(
@@ -43,7 +42,7 @@ final class ThinPeer: LoadPeer {
     isReliable: Bool, isBatching: Bool, on platform: any Platform
   ) {
     (self.participant, loop, self.socket) = (participant, platform.loop, socket)
-    (self.isReliable, batchBytes) = (isReliable, isBatching ? FlowLimits().batch : 0)
+    (self.isReliable, batchBytes) = (isReliable, isBatching ? Self.flow.batch : 0)
     let credentials = Credentials(
       service: path.session.service, signer: platform.makePrivateKey(), credential: Self.credential,
       cryptography: platform.cryptography)
@@ -62,7 +61,7 @@ final class ThinPeer: LoadPeer {
             features: .client))
         put(.join(JoinRequest(slot: 1, life: 1, session: path.session.name, mesh: nil)))
         write()
-      case .received(let bytes): receive(bytes)
+      case .received(let bytes): receive(bytes, after: &partial)
       case .closed(let failure): participant.failed(failure.message)
       case .drained: break
       }
@@ -137,7 +136,8 @@ final class ThinPeer: LoadPeer {
     path.handler = { [self] event in
       if case .closed(let failure) = event { return participant.failed(failure.message) }
       if case .received(let bytes) = event {
-        guard datagrams?.isHeard == false else { return receive(bytes) }
+        var none: [UInt8] = []
+        guard datagrams?.isHeard == false else { return receive(bytes, after: &none) }
         datagrams?.isHeard = true
         participant.joined()
       }
@@ -146,40 +146,73 @@ final class ThinPeer: LoadPeer {
     }
   }
 
-  private func receive(_ bytes: UnsafeRawBufferPointer) {
-    var input = ByteReader(bytes, pool: pool)
+  private func receive(_ bytes: UnsafeRawBufferPointer, after partial: inout [UInt8]) {
     let (now, before) = (System.nanoseconds, ackDeadline)
-    func take(_ batch: Batch, number: Int, lane: Int) {
-      batch.forEachMessage { participant.received($0, at: now) }
-      defer { pool.give(batch.bytes) }
-      guard number > 0 else { return }
-      if let place = owed.firstIndex(where: { $0.lane == lane }) {
-        owed[place].number = number
-      } else {
-        owed.append((lane, number))
+    partial.parse(bytes) { bytes in
+      var done = 0
+      while done + 4 <= bytes.count {
+        let length = bytes.loadUnaligned(fromByteOffset: done, as: UInt32.self).bigEndian
+        guard case let end = done + 4 + Int(length), end <= bytes.count else { break }
+        handle(UnsafeRawBufferPointer(rebasing: bytes[done..<end]), at: now)
+        done = end
       }
-      unacknowledgedBytes += 128 + batch.bytes.count
-      if ackDeadline == .never { ackDeadline = loop.now + FlowLimits.ackDelay }
+      return done
     }
-    while let frame = try? reader.next(RelayFrame.self, from: &input, limit: Limits.frameBytes) {
-      switch frame {
-      case .deliver(let lane, let number, let batch): take(batch, number: number, lane: lane)
-      case .slice(let lane, let number, let piece):
-        guard let whole = slices[lane, default: Reassembly()].add(piece),
-          let batch = try? Batch(bytes: whole)
-        else { break }
-        take(batch, number: number, lane: lane)
-      case .mark(let number): put(.echo(number))
-      case .echo(let number): pacer.echoed(number, isStarved: false, at: loop.now)
-      case .member(_, _, let record) where number == 0:
-        // A datagram must not overtake the `track` that it counts on.
-        if isReliable { lives.append(record.life) } else { track(record.life) }
-        participant.learned(of: record.name.text)
-      case .joined: if isReliable { participant.joined() } else { openDatagrams() }
-      default: break
-      }
-    }
-    if unacknowledgedBytes >= FlowLimits().congestion { ackDeadline = .zero }
+    if unacknowledgedBytes >= Self.flow.congestion { ackDeadline = .zero }
     if batch.count > 0 || !outbox.isEmpty || ackDeadline != before { write() }
+  }
+
+  /// A delivery is read where it lies, as the rivals' are.
+  private func handle(_ frame: UnsafeRawBufferPointer, at now: Int) {
+    guard frame[4] != 0x61 else {
+      var offset = 5
+      let (lane, number, _) = (
+        frame.integer(at: &offset), frame.integer(at: &offset), frame.integer(at: &offset)
+      )
+      return take(.init(rebasing: frame[offset...]), number: number, lane: lane, at: now)
+    }
+    var (input, reader) = (ByteReader(frame), FrameReader())
+    switch try? reader.next(RelayFrame.self, from: &input, limit: Limits.frameBytes) {
+    case .slice(let lane, let number, let piece):
+      slices[lane, default: Reassembly()].add(piece)?.withUnsafeBytes {
+        take($0, number: number, lane: lane, at: now)
+      }
+    case .mark(let number): put(.echo(number))
+    case .echo(let number): pacer.echoed(number, isStarved: false, at: loop.now)
+    case .member(_, _, let record) where number == 0:
+      // A datagram must not overtake the `track` that it counts on.
+      if isReliable { lives.append(record.life) } else { track(record.life) }
+      participant.learned(of: record.name.text)
+    case .joined: if isReliable { participant.joined() } else { openDatagrams() }
+    default: break
+    }
+  }
+
+  private func take(_ batch: UnsafeRawBufferPointer, number: Int, lane: Int, at now: Int) {
+    var offset = self.batch.start
+    while offset < batch.count {
+      let size = batch.integer(at: &offset)
+      participant.received(.init(rebasing: batch[offset..<offset + size]), at: now)
+      offset += size
+    }
+    guard number > 0 else { return }
+    if let place = owed.firstIndex(where: { $0.lane == lane }) {
+      owed[place].number = number
+    } else {
+      owed.append((lane, number))
+    }
+    unacknowledgedBytes += 128 + batch.count
+    if ackDeadline == .never { ackDeadline = loop.now + FlowLimits.ackDelay }
+  }
+}
+
+extension UnsafeRawBufferPointer {
+  fileprivate func integer(at offset: inout Int) -> Int {
+    var (value, shift) = (0, 0)
+    repeat {
+      value |= Int(self[offset] & 127) << shift
+      (offset, shift) = (offset + 1, shift + 7)
+    } while self[offset - 1] > 127
+    return value
   }
 }

@@ -73,6 +73,7 @@ struct Site {
     flow.unread = random.int(2000...6000)
     flow.linkQueue = random.int(100...2000)
     flow.transit = random.int(3000...20_000)
+    flow.crowd = 2
     (flow.memberCost, flow.handshakeCost) = (0, 0)
     (flow.offeredFiles, flow.acceptedFiles) = (random.int(1...3), random.int(1...2))
     stepTime = random.pick([0, 0, 100_000, 1_000_000, 5_000_000]) ?? 0
