@@ -247,6 +247,7 @@ package final class Connection: IdentityHashable {
     }
     let (count, isWriting) = (outbox.count, !outbox.isEmpty || transport.isWritable)
     if isWriting { transport.write(&outbox) }
+    outbox.giveBack(to: context.pool)
     if count > 0 {
       context.totals.sentBytes += count
       lastWritten = context.now

@@ -100,11 +100,16 @@ final class PeerConnection {
   /// Writes a slice's worth of a run of small batches. Returns the index of the next.
   func deliver(_ span: Range<Int>, of log: ReplayLog, lane: Int) -> Int {
     store?.tellClockIfBehind()
-    defer { connection.needsFlushUnlessBusy() }
-    return log.deliver(
-      span, ofSize: smallBatch, lane: lane,
-      limit: min(connection.pacer?.window.piece ?? context.flow.batch, Limits.segmentBytes),
-      to: &connection.outbox, counting: &context.totals.deliveries)
+    let limit = min(connection.pacer?.window.piece ?? context.flow.batch, Limits.segmentBytes)
+    return withUnsafeTemporaryAllocation(byteCount: limit + SmallDeliveries.largest, alignment: 1) {
+      var frames = SmallDeliveries(in: $0)
+      let (next, messages) = log.deliver(
+        span, ofSize: smallBatch, lane: lane, limit: limit, to: &frames)
+      connection.outbox.append(frames.bytes, borrowingFrom: context.pool)
+      context.totals.deliveries += messages
+      connection.needsFlushUnlessBusy()
+      return next
+    }
   }
 
   /// Writes the batch, or the slice of it that starts at `offset`. Returns how many bytes that is.

@@ -88,28 +88,19 @@ struct ReplayLog {
     entries.append(entry)
   }
 
-  /// Writes `deliver` for the first of `span`, which has at most `size` bytes, and for those that
-  /// continue its run and are as small, until `limit` bytes are written. Returns the next index.
+  /// Writes the first of `span`, and those after it that continue its run and have at most `size`
+  /// bytes, until `limit` bytes are written. Returns the next index, and how many messages that was.
   func deliver(
-    _ span: Range<Int>, ofSize size: Int, lane: Int, limit: Int, to outbox: inout Outbox,
-    counting messages: inout Int
-  ) -> Int {
-    withUnsafeTemporaryAllocation(byteCount: limit + RelayFrame.largestSmallDeliver, alignment: 1) {
-      frames in
-      var (index, written) = (span.lowerBound, 0)
-      repeat {
-        let number = entries[index].number
-        written += entries[index].batch.bytes.withUnsafeBytes {
-          RelayFrame.encodeDeliver(
-            lane: lane, number: number, batch: $0, into: .init(rebasing: frames[written...]))
-        }
-        messages += entries[index].batch.count
-        index += 1
-      } while index < span.upperBound && written < limit && entries[index].continuesRun
-        && entries[index].batch.bytes.count <= size
-      outbox.append(UnsafeRawBufferPointer(rebasing: frames[..<written]))
-      return index
-    }
+    _ span: Range<Int>, ofSize size: Int, lane: Int, limit: Int, to frames: inout SmallDeliveries
+  ) -> (next: Int, messages: Int) {
+    var (index, messages) = (span.lowerBound, 0)
+    repeat {
+      frames.add(entries[index].batch.bytes, number: entries[index].number, lane: lane)
+      messages += entries[index].batch.count
+      index += 1
+    } while index < span.upperBound && frames.count < limit && entries[index].continuesRun
+      && entries[index].batch.bytes.count <= size
+    return (index, messages)
   }
 
   /// Whether a sender with that allowance would have written that batch by now.

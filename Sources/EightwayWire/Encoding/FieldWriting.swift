@@ -25,19 +25,9 @@ extension [UInt8] {
   }
 }
 
-extension UnsafeMutableRawBufferPointer {
-  /// Returns where it ends.
-  @inline(__always)
-  func store(integer: Int, at start: Int) -> Int {
-    var end = start
-    forEachByte(of: integer) { self[exchange(&end, with: end + 1)] = $0 }
-    return end
-  }
-}
-
 /// LEB128.
-@inline(__always)
-private func forEachByte(of integer: Int, _ body: (UInt8) -> Void) {
+@inlinable @inline(__always)
+func forEachByte(of integer: Int, _ body: (UInt8) -> Void) {
   var rest = UInt(integer)
   while rest >= 0x80 {
     body(UInt8(truncatingIfNeeded: rest) | 0x80)

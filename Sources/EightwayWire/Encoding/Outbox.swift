@@ -12,6 +12,7 @@ package struct Outbox: Sendable {
   private var shared: [(position: Int, bytes: [UInt8])] = []
   private var sharedCount = 0
   private var drained = 0
+  private var isBorrowed = false
 
   package init() {}
   package init(capacity: Int) { bytes.reserveCapacity(capacity) }
@@ -23,6 +24,24 @@ package struct Outbox: Sendable {
   package var isEmpty: Bool { bytes.isEmpty }
 
   package mutating func append(_ raw: UnsafeRawBufferPointer) { bytes.append(contentsOf: raw) }
+
+  /// Memory that is freed and taken again at each write costs a page fault for every 4 KiB.
+  package mutating func append(_ raw: UnsafeRawBufferPointer, borrowingFrom pool: BufferPool) {
+    if bytes.count + raw.count > max(bytes.capacity, Self.keptCapacity) {
+      let old = exchange(&bytes, with: pool.take(2 * (bytes.count + raw.count)))
+      bytes += old
+      pool.give(old)
+      isBorrowed = true
+    }
+    append(raw)
+  }
+
+  /// After each write.
+  package mutating func giveBack(to pool: BufferPool) {
+    guard isBorrowed, isEmpty else { return }
+    pool.give(exchange(&bytes, with: []))
+    isBorrowed = false
+  }
 
   package mutating func takeBytes() -> [UInt8] {
     shared.isEmpty && drained == 0 ? exchange(&bytes, with: []) : copyBytes()
@@ -45,7 +64,7 @@ package struct Outbox: Sendable {
   package mutating func drain(atMost limit: Int, _ body: (UnsafeRawBufferPointer) -> Void) {
     if shared.isEmpty, drained == 0, bytes.count <= limit {
       bytes.withUnsafeBytes(body)
-      return bytes.removeAll(keepingCapacity: bytes.capacity <= Self.keptCapacity)
+      return bytes.removeAll(keepingCapacity: keepsBuffer)
     }
     let wanted = drained..<drained + min(limit, count)
     var offset = 0
@@ -70,10 +89,12 @@ package struct Outbox: Sendable {
     }
     drained = wanted.upperBound
     guard count == 0 else { return }
-    bytes.removeAll(keepingCapacity: bytes.capacity <= Self.keptCapacity)
+    bytes.removeAll(keepingCapacity: keepsBuffer)
     if sharedCount > 0 { shared.removeAll(keepingCapacity: shared.capacity <= 64) }
     (sharedCount, drained) = (0, 0)
   }
+
+  private var keepsBuffer: Bool { isBorrowed || bytes.capacity <= Self.keptCapacity }
 
   /// Writes `length:u32 type:u8`, then the fields, then `ending` as a last `bytes` field.
   @inline(__always)

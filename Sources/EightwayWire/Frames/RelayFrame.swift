@@ -231,34 +231,16 @@ package enum RelayFrame: Frame, Hashable {
   /// The fast path's way to write `deliver`, which spares building the enum for each recipient.
   package static func encodeDeliver(lane: Int, number: Int, batch: Batch, to outbox: inout Outbox) {
     guard batch.bytes.count >= Outbox.smallestShared else {
-      return withUnsafeTemporaryAllocation(byteCount: largestSmallDeliver, alignment: 1) { frame in
-        let count = batch.bytes.withUnsafeBytes {
-          encodeDeliver(lane: lane, number: number, batch: $0, into: frame)
-        }
-        outbox.append(UnsafeRawBufferPointer(rebasing: frame[..<count]))
+      return withUnsafeTemporaryAllocation(byteCount: SmallDeliveries.largest, alignment: 1) {
+        var frames = SmallDeliveries(in: $0)
+        frames.add(batch.bytes, number: number, lane: lane)
+        outbox.append(frames.bytes)
       }
     }
     outbox.frame(0x61, ending: batch.bytes) {
       $0.append(integer: lane)
       $0.append(integer: number)
     }
-  }
-
-  /// With a batch that is too small to be shared: a length, a type, three integers and the batch.
-  package static let largestSmallDeliver = 5 + 3 * 10 + Outbox.smallestShared
-
-  /// Writes `deliver` with no checks between its bytes, and returns its size.
-  package static func encodeDeliver(
-    lane: Int, number: Int, batch: UnsafeRawBufferPointer, into frame: UnsafeMutableRawBufferPointer
-  ) -> Int {
-    precondition(frame.count >= largestSmallDeliver && batch.count < Outbox.smallestShared)
-    frame[4] = 0x61
-    var end = frame.store(integer: lane, at: 5)
-    end = frame.store(integer: number, at: end)
-    end = frame.store(integer: batch.count, at: end)
-    UnsafeMutableRawBufferPointer(rebasing: frame[end...]).copyMemory(from: batch)
-    frame.storeBytes(of: UInt32(end + batch.count - 4).bigEndian, as: UInt32.self)
-    return end + batch.count
   }
 }
 

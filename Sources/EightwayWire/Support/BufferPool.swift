@@ -2,13 +2,13 @@
 /// One that is given back while still shared is safe: it is copied on its next write.
 package final class BufferPool {
   /// Larger arrays are rare enough to allocate.
-  private static let largest = 128 << 10
+  private static let largest = 512 << 10
   private static let smallest = 64
 
   /// The most that it keeps.
   package var limit = 8 << 20
   /// By size, four to each doubling.
-  private var shelves = [[[UInt8]]](repeating: [], count: 48)
+  private var shelves = [[[UInt8]]](repeating: [], count: 56)
   private var held = 0
 
   package init() {}
