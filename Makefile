@@ -109,7 +109,9 @@ mutants:
 
 soak: test-packages build
 	SOAK_PEERS=100 SOAK_SECONDS=300 Tests/EndToEnd/run -s test_links.py
-	FLEET_RELAYS=50 FLEET_SECONDS=60 Tests/EndToEnd/run -s test_backbone.py -k fleet
+	FLEET_RELAYS=50 FLEET_SECONDS=60 FLEET_P99=1s Tests/EndToEnd/run -s test_backbone.py -k fleet
+	for count in 12 25; do \
+		FLEET_RELAYS=$$count FLEET_SECONDS=20 Tests/EndToEnd/run -s test_backbone.py -k idle || exit; done
 	KEEP_PEERS=30 KEEP_SECONDS=600 Tests/EndToEnd/run -s test_keeping_soak.py
 
 endure: test-packages build

@@ -51,7 +51,8 @@ package struct Envelope {
   package var mayBeQuiet: Bool { packet.toEpoch > 0 }
 
   package var bytes: [UInt8] {
-    var outbox = Outbox(capacity: Self.headerBytes + min(packet.payload.count, Outbox.smallestShared))
+    var outbox = Outbox(
+      capacity: Self.headerBytes + min(packet.payload.count, Outbox.smallestShared))
     LinkFrame.packet(packet).encode(to: &outbox)
     if let rider { LinkFrame.packet(rider).encode(to: &outbox) }
     return outbox.takeBytes()

@@ -70,7 +70,8 @@ package final class Tunnel: Carrier {
     handler?(.closed(Failure(.unreachable, cause)))
   }
 
-  package func flush(at now: Instant, _ send: (Envelope.Purpose, Packet, _ rider: Packet?) -> Void) {
+  package func flush(at now: Instant, _ send: (Envelope.Purpose, Packet, _ rider: Packet?) -> Void)
+  {
     let purpose = isOpening ? Envelope.Purpose.open : .carry
     stream.seal(needs: 0)
     while let segment = stream.nextSegment(at: now) {

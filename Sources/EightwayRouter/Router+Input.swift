@@ -110,7 +110,8 @@ extension Router {
 
   /// Stores the small reliable batches that follow one, so that all are one step of work.
   func readRun(
-    from bytes: inout ByteReader, of peer: PeerConnection, onSlot slot: Int, into origin: LocalOrigin
+    from bytes: inout ByteReader, of peer: PeerConnection, onSlot slot: Int,
+    into origin: LocalOrigin
   ) throws(Failure) {
     let (connection, end) = (peer.connection, bytes.remaining - Limits.segmentBytes)
     // The larger the session, the more each batch costs.
@@ -121,7 +122,10 @@ extension Router {
       else { return }
       guard case .send(slot, let number, let audience, let batch) = frame, number > 0,
         peer.limiter == nil || isWithinRate(frame, from: peer)
-      else { return connection.input.parked = (frame, before - bytes.remaining) }
+      else {
+        connection.input.parked = (frame, before - bytes.remaining)
+        return
+      }
       count(batch, from: peer)
       try origin.send(batch, number: number, to: audience)
     }

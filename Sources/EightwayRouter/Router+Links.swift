@@ -8,7 +8,11 @@ extension Router {
     case .packet(let packet) where link.neighbour != nil:
       link.meter.bytes.received += packet.payload.count
       updateRoutes()
-      if packet.to == context.runID { receive(packet, on: link) } else { network.forward(packet, from: link) }
+      if packet.to == context.runID {
+        receive(packet, on: link)
+      } else {
+        network.forward(packet, from: link)
+      }
     case .suspect(let runID):
       fleetWatch.check(suspect: runID)
     case .close(let failure):

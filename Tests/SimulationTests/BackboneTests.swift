@@ -70,6 +70,24 @@ import Testing
     }
   }
 
+  @Test(arguments: [false, true])
+  func aTunnelsAnswerRidesOnItsReplyUnlessTheOtherEndIsOld(isOld: Bool) {
+    let tunnel = Tunnel(to: 1, isDialling: false, messageBytes: 1024)
+    var segment = Packet(.segment, isData: true, number: 1)
+    (segment.payload, segment.toEpoch) = ([1, 2, 3], isOld ? 0 : 1)
+    tunnel.receive(Envelope(LinkFrame.packet(segment).encoded)!, at: .zero)
+    var sent: [[Packet.Kind]] = []
+    func flush(at time: Int64) {
+      tunnel.flush(at: Instant(milliseconds: time)) {
+        sent.append([$1.kind, $2?.kind].compactMap { $0 })
+      }
+    }
+    flush(at: 0)
+    [UInt8(4)].withUnsafeBytes(tunnel.write)
+    flush(at: 100)
+    #expect(sent == (isOld ? [[.ack], [.segment]] : [[.segment, .ack]]))
+  }
+
   @Test(arguments: 1...20 as ClosedRange<UInt64>)
   func aTunnelCarriesEveryByteThroughABrokerThatLosesMessages(seed: UInt64) {
     var random = Seeded(seed)

@@ -95,7 +95,8 @@ extension Seeded {
   }
 
   mutating func linkFrame() -> LinkFrame {
-    switch int(0...6) {
+    switch int(0...7) {
+    case 7: return .suspect(next())
     case 5: return .mark(integer(), padding: bytes(pick([0, 1200])!))
     case 6: return .echo(integer())
     case 0: return .close(failure())

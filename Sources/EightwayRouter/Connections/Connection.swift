@@ -66,7 +66,7 @@ package final class Connection: IdentityHashable {
   private var isDelayed = false
   /// The last share for which a write is held, and the last period in which one was asked for.
   private var heldFor: ObjectIdentifier?
-  private var busyPeriod = Instant.never
+  private var busyPeriod = -1
   /// Unlike `lastWritten`, it counts datagrams.
   private var lastFlushed = Instant.zero
   /// When the other end last took anything, or had nothing to take.
@@ -212,9 +212,9 @@ package final class Connection: IdentityHashable {
   func needsFlushUnlessBusy() {
     let (count, payer) = (outbox.count, ObjectIdentifier(scheduler.payer))
     guard count < Self.smallOutput, queuedFor != payer else { return needsFlush() }
-    delays.countWrite(
-      isFirstOfPeriod: exchange(&busyPeriod, with: delays.periodStart) != delays.periodStart)
-    guard heldFor != nil || context.now < lastFlushed + delays.held.wait else { return needsFlush() }
+    let isFirst = exchange(&busyPeriod, with: delays.period) != delays.period
+    let hold = delays.hold(for: account, isFirstOfPeriod: isFirst)
+    guard heldFor != nil || context.now < lastFlushed + hold else { return needsFlush() }
     backlog.count(outbox: count)
     if exchange(&heldFor, with: payer) != payer { wait(in: delays.held) }
   }

@@ -78,7 +78,8 @@ extension Track {
       slot.client.send(
         .open(lane: lane, slot: slot.number, sender: origin.sender, floor: floor, isFirst: isFirst))
     } else if isOwing, let index = nextOwed(from: origin.log.index(of: next), in: origin) {
-      next = origin.log.position(of: slot.deliver(index..<span(in: origin).upperBound, from: origin))
+      next = origin.log.position(
+        of: slot.deliver(index..<span(in: origin).upperBound, from: origin))
     } else if flags.remove(.needsHurry) != nil {
       slot.client.send(.hurry(lane: lane))
     } else {

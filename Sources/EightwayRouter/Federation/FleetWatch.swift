@@ -9,6 +9,7 @@ final class FleetWatch {
   /// On a link with heartbeats, a longer silence means that the other end is being quiet.
   private static let missedHeartbeat = Interval.milliseconds(1500)
   private static let lateAnswer = Interval.milliseconds(900)
+  private static let rollCallInterval = Interval.seconds(3)
 
   private let federation: Federation
   private let network: Network
@@ -16,6 +17,8 @@ final class FleetWatch {
   /// How many of the relays that can be quiet share each service, as last counted.
   private var crowds: [ServiceType: Int] = [:]
   private var nextCount = Instant.zero
+  private var nextRollCall = Instant.zero
+  private var lastSilence: (runID: RelayRunID, time: Instant) = (0, .zero)
 
   init(federation: Federation, network: Network, context: Context) {
     (self.federation, self.network, self.context) = (federation, network, context)
@@ -38,7 +41,7 @@ final class FleetWatch {
 
     let isLate = now >= connection.lastHeard + Self.lateAnswer + (connection.roundTrip ?? .zero) * 2
     if link.question == .routine, isLate {
-      raiseAlarm(about: runID)
+      raiseAlarm(about: runID, on: link)
     } else if link.question == nil, isDue {
       ask(link, as: .routine)
     } else if link.question == nil, remote.channel.isIdle {
@@ -47,22 +50,34 @@ final class FleetWatch {
       // What the channel has sent is as good as a question.
       connection.expectAnswer()
     } else if isLate {
+      if link.question == .suspicion { noteSilence(of: runID) }
       network.mark(link)
     }
   }
 
   func check(suspect runID: RelayRunID) { network.leafTo[runID].map { ask($0, as: .suspicion) } }
 
+  private var quietLinks: [Link] {
+    network.activeLinks.filter { $0.connection.liveness?.mode != .pinging }
+  }
+
   /// It asks all the others too, since this may be the relay that is cut off.
-  private func raiseAlarm(about suspect: RelayRunID) {
-    for link in network.activeLinks where link.connection.isLeaf {
-      if link.neighbour?.runID == suspect {
-        link.question = .suspicion
-      } else if link.connection.liveness?.mode != .pinging {
-        link.write(.suspect(suspect))
-        if link.question == nil { ask(link, as: .suspicion) }
-      }
-    }
+  private func raiseAlarm(about runID: RelayRunID, on silent: Link) {
+    silent.question = .suspicion
+    for link in quietLinks where link !== silent { link.write(.suspect(runID)) }
+    askEveryone()
+  }
+
+  /// Two that are silent together may mean a split, with more behind it than anyone has named.
+  private func noteSilence(of runID: RelayRunID) {
+    let (other, time) = exchange(&lastSilence, with: (runID, context.now))
+    if other != runID, context.now < time + Self.lateAnswer * 2 { askEveryone() }
+  }
+
+  private func askEveryone() {
+    guard context.now >= nextRollCall else { return }
+    nextRollCall = context.now + Self.rollCallInterval
+    for link in quietLinks where link.question == nil { ask(link, as: .suspicion) }
   }
 
   private func ask(_ link: Link, as question: Link.Question) {

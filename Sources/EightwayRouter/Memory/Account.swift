@@ -20,6 +20,7 @@ final class Account: IdentityHashable {
   /// How many of its senders have anything unconfirmed.
   var senderCount = 0
   var sharedBatches = SharedBatches()
+  var load = WriteDelays.Load()
 
   private let accounts: Accounts?
   private var shortUntil = Instant.zero

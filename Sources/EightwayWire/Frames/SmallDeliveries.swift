@@ -25,7 +25,9 @@ package struct SmallDeliveries {
     forEachByte(of: lane, put)
     forEachByte(of: number, put)
     forEachByte(of: batch.count, put)
-    batch.withUnsafeBytes { end.copyMemory(from: $0.baseAddress.unsafelyUnwrapped, byteCount: $0.count) }
+    batch.withUnsafeBytes {
+      end.copyMemory(from: $0.baseAddress.unsafelyUnwrapped, byteCount: $0.count)
+    }
     frame.storeBytes(of: UInt32(end - frame + batch.count - 4).bigEndian, as: UInt32.self)
     count += end - frame + batch.count
   }

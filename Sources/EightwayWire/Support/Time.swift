@@ -64,7 +64,8 @@ package struct Instant: Hashable, Comparable, Sendable {
 
   /// Deadlines that are rounded alike come due together, and so cost one wake-up.
   package func rounded(upTo step: Interval) -> Instant {
-    Instant(milliseconds: (milliseconds + step.milliseconds - 1) / step.milliseconds * step.milliseconds)
+    Instant(
+      milliseconds: (milliseconds + step.milliseconds - 1) / step.milliseconds * step.milliseconds)
   }
 
   @inlinable package static func < (lhs: Instant, rhs: Instant) -> Bool {

@@ -20,6 +20,9 @@ final class Floor {
 
   private final class Session { var peers: [Peer] = [] }
 
+  /// So much is written at once, from one copy.
+  private static let bulk = 4096
+
   private let loop: any EventLoop
   private let hold: Interval
   private var alarm: (any Alarm)?
@@ -58,16 +61,28 @@ final class Floor {
       withUnsafeBytes(of: UInt32(0)) { add($0, for: sender, by: due) }
       return count
     }
+    let packets = UnsafeRawBufferPointer(rebasing: bytes[..<count])
+    var bulk = Outbox()
+    if count >= Self.bulk { bulk.append(packets) }
     for peer in session.peers where peer !== sender {
-      add(UnsafeRawBufferPointer(rebasing: bytes[..<count]), for: peer, by: due)
+      guard count >= Self.bulk, peer.outbox.isEmpty else {
+        add(packets, for: peer, by: due)
+        continue
+      }
+      var reference = bulk
+      peer.socket.write(&reference)
     }
     return count
   }
 
   private func add(_ packets: UnsafeRawBufferPointer, for peer: Peer, by due: Instant) {
-    if unwritten.isEmpty { hold == .zero ? alarm?.ringThisTurn() : alarm?.set(to: due) }
+    guard hold > .zero else {
+      peer.outbox.append(packets)
+      return peer.socket.write(&peer.outbox)
+    }
+    if unwritten.isEmpty { alarm?.set(to: due) }
     // A write may be a datagram, which has to fit.
-    if hold > .zero, peer.outbox.count + packets.count > Limits.datagramBytes {
+    if peer.outbox.count + packets.count > Limits.datagramBytes {
       peer.socket.write(&peer.outbox)
     }
     if peer.outbox.isEmpty { unwritten.append((peer, due)) }

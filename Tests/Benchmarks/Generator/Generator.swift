@@ -66,7 +66,9 @@ enum Generator {
       connect: { [scenario] participant in
         let end = participant.isSender ? 0 : addresses.count - 1
         let path = (participant.isSender ? nil : bridged) ?? paths[participant.session]
-        let (address, web) = (addresses[end], words.contains("websocket") ? addresses[end].web : nil)
+        let (address, web) = (
+          addresses[end], words.contains("websocket") ? addresses[end].web : nil
+        )
         func dial() -> any Socket {
           web.map { WebSocket(over: platform.loop.dial($0), dialling: $0.description) }
             ?? platform.loop.dial(address)

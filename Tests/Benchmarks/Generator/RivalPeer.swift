@@ -67,7 +67,10 @@ final class RivalPeer<Spoken: Dialect>: LoadPeer {
 extension [UInt8] {
   /// Gives `body` what is left over here and then `bytes`, and keeps what it says it has not used.
   mutating func parse(_ bytes: UnsafeRawBufferPointer, with body: (UnsafeRawBufferPointer) -> Int) {
-    guard !isEmpty else { return self += UnsafeRawBufferPointer(rebasing: bytes[body(bytes)...]) }
+    guard !isEmpty else {
+      self += UnsafeRawBufferPointer(rebasing: bytes[body(bytes)...])
+      return
+    }
     self += bytes
     removeFirst(withUnsafeBytes(body))
   }

@@ -15,6 +15,7 @@ package final class Pipe: Transport {
   /// How many more bytes may move, for a link with limited bandwidth.
   package var budget = Int.max
   package private(set) var bytesMoved = 0
+  package private(set) var writeCount = 0
 
   /// Without one, bytes arrive as soon as they are written.
   package var path: Path? { didSet { if path == nil { (records, travelling) = (Queue(), 0) } } }
@@ -30,6 +31,7 @@ package final class Pipe: Transport {
 
   package func write(_ outbox: inout Outbox) {
     if !isClosed { dispatch(outbox.count) }
+    writeCount += 1
     outbox.drain { if !isClosed { bytes += $0.assumingMemoryBound(to: UInt8.self) } }
   }
 

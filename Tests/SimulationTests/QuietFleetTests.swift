@@ -1,0 +1,117 @@
+import EightwayBackbone
+import EightwayRouter
+import EightwayTestKit
+import EightwayWire
+import Testing
+
+/// A large service on the backbone sends little while it is idle, and still notices faults.
+@Suite struct QuietFleetTests {
+  /// Each relay is linked to those with which it has a service in common.
+  func fleet(_ services: [[String]]) -> World {
+    let policies = services.map { names in
+      var policy = Policy().linked
+      policy.services = Dictionary(
+        uniqueKeysWithValues: names.map { (try! ServiceType($0), ServicePolicy()) })
+      return policy
+    }
+    let world = World(policy: policies[0])
+    policies.dropFirst().forEach(world.addRelay)
+    for from in services.indices {
+      for to in 0..<from where services[from].contains(where: services[to].contains) {
+        world.link(from, to: to, isLeaf: true)
+      }
+    }
+    world.run(for: .seconds(3))
+    return world
+  }
+
+  func fleet(of size: Int) -> World { fleet(Array(repeating: ["chat"], count: size)) }
+
+  func reach(in world: World) -> [Int] { world.relays.map { $0.router!.reachableRelays.count } }
+
+  @Test(arguments: [10, 24])
+  func eachIdleRelayWritesAboutFourTimesASecondWhateverTheFleet(size: Int) {
+    let world = fleet(of: size)
+    func writes() -> Int {
+      world.links.map { $0.wire!.up.writeCount + $0.wire!.down.writeCount }.reduce(0, +)
+    }
+    let before = writes()
+    world.run(for: .seconds(20))
+    #expect((3...5).contains((writes() - before) / size / 20))
+    #expect(world.links.allSatisfy { $0.endings.isEmpty })
+  }
+
+  @Test(arguments: [1, 2, 5, 9, 10])
+  func relaysThatAreCutOffAreNoticedByAllWithinEightSeconds(count: Int) {
+    let world = fleet(of: 20)
+    func isCutOff(_ relay: SimRelay) -> Bool {
+      world.relays.prefix(count).contains { $0 === relay }
+    }
+    for link in world.links where isCutOff(link.from) != isCutOff(link.to) { link.silence() }
+    world.run(for: .seconds(8))
+    #expect(reach(in: world) == (0..<20).map { $0 < count ? count - 1 : 19 - count })
+  }
+
+  @Test func oneSilentLinkCostsOnlyItsTwoEnds() {
+    let world = fleet(of: 12)
+    world.links[0].silence()
+    world.run(for: .seconds(15))
+    #expect(reach(in: world) == [10, 10] + Array(repeating: 11, count: 10))
+  }
+
+  @Test func aLinkThatOwesAnAnswerIsNotLeftToRest() {
+    let world = fleet(of: 24)
+    let sender = world.seat("sender")
+    world.seat("reader", at: [1])
+    world.run(for: .seconds(1))
+    world.links[0].silence()
+    sender.send("anyone there?")
+    world.run(for: .seconds(5))
+    #expect(reach(in: world)[0] == 22)
+  }
+
+  @Test func aHubWatchesEachOfItsSpokesItself() {
+    let names = (0..<20).map { "site\($0)" }
+    let world = fleet([names] + names.map { [$0] })
+    world.links[7].silence()
+    world.run(for: .seconds(4))
+    #expect(reach(in: world)[0] == 19)
+  }
+
+  @Test func aLinkStaysUpWhenOnlyOneEndTakesTheFleetForLarge() {
+    let world = fleet(of: 9)
+    world.links[0].cut()
+    world.run(for: .seconds(30))
+    #expect(reach(in: world) == [7, 7] + Array(repeating: 8, count: 7))
+    #expect(world.links.dropFirst().allSatisfy { $0.endings.isEmpty })
+  }
+
+  @Test func theAnswerToAMessageRidesOnItsRecipientsAcknowledgement() {
+    let world = fleet(of: 2)
+    let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
+    let back = world.links[0].wire!.up
+    sender.send("first")
+    world.run(for: .milliseconds(500))
+    let before = back.writeCount
+    sender.send("second")
+    world.run(for: .milliseconds(300))
+    #expect(reader.story == ["first", "second"] && back.writeCount == before + 1)
+  }
+
+  @Test func aSettledFleetAnnouncesSeldomAndOneWithNewsOrAMissingLinkOften() {
+    var (fleet, random, now) = (
+      Fleet(address: 0, services: [], keys: [], using: ToyCryptography()), Seeded(1), Instant.zero
+    )
+    func announcements(in reviews: Int, linked: ClosedRange<UInt64>) -> Int {
+      (0..<reviews).count { _ in
+        now = now + Fleet.interval
+        return fleet.review(linked: Set(linked), now: now, using: &random)
+      }
+    }
+    for other in 1...100 { _ = fleet.heard(of: UInt64(other), now: now) }
+    #expect((5...20).contains(announcements(in: 200, linked: 1...100)) && fleet.count == 100)
+    #expect(announcements(in: 4, linked: 1...99) == 4 && fleet.count == 99)
+    _ = fleet.heard(of: 100, now: now)
+    #expect(announcements(in: 1, linked: 1...100) == 1)
+  }
+}
