@@ -1,3 +1,5 @@
+import EightwayWire
+
 /// Weak references to every object that can be reached from some root, to show that all are freed.
 struct ObjectWatch {
   private struct Reference {
@@ -28,4 +30,9 @@ struct ObjectWatch {
   var survivors: [String: Int] {
     references.compactMap(\.object).reduce(into: [:]) { $0["\(type(of: $1))", default: 0] += 1 }
   }
+}
+
+/// Reflection would otherwise stop at its storage, and miss what it holds.
+extension Queue: CustomReflectable {
+  public var customMirror: Mirror { Mirror(self, unlabeledChildren: Array(self)) }
 }
