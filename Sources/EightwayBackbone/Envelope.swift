@@ -1,7 +1,7 @@
 import EightwayWire
 
 /// One message of the broker's. It is a link's `Packet`, whose `from` is the sender's address,
-/// whose `to` is the tunnel's number, and whose `fromEpoch` is the purpose.
+/// whose `to` is the number of a tunnel or a subject, and whose `fromEpoch` is the purpose.
 ///
 /// A `toEpoch` of 1 says that the sender can be quiet, which 0.1 cannot. Between two that can, a
 /// tunnel's answer may be late, and may ride as a second packet on another.

@@ -5,7 +5,8 @@ import EightwayWire
 /// Each service has a subject, so a relay hears only of those that concern it, however large the
 /// fleet. Subjects are made from the link key, and show the broker no service's name.
 ///
-/// Everyone hears each announcement, so a fleet that has settled makes one a second in all.
+/// Everyone hears each announcement, so once a fleet has settled, a relay makes one only on a
+/// subject where it has heard none for a while. That is enough to find a fleet that was split off.
 package struct Fleet {
   package static let interval = Interval.seconds(5)
   /// For one that is neither linked nor heard.
@@ -16,8 +17,8 @@ package struct Fleet {
   package let subjects: [String]
   private var expiries: [UInt64: Instant] = [:]
   private var hasNews = false
-  /// While nothing changes.
-  private var nextAnnouncement = Instant.zero
+  /// By the numbers of its subjects.
+  private var lastAnnounced: [UInt64: Instant] = [:]
 
   package init(
     address: UInt64, services: Set<ServiceType>, keys: [SharedKey],
@@ -27,6 +28,7 @@ package struct Fleet {
     subjects = keys.flatMap { key in
       services.map { "eightway.at." + key.tag(for: "backbone \($0)", using: cryptography).hex }
     }.sorted()
+    for subject in subjects { lastAnnounced[Self.number(of: subject)] = .zero }
   }
 
   package static func inbox(of address: UInt64) -> String {
@@ -51,17 +53,25 @@ package struct Fleet {
     expiries.removeValue(forKey: other) != nil
   }
 
-  /// Call it at each `interval`. It forgets those that have gone, and returns whether to announce.
+  /// Notes that another relay has announced itself on the subject that has this number.
+  package mutating func heard(on number: UInt64, now: Instant) {
+    lastAnnounced[number] = lastAnnounced[number].map { _ in now }
+  }
+
+  /// Call it at each `interval`. It forgets those that have gone, and returns where to announce.
   ///
   /// News may mean that a split has healed, and a relay with no link may be about to forget this one.
-  package mutating func review(
-    linked: Set<UInt64>, now: Instant, using random: inout some RandomNumberGenerator
-  ) -> Bool {
+  package mutating func review(linked: Set<UInt64>, now: Instant) -> [String] {
     for other in linked where expiries[other] != nil { expiries[other] = now + Self.lifetime }
     let isSettled = !exchange(&hasNews, with: false) && expiries.keys.allSatisfy(linked.contains)
     expiries = expiries.filter { $0.value > now }
-    guard !isSettled || now >= nextAnnouncement else { return false }
-    nextAnnouncement = now + .milliseconds(.random(in: 0...2000 * count, using: &random))
-    return true
+    return subjects.filter { subject in
+      !isSettled || now >= lastAnnounced[Self.number(of: subject), default: .zero] + Self.interval
+    }
+  }
+
+  /// An announcement carries it, so that nothing but the message need reach the loop.
+  package static func number(of subject: String) -> UInt64 {
+    UInt64(subject.suffix(16), radix: 16) ?? 0
   }
 }

@@ -59,7 +59,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
   package func stop() {
     for tunnel in tunnels.values { tunnel.fail("the backbone was stopped") }
     endTurn()
-    announce(.retire)
+    announce(.retire, on: fleet.subjects)
     alarm.take()?.cancel()
     connection.take()?.close()
   }
@@ -81,7 +81,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     alarm?.ringThisTurn()
     guard case .up(let bytes) = new else { return }
     messageBytes = bytes
-    announce(.announce)
+    announce(.announce, on: fleet.subjects)
     for tunnel in tunnels.values { tunnel.probeSoon() }
   }
 
@@ -107,6 +107,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     let (other, links) = (announcement.sender, tunnels(to: announcement.sender))
     if fleet.heard(of: other, now: platform.loop.now) { updatePartners() }
     guard announcement.purpose == .announce, other != fleet.address else { return }
+    fleet.heard(on: announcement.tunnel, now: platform.loop.now)
     // It may have just come back to the broker.
     for tunnel in links { tunnel.probeSoon() }
     // One of 0.1 forgets a relay that it does not hear, and answers only one that it did not know.
@@ -122,9 +123,8 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     let now = platform.loop.now
     if now >= nextReview {
       nextReview = now + Fleet.interval
-      var random = SystemRandomNumberGenerator()
       let linked = Set(tunnels.values.filter(\.isOpen).map(\.partner))
-      if fleet.review(linked: linked, now: now, using: &random) { announce(.announce) }
+      announce(.announce, on: fleet.review(linked: linked, now: now))
       updatePartners()
     }
     if now >= nextTick {
@@ -153,9 +153,10 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     }
   }
 
-  private func announce(_ purpose: Envelope.Purpose) {
-    for subject in fleet.subjects {
-      connection?.publish(Envelope(purpose, from: fleet.address).bytes, to: subject)
+  private func announce(_ purpose: Envelope.Purpose, on subjects: [String]) {
+    for subject in subjects {
+      let envelope = Envelope(purpose, from: fleet.address, tunnel: Fleet.number(of: subject))
+      connection?.publish(envelope.bytes, to: subject)
     }
   }
 

@@ -109,13 +109,13 @@ extension Router {
   }
 
   /// Stores the small reliable batches that follow one, so that all are one step of work.
-  func readRun(
+  func readBurst(
     from bytes: inout ByteReader, of peer: PeerConnection, onSlot slot: Int,
     into origin: LocalOrigin
   ) throws(Failure) {
     let (connection, end) = (peer.connection, bytes.remaining - Limits.segmentBytes)
     // The larger the session, the more each batch costs.
-    for _ in 0..<Self.deliveriesPerRun / max(1, origin.tracks.count) {
+    for _ in 0..<Self.deliveriesPerBurst / max(1, origin.tracks.count) {
       let before = bytes.remaining
       guard before > end, bytes.startsWithSmallSend,
         let frame = try connection.read(PeerFrame.self, from: &bytes)
@@ -131,7 +131,7 @@ extension Router {
     }
   }
 
-  private static let deliveriesPerRun = 2048
+  private static let deliveriesPerBurst = 2048
 
   private func admit(_ connection: Connection, to share: Share) -> Bool {
     if scheduler.admit(share, for: connection.peer?.meter) { return true }

@@ -25,7 +25,7 @@ extension Router {
       guard let origin = origin(onSlot: slot, of: client) else { return }
       defer { origin.offerStored() }
       try origin.send(batch, number: number, to: audience)
-      if number > 0 { try readRun(from: &bytes, of: client, onSlot: slot, into: origin) }
+      if number > 0 { try readBurst(from: &bytes, of: client, onSlot: slot, into: origin) }
     case .reuse(let slot, let number):
       try origin(onSlot: slot, of: client)?.reuse(number)
     case .store(.note(let slot, let note)):

@@ -127,7 +127,7 @@ extension Router {
   }
 
   private func flush(_ connection: Connection) {
-    let isSmall = connection.hasSmallOutput || connection.peer?.datagrams?.output.isEmpty == false
+    let isSmall = connection.peer?.hasSmallOutput == true
     let deferred =
       switch connection.role {
       case .peer(let peer): peer.flush()

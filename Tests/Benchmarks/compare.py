@@ -12,7 +12,7 @@ class Workload(NamedTuple):
     settings: str
     figure: str  # The one that is judged.
     target: float  # How many times better than the best of the rivals it should be.
-    rivals: tuple = ("nats",)  # Systems, or other workloads of Eightway's.
+    rivals: tuple = ("nats",)  # `tcp` is Eightway in reliable mode.
     systems: tuple = ("eightway", "nats", "mosquitto", "floor")
     hold: int = 0  # How long the floor holds a write, in ms: about what the relay comes to.
 
@@ -26,7 +26,7 @@ WORKLOADS = {
     "capacity": Workload("", "sessions", 2, hold=30),
     "groups-32": Workload(groups(32), "cpu_ns", 1.3, hold=5),
     "datagrams-32": Workload(
-        groups(32) + " mode=unreliable", "cpu_ns", 1, ("groups-32",), ("eightway", "floor"), 5
+        groups(32) + " mode=unreliable", "cpu_ns", 1, ("tcp",), ("eightway", "tcp", "floor"), 5
     ),
     "websockets-32": Workload(
         groups(32) + " websocket", "cpu_ns", 1.2, systems=("eightway", "nats", "floor"), hold=5
@@ -62,6 +62,8 @@ def figures(report):
 
 
 def measure(system, workload):
+    if system == "tcp":
+        return measure("eightway", workload._replace(settings=workload.settings + " mode=reliable"))
     words = workload.settings.split()
     with Servers(
         system, batches="rate=max" in words, hold=workload.hold, web="websocket" in words
@@ -100,20 +102,23 @@ def show(workload, system, row):
 
 
 def judge(name, cells):
-    """The best rival, and how many times better Eightway is. None if no rival was measured."""
+    """How many times better than the best rival Eightway is, that rival, and the verdict."""
     workload = WORKLOADS[name]
-    own, ratios = cells[name, "eightway"][workload.figure], []
-    for rival in workload.rivals:
-        if row := cells.get((name, rival)) or cells.get((rival, "eightway")):
-            ratio = row[workload.figure] / own
-            ratios.append((1 / ratio if workload.figure == "sessions" else ratio, rival))
-    return min(ratios, default=None)
+    own, power = cells[name, "eightway"], -1 if workload.figure == "sessions" else 1
+    ratio, rival = min(
+        ((cells[name, rival][workload.figure] / own[workload.figure]) ** power, rival)
+        for rival in workload.rivals
+    )
+    for failed in (row["beyond"] for row in [own, cells[name, rival]] if "beyond" in row):
+        if failed["server_busy"] < 0.95 or failed["generator_lag_us"] > CAPACITY_P99_US / 4:
+            return ratio, rival, "INCONCLUSIVE, since the server may not be the limit"
+    return ratio, rival, "met" if ratio >= workload.target and own["lost"] == 0 else "MISSED"
 
 
 def plot(verdicts):
     """Each bar is how many times better Eightway is, with a mark at the target."""
     parts = []
-    for row, (name, (ratio, rival)) in enumerate(verdicts.items()):
+    for row, (name, (ratio, rival, _)) in enumerate(verdicts.items()):
         workload = WORKLOADS[name]
         y, width, mark = 34 + 28 * row, min(ratio, 5) * 76, 250 + workload.target * 76
         parts += [
@@ -146,12 +151,12 @@ def main(runs=5, *names):
             show(name, system, cells[name, system])
 
     print()
-    verdicts = {name: verdict for name in names if (verdict := judge(name, cells))}
-    for name, (ratio, rival) in verdicts.items():
+    verdicts = {name: judge(name, cells) for name in names}
+    for name, (ratio, rival, verdict) in.items():
         workload = WORKLOADS[name]
         print(
             f"{name:14}{workload.figure:14}{ratio:6.2f} times better than {rival:11}"
-            f"target {workload.target}: {'met' if ratio >= workload.target else 'MISSED'}"
+            f"target {workload.target}: {verdict}"
         )
     rows = [{"system": system, "workload": name} | row for (name, system), row in cells.items()]
     (BUILD / "bench.json").write_text(json.dumps({"rows": rows}, indent=1) + "\n")

@@ -3,7 +3,7 @@ import EightwayTestKit
 import EightwayWire
 import Testing
 
-/// How a relay saves work on many small messages: it holds writes, and routes runs of batches.
+/// How a relay saves work on many small messages: it holds writes, and routes bursts of batches.
 @Suite struct BusyRelayTests {
   /// Four sessions of eight, on a relay that takes about 0.1 ms over each write.
   func game(in world: World) -> [SimSeat] {
@@ -49,6 +49,22 @@ import Testing
     }
   }
 
+  @Test func aFullDatagramIsNotHeld() {
+    scenario { world in
+      let (speaker, listener) = (world.seat("a"), world.seat("b"))
+      speaker.send("first", reliable: false)
+      let paths = [speaker, listener].map { UDPPath($0.peer, in: world) }
+      func carry() { for path in paths { path.carry(in: world) } }
+      play(game(in: world), in: world, rounds: 15, each: carry)
+      for text in ["at once", "held", "fills it"] {
+        speaker.send(text, padding: 700, reliable: false)
+        carry()
+        if text == "held" { #expect(listener.story.last != "held") }
+      }
+      #expect(listener.story.last == "fills it")
+    }
+  }
+
   @Test func nothingIsHeldOnceTheLoadHasPassed() {
     scenario { world in
       let players = game(in: world)
@@ -83,7 +99,7 @@ import Testing
       slot: 1, number: number, audience: audience, batch: Batch([.init(repeating: 1, count: size)]))
   }
 
-  @Test func aRunKeepsToEachBatchsAudienceAndEachReadersFloor() {
+  @Test func aBurstKeepsToEachBatchsAudienceAndEachReadersFloor() {
     let sends = [
       send(1), send(2), send(3), send(4, to: .listed([1])), send(5, to: .listed([1])), send(6),
       send(0), send(7), send(8, size: 3000), send(9), send(10),
@@ -94,7 +110,7 @@ import Testing
       ])
   }
 
-  @Test func theBatchesBeforeABadOneInARunAreStillDelivered() {
+  @Test func theBatchesBeforeABadOneInABurstAreStillDelivered() {
     let (readers, closing) = deliveries([send(1), send(2), send(4), send(5)])
     #expect(readers == [[1, 2], [1, 2]] && closing?.reason == .protocolError)
   }

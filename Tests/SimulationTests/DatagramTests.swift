@@ -4,7 +4,7 @@ import EightwayWire
 import Testing
 
 /// Both directions of a peer's UDP, carried when the test says.
-private final class Path {
+final class UDPPath {
   final class End: Transport {
     var datagrams: [[UInt8]] = []
     var backlog: Int { 0 }
@@ -42,11 +42,11 @@ private final class Path {
 }
 
 @Suite struct DatagramTests {
-  private func connected(_ story: (World, SimSeat, SimSeat, [Path]) -> Void) {
+  private func connected(_ story: (World, SimSeat, SimSeat, [UDPPath]) -> Void) {
     scenario { world in
       let (sender, reader) = (world.seat("sender"), world.seat("reader"))
       sender.send("first", reliable: false)
-      let paths = [sender, reader].map { Path($0.peer, in: world) }
+      let paths = [sender, reader].map { UDPPath($0.peer, in: world) }
       for _ in 0..<3 {
         for path in paths { path.carry(in: world) }
         world.run(for: .milliseconds(100))

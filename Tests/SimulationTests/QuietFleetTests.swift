@@ -98,20 +98,21 @@ import Testing
     #expect(reader.story == ["first", "second"] && back.writeCount == before + 1)
   }
 
-  @Test func aSettledFleetAnnouncesSeldomAndOneWithNewsOrAMissingLinkOften() {
-    var (fleet, random, now) = (
-      Fleet(address: 0, services: [], keys: [], using: ToyCryptography()), Seeded(1), Instant.zero
-    )
-    func announcements(in reviews: Int, linked: ClosedRange<UInt64>) -> Int {
-      (0..<reviews).count { _ in
-        now = now + Fleet.interval
-        return fleet.review(linked: Set(linked), now: now, using: &random)
-      }
+  @Test func aSettledRelayAnnouncesOnlyWhereNobodyElseDoes() {
+    let services = Set(["site", "gateways"].map { try! ServiceType($0) })
+    var fleet = Fleet(address: 0, services: services, keys: [key(9)], using: ToyCryptography())
+    let (all, busy, silent) = (fleet.subjects, fleet.subjects[0], fleet.subjects[1])
+    var now = Instant.zero
+    func review(linked: ClosedRange<UInt64>) -> [String] {
+      fleet.heard(on: Fleet.number(of: busy), now: now + .seconds(1))
+      now = now + Fleet.interval
+      return fleet.review(linked: Set(linked), now: now)
     }
     for other in 1...100 { _ = fleet.heard(of: UInt64(other), now: now) }
-    #expect((5...20).contains(announcements(in: 200, linked: 1...100)) && fleet.count == 100)
-    #expect(announcements(in: 4, linked: 1...99) == 4 && fleet.count == 99)
-    _ = fleet.heard(of: 100, now: now)
-    #expect(announcements(in: 1, linked: 1...100) == 1)
+    #expect(review(linked: 1...100) == all)
+    for _ in 0..<10 { #expect(review(linked: 1...100) == [silent]) }
+    #expect(fleet.count == 100)
+    for _ in 0..<4 { #expect(review(linked: 1...99) == all) }
+    #expect(review(linked: 1...99) == [silent] && fleet.count == 99)
   }
 }

@@ -29,7 +29,7 @@ class Origin: IdentityHashable {
 
   private let origins: Origins
   private var slices = (reliable: Reassembly(), unreliable: Reassembly())
-  /// How many of the newest batches are stored and not yet offered. They are all of one run.
+  /// How many of the newest batches are stored and not yet offered. They are all of one burst.
   private var unoffered = 0
   private var isTimingPatience = false
   private var charge: Charge
@@ -107,21 +107,21 @@ class Origin: IdentityHashable {
   final func store(
     _ batch: Batch, number: Int, to audience: Audience, isNoted: Bool = false, window: Int
   ) throws(Failure) {
-    let continuesRun = log.wouldContinueRun(batch, to: audience)
-    if !continuesRun { offerStored() }
+    let continuesBurst = log.wouldContinueBurst(batch, to: audience)
+    if !continuesBurst { offerStored() }
     try log.append(
       ReplayLog.Entry(
         number: number, batch: batch, audience: audience, isNoted: isNoted, flow: context.flow),
-      continuesRun: continuesRun, window: window)
+      continuesBurst: continuesBurst, window: window)
     unoffered += 1
   }
 
-  /// Each recipient is looked at once for a whole run.
+  /// Each recipient is looked at once for a whole burst.
   final func offerStored() {
     guard unoffered > 0 else { return }
-    let (run, last) = (log.count - exchange(&unoffered, with: 0)..<log.count, log[log.count - 1])
+    let (burst, last) = (log.count - exchange(&unoffered, with: 0)..<log.count, log[log.count - 1])
     forEachTrack(in: last.audience) {
-      $0.offer(run, endingWith: last.batch, number: last.number, in: self)
+      $0.offer(burst, endingWith: last.batch, number: last.number, in: self)
     }
     settle()
   }

@@ -78,6 +78,11 @@ final class PeerConnection {
     send(.ended(slot: slot, failure))
   }
 
+  /// Whether what waits is no more than one small write.
+  var hasSmallOutput: Bool {
+    datagrams?.output.isEmpty == false ? datagrams?.output.count == 0 : connection.hasSmallOutput
+  }
+
   /// Whether the peer takes slices and releases.
   var isPaced: Bool { connection.pacer != nil }
 
@@ -97,7 +102,7 @@ final class PeerConnection {
   /// A batch up to this size is neither cut nor shared with other recipients.
   var smallBatch: Int { min(context.flow.small, Outbox.smallestShared - 1) }
 
-  /// Writes a slice's worth of a run of small batches. Returns the index of the next.
+  /// Writes a slice's worth of a burst of small batches. Returns the index of the next.
   func deliver(_ span: Range<Int>, of log: ReplayLog, lane: Int) -> Int {
     store?.tellClockIfBehind()
     let limit = min(connection.pacer?.window.piece ?? context.flow.batch, Limits.segmentBytes)
@@ -216,7 +221,7 @@ final class PeerConnection {
     context.totals.deliveries += batch.count
     context.totals.datagramDeliveries += batch.count
     context.totals.sentBytes += size
-    connection.needsFlushUnlessBusy()
+    if hasSmallOutput { connection.needsFlushUnlessBusy() } else { connection.needsFlush() }
     return size
   }
 

@@ -15,7 +15,7 @@ struct ReplayLog {
     /// It is large, and for one recipient and no store.
     let isReleasable: Bool
     /// It has the topic and the audience of the one before it, and so the same recipients.
-    fileprivate(set) var continuesRun = false
+    fileprivate(set) var continuesBurst = false
     var holders = 0
     /// The cost of all batches up to and with this one, as they came.
     fileprivate var end = 0
@@ -32,8 +32,8 @@ struct ReplayLog {
 
     var cost: Int { FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) }
     var heldBytes: Int { cost + overhead }
-    /// What the rounding up of its buffer takes besides.
-    fileprivate var overhead: Int { batch.bytes.capacity - batch.bytes.count }
+    /// What the rounding up of its buffer takes besides. Its real capacity would vary from run to run.
+    fileprivate var overhead: Int { BufferPool.size(for: batch.bytes.count) - batch.bytes.count }
   }
 
   private var entries = Queue<Entry>()
@@ -72,23 +72,24 @@ struct ReplayLog {
     return entries[last].end - entries[first].end + entries[first].cost
   }
 
-  func wouldContinueRun(_ batch: Batch, to audience: Audience) -> Bool {
+  func wouldContinueBurst(_ batch: Batch, to audience: Audience) -> Bool {
     count > 0 && entries[count - 1].audience == audience
       && entries[count - 1].batch.topic == batch.topic
   }
 
-  mutating func append(_ entry: consuming Entry, continuesRun: Bool, window: Int) throws(Failure) {
+  mutating func append(_ entry: consuming Entry, continuesBurst: Bool, window: Int) throws(Failure)
+  {
     guard entries.isEmpty || cost + entry.cost <= window else {
       throw .violation("more than the window of \(window) bytes is unconfirmed")
     }
     (last, cost, overhead) = (entry.number, cost + entry.cost, overhead + entry.overhead)
     end += entry.cost
-    (entry.end, entry.continuesRun) = (end, continuesRun)
+    (entry.end, entry.continuesBurst) = (end, continuesBurst)
     if entry.isReleasable { releasableCount += 1 }
     entries.append(entry)
   }
 
-  /// Writes the first of `span`, and those after it that continue its run and have at most `size`
+  /// Writes the first of `span`, and those after it that continue its burst and have at most `size`
   /// bytes, until `limit` bytes are written. Returns the next index, and how many messages that was.
   func deliver(
     _ span: Range<Int>, ofSize size: Int, lane: Int, limit: Int, to frames: inout SmallDeliveries
@@ -98,7 +99,7 @@ struct ReplayLog {
       frames.add(entries[index].batch.bytes, number: entries[index].number, lane: lane)
       messages += entries[index].batch.count
       index += 1
-    } while index < span.upperBound && frames.count < limit && entries[index].continuesRun
+    } while index < span.upperBound && frames.count < limit && entries[index].continuesBurst
       && entries[index].batch.bytes.count <= size
     return (index, messages)
   }

@@ -59,20 +59,21 @@ struct Track {
 
   // MARK: The sender's side
 
-  /// `run` is the end of the log, and all its batches have one topic and one audience.
-  mutating func offer(_ run: Range<Int>, endingWith batch: Batch, number: Int, in origin: Origin) {
+  /// `burst` is the end of the log, and all its batches have one topic and one audience.
+  mutating func offer(_ burst: Range<Int>, endingWith batch: Batch, number: Int, in origin: Origin)
+  {
     guard number > floor, number > acked, origin.reaches.allows(batch.topic, by: reach) else {
       return
     }
-    newest = origin.log.position(of: run.upperBound - 1)
+    newest = origin.log.position(of: burst.upperBound - 1)
     if !isOwing {
-      let first = run.count == 1 ? 0 : origin.log.index(after: max(floor, acked))
-      hold(max(first, run.lowerBound), in: origin)
+      let first = burst.count == 1 ? 0 : origin.log.index(after: max(floor, acked))
+      hold(max(first, burst.lowerBound), in: origin)
       restartPatience(in: origin)
     }
     switch way {
     case .lane, .newLane:
-      guard run.count == 1 else { return wakeLane(for: [], in: origin) }
+      guard burst.count == 1 else { return wakeLane(for: [], in: origin) }
       offerToLane(batch, number: number, at: newest, in: origin)
     case .feed: feed(in: origin)?.wake()
     case .none: break

@@ -9,7 +9,8 @@ final class FleetWatch {
   /// On a link with heartbeats, a longer silence means that the other end is being quiet.
   private static let missedHeartbeat = Interval.milliseconds(1500)
   private static let lateAnswer = Interval.milliseconds(900)
-  private static let rollCallInterval = Interval.seconds(3)
+  /// Between two messages to everyone. A slow broker makes many late, and must not be given more.
+  private static let rest = Interval.seconds(3)
 
   private let federation: Federation
   private let network: Network
@@ -17,6 +18,7 @@ final class FleetWatch {
   /// How many of the relays that can be quiet share each service, as last counted.
   private var crowds: [ServiceType: Int] = [:]
   private var nextCount = Instant.zero
+  private var nextAlarm = Instant.zero
   private var nextRollCall = Instant.zero
   private var lastSilence: (runID: RelayRunID, time: Instant) = (0, .zero)
 
@@ -64,6 +66,8 @@ final class FleetWatch {
   /// It asks all the others too, since this may be the relay that is cut off.
   private func raiseAlarm(about runID: RelayRunID, on silent: Link) {
     silent.question = .suspicion
+    guard context.now >= nextAlarm else { return }
+    nextAlarm = context.now + Self.rest
     for link in quietLinks where link !== silent { link.write(.suspect(runID)) }
     askEveryone()
   }
@@ -76,7 +80,7 @@ final class FleetWatch {
 
   private func askEveryone() {
     guard context.now >= nextRollCall else { return }
-    nextRollCall = context.now + Self.rollCallInterval
+    nextRollCall = context.now + Self.rest
     for link in quietLinks where link.question == nil { ask(link, as: .suspicion) }
   }
 
@@ -98,7 +102,7 @@ final class FleetWatch {
     if context.now >= nextCount {
       (crowds, nextCount) = ([:], context.now + .milliseconds(500))
       for other in federation.remotes where other.mayBeQuiet && network.leafTo[other.runID] != nil {
-        other.agreement?.shared.forEach { crowds[$0, default: 0] += 1 }
+        for service in other.agreement?.shared ?? [] { crowds[service, default: 0] += 1 }
       }
     }
     return remote.mayBeQuiet ? remote.agreement?.shared.map { crowds[$0] ?? 0 }.max() ?? 0 : 0

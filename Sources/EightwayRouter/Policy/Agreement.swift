@@ -43,7 +43,7 @@ struct Agreement: Equatable {
   var disputed: [ServiceType] { verdicts.filter { !$0.value }.map(\.key) }
 
   /// Those of the listed services that they share.
-  var shared: some Sequence<ServiceType> { verdicts.lazy.filter(\.value).map(\.key) }
+  var shared: [ServiceType] { verdicts.filter(\.value).map(\.key) }
 
   var causes: [(service: ServiceType, cause: String)] {
     explanations.sorted { $0.key.description < $1.key.description }.map { ($0.key, $0.value) }

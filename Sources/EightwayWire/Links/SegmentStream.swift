@@ -14,6 +14,8 @@ package struct SegmentStream {
   package static let tick = Interval.milliseconds(50)
   /// Long enough to ride on the news of a peer's acknowledgement.
   private static let answerDelay = FlowLimits.ackDelay + .milliseconds(25)
+  /// Far too little to fill the sender's window.
+  private static let little = 600
 
   /// Whether both ends let the answer to a little data wait for something to ride on. It is for a
   /// path on which each message is dear.
@@ -123,8 +125,7 @@ package struct SegmentStream {
       received += 1
       unanswered = (unanswered.bytes + packet.payload.count, now)
     }
-    // The sender's window is never smaller than a few of this end's least pieces.
-    let mayWait = delaysAnswers && isNext && unanswered.bytes < congestion.slice / 2
+    let mayWait = delaysAnswers && isNext && unanswered.bytes < min(congestion.slice, Self.little)
     let due = mayWait ? (now + Self.answerDelay).rounded(upTo: Self.tick) : now
     answerDeadline = min(answerDeadline, due)
     answer = Packet(packet.number > received ? .nack : .ack, isData: isData, number: received)

@@ -13,13 +13,18 @@ package final class BufferPool {
 
   package init() {}
 
+  /// How much room `take` asks for.
+  package static func size(for count: Int) -> Int {
+    guard count <= largest else { return count }
+    let shelf = count <= smallest ? 0 : shelf(count - 1) + 1
+    return (4 + shelf & 3) << (shelf >> 2 + 4)
+  }
+
   /// Empty, with room for `count` bytes.
   func take(_ count: Int) -> [UInt8] {
-    var (array, size) = ([UInt8](), count)
-    if count <= Self.largest {
-      let shelf = count <= Self.smallest ? 0 : Self.shelf(count - 1) + 1
-      size = (4 + shelf & 3) << (shelf >> 2 + 4)
-      if let spare = shelves[shelf].popLast() { array = spare }
+    var (array, size) = ([UInt8](), Self.size(for: count))
+    if count <= Self.largest, let spare = shelves[Self.shelf(size)].popLast() {
+      array = consume spare
       held -= array.capacity
       array.removeAll(keepingCapacity: true)
     }

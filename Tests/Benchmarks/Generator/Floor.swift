@@ -35,9 +35,9 @@ final class Floor {
     alarm = loop.makeAlarm(write)
     let certificate = try platform.certificate(for: platform.makePrivateKey())
     _ = try loop.listenForDatagrams(on: address, presenting: { certificate }, accept: serve)
-    _ = try loop.listen(on: web, presenting: { certificate }) { [self] in
-      serve(WebSocket(over: $0, dialling: nil))
-    }
+    _ = try loop.listen(
+      on: web, presenting: { certificate },
+      accept: { [self] in serve(WebSocket(over: $0, dialling: nil)) })
     _ = try loop.listen(on: address, presenting: { certificate }, accept: serve)
   }
 

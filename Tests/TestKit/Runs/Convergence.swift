@@ -14,7 +14,8 @@ extension Simulation {
     let before = seats.map(\.flushes.count)
     for seat in seats { seat.flush() }
     world.run(for: .seconds(shape == .keeping ? 4 : 0))
-    world.run(for: .seconds(shape == .passes ? 60 : 0)) {
+    // A rate or a shortage of memory slows senders on purpose, and a flush does not get past that.
+    world.run(for: .seconds(shape == .passes || site.isShortOfMemory ? 60 : 0)) {
       zip(seats, before).allSatisfy { $0.flushes.count > $1 }
     }
     for (seat, before) in zip(seats, before)

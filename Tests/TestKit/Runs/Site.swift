@@ -97,6 +97,8 @@ struct Site {
     if keeping?.isCalm == true { base.limits.memory = RelayLimits().memory }
   }
 
+  var isShortOfMemory: Bool { base.limits.memory < RelayLimits().memory }
+
   /// Under `refuse` a restart can rename the one mesh, and the audit could not tell when a sender
   /// learns which bridges it has since.
   private var hasMeshBridge: Bool { whenFull == .spill }
