@@ -152,7 +152,7 @@ def main(runs=5, *names):
 
     print()
     verdicts = {name: judge(name, cells) for name in names}
-    for name, (ratio, rival, verdict) in.items():
+    for name, (ratio, rival, verdict) in verdicts.items():
         workload = WORKLOADS[name]
         print(
             f"{name:14}{workload.figure:14}{ratio:6.2f} times better than {rival:11}"
