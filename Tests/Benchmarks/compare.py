@@ -72,7 +72,7 @@ def measure(system, workload):
 
 
 def capacity(system, workload):
-    """Bisects to within 3%. `beyond` is the smallest load that failed, which shows whose limit it is."""
+    """Bisects to within 3%. `beyond`, the least load that failed, shows whose limit it is."""
     carried, failed = (8, None), (512, None)
     while failed[0] > carried[0] * 1.03 + 1:
         sessions = round((carried[0] * failed[0]) ** 0.5)

@@ -99,9 +99,12 @@ def test_chat_beside_a_file_on_50_mbit(lan, recipients):
         return delays[len(delays) * 99 // 100] * 1000
 
     quiet, began = p99(lambda times: len(times) > 100), time.monotonic()
-    told = len(sender.lines)
     sender.send(file=str(near.folder / "big"))
-    busy = p99(lambda times: len(sender.lines) == told + recipients or len(times) > 3000)
+    busy = p99(
+        lambda times: (
+            sum(b'"file_sent"' in line for line in sender.lines) == recipients or len(times) > 3000
+        )
+    )
     share = 56 * 8 / (time.monotonic() - began) / 50
     assert receiver.event("file")
     print(
