@@ -60,6 +60,10 @@ static inline void eightway_ctx_forget_sessions(SSL_CTX *context) {
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 }
 
+static inline void eightway_ask_for_site(SSL *ssl, const char *name) {
+  SSL_set_tlsext_host_name(ssl, name);
+}
+
 static inline long eightway_dtls_resend(SSL *ssl) { return DTLSv1_handle_timeout(ssl); }
 
 // Takes the first certificate off a stack, or returns NULL.
@@ -83,8 +87,8 @@ static inline int eightway_chain_verify(X509_STORE *roots, X509 *const *chain, i
   return is_valid;
 }
 
-static inline void eightway_ctx_copy_identity(SSL_CTX *to, SSL_CTX *from) {
+static inline int eightway_take_identity(SSL *ssl, SSL_CTX *from) {
   STACK_OF(X509) *chain = NULL;
   SSL_CTX_get0_chain_certs(from, &chain);
-  SSL_CTX_use_cert_and_key(to, SSL_CTX_get0_certificate(from), SSL_CTX_get0_privatekey(from), chain, 1);
+  return SSL_use_cert_and_key(ssl, SSL_CTX_get0_certificate(from), SSL_CTX_get0_privatekey(from), chain, 1);
 }

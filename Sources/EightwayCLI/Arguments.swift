@@ -28,7 +28,7 @@ struct Arguments {
         while let name = command.takesRestAs, word == "--" + name, !operands.isEmpty,
           rest.first?.hasPrefix("-") == false
         {
-          values[name]?.append(rest.removeFirst())
+          values[name]?.append(rest.removeFirst().repaired)
         }
       } else {
         operands.append(word)
@@ -36,7 +36,7 @@ struct Arguments {
     }
     if let name = command.operand, command.needsOperand || !operands.isEmpty {
       guard !operands.isEmpty else { throw UsageError("\(name) is missing") }
-      operand = operands.removeFirst()
+      operand = Self.read(operands.removeFirst(), as: name)
     }
     if let name = command.further {
       guard !operands.isEmpty else { throw UsageError("\(name) is missing") }
@@ -54,20 +54,24 @@ struct Arguments {
   private mutating func take(
     _ word: String, from rest: inout ArraySlice<String>, options: [Command.Option]
   ) throws(UsageError) {
-    let parts = word.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
-    let flag = String(parts[0])
+    let flag = word.keyAndValue?.key ?? word
     guard let option = options.first(where: { "--\($0.name)" == flag }) else {
       let nearest = flag.nearest(in: options.map { "--\($0.name)" }).map { "; did you mean \($0)?" }
       throw UsageError("\(flag.quoted) is not an option\(nearest ?? "")")
     }
     guard option.repeats || !has(option.name) else { throw UsageError("\(flag) is given twice") }
-    var value = parts.count > 1 ? String(parts[1]) : nil
+    var value = word.keyAndValue?.value
     if let name = option.value {
       if value == nil, rest.first?.hasPrefix("--") == false { value = rest.popFirst() }
       guard value != nil else { throw UsageError("\(flag) needs a value: \(name)") }
     } else if value != nil {
       throw UsageError("\(flag) takes no value")
     }
-    values[option.name, default: []].append(value ?? "")
+    values[option.name, default: []].append(Self.read(value ?? "", as: option.value))
+  }
+
+  /// Only a path keeps the bytes that are not text.
+  private static func read(_ word: String, as name: String?) -> String {
+    name?.hasPrefix("FILE") == true || name == "DIR" ? word : word.repaired
   }
 }

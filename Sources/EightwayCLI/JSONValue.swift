@@ -9,6 +9,8 @@ enum JSONValue {
   case flag(Bool)
   case number(Int)
   case text(String)
+  /// A byte that is not text becomes a lone surrogate, as in Python's `os.fsdecode`.
+  case path(String)
   case list([String])
   case map([String: String])
 
@@ -37,6 +39,7 @@ enum JSONValue {
     case .flag(let flag): output += String(flag).utf8
     case .number(let number): output += String(number).utf8
     case .text(let text): Self.write(text: text, to: &output)
+    case .path(let path): Self.write(text: path, isPath: true, to: &output)
     case .list(let items):
       output.append(UInt8(ascii: "["))
       for (index, item) in items.enumerated() {
@@ -50,7 +53,7 @@ enum JSONValue {
     }
   }
 
-  private static func write(text: String, to output: inout [UInt8]) {
+  private static func write(text: String, isPath: Bool = false, to output: inout [UInt8]) {
     output.append(UInt8(ascii: "\""))
     defer { output.append(UInt8(ascii: "\"")) }
     guard text.utf8.contains(where: { $0 < 0x20 || $0 >= 0x7F || $0 == 0x22 || $0 == 0x5C }) else {
@@ -63,6 +66,8 @@ enum JSONValue {
       case "\n": output += #"\n"#.utf8
       case _ where scalar.isControl:
         output += scalar.jsonEscape.utf8
+      case _ where isPath && scalar.strayByte != nil:
+        output += (#"\udc"# + [scalar.strayByte ?? 0].hex).utf8
       default: output += scalar.utf8
       }
     }

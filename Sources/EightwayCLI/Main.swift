@@ -4,14 +4,16 @@ import Glibc
 @main
 enum Main {
   static let commands: [Command] = [
-    .serve, .peer, .send, .invite, .pass, .moderate, .status, .discover, .bench, .check, .keygen,
+    .serve, .peer, .send, .invite, .pass, .moderate, .status, .doctor, .discover, .bench, .check,
+    .keygen,
     .id, .certificate,
   ]
 
   static func main() async {
     // A closed pipe is then an error from `write`, and the peer can still leave its session.
     signal(SIGPIPE, SIG_IGN)
-    var status = await run(Array(CommandLine.arguments.dropFirst()))
+    let words = (0..<Int(CommandLine.argc)).compactMap { CommandLine.unsafeArgv[$0] }
+    var status = await run(words.dropFirst().map { String(path: $0) })
     await Output.standard.finish()
     if status == 0, Output.standard.isBroken {
       Output.errors.print("eightway: cannot write the output")

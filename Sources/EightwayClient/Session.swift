@@ -44,6 +44,7 @@ public final class Session: Sendable {
 
   /// Whether this peer runs the relay, because it found none.
   public var isHosting: Bool { client.isHosting }
+  package var hostingCause: Failure? { client.hostingCause }
 
   /// The mesh that this peer sits in now.
   public var mesh: String { client.read { sessionCore.mesh?.description ?? "" } }

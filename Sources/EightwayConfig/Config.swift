@@ -20,6 +20,8 @@ package struct Config: Sendable {
   package var admin: AdminSettings? = AdminSettings()
   package var web: WebSettings?
   package var log = LogSettings()
+  /// What is valid, but probably not meant, as `FILE:LINE: warning: cause`.
+  package var warnings: [String] = []
 
   /// What a relay does with no file.
   package init() {}
@@ -27,8 +29,9 @@ package struct Config: Sendable {
   package init(file path: String, platform: any Platform) throws(Invalid) {
     let reader = ConfigReader(file: path, platform: platform)
     var config = Config()
-    try SettingsFile.read(path) { config = reader.read($0) }
+    let warnings = try SettingsFile.read(path) { config = reader.read($0) }
     self = config
+    self.warnings = warnings
   }
 
   private static var defaultStateFolder: String {

@@ -7,7 +7,7 @@ import EightwayWire
 struct ConfigReader {
   /// The config file's folder, with its slash; empty for the working folder.
   private let folder: String
-  private let platform: any Platform
+  let platform: any Platform
   /// The config file, and those that it has named so far.
   let namedFiles: Locked<[String]>
 
@@ -28,6 +28,11 @@ struct ConfigReader {
       ?= fields["listen"]?.value { text throws(Failure) in try Address(listening: text) }
     config.relay.usesDiscovery ?= fields["discovery"]?.flag()
     config.stateFolder ?= fields["state_dir"]?.text().map(path)
+    if config.stateFolder.pathParts.contains(where: {
+      $0.first == "~" || $0 == "$CREDENTIALS_DIRECTORY"
+    }) {
+      fields["state_dir"]?.warn("is not expanded here, so it names \(config.stateFolder.printable)")
+    }
     config.certificate = fields["tls"].flatMap(certificate)
 
     var policy = Policy()
@@ -42,7 +47,27 @@ struct ConfigReader {
     if let admin = fields["admin"] { config.admin = read(admin: admin, config.relay) }
     config.web = fields["web"].flatMap { web($0, stateFolder: config.stateFolder) }
     config.log ?= fields["log"].map(LogSettings.init)
+    checkListeners(of: config, in: fields)
     return config
+  }
+
+  private func checkListeners(of config: Config, in fields: [String: Setting]) {
+    let relay = config.relay
+    var taken = [("listen", relay.listen)]
+    for (name, address) in [("admin", config.admin?.address), ("web", config.web?.listen)] {
+      guard let address else { continue }
+      for (other, used) in taken
+      where used.port == address.port && used.port != 0
+        && (used.host == address.host || used.isEverywhere || address.isEverywhere)
+      {
+        (fields[name] ?? fields[other])?.warn(
+          "needs a port of its own, but \(other) and \(name) both have \(used.port)")
+      }
+      taken.append((name, address))
+    }
+    if relay.listen.isLoopback, relay.discoversLinks, relay.links.isEmpty {
+      fields["listen"]?.warn("is a loopback address, so no other box can find this one to link")
+    }
   }
 
   private func read(links setting: Setting, into relay: inout RelaySettings) {
@@ -94,46 +119,6 @@ struct ConfigReader {
         "is a service or link key too, but a token crosses the network as it is")
     }
     return admin
-  }
-
-  private func backbone(_ setting: Setting, hasLinks: Bool, hasServices: Bool) -> BackboneSettings?
-  {
-    guard let fields = setting.fields(["nats", "credentials_file", "ca_file"]) else { return nil }
-    if !hasLinks { setting.reject("needs links.key_file, the same on every relay") }
-    if !hasServices {
-      setting.reject("needs services, since it links the relays that have one in common")
-    }
-    var backbone = BackboneSettings()
-    backbone.servers
-      ?= fields["nats"]?.items()?.compactMap { item in
-        item.value { url throws(Failure) in
-          let parts = url.pathParts
-          // It is not quoted, since it may hold a password.
-          guard parts.count == 3, ["nats:", "tls:"].contains(parts[0]), parts[1].isEmpty,
-            url.utf8.count < 1024,
-            (try? Address(dialling: String(parts[2].split(separator: "@").last ?? ""))) != nil
-          else { throw Failure(.invalid, "this is not a URL like tls://nats.example:4222") }
-          return url
-        }
-      }
-    if fields["nats"]?.items()?.isEmpty != false {
-      setting.reject("needs `nats`: one URL, or a list")
-    }
-    func file(_ key: String, holding label: String) -> String? {
-      fields[key]?.value { name throws(Failure) in
-        let text = try TextFile.text(at: path(name), limit: 1 << 20)
-        guard text.contains("BEGIN \(label)") else {
-          throw Failure(.invalid, "\(path(name).printable) has no BEGIN \(label) line")
-        }
-        backbone.digest += platform.cryptography.sha256(Array(text.utf8))
-        return path(name)
-      }
-    }
-    let files = (
-      file("credentials_file", holding: "NATS USER JWT"), file("ca_file", holding: "CERTIFICATE")
-    )
-    (backbone.credentialsFile, backbone.authorityFile) = files
-    return backbone
   }
 
   private func keys(_ files: Setting) -> [SharedKey] {
@@ -264,6 +249,6 @@ struct ConfigReader {
       guard name.hasPrefix(prefix), let folder = System.environment(variable) else { continue }
       return folder + name.dropFirst(prefix.count - 1)
     }
-    return name.hasPrefix("/") ? name : folder + name
+    return name.isAbsolutePath ? name : folder + name
   }
 }

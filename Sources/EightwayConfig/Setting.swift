@@ -5,6 +5,8 @@ import EightwayWire
 package struct Setting {
   final class Mistakes {
     var all: [Mistake] = []
+    /// What is valid, but probably not meant.
+    var warnings: [Mistake] = []
   }
 
   private let node: YAMLNode
@@ -28,6 +30,10 @@ package struct Setting {
       Mistake(line: line, message: "\(path.isEmpty ? "the file" : path) \(complaint)"))
   }
 
+  func warn(_ remark: String) {
+    mistakes.warnings.append(Mistake(line: line, message: "warning: \(path) \(remark)"))
+  }
+
   /// The entries of a mapping whose keys are the user's own.
   func entries() -> [(key: String, value: Setting)]? {
     guard case .mapping(let pairs) = node.content else { return expected("a group of settings") }
@@ -37,6 +43,9 @@ package struct Setting {
       let shown = String(name.unicodeScalars.prefix(80)).printable
       let setting = Setting(
         value, path: path.isEmpty ? shown : "\(path).\(shown)", line: key.line, mistakes: mistakes)
+      if name.hasVariable {
+        setting.warn("has a variable in its name, which is taken as plain text")
+      }
       if key.text == nil {
         mistakes.all.append(
           Mistake(line: key.line, message: "a key here is missing or is not text"))
@@ -65,10 +74,16 @@ package struct Setting {
   /// The items of a list. One value alone counts as a list of one.
   func items() -> [Setting]? {
     if case .nothing = node.content { return expected("a list") }
-    guard case .list(let items) = node.content else { return [self] }
-    return items.enumerated().map { index, item in
-      Setting(item, path: "\(path)[\(index + 1)]", line: item.line, mistakes: mistakes)
+    var items = [self]
+    if case .list(let nodes) = node.content {
+      items = nodes.enumerated().map { index, item in
+        Setting(item, path: "\(path)[\(index + 1)]", line: item.line, mistakes: mistakes)
+      }
     }
+    for item in items where item.node.text?.contains(where: ",;".contains) == true {
+      item.warn(#"is taken as one item, separators and all; write several as ["a", "b"]"#)
+    }
+    return items
   }
 
   func topic() -> Topic? { node.isEmptyQuotes ? Topic.none : value(Topic.init) }
@@ -82,6 +97,11 @@ package struct Setting {
     guard !"“”‘’„".contains(text.first ?? " ") else {
       reject("is in curly quotes, which YAML takes as part of the value; use straight ones")
       return nil
+    }
+    // It is not quoted, since it may hold a password.
+    if text.hasVariable {
+      warn(
+        "has a variable, which is taken as plain text; write its value, or ~/ for the home folder")
     }
     return text
   }
@@ -118,6 +138,17 @@ package struct Setting {
     case .mapping: reject("is a group of settings, but it must be \(kind)")
     }
     return nil
+  }
+}
+
+extension String {
+  /// Of a shell, systemd or a template. A path may start with the one that is expanded.
+  fileprivate var hasVariable: Bool {
+    let text = hasPrefix("$CREDENTIALS_DIRECTORY/") ? dropFirst() : self[...]
+    let isNamed = zip(text, text.dropFirst()).contains { first, next in
+      first == "$" && next.isASCII && (next.isLetter || "_{(".contains(next))
+    }
+    return isNamed || contains("{{") || hasPrefix("%") && dropFirst().first?.isLetter == true
   }
 }
 

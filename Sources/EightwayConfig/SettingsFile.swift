@@ -5,8 +5,12 @@ package enum SettingsFile {
   private static let sizeLimit = 1 << 20
   private static let mistakesShown = 20
 
-  /// Gives `body` the whole of a YAML file, and throws the mistakes that it notes.
-  package static func read(_ path: String, _ body: (Setting) -> Void) throws(Config.Invalid) {
+  /// Gives `body` the whole of a YAML file, and throws the mistakes that it notes. Returns the
+  /// warnings, in the same form.
+  @discardableResult
+  package static func read(_ path: String, _ body: (Setting) -> Void) throws(Config.Invalid)
+    -> [String]
+  {
     let bytes: [UInt8]
     do { bytes = try FileSystem.bytes(at: path, limit: sizeLimit) } catch {
       throw Config.Invalid(lines: ["\(path.printable):1: \(error.message)"])
@@ -16,11 +20,15 @@ package enum SettingsFile {
       let root = try parse(bytes)
       body(Setting(root, path: "", line: root.line, mistakes: mistakes))
     } catch { mistakes.all.append(error) }
-    guard !mistakes.all.isEmpty else { return }
-    throw Config.Invalid(
-      lines: mistakes.all.sorted { $0.line < $1.line }.prefix(mistakesShown).map {
-        "\(path.printable):\($0.line): \(SharedKey.redacting($0.message))"
-      })
+    func lines(_ list: [Mistake]) -> [String] {
+      var seen: Set<String> = []
+      return list.sorted { $0.line < $1.line }.filter { seen.insert("\($0)").inserted }
+        .prefix(mistakesShown).map {
+          "\(path.printable):\($0.line): \(SharedKey.redacting($0.message))"
+        }
+    }
+    guard !mistakes.all.isEmpty else { return lines(mistakes.warnings) }
+    throw Config.Invalid(lines: lines(mistakes.all) + lines(mistakes.warnings))
   }
 
   private static func parse(_ bytes: [UInt8]) throws(Mistake) -> YAMLNode {
@@ -37,5 +45,4 @@ package enum SettingsFile {
     }
     return root
   }
-
 }

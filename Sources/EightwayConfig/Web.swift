@@ -49,7 +49,7 @@ private func checkPublic(_ root: String, secrets: [String], store: String) throw
   }
   for secret in secrets {
     // What is yet to be made will lie in the nearest folder that exists.
-    let parts = (secret.hasPrefix("/") ? secret : "./" + secret).pathParts
+    let parts = (secret.isAbsolutePath ? secret : "./" + secret).pathParts
     let place = (1...parts.count).reversed().lazy.compactMap {
       try? FileSystem.resolve(parts.prefix($0).joined(separator: "/"))
     }.first

@@ -66,6 +66,14 @@ package struct Address: Hashable, Sendable, CustomStringConvertible {
     host == "::1" || host.hasPrefix("127.") && System.isNumericHost(host)
   }
 
+  /// Without its zone, which names an interface and so means nothing on another machine.
+  package var bareHost: String { String(host.prefix { $0 != "%" }) }
+  /// Such an address leads somewhere only with a zone.
+  package var isLinkLocal: Bool { host.lowercased().hasPrefix("fe80:") }
+  package var isEverywhere: Bool {
+    System.isNumericHost(host) && host.allSatisfy { "0.:".contains($0) }
+  }
+
   package var description: String { host.contains(":") ? "[\(host)]:\(port)" : "\(host):\(port)" }
 
   private static func malformed(_ text: String) -> Failure {

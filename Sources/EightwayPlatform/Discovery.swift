@@ -27,16 +27,19 @@ package struct Publication: Equatable, Sendable {
   package let type: String
   package let port: UInt16
   package let txt: TXTRecord
-  /// For a listener that other hosts cannot reach.
-  package let isLocalOnly: Bool
+  /// For a listener that has only one of the host's addresses.
+  package let onlyAt: Address?
 
-  package init(name: String, type: String, port: UInt16, txt: TXTRecord, isLocalOnly: Bool) {
+  package init(name: String, type: String, port: UInt16, txt: TXTRecord, onlyAt: Address? = nil) {
     self.name = name
     self.type = type
     self.port = port
     self.txt = txt
-    self.isLocalOnly = isLocalOnly
+    self.onlyAt = onlyAt
   }
+
+  /// Other hosts cannot reach it.
+  package var isLocalOnly: Bool { onlyAt?.isLoopback == true }
 }
 
 package struct BrowseRequest: Sendable {
@@ -49,7 +52,7 @@ package struct BrowseRequest: Sendable {
   }
 }
 
-/// One advert, as seen on one interface over one IP version.
+/// One advert, as seen on one interface over one IP version, at one of its addresses.
 package struct Sighting: Sendable {
   package let key: String
   /// The instance name.

@@ -36,6 +36,9 @@ package protocol EventLoop: AnyObject, Sendable {
   /// Never blocks, even to resolve a name. A failure is reported as `closed`.
   func dial(_ address: Address) -> any Socket
 
+  /// The addresses that a name stands for now. `finish` is called later, never from here.
+  func resolve(_ address: Address, then finish: @escaping (Result<[Address], Failure>) -> Void)
+
   func startDiscovery(
     browsing request: BrowseRequest?, handler: @escaping (DiscoveryEvent) -> Void
   ) -> any Discovery
@@ -79,10 +82,14 @@ package protocol Socket: Transport {
 
   /// Asks both ends for packets that fit the smallest MTU. Call it in the turn that dials.
   func useSmallPackets()
+
+  /// Where a name was dialled and one of its addresses has answered, those that were not tried.
+  var untriedAddresses: [Address] { get }
 }
 
 extension Socket {
   package func useSmallPackets() {}
+  package var untriedAddresses: [Address] { [] }
 }
 
 /// A reliable stream of bytes that TLS can run over. It reports `received`, `drained` and `closed`.
@@ -112,6 +119,12 @@ extension EventLoop {
   ) {
     nonisolated(unsafe) let finish = finish
     execute { finish(work()) }
+  }
+
+  package func resolve(
+    _ address: Address, then finish: @escaping (Result<[Address], Failure>) -> Void
+  ) {
+    offload({ .success([address]) }, then: finish)
   }
 
   package var longestTurn: Int { 0 }

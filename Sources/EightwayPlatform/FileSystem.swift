@@ -10,20 +10,20 @@ import EightwayWire
 package enum FileSystem {
   package static func exists(_ path: String) -> Bool {
     var status = stat()
-    return lstat(path, &status) == 0 || errno != ENOENT
+    return lstat(path.cPath, &status) == 0 || errno != ENOENT
   }
 
   /// The absolute path with no link, `.` or `..` in it.
   package static func resolve(_ path: String) throws(Failure) -> String {
-    guard let resolved = realpath(path, nil) else { throw failure("open", path) }
+    guard let resolved = realpath(path.cPath, nil) else { throw failure("open", path) }
     defer { free(resolved) }
-    return String(cString: resolved)
+    return String(path: resolved)
   }
 
   /// Reads no more than `limit` bytes, whatever the file is.
   package static func bytes(at path: String, limit: Int) throws(Failure) -> [UInt8] {
     // Opening a named pipe would otherwise wait for ever for someone to write to it.
-    let file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+    let file = open(path.cPath, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
     guard file >= 0 else { throw failure("read", path) }
     defer { close(file) }
     _ = fcntl(file, F_SETFL, 0)
@@ -47,14 +47,14 @@ package enum FileSystem {
   /// Likewise, in place of any file that is there.
   package static func replace(_ path: String, with text: String) throws(Failure) {
     try withDraft(of: path, holding: text) { draft throws(Failure) in
-      guard rename(draft, path) == 0 else { throw failure("write", path) }
+      guard rename(draft.cPath, path.cPath) == 0 else { throw failure("write", path) }
     }
   }
 
   /// Makes a new name outlast a loss of power.
   package static func syncFolder(of path: String) throws(Failure) {
     let folder = open(
-      path.pathParts.dropLast().map { $0 + "/" }.joined() + ".", O_RDONLY | O_CLOEXEC)
+      (path.pathParts.dropLast().map { $0 + "/" }.joined() + ".").cPath, O_RDONLY | O_CLOEXEC)
     guard folder >= 0 else { throw failure("write", path) }
     defer { close(folder) }
     guard fsync(folder) == 0 else { throw failure("write", path) }
@@ -64,7 +64,9 @@ package enum FileSystem {
   package static func setAside(_ path: String) throws(Failure) -> String {
     var number = 1
     while exists("\(path).damaged-\(number)") { number += 1 }
-    guard rename(path, "\(path).damaged-\(number)") == 0 else { throw failure("move", path) }
+    guard rename(path.cPath, "\(path).damaged-\(number)".cPath) == 0 else {
+      throw failure("move", path)
+    }
     return "\(path).damaged-\(number)"
   }
 
@@ -72,11 +74,11 @@ package enum FileSystem {
     of path: String, holding text: String, _ body: (String) throws(Failure) -> Result
   ) throws(Failure) -> Result {
     let draft = "\(path).\(UInt32.random(in: 0 ... .max)).tmp"
-    let file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+    let file = open(draft.cPath, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
     guard file >= 0 else { throw failure("write", path) }
     defer {
       close(file)
-      unlink(draft)
+      unlink(draft.cPath)
     }
     guard write(file, text, text.utf8.count) == text.utf8.count, fsync(file) == 0 else {
       throw failure("write", path)
@@ -86,16 +88,16 @@ package enum FileSystem {
 
   /// Gives a finished file its name, and returns false if that is taken. The draft may remain.
   package static func publish(_ draft: String, as path: String) throws(Failure) -> Bool {
-    if link(draft, path) == 0 { return true }
+    if link(draft.cPath, path.cPath) == 0 { return true }
     if exists(path) { return false }
     // Some file systems, such as a memory card's, have no hard links.
-    guard rename(draft, path) == 0 else { throw failure("write", path) }
+    guard rename(draft.cPath, path.cPath) == 0 else { throw failure("write", path) }
     return true
   }
 
   /// Replaces what the file holds, or with `keeping` adds to it.
   package static func save(_ text: String, to path: String, keeping: Bool = false) throws(Failure) {
-    guard let file = fopen(path, keeping ? "ae" : "we") else { throw failure("write", path) }
+    guard let file = fopen(path.cPath, keeping ? "ae" : "we") else { throw failure("write", path) }
     let isWritten = fputs(text, file) >= 0
     guard fclose(file) == 0, isWritten else { throw failure("write", path) }
   }
@@ -103,7 +105,7 @@ package enum FileSystem {
   /// Makes a folder and those above it, for the owner alone.
   package static func createFolder(_ path: String) throws(Failure) {
     // The last part goes first, since a sandbox may refuse `mkdir` even of a folder that exists.
-    func isMade() -> Bool { path.isEmpty || mkdir(path, 0o700) == 0 || errno == EEXIST }
+    func isMade() -> Bool { path.isEmpty || mkdir(path.cPath, 0o700) == 0 || errno == EEXIST }
     guard !isMade() else { return }
     guard errno == ENOENT else { throw failure("create the folder", path) }
     try createFolder(path.pathParts.dropLast().joined(separator: "/"))

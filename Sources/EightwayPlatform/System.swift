@@ -1,3 +1,5 @@
+import EightwayWire
+
 #if canImport(Glibc)
   import Glibc
 #else
@@ -17,7 +19,7 @@ package enum System {
 
   /// Nil if it is unset or empty.
   package static func environment(_ name: String) -> String? {
-    getenv(name).map { String(cString: $0) }.flatMap { $0.isEmpty ? nil : $0 }
+    getenv(name).map { String(path: $0) }.flatMap { $0.isEmpty ? nil : $0 }
   }
 
   package static func isNumericHost(_ host: String) -> Bool {

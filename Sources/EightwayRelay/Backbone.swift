@@ -2,8 +2,7 @@ import EightwayPlatform
 import EightwayWire
 
 package struct BackboneSettings: Equatable, Sendable {
-  /// They may hold passwords, so they are never shown as they are.
-  package var servers: [String] = []
+  package var servers: [NATSServer] = []
   package var credentialsFile: String?
   package var authorityFile: String?
   /// Of those files, so that a reload notices when one has been renewed.

@@ -4,23 +4,10 @@ import EightwayWire
 
 /// Keeps a link to each relay that the config names or discovery finds, retrying for ever.
 final class LinkDialler {
-  private final class Target {
-    /// Tried in turn. A discovered relay has one for each interface and IP version.
-    var addresses: [(key: String, address: Address)] = []
-    var tries = 0
-    var nextTry = Instant.zero
-    var socket: (any Socket)?
-    var connection: Connection?
-    /// Where that was dialled, and when.
-    var dialled: (address: Address, at: Instant)?
-    var lastProblem: Failure?
-    var losses = RepeatedLosses()
-    var wasEstablished = false
-    /// When a discovered relay whose adverts have all gone is given up.
-    var expiry = Instant.never
-    var liveKeys: Set<String> = []
-
-    var isSteady: Bool { wasEstablished && connection?.isEstablished == true }
+  /// Boxes that were copied from one image have one ID, but mDNS gives each its own name.
+  private struct Advert: Hashable {
+    let id: NodeID
+    let name: String
   }
 
   /// A relay that restarts listens before it is seen again, so its address is tried for a while.
@@ -35,8 +22,8 @@ final class LinkDialler {
 
   private let loop: any EventLoop
   private let router: Router
-  private var configured: [Target] = []
-  private var discovered: [NodeID: Target] = [:]
+  private var listed: [ListedAddress] = []
+  private var discovered: [Advert: LinkTarget] = [:]
 
   private let leafDial: ((Address) -> any Socket)?
 
@@ -48,41 +35,40 @@ final class LinkDialler {
   }
 
   var dials: [Status.Dial] {
-    let found = discovered.sorted { $0.key < $1.key }.map(\.value).filter { !$0.liveKeys.isEmpty }
-    return (configured + found).filter { $0.lastProblem != .ownRelay }.map { target in
-      let isLinked = target.connection?.isEstablished == true
-      return Status.Dial(
-        address: target.addresses[0].address.description, linked: isLinked,
-        problem: isLinked ? nil : target.lastProblem?.message)
-    }
+    let found = discovered.sorted { ($0.key.id, $0.key.name) < ($1.key.id, $1.key.name) }
+      .map(\.value).filter { !$0.liveKeys.isEmpty && !$0.leadsHere }
+    return listed.filter { !$0.leadsHere }.map(\.status)
+      + found.map {
+        Status.Dial(
+          address: $0.addresses[0].address.description, linked: $0.isLinked,
+          problem: $0.isLinked ? nil : $0.lastProblem?.message)
+      }
   }
+
+  /// Those of the config that lead only to this relay. Every box may be given the same list.
+  var ownAddresses: [String] { listed.filter(\.leadsHere).map(\.address.description) }
 
   /// Links to addresses that are no longer listed are closed, and the rest left as they are.
   func setConfigured(_ addresses: [Address]) {
-    var old = configured
-    configured = addresses.map { address in
-      let kept = old.firstIndex { $0.addresses[0].address == address }.map { old.remove(at: $0) }
-      let target = kept ?? Target()
-      (target.addresses, target.nextTry) = ([("", address)], .zero)
-      return target
+    var old = listed
+    listed = addresses.map { address in
+      old.firstIndex { $0.address == address }.map { old.remove(at: $0) }
+        ?? ListedAddress(address, isName: leafDial == nil && !System.isNumericHost(address.host))
     }
-    for target in old {
-      guard let connection = target.connection.take() else {
-        target.socket.take()?.close()
-        continue
-      }
-      router.closed(
-        connection, because: Failure(.shutdown, "it is no longer listed"), now: loop.now)
-    }
+    for listing in listed { hurry(listing) }
+    for target in old.flatMap(\.targets) { hangUp(target, because: "it is no longer listed") }
   }
 
-  func found(_ id: NodeID, at address: Address, key: String) {
-    guard discovered[id] != nil || discovered.count < Limits.links else { return }
-    let target = discovered[id] ?? Target()
-    discovered[id] = target
+  func found(_ id: NodeID, _ sighting: Sighting) {
+    let (advert, key) = (Advert(id: id, name: sighting.name), sighting.key)
+    guard let address = sighting.address,
+      discovered[advert] != nil || discovered.count < Limits.links
+    else { return }
+    let target = discovered[advert] ?? LinkTarget()
+    discovered[advert] = target
     target.liveKeys.insert(key)
     target.addresses.removeAll { $0.key == key || !target.liveKeys.contains($0.key) }
-    target.addresses = (target.addresses.suffix(7) + [(key, address)])
+    target.addresses = (target.addresses.suffix(15) + [(key, address)])
       .sorted { $0.address.host.count < $1.address.host.count }
     target.expiry = .never
     onChange()
@@ -103,52 +89,95 @@ final class LinkDialler {
   /// Dials what is due, and returns when to call it again.
   func advance(now: Instant) -> Instant {
     var next = Instant.never
-    let targets = discovered.isEmpty ? configured : configured + discovered.values
-    for target in targets where !target.isSteady {
-      if target.connection?.isEstablished == true { target.wasEstablished = true }
-      guard let failure = target.connection?.ending, let dialled = target.dialled else { continue }
-      if exchange(&target.wasEstablished, with: false),
-        let cause = target.losses.add(
-          failure, after: now - dialled.at, roundTrip: target.connection?.roundTrip ?? .zero)
-      {
-        onRepeatedLoss(dialled.address, cause)
+    for listing in listed {
+      if let duplicate = listing.duplicate {
+        hangUp(duplicate, because: "another address leads to the same relay")
+        duplicate.nextTry = .never
       }
-      ended(target, at: dialled.address, failure, since: dialled.at)
+      for target in listing.targets where !target.isSteady {
+        next = min(next, advance(target, now: now))
+      }
+      if now >= listing.nextLookUp { lookUp(listing) }
+      next = min(next, listing.nextLookUp)
     }
-    for (id, target) in discovered where target.socket == nil && now >= target.expiry {
-      discovered[id] = nil
-    }
-    for target in targets where target.socket == nil && now < target.expiry {
-      // Every box may be given the same list.
-      if target.lastProblem == .ownRelay { continue }
-      if now >= target.nextTry { dial(target) } else { next = min(next, target.nextTry) }
+    for (advert, target) in discovered where !target.isSteady {
+      next = min(next, advance(target, now: now))
+      if target.socket == nil, now >= target.expiry { discovered[advert] = nil }
     }
     return next
   }
 
   /// Established links are the router's to close, with a reason.
   func stop() {
-    for target in configured + discovered.values { target.socket.take()?.close() }
+    for target in listed.flatMap(\.targets) + discovered.values { target.socket.take()?.close() }
   }
 
-  private func dial(_ target: Target) {
+  private func advance(_ target: LinkTarget, now: Instant) -> Instant {
+    if target.connection?.linkedRelay != nil {
+      (target.wasEstablished, target.hasEverLinked, target.lastProblem) = (true, true, nil)
+      target.listing?.problem = nil
+    }
+    if let failure = target.connection?.ending, let dialled = target.dialled {
+      if exchange(&target.wasEstablished, with: false) {
+        let roundTrip = target.connection?.roundTrip ?? .zero
+        if let cause = target.losses.add(failure, after: now - dialled.at, roundTrip: roundTrip) {
+          onRepeatedLoss(dialled.address, cause)
+        }
+        target.listing.map(hurry)
+      }
+      ended(target, at: dialled.address, failure, since: dialled.at)
+    }
+    guard target.socket == nil, now < target.expiry else { return .never }
+    guard now >= target.nextTry else { return target.nextTry }
+    dial(target)
+    return .never
+  }
+
+  private func hurry(_ listing: ListedAddress) {
+    for target in listing.targets where target.nextTry != .never || !listing.isLinked {
+      target.nextTry = .zero
+    }
+    if listing.nextLookUp != .never { listing.nextLookUp = .zero }
+  }
+
+  private func lookUp(_ listing: ListedAddress) {
+    listing.nextLookUp = .never
+    loop.resolve(listing.address) { [self] result in
+      do throws(Failure) { listing.update(to: try result.get()) } catch {
+        // While the name is out, its last addresses are tried.
+        if listing.targets.isEmpty { report(error, of: listing) }
+      }
+      listing.nextLookUp = loop.now + .seconds(listing.isLinked ? 15 : listing.leadsHere ? 5 : 1)
+      onChange()
+    }
+  }
+
+  private func hangUp(_ target: LinkTarget, because cause: String) {
+    let socket = target.socket.take()
+    target.wasEstablished = false
+    guard let connection = target.connection.take() else { return socket?.close() ?? () }
+    router.closed(connection, because: Failure(.shutdown, cause), now: loop.now)
+  }
+
+  private func dial(_ target: LinkTarget) {
     let address = target.addresses[target.tries % target.addresses.count].address
     let socket = leafDial?(address) ?? loop.dial(address)
     if target.losses.wantsSmallPackets { socket.useSmallPackets() }
     target.socket = socket
+    let shown = target.listing?.address ?? address
     socket.handler = { [self] event in
       do throws(Failure) {
         if case .closed(let failure) = event { throw failure }
-        if case .secured(let certificate) = event { try link(target, at: address, certificate) }
+        if case .secured(let certificate) = event { try link(target, at: shown, certificate) }
       } catch {
         socket.close()
-        ended(target, at: address, error, since: loop.now)
+        ended(target, at: shown, error, since: loop.now)
       }
       onChange()
     }
   }
 
-  private func link(_ target: Target, at address: Address, _ certificate: CertificateSummary)
+  private func link(_ target: LinkTarget, at address: Address, _ certificate: CertificateSummary)
     throws(Failure)
   {
     guard let socket = target.socket else { return }
@@ -162,22 +191,29 @@ final class LinkDialler {
   }
 
   /// A relay that is down is tried at least once a second, so that after a restart it is linked
-  /// before a sender's patience runs out. One that refuses is tried every ten.
+  /// before a sender's patience runs out. One that refuses is tried every ten, and so is an address
+  /// that has never worked of a name that does.
   private func ended(
-    _ target: Target, at address: Address, _ failure: Failure, since start: Instant
+    _ target: LinkTarget, at address: Address, _ failure: Failure, since start: Instant
   ) {
-    let wasSteady = loop.now - start > .seconds(2)
+    let wasSteady = loop.now - start > .seconds(2) && failure != .ownRelay
     (target.socket, target.connection) = (nil, nil)
     target.tries = wasSteady ? 0 : target.tries + 1
     let isRefusal = [.badKey, .version, .invalid, .protocolError].contains(failure.reason)
-    let wait = isRefusal ? 10_000 : min(1000, 25 << min(target.tries, 8))
+    let isSpare = !target.hasEverLinked && target.listing?.isLinked == true
+    let wait = isRefusal || isSpare ? 10_000 : min(1000, 25 << min(target.tries, 8))
     target.nextTry = loop.now + .milliseconds(.random(in: wait / 2...wait))
+    let isNews = exchange(&target.lastProblem, with: wasSteady ? nil : failure) != failure
     // The end of a link that stood is told by the router.
-    if !wasSteady, failure != target.lastProblem, failure != .ownRelay,
-      target.tries <= 8 || isRefusal
-    {
-      onProblem(address, failure)
+    guard !wasSteady, failure != .ownRelay, target.tries <= 8 || isRefusal else { return }
+    guard let listing = target.listing, listing.targets.count > 1 else {
+      return isNews ? onProblem(address, failure) : ()
     }
-    target.lastProblem = wasSteady ? nil : failure
+    let haveAllFailed = listing.targets.allSatisfy { $0.lastProblem != nil }
+    if isRefusal ? isNews : haveAllFailed && listing.problem == nil { report(failure, of: listing) }
+  }
+
+  private func report(_ failure: Failure, of listing: ListedAddress) {
+    if exchange(&listing.problem, with: failure) != failure { onProblem(listing.address, failure) }
   }
 }

@@ -24,6 +24,9 @@ package final class Relay: @unchecked Sendable {
   private var certificate: any Certificate
   private var configProblem: String?
   private var needsRestart: [String] = []
+  private var warnings: [String] = []
+  private var datagramProblem: String?
+  private var datagramRetry: (any Alarm)?
   private var alarm: (any Alarm)?
   /// Nil once the relay is draining.
   private var listener: (any Listener)?
@@ -71,6 +74,14 @@ package final class Relay: @unchecked Sendable {
 
   package func setNeedsRestart(_ settings: [String]) async {
     await onLoop { [self] in needsRestart = settings }
+  }
+
+  /// Logs those that are new.
+  package func setWarnings(_ lines: [String]) async {
+    await onLoop { [self] in
+      let old = exchange(&warnings, with: lines)
+      for line in lines where !old.contains(line) { log.write(.warning, line) }
+    }
   }
 
   package func reloadFailed(_ problem: String) async {
@@ -161,13 +172,25 @@ package final class Relay: @unchecked Sendable {
     dialler.onChange = alarm.ringThisTurn
     (dialler.onProblem, dialler.onRepeatedLoss) = (log.cannotLink, log.keepsLosingLink)
     log.write(.info, "relay \(settings.name.text.quoted) (ID \(id)) is listening on \(address)")
+    listenForDatagrams()
+    log.serving(settings.policy)
+    listener.watch { [weak self] in self?.listenerChanged($0) }
+  }
+
+  /// Whatever has the port may let go of it.
+  private func listenForDatagrams() {
+    guard let alarm else { return }
     do {
       datagrams = try loop.listenForDatagrams(
         on: address, presenting: { [unowned self] in self.certificate },
         accept: DatagramAcceptor(router: router, loop: loop, onEvent: alarm.ringThisTurn).accept)
-    } catch { log.write(.warning, "unreliable messages will go over TCP: \(error)") }
-    log.serving(settings.policy)
-    listener.watch { [weak self] in self?.listenerChanged($0) }
+      if datagramProblem.take() != nil { log.write(.info, "unreliable messages can use UDP now") }
+    } catch {
+      let problem = "unreliable messages will go over TCP: \(error)"
+      if exchange(&datagramProblem, with: problem) != problem { log.write(.warning, problem) }
+      datagramRetry = datagramRetry ?? loop.makeAlarm(listenForDatagrams)
+      datagramRetry?.set(to: loop.now + .seconds(2))
+    }
   }
 
   private func listenerChanged(_ failure: Failure?) {
@@ -183,13 +206,16 @@ package final class Relay: @unchecked Sendable {
 
   private func status(_ snapshot: StatusSnapshot) -> Status {
     let limits = settings.policy.limits
+    // Linked boxes may well share a certificate.
+    let twin = router.reachableRelays.contains(id) ? nil : relayDiscovery?.twin.map(RelayLog.sameID)
     return Status(
       name: settings.name.text, id: id.description, version: Release.version,
       listen: address.description, uptimeSeconds: Double((loop.now - started).milliseconds) / 1000,
       loopDelaySeconds: Double(loop.longestTurn / 1000) / 1e6, draining: listener == nil,
       configProblem: configProblem, needsRestart: needsRestart,
       discovery: relayDiscovery.map { $0.isAvailable ? .on : .unavailable } ?? .off,
-      dials: dialler.dials + (backboneLinks?.dialler.dials ?? []),
+      warnings: warnings + [datagramProblem, twin].compactMap { $0 },
+      dials: dialler.dials + (backboneLinks?.dialler.dials ?? []), ownDials: dialler.ownAddresses,
       backbone: backboneLinks?.backbone.status,
       limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
       counts: snapshot.counts, totals: snapshot.totals, drops: snapshot.drops,
@@ -246,18 +272,21 @@ package final class Relay: @unchecked Sendable {
     relayDiscovery.take()?.withdraw()
     listener.take()?.close()
     datagrams.take()?.close()
+    datagramRetry.take()?.cancel()
   }
 
   private func accept(_ socket: any Socket) { accept(socket, binding: certificate.summary.binding) }
 
-  /// On the loop. `binding` is what the handshake's proofs must cover.
-  package func accept(_ socket: any Socket, binding: [UInt8], isLeaf: Bool = false) {
+  /// On the loop. `binding` is what the handshake's proofs must cover; for `doubt`, see the router's.
+  package func accept(
+    _ socket: any Socket, binding: [UInt8], doubt: String? = nil, isLeaf: Bool = false
+  ) {
     guard listener != nil else { return socket.close() }
     var random = SystemRandomNumberGenerator()
     // The router has the socket from now, so that its time limit covers the TLS handshake too.
     let connection = router.accept(
       socket, from: socket.remoteAddress, nonce: random.bytes(Hello.nonceBytes),
-      binding: binding, isLeaf: isLeaf, now: loop.now)
+      binding: binding, doubt: doubt, isLeaf: isLeaf, now: loop.now)
     router.serve(connection, on: socket, loop: loop) { [self] in alarm?.ringThisTurn() }
     alarm?.ringThisTurn()
   }

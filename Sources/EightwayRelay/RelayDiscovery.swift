@@ -22,6 +22,8 @@ final class RelayDiscovery {
   private let dialler: LinkDialler
   private let log: RelayLog
   private var ownName: String?
+  /// The adverts with this relay's ID, its own among them.
+  private var namesakes = BoundedMap<String, Sighting>(capacity: 256)
   private var discoveries: [any Discovery] = []
 
   init(
@@ -40,15 +42,18 @@ final class RelayDiscovery {
       Publication(
         name: settings.name.text, type: RelayAdvert.type, port: address.port,
         txt: RelayAdvert(id: id, linkTag: tag, host: settings.host).txt,
-        isLocalOnly: address.isLoopback))
+        onlyAt: address.isEverywhere ? nil : address))
     discoveries = [peers]
-    guard tag != nil else { return }
+    guard settings.host == nil else { return }
     // A client of its own, so that a flood of peers' adverts cannot crowd out the relays'.
     discoveries.append(
       loop.startDiscovery(
         browsing: BrowseRequest(type: RelayAdvert.type, wantsAddresses: true), handler: handleRelays
       ))
   }
+
+  /// Another relay with this one's ID.
+  var twin: Sighting? { namesakes.values.first { ownName != nil && $0.name != ownName } }
 
   func withdraw() {
     for discovery in exchange(&discoveries, with: []) { discovery.stop() }
@@ -58,7 +63,9 @@ final class RelayDiscovery {
   private func handlePeers(_ event: DiscoveryEvent) {
     switch event {
     case .found(let sighting): return onPeerAdvert(sighting.txt)
-    case .published(let name): ownName = name
+    case .published(let name):
+      ownName = name
+      for sighting in namesakes.values { handleRelays(.found(sighting)) }
     case .available where isAvailable: return
     case .available: isAvailable = true
     case .unavailable: isAvailable = false
@@ -68,16 +75,24 @@ final class RelayDiscovery {
   }
 
   private func handleRelays(_ event: DiscoveryEvent) {
-    if case .lost(let key) = event { dialler.lost(key: key) }
-    guard case .found(let sighting) = event, let address = sighting.address,
-      let advert = try? RelayAdvert(txt: sighting.txt), let tag = advert.linkTag
-    else { return }
-    if advert.id == settings.id, let ownName, sighting.name != ownName {
-      return log.sameKey(as: advert.id, at: address)
+    if case .lost(let key) = event {
+      namesakes.remove(key)
+      dialler.lost(key: key)
     }
+    guard case .found(let sighting) = event, let address = sighting.address,
+      let advert = try? RelayAdvert(txt: sighting.txt)
+    else { return }
+    if advert.id == settings.id {
+      namesakes.insert(sighting, for: sighting.key)
+      guard let ownName, sighting.name != ownName else { return }
+      log.hasSameID(sighting)
+    }
+    guard let tag = advert.linkTag, !settings.linkKeys.isEmpty else { return }
     let tags = settings.linkKeys.map { $0.tag(for: advert.id.description, using: cryptography) }
     guard tags.contains(tag) else { return log.otherLinkKey(of: advert.id, at: address) }
     // Each sees the other, and one link is enough.
-    if settings.id < advert.id { dialler.found(advert.id, at: address, key: sighting.key) }
+    if (settings.id, ownName ?? "") < (advert.id, sighting.name) {
+      dialler.found(advert.id, sighting)
+    }
   }
 }

@@ -11,7 +11,7 @@ final class RelayLog {
   private let sink: (LogEntry) -> Void
   private var counts: [Kind: Int] = [:]
   private var reportedDrops: [DropReason: Int] = [:]
-  private var strangers = BoundedMap<NodeID, Void>(capacity: 256)
+  private var strangers = BoundedMap<String, Void>(capacity: 256)
   private(set) var nextSummary = Instant.zero
 
   init(_ sink: @escaping (LogEntry) -> Void) { self.sink = sink }
@@ -118,18 +118,20 @@ final class RelayLog {
   }
 
   func otherLinkKey(of id: NodeID, at address: Address) {
-    notLinking(to: id, at: address, because: "it has another link key")
+    warnOnce(of: "\(id)", "not linking to the relay at \(address): it has another link key")
   }
 
-  func sameKey(as id: NodeID, at address: Address) {
-    notLinking(
-      to: id, at: address, because: "it has this relay's relay.key; remove one of the copies")
+  func hasSameID(_ twin: Sighting) { warnOnce(of: twin.name, Self.sameID(as: twin)) }
+
+  static func sameID(as twin: Sighting) -> String {
+    "the relay \(twin.name.quoted) has this relay's ID, so the two share a relay.key or a tls.key_file; "
+      + "if one box is a copy of the other, remove relay.key from its state_dir and restart it"
   }
 
-  private func notLinking(to id: NodeID, at address: Address, because cause: String) {
-    guard strangers[id] == nil else { return }
-    strangers.insert((), for: id)
-    say(.discovery, .warning, "not linking to the relay at \(address): \(cause)")
+  private func warnOnce(of relay: String, _ line: String) {
+    guard strangers[relay] == nil else { return }
+    strangers.insert((), for: relay)
+    say(.discovery, .warning, line)
   }
 
   func record(_ event: DiscoveryEvent) {

@@ -42,7 +42,11 @@ package struct Status: Codable, Sendable {
   /// Settings that have changed, but are not in force.
   package let needsRestart: [String]
   package let discovery: Discovery
+  /// What is turned off or about to fail, such as UDP or a certificate. Nil only from one of 0.1.
+  package let warnings: [String]?
   package let dials: [Dial]
+  /// The entries of `links.connect` that lead only to this relay. Nil only from a relay of 0.1.
+  package let ownDials: [String]?
   package let backbone: Backbone?
   package let limits: Capacity
   package let counts: StatusSnapshot.Counts

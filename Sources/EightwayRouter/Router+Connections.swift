@@ -3,16 +3,17 @@ import EightwayWire
 /// The course of a connection: opened, admitted, attached to a peer or made a link, and closed.
 extension Router {
   /// `nonce` is fresh randomness, and `binding` the hash of the certificate that was presented.
+  /// `doubt` is a reason to think that the peer has another binding, to be told if that proves so.
   package func accept(
     _ transport: any Transport, from address: String, nonce: [UInt8], binding: [UInt8],
-    isLeaf: Bool = false, now: Instant
+    doubt: String? = nil, isLeaf: Bool = false, now: Instant
   ) -> Connection {
     begin(at: now)
     scheduler.pay(as: shares.handshakes)
     defer { finishStep() }
     let connection = connections.open(
       transport, address: address, isLeaf: isLeaf,
-      as: .admitting(.awaitingHello(nonce: nonce, binding: binding)))
+      as: .admitting(.awaitingHello(nonce: nonce, binding: binding, doubt: doubt)))
     let limiter = connections.limiter
     do {
       if let displaced = try limiter.enter(connection, among: connections.count) {
@@ -122,7 +123,7 @@ extension Router {
 
   func refuse(_ connection: Connection, _ failure: Failure) {
     guard !connection.isClosed else { return }
-    context.refused(connection.address, failure)
+    if failure != .ownRelay { context.refused(connection.address, failure) }
     close(connection, because: failure)
   }
 

@@ -35,7 +35,7 @@ final class Database {
 
   init(_ path: String, isReadOnly: Bool = false) throws(StoreFault) {
     let access = isReadOnly ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE
-    try check(sqlite3_open_v2(path, &handle, access | SQLITE_OPEN_NOMUTEX, nil))
+    try check(sqlite3_open_v2(path.cPath, &handle, access | SQLITE_OPEN_NOMUTEX, nil))
     // For an operator's `sqlite3` that has it open.
     sqlite3_busy_timeout(handle, 1000)
   }

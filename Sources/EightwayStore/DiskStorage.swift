@@ -49,7 +49,7 @@ package final class DiskStorage: Storage {
     let files = try scrub?.takeFindings() ?? []
     for name in files {
       try? FileSystem.createFolder(folder + "/damaged")
-      rename(shelf.path(of: name), "\(folder)/damaged/\(name)")
+      rename(shelf.path(of: name).cPath, "\(folder)/damaged/\(name)".cPath)
     }
     return files
   }
@@ -97,7 +97,7 @@ package final class DiskStorage: Storage {
     try shelf.publish(draft, as: file)
   }
 
-  package func remove(file: String) { unlink(shelf.path(of: file)) }
+  package func remove(file: String) { unlink(shelf.path(of: file).cPath) }
 
   private func writing() throws(StoreFault) -> Tables {
     let tables = try opened()
@@ -111,7 +111,7 @@ package final class DiskStorage: Storage {
   private func checkRoom(beside reusable: Int) throws(StoreFault) {
     var disk = statvfs()
     // Some file systems state no size.
-    guard statvfs(folder, &disk) == 0, disk.f_blocks > 0 else { return }
+    guard statvfs(folder.cPath, &disk) == 0, disk.f_blocks > 0 else { return }
     let unit = Double(disk.f_frsize)
     let reserve = Int(min(Double(Self.reserve), Double(disk.f_blocks) * unit / 4))
     guard Double(disk.f_bavail) * unit < Double(reserve - reusable) else { return }
@@ -122,7 +122,7 @@ package final class DiskStorage: Storage {
     if let tables { return tables }
     try takeFolder()
     var status = stat()
-    if stat(path, &status) != 0, errno == ENOENT {
+    if stat(path.cPath, &status) != 0, errno == ENOENT {
       try create()
     } else if status.st_mode & S_IFMT == S_IFREG, status.st_size == 0 {
       // SQLite would take it for a new database, and delete its journal.
@@ -139,7 +139,7 @@ package final class DiskStorage: Storage {
 
   private func inode(of path: String) -> ino_t? {
     var status = stat()
-    return stat(path, &status) == 0 ? status.st_ino : nil
+    return stat(path.cPath, &status) == 0 ? status.st_ino : nil
   }
 
   private func takeFolder() throws(StoreFault) {
@@ -147,7 +147,7 @@ package final class DiskStorage: Storage {
     do { try FileSystem.createFolder(shelf.folder) } catch {
       throw .system("its folder cannot be made")
     }
-    let descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+    let descriptor = open(folder.cPath, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
     guard descriptor >= 0 else { throw .system("its folder cannot be opened") }
     guard flock(descriptor, LOCK_EX | LOCK_NB) == 0 else {
       Glibc.close(descriptor)
@@ -159,9 +159,9 @@ package final class DiskStorage: Storage {
   /// Under another name first, so that a loss of power cannot leave half a store.
   private func create() throws(StoreFault) {
     let draft = path + ".new"
-    for leftover in [draft, path + "-wal", path + "-shm"] { unlink(leftover) }
+    for leftover in [draft, path + "-wal", path + "-shm"] { unlink(leftover.cPath) }
     try Tables(Database(draft)).prepare(isNew: true)
-    guard chmod(draft, 0o600) == 0, rename(draft, path) == 0 else {
+    guard chmod(draft.cPath, 0o600) == 0, rename(draft.cPath, path.cPath) == 0 else {
       throw .system("it cannot be made")
     }
     for made in [folder, folder + "/.."] { try FileFolder.sync(made) }

@@ -14,14 +14,14 @@ struct FileFolder: Sendable {
   func path(of name: String) -> String { "\(folder)/\(name)" }
 
   func sizes() throws(StoreFault) -> [String: Int] {
-    guard let listing = opendir(folder) else { throw .system("its files cannot be listed") }
+    guard let listing = opendir(folder.cPath) else { throw .system("its files cannot be listed") }
     defer { closedir(listing) }
     var sizes: [String: Int] = [:]
     while let entry = readdir(listing) {
       let name = String(
         cString: UnsafeRawPointer(entry.pointer(to: \.d_name)!).assumingMemoryBound(to: CChar.self))
       var status = stat()
-      if stat(path(of: name), &status) == 0, status.st_mode & S_IFMT == S_IFREG {
+      if stat(path(of: name).cPath, &status) == 0, status.st_mode & S_IFMT == S_IFREG {
         sizes[name] = Int(status.st_size)
       }
     }
@@ -29,7 +29,7 @@ struct FileFolder: Sendable {
   }
 
   func append(_ bytes: [UInt8], to name: String) throws(StoreFault) {
-    let file = open(path(of: name), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0o600)
+    let file = open(path(of: name).cPath, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0o600)
     guard file >= 0 else { throw .system("a file cannot be made") }
     defer { close(file) }
     var rest = bytes[...]
@@ -44,7 +44,7 @@ struct FileFolder: Sendable {
 
   /// One that has gone is empty.
   func read(_ name: String, at offset: Int, count: Int) throws(StoreFault) -> [UInt8] {
-    let file = open(path(of: name), O_RDONLY | O_CLOEXEC)
+    let file = open(path(of: name).cPath, O_RDONLY | O_CLOEXEC)
     guard file >= 0 || errno != ENOENT else { return [] }
     guard file >= 0 else { throw .system("a file cannot be opened") }
     defer { close(file) }
@@ -59,14 +59,14 @@ struct FileFolder: Sendable {
 
   func publish(_ draft: String, as name: String) throws(StoreFault) {
     try Self.sync(path(of: draft))
-    guard rename(path(of: draft), path(of: name)) == 0 else {
+    guard rename(path(of: draft).cPath, path(of: name).cPath) == 0 else {
       throw .system("a file cannot be named")
     }
     try Self.sync(folder)
   }
 
   static func sync(_ path: String) throws(StoreFault) {
-    let file = open(path, O_RDONLY | O_CLOEXEC)
+    let file = open(path.cPath, O_RDONLY | O_CLOEXEC)
     guard file >= 0 else { throw .system("a file cannot be opened") }
     defer { close(file) }
     guard fsync(file) == 0 else { throw .system("a file cannot be written") }

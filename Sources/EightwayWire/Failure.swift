@@ -57,6 +57,19 @@ package struct Failure: Error, Hashable, Sendable, CustomStringConvertible {
     Failure(.protocolError, message)
   }
 
+  /// Nil unless a stream that starts so is of a protocol that is easily dialled by mistake.
+  package init?(wrongProtocol start: UnsafeRawBufferPointer) {
+    let own = "a relay's own port is \(Limits.defaultPort), unless its config says otherwise"
+    switch String(decoding: start.prefix(4), as: UTF8.self) {
+    case "HTTP": self = .violation("that port is for browsers, since it speaks HTTP; \(own)")
+    case "INFO": self = .violation("that port is a NATS server's; \(own)")
+    case "SSH-": self = .violation("that port is an SSH server's; \(own)")
+    case "GET ", "HEAD":
+      self = .violation("a browser came to the port for peers; browsers need that of web.listen")
+    default: return nil
+    }
+  }
+
   package static func tooLarge(_ what: String, bytes: Int, limit: Int) -> Failure {
     Failure(.tooLarge, "\(what) is \(bytes) bytes, over the limit of \(limit) bytes")
   }

@@ -1,4 +1,4 @@
 package enum Release {
   /// The package's version is read from this line.
-  package static let version = "0.1.0"
+  package static let version = "0.2.0"
 }

@@ -129,9 +129,40 @@ import Testing
     var candidates = Candidates([a, b])
     candidates.refused(at: a, by: low, Failure(.badKey, "no"), now: at(0))
     _ = candidates.welcomed(by: high, at: b, now: at(0))
-    #expect(candidates.nextDeadline == .never)
+    #expect(candidates.nextDeadline == at(20_000))
     candidates.disconnected(down, mayRetry: true, jitter: 0, now: at(1000))
     #expect(candidates.next(now: at(1000)) == a)
+  }
+
+  @Test func aRelayThatGaveTheSeatToAnotherCopyIsNotAskedAgainMeanwhile() {
+    var candidates = Candidates([a, b])
+    candidates.refused(at: a, by: low, Failure(.superseded, "no"), now: at(0))
+    _ = candidates.welcomed(by: high, at: b, now: at(0))
+    #expect(candidates.nextDeadline == .never)
+  }
+
+  @Test func ofBoxesWithOneIDTheLowestNameIsMovedToUnlessTheyAreLinked() {
+    var candidates = Candidates([])
+    let twin = Address(host: "c", port: 1)
+    for address in [a, b] {
+      candidates.found(low, named: "pi #2", at: address, key: address.host, now: at(0))
+    }
+    _ = candidates.welcomed(by: low, at: b, now: at(0))
+    #expect(candidates.nextDeadline == .never)
+    candidates.found(low, named: "pi", at: twin, key: "c", now: at(0))
+    candidates.linked = [low]
+    #expect(candidates.nextDeadline == .never)
+    candidates.linked = []
+    #expect(candidates.next(now: at(1000)) == twin)
+  }
+
+  @Test func aLinkLocalNeighbourIsDialledInTheClientsOwnZone() {
+    let own = Address(host: "fe80::1%wlan0", port: 1)
+    var candidates = Candidates([own])
+    _ = candidates.welcomed(by: low, at: own, now: at(0))
+    candidates.suggest([Address(host: "fe80::2%7", port: 2)])
+    candidates.disconnected(down, mayRetry: true, jitter: 0, now: at(10))
+    #expect(candidates.next(now: at(10)) == Address(host: "fe80::2%wlan0", port: 2))
   }
 
   @Test func aDaemonThatAdvertisesIsUnansweredUntilADialFails() {

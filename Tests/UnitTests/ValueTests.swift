@@ -57,6 +57,23 @@ import Testing
     }
   }
 
+  @Test func reservedKeysIgnoreCaseAndAPairThatIsNotTextIsLeftOut() throws {
+    let strings = ["_ID=" + String(repeating: "0", count: 32), "_S=chat", "_s=later", "Stage=egg"]
+    let binary: TXTRecord = [Array("photo=".utf8) + [0xFF], [0xFF, 0x3D]]
+    let advert = try PeerAdvert(txt: strings.map { Array($0.utf8) } + binary)
+    #expect(advert.service.description == "chat" && advert.info.info.pairs == ["Stage": "egg"])
+  }
+
+  @Test func anyBytesSurviveAsAPath() {
+    var random = Seeded(1)
+    let alphabet: [UInt8] = [0x2F, 0x61, 0x80, 0x8F, 0xBE, 0xBF, 0xC3, 0xCC, 0xED, 0xF4, 0xFF]
+    for _ in 0..<5000 {
+      let bytes = (0..<8).map { _ in alphabet.randomElement(using: &random) ?? 0 }
+      #expect(String(path: bytes).pathBytes == bytes)
+    }
+    #expect(String(path: "é/한.txt".utf8) == "é/한.txt")
+  }
+
   @Test func addressesAreReadAsPeopleWriteThem() throws {
     let dialled = try ["box", "box:1", "[::1]:2", "::1", "[fe80::1%eth0]"].map {
       try Address(dialling: $0).description

@@ -15,11 +15,13 @@ extension Command {
     details: """
       Reads a config file and the keys that it names, and says what a relay would do with them.
       Exits with 0 if all is well, or with 1 and a FILE:LINE: message for each mistake.
+      It also warns of what is valid but probably not meant, such as a certificate that has expired.
       """,
     examples: ["eightway check config/classroom.yaml"]
   ) { arguments in
     guard let config = loadConfig(arguments.operand) else { return 1 }
     try config.checkState()
+    for line in config.presentWarnings { Output.errors.print(line) }
     Output.standard.print("\(arguments.operand.printable) is valid.\n" + table(describe(config)))
     return 0
   }
@@ -44,6 +46,10 @@ private func describe(_ config: Config) -> [(String, String)] {
     ("links", linking),
     ("limits", "\(policy.limits.peers) peers, \(policy.limits.memory >> 20)MiB"),
   ]
+    + [("tls", config.certificate), ("web.tls", config.web?.certificate)].compactMap {
+      name, given in
+      given.flatMap(CertificateFacts.init).map { (name, $0.summary) }
+    }
     + (services ?? ["any: \(describe(ServicePolicy()))"]).map { ("service", $0) }
     + policy.kept.map { "\($0): \(describe($1))" }.sorted().map { ("keep", $0) }
     + (policy.services ?? [:]).flatMap(describeRoles).sorted().map { ("role", $0) }

@@ -41,7 +41,7 @@ extension Command {
 }
 
 /// What is advertised under `type` once `wait` is over, oldest first.
-private func browse(_ type: String, wantsAddresses: Bool = false, for wait: Duration) async throws
+func browse(_ type: String, wantsAddresses: Bool = false, for wait: Duration) async throws
   -> [Sighting]
 {
   let loop = LinuxPlatform().loop

@@ -69,7 +69,7 @@ struct JoinLink {
   }
 }
 
-private func pageAddress(_ url: String) throws -> String {
+func pageAddress(_ url: String) throws -> String {
   guard url.hasPrefix("https://") || url.hasPrefix("http://"),
     url.pathParts[2] != "", url.utf8.allSatisfy({ $0 > 32 && $0 < 127 }), !url.contains("#")
   else {

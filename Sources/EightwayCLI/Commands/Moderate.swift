@@ -19,7 +19,7 @@ extension Command {
       A ban or a mute is on the peer's pass if that has a name on it. Otherwise it is on the peer's
       ID, which is free to change.
       """,
-    options: .joining,
+    options: [Option].joining.filter { !["info", "publish"].contains($0.name) },
     examples: [
       "eightway moderate school/7b ban Jun --key-file park.pass",
       "eightway moderate school/7b list --key-file park.pass",

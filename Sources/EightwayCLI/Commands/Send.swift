@@ -30,7 +30,7 @@ extension Command {
         arguments.has("to") ? "give --to or --share, not both" : "--to is missing, or --share")
     }
     try arguments.checkJoining()
-    for path in arguments.further where access(path, R_OK) != 0 {
+    for path in arguments.further where access(path.cPath, R_OK) != 0 {
       throw FileSystem.failure("read", path)
     }
     let stops = signals([SIGINT, SIGTERM])

@@ -18,6 +18,7 @@ extension Command {
     ],
     examples: ["eightway serve", "eightway serve --config config/relay.yaml"]
   ) { arguments in
+    SystemAuthorities.prepare()
     let listen = try arguments["listen"].map { try Address(listening: $0) }
     // A reload may be waiting on a file, and must not keep the relay from stopping.
     let orders = signals([SIGHUP, SIGINT, SIGTERM]) { if $0 != SIGHUP { exitSoonInAnyCase() } }

@@ -36,7 +36,7 @@ extension Command {
   }
 }
 
-private func fetchStatus(from address: Address, token: AdminToken?) throws(Failure) -> Status {
+func fetchStatus(from address: Address, token: AdminToken?) throws(Failure) -> Status {
   let credentials = token.map { "Authorization: Bearer \($0.revealed)\r\n" } ?? ""
   let answer = try BlockingSocket.ask(
     address, "GET /status.json HTTP/1.0\r\nHost: \(address)\r\n\(credentials)\r\n", limit: 256 << 20

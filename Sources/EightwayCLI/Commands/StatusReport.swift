@@ -31,7 +31,7 @@ extension Status {
     return [
       "\(name.printable): eightway \(version.printable)\n"
         + table(summary.map { [$0.0, $0.1.printable] }),
-      problems.isEmpty ? nil : "Problems\n" + table(problems.map { [$0.printable] }),
+      problems.isEmpty ? nil : "Problems\n" + table(problems.map { [$0.text.printable] }),
       section("Relays", ["NAME", "ID", "PEERS", "LINKED TO"], relayRows),
       section(
         "Links", ["TO", "ADDRESS", "ROUND TRIP", "SENT/S", "RECEIVED/S"],
@@ -101,25 +101,6 @@ extension Status {
       ("messages", "\(totals.messages) taken, \(totals.deliveries) delivered"),
       ("drops", nonZero(drops)),
       ("refusals", nonZero(refusals)),
-    ]
-  }
-
-  private var problems: [String] {
-    [
-      draining ? "the relay is stopping" : nil,
-      configProblem.map { "the last reload failed: \($0)" },
-      backbone?.problem.map { "no backbone: \($0)" },
-      store?.problem.map { "nothing is being kept, since the store has a fault: \($0)" },
-    ].compactMap { $0 }
-      + (store?.setAside ?? []).map { "a damaged store was moved to \($0)" }
-      + (accessProblems ?? [])
-      + needsRestart.map { "the change to \($0) needs a restart" }
-      + dials.filter { !$0.linked }.map { "no link to \($0.address): \($0.problem ?? "dialling")" }
-      + relays.flatMap { relay in
-        relay.notShared.map { "\($0.key) is not shared with \(relay.name): \($0.value)" }.sorted()
-          + (relay.lacks ?? []).map {
-            "\(relay.name) lacks \($0), a feature of this version: upgrade it"
-          }
-      }
+    ] + (ownDials ?? []).map { ("not linked", "\($0) leads only to this relay") }
   }
 }

@@ -16,7 +16,8 @@ struct Daemon {
   private let log: Logger
   private let relay: Relay
   private let supervisor = Supervisor()
-  private var admin: AdminListener?
+  private let admin = Locked<(listener: AdminListener?, token: AdminToken?)>((nil, nil))
+  private var watching: Task<Void, any Error>?
   private var web: WebListener?
   private var ownCertificate: (any Certificate)?
 
@@ -37,6 +38,7 @@ struct Daemon {
     if let settings = config.web { try await startWeb(settings) }
     checkFileLimit(config)
     checkStore(config)
+    await watch(config)
     supervisor.ready(serving: relay)
   }
 
@@ -70,7 +72,12 @@ struct Daemon {
       try config.certificate ?? ownCertificate ?? Self.certificate(for: first)
     if config.certificate == nil { ownCertificate = certificate }
     log.apply(config.log)
-    if let settings = config.admin { admin?.setToken(settings.token) }
+    if let settings = config.admin {
+      admin.withLock {
+        $0.token = settings.token
+        $0.listener?.setToken(settings.token)
+      }
+    }
     if let settings = config.web { try await web?.apply(settings, certificate: config.certificate) }
     let kept = await relay.reload(config.relay, certificate: certificate)
     for service in kept {
@@ -90,16 +97,35 @@ struct Daemon {
     await relay.setNeedsRestart(changed + kept.map { "services.\($0)" })
     checkFileLimit(config)
     checkStore(config)
+    await watch(config)
   }
 
-  private mutating func startAdmin(_ settings: AdminSettings) async throws {
-    do {
+  /// Warns of what is wrong with it now, and of what goes wrong with time.
+  private mutating func watch(_ config: Config) async {
+    watching?.cancel()
+    await relay.setWarnings(config.loggedWarnings)
+    watching = Task { [relay] in
+      while true {
+        try await Task.sleep(for: .seconds(60))
+        await relay.setWarnings(config.loggedWarnings)
+      }
+    }
+  }
+
+  private func startAdmin(_ settings: AdminSettings) async throws {
+    admin.withLock { $0.token = settings.token }
+    let start = { @Sendable [relay, admin, log] in
       let listener = try await AdminListener(
-        for: relay, on: settings.address, token: settings.token)
-      admin = listener
+        for: relay, on: settings.address, token: admin.withLock { $0.token })
+      admin.withLock { $0.listener = listener }
       log.write(LogEntry(.info, .relay, "the status page is at http://\(listener.address)/"))
+    }
+    do {
+      try await start()
     } catch  where settings.listen == nil {
       log.write(LogEntry(.warning, .relay, "no status page or metrics: \(error); set admin.listen"))
+      // Whatever has the port may let go of it.
+      Task { repeat { try await Task.sleep(for: .seconds(5)) } while (try? await start()) == nil }
     } catch {
       await relay.stop()
       throw Failure(.unreachable, "admin.listen: \(error)")
@@ -118,7 +144,6 @@ struct Daemon {
       ).all[0]
       log.write(
         LogEntry(.info, .relay, "the join page is at \(page), listening on \(listener.address)"))
-      for problem in await JoinPages.problems(with: listener.names) { say(.warning, problem) }
     } catch {
       await relay.stop()
       throw Failure(

@@ -62,7 +62,7 @@ final class FileTransfers: Sendable {
     _ path: String, named label: String?, in session: Session,
     tell: @escaping @Sendable (Notification) -> Void
   ) {
-    let name = label ?? path.pathParts.last ?? path
+    let name = label ?? path.fileName
     start(FileTransfer(name: name, other: nil, isOutgoing: true), tell: tell) { [self] in
       let id = try await session.share(fileAt: path, named: name, progress: $0)
       remember(name, asShared: id)
@@ -95,7 +95,7 @@ final class FileTransfers: Sendable {
     _ path: String, named label: String?, to members: [Member], in session: Session,
     tell: @escaping @Sendable (Notification) -> Void
   ) {
-    let name = label ?? path.pathParts.last ?? path
+    let name = label ?? path.fileName
     for member in members {
       start(FileTransfer(name: name, other: member, isOutgoing: true), tell: tell) {
         try await session.sendFile(at: path, named: name, to: member.id, progress: $0)

@@ -161,7 +161,12 @@ struct JSONFrontend: Frontend {
 
   func show(_ notification: Notification, in joined: JoinedPeer) {
     switch notification {
-    case .hosting: emit("hosting", joined, [:])
+    case .hosting:
+      let cause = joined.session.hostingCause
+      emit(
+        "hosting", joined,
+        ["reason": .optional(cause?.reason.description), "message": .optional(cause?.message)])
+    case .unheard: break
     case .found(let member):
       emit(
         "found", joined,
@@ -189,7 +194,7 @@ struct JSONFrontend: Frontend {
         [
           "from": .optional(file.other?.id.description), "name": .text(file.name),
           "size": .number(size),
-          "path": .text(path), "message_id": .optional(file.id),
+          "path": .path(path), "message_id": .optional(file.id),
         ])
     case .shared(let name, let id):
       emit("shared", joined, ["name": .text(name), "message_id": .text(id)])
@@ -211,7 +216,7 @@ struct JSONFrontend: Frontend {
       emit(
         "sanction", joined,
         [
-          "kind": .text(sanction.kind.rawValue), "target": .text(sanction.target),
+          "kind": .text(sanction.kind == .ban ? "ban" : "mute"), "target": .text(sanction.target),
           "name": .optional(sanction.name),
           "sessions": .text(sanction.sessions), "by": .text(sanction.moderator),
           "time": .time(sanction.time),

@@ -40,11 +40,34 @@ struct JSONRequest: Decodable {
       throw Failure(.invalid, "this is not UTF-8")
     }
     do {
-      self = try JSONDecoder().decode(Self.self, from: Data(line))
+      let whole = Self.withStrayBytes(line)
+      self = try JSONDecoder().decode(Self.self, from: Data(whole))
+      guard whole.count == line.count || (file ?? shared) != nil else {
+        throw Failure(.invalid, "only a path may have a lone surrogate")
+      }
     } catch {
       throw error as? Failure
         ?? Failure(.invalid, #"this is not a JSON object, such as {"text": "hi"}"#)
     }
+  }
+
+  /// Turns the lone surrogates `\udc80` to `\udcff` into the bytes of a path. The decoder refuses them.
+  private static func withStrayBytes(_ line: ArraySlice<UInt8>) -> [UInt8] {
+    var (result, rest, followsHigh) = ([UInt8](), line, false)
+    while let escape = rest.firstIndex(of: UInt8(ascii: "\\")) {
+      result += rest[..<escape]
+      let digits =
+        rest[escape...].starts(with: #"\u"#.utf8) ? rest[escape...].prefix(6).dropFirst(2) : []
+      let unit = UInt16(String(decoding: digits, as: UTF8.self), radix: 16) ?? 0
+      let piece = rest[escape...].prefix(2 + digits.count)
+      if (0xDC80...0xDCFF).contains(unit), !followsHigh || escape > rest.startIndex {
+        result += Unicode.Scalar(standingFor: UInt8(truncatingIfNeeded: unit)).utf8
+      } else {
+        result += piece
+      }
+      (rest, followsHigh) = (rest[piece.endIndex...], UTF16.isLeadSurrogate(unit))
+    }
+    return result + rest
   }
 
   init(from decoder: any Decoder) throws {
@@ -83,11 +106,12 @@ struct JSONRequest: Decodable {
     topic = try field("topic", "a string")
     isReliable = try field("reliable", "true or false") ?? true
     info = try field("info", "an object whose values are strings")
+    let name: String? = try field("name", "a string")
     if let path: String = try field("file", "a path") {
-      file = (path, try field("name", "a string"))
+      file = (path, name?.repaired)
     }
     if let path: String = try field("share", "a path") {
-      shared = (path, try field("name", "a string"))
+      shared = (path, name?.repaired)
     }
     key = try field("key", "a string")
     if given.contains("key") {

@@ -55,6 +55,10 @@ extension Arguments {
         relayIDs: all("relay-id"),
         publishesInfo: has("publish") ? true : has("no-publish") ? false : nil,
         mayHost: !has("no-host"))
+      if has("publish"), try self["key-file"].map(Credential.init(file:))?.claims != nil {
+        Output.errors.print(
+          "eightway: --publish does nothing, since a pass cannot vouch for an advert")
+      }
       options.certificate = try self["certificate"].map { path in
         let file = Data(try FileSystem.bytes(at: path, limit: 1 << 20))
         do {

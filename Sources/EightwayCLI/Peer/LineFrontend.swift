@@ -1,4 +1,5 @@
 import EightwayClient
+import EightwayPlatform
 import EightwayWire
 import FoundationEssentials
 import Glibc
@@ -7,6 +8,7 @@ import Glibc
 struct LineFrontend: Frontend {
   let topic: String
   private let bar = ProgressLine()
+  private let hadCompany = Locked(false)
   private let isShown = isatty(STDOUT_FILENO) == 1
 
   init(topic: String) { self.topic = topic }
@@ -14,13 +16,36 @@ struct LineFrontend: Frontend {
   func pumpInput(to joined: JoinedPeer, tell: @escaping @Sendable (Notification) -> Void)
     async throws -> Bool
   {
-    try await pumpLines(limit: Limits.messageBytes, to: joined) { line in
+    var hasSent = false
+    let isClean = try await pumpLines(limit: Limits.messageBytes, to: joined) { line in
       try await joined.session.send(line.withUnsafeBufferPointer { Data(buffer: $0) }, topic: topic)
+      hasSent = true
     }
+    if hasSent, joined.session.roster.isEmpty, !hadCompany.withLock({ $0 }),
+      await !mayBeKept(in: joined.session)
+    {
+      show(.unheard, in: joined)
+    }
+    return isClean
+  }
+
+  /// A box that does not answer soon gets the benefit of the doubt.
+  private func mayBeKept(in session: Session) async -> Bool {
+    let asking = Task {
+      try await session.history(topics: [topic], last: 0).makeAsyncIterator().next()
+    }
+    let patience = Task {
+      try await Task.sleep(for: .seconds(2))
+      asking.cancel()
+    }
+    defer { patience.cancel() }
+    guard case .failure(let error) = await asking.result else { return true }
+    return error is CancellationError
   }
 
   func show(_ event: Session.Event, in joined: JoinedPeer) {
     guard case .message(let message) = event else {
+      if case .joined = event { hadCompany.withLock { $0 = true } }
       event.sentence(in: joined, name: \.name.quoted).map { Output.errors.print("eightway: \($0)") }
       return
     }

@@ -27,6 +27,8 @@ struct FileTransfer: Sendable {
 /// What a front is told besides the session's own events.
 enum Notification: Sendable {
   case hosting
+  /// Its input has ended, and it was alone all along.
+  case unheard
   case found(Member)
   case lost(Member)
   case invited(Int, Invitation)

@@ -62,7 +62,13 @@ extension Notification {
   /// For people. `name` says how to show a member.
   func sentence(in joined: JoinedPeer, name: (any Named) -> String) -> String? {
     switch self {
-    case .hosting: "no relay was found, so this peer runs one until there is a better"
+    case .hosting:
+      joined.session.hostingCause.map {
+        "refused by \($0.message.printable) (\($0.reason)); so this peer runs a relay of its own"
+      } ?? "no relay was found, so this peer runs one until there is a better"
+    case .unheard:
+      "nobody heard: nobody else was in \(joined.session.service)/\(joined.session.name)"
+        + ", and it is not kept; --wait-for 1 waits for someone"
     case .found(let member):
       "\(name(member)) is nearby\(member.info.isEmpty ? "" : " (\(member.info.listed.printable))")"
     case .lost(let member): "\(name(member)) is no longer nearby"

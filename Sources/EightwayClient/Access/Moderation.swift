@@ -49,7 +49,7 @@ public struct Moderation: Sendable {
 public struct Sanction: Hashable, Sendable {
   /// What it does. Later versions may add cases.
   @nonexhaustive
-  public enum Kind: String, Sendable {
+  public enum Kind: Sendable {
     /// It keeps its target out.
     case ban
     /// It keeps its target from sending.

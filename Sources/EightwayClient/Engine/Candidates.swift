@@ -4,12 +4,14 @@ import EightwayWire
 /// The relays that a client could use, and when to try which. It does no I/O.
 ///
 /// Of given addresses the first is best. Of discovered relays a daemon is better than one inside an
-/// app, and then the lowest ID. A client moves to
-/// a better one that is not linked to its own, so that all peers end up together.
+/// app, and then the lowest ID, and then the lowest name: boxes from one image have the same ID.
+/// A client moves to a better one that is not linked to its own, so that all peers end up together.
 struct Candidates {
   private struct Candidate {
     let address: Address
     var id: NodeID?
+    /// That of its advert, in UTF-8.
+    var name: [UInt8]?
     /// The sightings that vouch for it.
     var keys: Set<String> = []
     var failures = 0
@@ -35,6 +37,12 @@ struct Candidates {
   static let lastLook = Interval.seconds(2)
   /// While other relays are merely down, one that refused is asked again: its config may change.
   private static let secondChance = Interval.seconds(10)
+  /// Likewise, while the client has a worse one.
+  private static let laterChance = Interval.seconds(20)
+  /// Asking again would only take the seat from another copy of this peer, or pester the relay.
+  private static let finalReasons: [EightwayWire.Reason] = [
+    .superseded, .replaced, .kicked, .banned, .protocolError,
+  ]
   private static let capacity = 256
 
   /// The relays that the present one can reach.
@@ -80,7 +88,8 @@ struct Candidates {
   }
 
   mutating func found(
-    _ id: NodeID, at address: Address, key: String, isHosted: Bool = false, now: Instant
+    _ id: NodeID, named name: String = "", at address: Address, key: String, isHosted: Bool = false,
+    now: Instant
   ) {
     if isEmpty { notBefore = now + Self.settling }
     guard !list.contains(where: { $0.address == address && $0.keys.contains(key) && $0.id == id })
@@ -89,11 +98,13 @@ struct Candidates {
     let old = index(of: address).map { list.remove(at: $0) }
     list.append(
       Candidate(
-        address: address, id: id, keys: (old?.keys ?? []).union([key]),
+        address: address, id: id, name: Array(name.utf8), keys: (old?.keys ?? []).union([key]),
         isDialling: old?.isDialling ?? false, isGuess: old?.isGuess ?? false, isHosted: isHosted))
-    // IPv4 first, since a link-local IPv6 address is the likeliest not to work.
     list.sort {
-      ($0.rank.0, $0.rank.1, $0.address.host.count) < ($1.rank.0, $1.rank.1, $1.address.host.count)
+      if $0.rank != $1.rank { return $0.rank < $1.rank }
+      if $0.name != $1.name { return ($0.name ?? []).lexicographicallyPrecedes($1.name ?? []) }
+      // IPv4 first, since a link-local IPv6 address is the likeliest not to work.
+      return $0.address.host.count < $1.address.host.count
     }
     if list.count > Self.capacity, let worst = list.lastIndex(where: { $0.address != lastUsed }) {
       list.remove(at: worst)
@@ -112,10 +123,17 @@ struct Candidates {
   mutating func suggest(_ addresses: [Address], beside resolvedHost: String? = nil) {
     guard let here = current?.address, !addresses.isEmpty else { return }
     list.removeAll { $0.isSuggestion && $0.address != here }
-    // A neighbour on the relay's own host is on the host that this client dialled.
     let host = resolvedHost ?? here.host
-    for address in addresses.map({ $0.isLoopback ? Address(host: host, port: $0.port) : $0 })
-    where index(of: address) == nil {
+    let reachable = addresses.compactMap { address -> Address? in
+      // A neighbour on the relay's own host is on the host that this client dialled.
+      if address.isLoopback { return Address(host: host, port: address.port) }
+      guard address.isLinkLocal else { return address }
+      // The relay's zone means nothing here, but the way to the relay may lead to its neighbour.
+      return host.firstIndex(of: "%").map {
+        Address(host: address.bareHost + host[$0...], port: address.port)
+      }
+    }
+    for address in reachable where index(of: address) == nil {
       list.append(Candidate(address: address, isSuggestion: true))
     }
   }
@@ -146,7 +164,10 @@ struct Candidates {
     current = (address, id, now, index(of: address).map { list[$0].isHosted } ?? false)
     lastUsed = address
     if index(of: address) == nil { list.append(Candidate(address: address, id: id)) }
-    for index in list.indices { list[index].isDialling = false }
+    for index in list.indices {
+      list[index].isDialling = false
+      if list[index].hasRefused { list[index].nextTry = now + Self.laterChance }
+    }
     if isDiscovering { list.removeAll { $0.keys.isEmpty && !$0.isGuess && $0.address != address } }
     return true
   }
@@ -171,11 +192,14 @@ struct Candidates {
 
   /// The relay said no, which goes for all of its addresses.
   mutating func refused(at address: Address, by id: NodeID?, _ failure: Failure, now: Instant) {
+    let name = index(of: address).flatMap { list[$0].name }
     for index in list.indices
-    where list[index].address == address || (id != nil && list[index].id == id) {
+    where list[index].address == address
+      || (name != nil && list[index].name == name && list[index].id == id)
+    {
       list[index].hasRefused = true
       list[index].problem = failure
-      list[index].nextTry = now + Self.secondChance
+      list[index].nextTry = now + (current == nil ? Self.secondChance : Self.laterChance)
     }
     update(address) { $0.isDialling = false }
     lastRefusal = now
@@ -209,6 +233,9 @@ struct Candidates {
     return Failure(failure.reason, "relay \(worst.address): \(failure.message)")
   }
 
+  /// Why a relay that was found is not in use, if it said.
+  var lastingRefusal: Failure? { list.contains(where: \.hasRefused) ? problem : nil }
+
   var isEmpty: Bool { list.allSatisfy(\.isGuess) }
   var hasUnansweredDaemon: Bool {
     list.contains { $0.isExpected && !$0.isHosted && $0.problem == nil }
@@ -230,13 +257,22 @@ struct Candidates {
   private func isWorthTrying(_ candidate: Candidate) -> Bool {
     guard !candidate.isDialling else { return false }
     guard let current else { return true }
-    guard !candidate.hasRefused else { return false }
+    guard
+      !Self.finalReasons.contains(where: { candidate.hasRefused && $0 == candidate.problem?.reason }
+      )
+    else { return false }
     // Another host on this machine may have a lower ID, which only dialling it can tell.
     if candidate.isGuess, candidate.id == nil, current.isHosted { return true }
-    if let id = candidate.id, id == current.id || linked.contains(id) { return false }
-    return isDiscovering
-      ? candidate.rank < (current.isHosted ? 1 : 0, current.id)
-      : index(of: candidate.address) ?? 0 < index(of: current.address) ?? 0
+    if let id = candidate.id, linked.contains(id) { return false }
+    guard isDiscovering else {
+      return index(of: candidate.address) ?? 0 < index(of: current.address) ?? 0
+    }
+    guard candidate.id == current.id else {
+      return candidate.rank < (current.isHosted ? 1 : 0, current.id)
+    }
+    let ownName = index(of: current.address).flatMap { list[$0].name }
+    return !candidate.keys.isEmpty
+      && candidate.name?.lexicographicallyPrecedes(ownName ?? []) == true
   }
 
   /// A name leads nowhere without its advert. But one in use may only be out of sight, since a guest

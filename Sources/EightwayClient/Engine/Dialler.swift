@@ -12,12 +12,18 @@ final class Dialler {
     var deadline: Instant
     var certificate: CertificateSummary?
     var handshake: ClientHandshake?
+    /// A name may stand for several boxes. These are yet to be tried, and this is what the best of
+    /// the others said.
+    var others: [Address] = []
+    var earlier: Answer?
 
     init(_ address: Address, socket: any Socket, now: Instant) {
       (self.address, self.socket) = (address, socket)
       (start, lastStep, deadline) = (now, now, now + Dialler.timeout)
     }
   }
+
+  private typealias Answer = (failure: Failure, mayRetry: Bool)
 
   private static let timeout = Interval.seconds(10)
   /// The most that slow but steady steps add to an attempt, or to a join.
@@ -67,6 +73,7 @@ final class Dialler {
   }
 
   var isHosting: Bool { host?.isHosting == true }
+  var lastingRefusal: Failure? { candidates.lastingRefusal }
 
   /// Starts and times out attempts, and returns when to call it again.
   func advance(linked: [NodeID], now: Instant) -> Instant {
@@ -76,15 +83,7 @@ final class Dialler {
       end(attempt, Failure(.unreachable, "no answer in \(Self.timeout)"), mayRetry: true)
     }
     if let host { advance(host, now: now) }
-    while let address = candidates.next(now: now) {
-      let attempt = Attempt(address, socket: loop.dial(address), now: now)
-      if losses.wantsSmallPackets { attempt.socket.useSmallPackets() }
-      attempts.append(attempt)
-      attempt.socket.handler = { [self] event in
-        handle(event, of: attempt)
-        onChange()
-      }
-    }
+    while let address = candidates.next(now: now) { dial(address, for: address) }
     nextAdvance = attempts.reduce(min(candidates.nextDeadline, host?.deadline ?? .never)) {
       min($0, $1.deadline)
     }
@@ -123,7 +122,8 @@ final class Dialler {
       guard advert.host == nil || advert.host == host?.tag else { return }
       if advert.host == nil { host?.sawDaemon(now: loop.now) }
       candidates.found(
-        advert.id, at: address, key: sighting.key, isHosted: advert.host != nil, now: loop.now)
+        advert.id, named: sighting.name, at: address, key: sighting.key,
+        isHosted: advert.host != nil, now: loop.now)
     case .lost(let key): candidates.lost(key: key)
     case .unavailable(let cause):
       discoveryOutage = cause
@@ -158,6 +158,18 @@ final class Dialler {
   func stop() {
     closeAttempts()
     host?.stop()
+  }
+
+  @discardableResult
+  private func dial(_ address: Address, for candidate: Address) -> Attempt {
+    let attempt = Attempt(candidate, socket: loop.dial(address), now: loop.now)
+    if losses.wantsSmallPackets { attempt.socket.useSmallPackets() }
+    attempts.append(attempt)
+    attempt.socket.handler = { [self] event in
+      handle(event, of: attempt)
+      onChange()
+    }
+    return attempt
   }
 
   private func setDenial(_ failure: Failure?) {
@@ -245,11 +257,23 @@ final class Dialler {
   private func end(_ attempt: Attempt, _ failure: Failure, mayRetry: Bool) {
     attempts.removeAll { $0 === attempt }
     attempt.socket.close()
-    if mayRetry {
-      candidates.failed(attempt.address, failure, jitter: .random(in: 0...1), now: loop.now)
+    // A box that is busy may yet take this peer, and one that refuses says more than silence.
+    let answer =
+      [attempt.earlier, (failure, mayRetry)].compactMap { $0 }.min {
+        func rank(_ answer: Answer) -> Int {
+          answer.failure.reason == .unreachable ? 2 : answer.mayRetry ? 0 : 1
+        }
+        return rank($0) < rank($1)
+      } ?? (failure, mayRetry)
+    let others = attempt.others + attempt.socket.untriedAddresses
+    if let address = others.first {
+      let next = dial(address, for: attempt.address)
+      (next.others, next.earlier, nextAdvance) = (Array(others.dropFirst()), answer, .zero)
+    } else if answer.mayRetry {
+      candidates.failed(attempt.address, answer.failure, jitter: .random(in: 0...1), now: loop.now)
     } else {
       candidates.refused(
-        at: attempt.address, by: attempt.certificate?.relayID, failure, now: loop.now)
+        at: attempt.address, by: attempt.certificate?.relayID, answer.failure, now: loop.now)
     }
   }
 }

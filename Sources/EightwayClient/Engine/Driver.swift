@@ -58,6 +58,7 @@ package final class Driver: @unchecked Sendable {
   package func wake() { alarm?.ringThisTurn() }
 
   var isHosting: Bool { dialler.isHosting }
+  var lastingRefusal: Failure? { dialler.lastingRefusal }
 
   /// Cuts the connection, as a network might.
   package func drop(because cause: String = "the connection was cut") {
@@ -136,8 +137,7 @@ package final class Driver: @unchecked Sendable {
     // A peer listens on no port: its advert only carries the TXT record.
     discovery?.publish(
       Publication(
-        name: "\(settings.service)-\(id)", type: PeerAdvert.type, port: 0, txt: advert.txt,
-        isLocalOnly: false))
+        name: "\(settings.service)-\(id)", type: PeerAdvert.type, port: 0, txt: advert.txt))
   }
 
   private func stop() {

@@ -13,6 +13,8 @@ final class ServiceClient: Sendable {
     var isTurnRequested = false
     var isClosed = false
     var isHosting = false
+    /// What a relay said, if that is why it hosts.
+    var hostingCause: Failure?
     /// For the sessions whose app decides about newcomers. These are the app's closures, so they are
     /// neither called nor released under the lock: a `deinit` that they lead to may take it.
     var trustHandlers: [(sessionCore: SessionCore, handler: JoinPlan.TrustHandler)] = []
@@ -104,6 +106,8 @@ final class ServiceClient: Sendable {
   var isClosed: Bool { state.withLock { $0.isClosed } }
 
   var isHosting: Bool { state.withLock { $0.isHosting } }
+
+  var hostingCause: Failure? { state.withLock { $0.hostingCause } }
 
   func join(_ plan: JoinPlan) -> Joining? {
     update { $0.isClosed ? nil : join(plan, &$0) }
@@ -290,6 +294,7 @@ extension ServiceClient: CoreOwner {
         if let entry { askTrust(snapshot, in: sessionCore, by: entry.handler) }
       }
       state.isHosting = driver.isHosting
+      state.hostingCause = state.isHosting ? driver.lastingRefusal : nil
       turn()
       finished = state.trustHandlers.filter { $0.sessionCore.ending != nil }.map(\.handler)
       state.trustHandlers.removeAll { $0.sessionCore.ending != nil }

@@ -23,7 +23,7 @@ extension Session {
     fileAt path: String, named name: String? = nil, progress: (TransferProgress) -> Void = { _ in }
   ) async throws -> String {
     do {
-      let name = name ?? path.pathParts.last ?? path
+      let name = name ?? path.fileName
       guard name.utf8.count <= Limits.labelBytes else {
         throw Failure.tooLarge("the name", bytes: name.utf8.count, limit: Limits.labelBytes)
       }

@@ -85,7 +85,7 @@ final class DraftFile: @unchecked Sendable {
   private let hash = platform.makeSHA256()
 
   init(in folder: String) {
-    self.folder = folder.isEmpty || folder.hasSuffix("/") ? folder : folder + "/"
+    self.folder = folder.isEmpty || folder.unicodeScalars.last == "/" ? folder : folder + "/"
     path = "\(self.folder).eightway-\(String(UInt64.random(in: 0 ... .max), radix: 16)).part"
     file = PooledFile(path, flags: O_WRONLY | O_APPEND | O_CREAT | O_EXCL) {
       FileSystem.failure("write in", folder)
@@ -120,14 +120,14 @@ final class DraftFile: @unchecked Sendable {
 
   func discard() {
     file.close()
-    unlink(path)
+    unlink(path.cPath)
   }
 
   /// Never a path, hidden, an option, or more than any file system takes.
   static func safeName(_ label: String) -> (stem: String, ending: String) {
     let last = label.unicodeScalars.split { $0 == "/" || $0 == "\\" }.last.map(String.init) ?? ""
     let scalars = last.unicodeScalars.map {
-      $0.isControl || "<>:\"|?*".unicodeScalars.contains($0) ? "_" : $0
+      $0.isControl || $0.strayByte != nil || "<>:\"|?*".unicodeScalars.contains($0) ? "_" : $0
     }
     .drop { ".- ".unicodeScalars.contains($0) }
     let dot = scalars.suffix(12).lastIndex(of: ".") ?? scalars.endIndex

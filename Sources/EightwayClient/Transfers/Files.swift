@@ -77,7 +77,7 @@ extension Session {
     -> @Sendable ((TransferProgress) -> Void) async throws -> Void
   {
     let source = try reportingErrors { () throws(Failure) in try SourceFile(path) }
-    let transfer = try open(name ?? path.pathParts.last ?? path, size: source.size, to: peer)
+    let transfer = try open(name ?? path.fileName, size: source.size, to: peer)
     return { try await self.send(source, as: transfer, progress: $0) }
   }
 

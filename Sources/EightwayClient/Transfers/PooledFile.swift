@@ -25,9 +25,9 @@ final class PooledFile: @unchecked Sendable {
   /// `flags` are those of `open`. `failure` makes the error from `errno`.
   init(_ path: String, flags: Int32, failure: @escaping () -> Failure) {
     // The app may change its working folder meanwhile.
-    let folder = path.hasPrefix("/") ? nil : getcwd(nil, 0)
+    let folder = path.isAbsolutePath ? nil : getcwd(nil, 0)
     defer { free(folder) }
-    self.path = folder.map { String(cString: $0) + "/" + path } ?? path
+    self.path = folder.map { String(path: $0) + "/" + path } ?? path
     (self.flags, self.failure) = (flags | O_CLOEXEC, failure)
   }
 
@@ -94,5 +94,5 @@ extension stat {
   #endif
 }
 
-private func openFile(_ path: String, _ flags: Int32) -> Int32 { open(path, flags, 0o666) }
+private func openFile(_ path: String, _ flags: Int32) -> Int32 { open(path.cPath, flags, 0o666) }
 private func closeFile(_ file: Int32) { close(file) }

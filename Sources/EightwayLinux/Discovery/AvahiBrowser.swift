@@ -5,7 +5,7 @@ import EightwayWire
 /// Browses one service type, and watches as many of its adverts for changes as Avahi allows.
 final class AvahiBrowser {
   /// The daemon allows a client 1,024 objects. Past this, the oldest watch makes way.
-  private static let watchLimit = 900
+  private static let objectLimit = 900
   private static let entryLimit = 8192
   private static let repeatInterval = Interval.seconds(60)
 
@@ -14,7 +14,8 @@ final class AvahiBrowser {
   private let report: (DiscoveryEvent) -> Void
   private var entries = BoundedMap<String, AvahiEntry>(capacity: entryLimit)
   private var unwatched = BoundedMap<String, AvahiEntry>(capacity: entryLimit)
-  private var watched = BoundedMap<String, AvahiEntry>(capacity: watchLimit)
+  private let watchLimit: Int
+  private var watched = BoundedMap<String, AvahiEntry>(capacity: objectLimit)
   /// Gone, but still with a watch whose callback names them.
   private var discarded: [AvahiEntry] = []
   private var nextRepeat = Instant.zero
@@ -26,6 +27,7 @@ final class AvahiBrowser {
     self.client = client
     self.request = request
     self.report = report
+    watchLimit = Self.objectLimit / (request.wantsAddresses ? 2 : 1)
     let browser = avahi_service_browser_new(
       client, -1, -1, request.type, nil, AvahiLookupFlags(0),
       { _, interface, family, event, name, _, domain, _, context in
@@ -43,7 +45,7 @@ final class AvahiBrowser {
 
   var isBusy: Bool {
     unwatched.count > 0
-      && (watched.count < Self.watchLimit || watched.oldest?.value.hasAnswered == true)
+      && (watched.count < watchLimit || watched.oldest?.value.hasAnswered == true)
   }
 
   func reconcile(now: Instant) throws(AvahiError) {
@@ -51,15 +53,21 @@ final class AvahiBrowser {
     while let entry = discarded.popLast() { entry.stopWatching() }
     // A few at a time, so that answers are read in between.
     for _ in 0..<16 where isBusy {
-      if watched.count == Self.watchLimit, let oldest = watched.oldest {
+      if watched.count == watchLimit, let oldest = watched.oldest {
         watched.remove(oldest.key)?.stopWatching()
       }
       if let next = unwatched.oldest { try watch(next.value) }
+    }
+    if request.wantsAddresses {
+      for entry in watched.values { entry.followHost(through: client) }
     }
     guard now >= nextRepeat else { return }
     nextRepeat = now + Self.repeatInterval
     for entry in entries.values { entry.reportAgain() }
   }
+
+  /// The adverts that have been reported with an address.
+  var resolvedNames: Set<String> { Set(entries.values.filter(\.hasAddress).map(\.name)) }
 
   func loseAll() {
     for entry in entries.values { entry.lose() }

@@ -32,6 +32,8 @@ final class AvahiClient {
   private let report: (DiscoveryEvent) -> Void
   private let publisher: AvahiPublisher
   private var browser: AvahiBrowser?
+  private var directQuery: DirectQuery?
+  private let poll: UnsafePointer<AvahiPoll>
   private var hostName: String?
 
   init(
@@ -42,17 +44,21 @@ final class AvahiClient {
     guard let raw = avahi_client_new(poll, AVAHI_CLIENT_NO_FAIL, { _, _, _ in }, nil, &code) else {
       throw AvahiError(code: code)
     }
-    self.raw = raw
+    (self.raw, self.poll) = (raw, poll)
     self.request = request
     self.report = report
     publisher = AvahiPublisher(client: raw, report: report)
   }
 
-  /// Whether `reconcile` has more to do at once.
-  var isBusy: Bool { browser?.isBusy ?? false }
+  /// When `reconcile` has more to do.
+  func deadline(for need: BrowseNeed) -> Instant {
+    browser?.isBusy == true ? .zero : directQuery?.nextRound(for: need) ?? .never
+  }
 
   /// Brings the daemon in line with what is wanted. Returns false while there is no daemon.
-  func reconcile(publishing publication: Publication?, now: Instant) throws(AvahiError) -> Bool {
+  func reconcile(publishing publication: Publication?, need: BrowseNeed, now: Instant)
+    throws(AvahiError) -> Bool
+  {
     let state = avahi_client_get_state(raw)
     if state == AVAHI_CLIENT_FAILURE { throw AvahiError(lastOf: raw) }
     if state == AVAHI_CLIENT_CONNECTING { return false }
@@ -70,8 +76,12 @@ final class AvahiClient {
     }
     if browser == nil, let request {
       browser = try AvahiBrowser(client: raw, request: request, report: report)
+      if request.wantsAddresses {
+        directQuery = DirectQuery(for: request.type, poll: poll, now: now, report: report)
+      }
     }
     try browser?.reconcile(now: now)
+    directQuery?.reconcile(known: browser?.resolvedNames ?? [], need: need, now: now)
     return true
   }
 
@@ -79,5 +89,6 @@ final class AvahiClient {
   func close() {
     avahi_client_free(raw)
     browser?.loseAll()
+    directQuery?.close()
   }
 }

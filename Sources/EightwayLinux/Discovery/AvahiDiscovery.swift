@@ -9,6 +9,7 @@ import Glibc
 final class AvahiDiscovery: Discovery, @unchecked Sendable {
   private struct Wishes {
     var publication: Publication?
+    var need = BrowseNeed.occasional
     var isStopped = false
   }
 
@@ -16,6 +17,8 @@ final class AvahiDiscovery: Discovery, @unchecked Sendable {
 
   private let loop: any EventLoop
   private let wishes = Locked(Wishes())
+  /// The loop's copy, since it is set on every turn.
+  private var need = BrowseNeed.occasional
   private var doorbell: [Int32] = [-1, -1]
   private var handler: ((DiscoveryEvent) -> Void)?
 
@@ -35,6 +38,10 @@ final class AvahiDiscovery: Discovery, @unchecked Sendable {
   deinit { for end in doorbell { close(end) } }
 
   func publish(_ publication: Publication) { wish { $0.publication = publication } }
+
+  func setNeed(_ new: BrowseNeed) {
+    if exchange(&need, with: new) != new { wish { $0.need = new } }
+  }
 
   func stop() {
     handler = nil
@@ -69,7 +76,9 @@ final class AvahiDiscovery: Discovery, @unchecked Sendable {
         if client == nil, loop.now >= nextTry {
           client = try AvahiClient(api, browsing: request, report: report)
         }
-        if try client?.reconcile(publishing: wishes.publication, now: loop.now) == false {
+        if try client?.reconcile(publishing: wishes.publication, need: wishes.need, now: loop.now)
+          == false
+        {
           outage = "avahi-daemon is not running"
         }
       } catch {
@@ -81,7 +90,10 @@ final class AvahiDiscovery: Discovery, @unchecked Sendable {
       let isAvailable = client != nil && outage == nil
       if isAvailable != wasAvailable { report(outage.map { .unavailable($0) } ?? .available) }
       wasAvailable = isAvailable
-      avahi_simple_poll_iterate(poll, client?.isBusy == true ? 0 : Int32(Self.retry.milliseconds))
+      let now = loop.now
+      let due = min(
+        isAvailable ? client?.deadline(for: wishes.need) ?? .never : .never, now + Self.retry)
+      avahi_simple_poll_iterate(poll, Int32((max(due, now) - now).milliseconds))
     }
     client?.close()
   }

@@ -4,11 +4,15 @@ import EightwayWire
 
 /// Keeps one advert published, under another name if its own is taken.
 final class AvahiPublisher {
+  private static let retry = Interval.seconds(5)
+
   private let client: OpaquePointer
   private let report: (DiscoveryEvent) -> Void
   private var group: OpaquePointer?
-  /// What the daemon has been given, even if it refused: asking again would not help.
+  /// What the daemon has been given, even if it refused.
   private var current: Publication?
+  /// When to ask again, since it may only have been at a limit.
+  private var refusal: (cause: String, retry: Instant)?
   private var name = ""
   private let reminder: AvahiReminder
   private var isEstablished = false
@@ -22,6 +26,9 @@ final class AvahiPublisher {
 
   func reconcile(_ wanted: Publication?, now: Instant) throws(AvahiError) {
     do throws(AvahiError) {
+      if let (cause, retry) = refusal, now >= retry {
+        (current, refusal) = (nil, (cause, .never))
+      }
       let news = news.take()
       if let news { isEstablished = news == AVAHI_ENTRY_GROUP_ESTABLISHED }
       if wanted != current || !isEstablished { reminder.stop() }
@@ -31,7 +38,10 @@ final class AvahiPublisher {
         rename()
         try commit(wanted)
       }
-      if news == AVAHI_ENTRY_GROUP_ESTABLISHED { report(.published(as: name)) }
+      if news == AVAHI_ENTRY_GROUP_ESTABLISHED {
+        refusal = nil
+        report(.published(as: name))
+      }
       // Only relays are looked for from afar, and there are few of them.
       if isEstablished, let wanted, wanted.type == RelayAdvert.type, !wanted.isLocalOnly {
         reminder.remind(of: name, type: wanted.type, now: now)
@@ -39,7 +49,8 @@ final class AvahiPublisher {
       if news == AVAHI_ENTRY_GROUP_FAILURE { throw AvahiError(lastOf: client) }
     } catch {
       if error.isOutage { throw error }
-      report(.notPublished(error.description))
+      if refusal?.cause != error.description { report(.notPublished(error.description)) }
+      refusal = (error.description, now + Self.retry)
     }
   }
 
@@ -73,6 +84,7 @@ final class AvahiPublisher {
     }
     guard let group else { throw AvahiError(lastOf: client) }
     try AvahiError.check(avahi_entry_group_reset(group))
+    let host = try addHost(of: wanted, to: group)
     var result: Int32
     var tries = 0
     repeat {
@@ -81,12 +93,29 @@ final class AvahiPublisher {
       tries += 1
       result = withTXT(of: wanted) {
         avahi_entry_group_add_service_strlst(
-          group, interface(for: wanted), -1, AvahiPublishFlags(0), name, wanted.type, nil, nil,
+          group, interface(for: wanted), -1, AvahiPublishFlags(0), name, wanted.type, nil, host,
           wanted.port, $0)
       }
     } while result == AVAHI_ERR_COLLISION && tries < 100
     try AvahiError.check(result)
     try AvahiError.check(avahi_entry_group_commit(group))
+  }
+
+  /// The host's own name would lead to all of its addresses, so a listener on just one gets a name
+  /// of its own. Nobody else on the link has that address and port, so it needs no probing.
+  private func addHost(of wanted: Publication, to group: OpaquePointer) throws(AvahiError)
+    -> String?
+  {
+    var address = AvahiAddress()
+    guard let only = wanted.onlyAt, !only.isLoopback,
+      avahi_address_parse(only.bareHost, -1, &address) != nil
+    else { return nil }
+    let label = only.bareHost.map { $0.isHexDigit ? String($0) : "-" }.joined()
+    let host = "eightway-\(label)-\(only.port).local"
+    let flags = AVAHI_PUBLISH_NO_REVERSE.rawValue | AVAHI_PUBLISH_NO_PROBE.rawValue
+    try AvahiError.check(
+      avahi_entry_group_add_address(group, -1, -1, AvahiPublishFlags(flags), host, &address))
+    return host
   }
 
   /// Hosts that lose a name together would all try the same next one, again and again. So after the

@@ -31,15 +31,30 @@ extension LinuxPlatform {
     TLSSocket(dialling: address, loop: uv, awaitsGreeting: true)
   }
 
+  /// As a browser does: by the site's name, and with TLS 1.2 if need be.
+  package func dial(_ address: Address, forSite name: String) -> any Socket {
+    let socket = TLSSocket(dialling: address, loop: uv)
+    socket.site = name
+    return socket
+  }
+
   /// DTLS with no TCP connection beside it. Nil unless the host is numeric.
   package func dial(datagramsTo address: Address) -> (any Socket)? {
     SocketAddress(numeric: address).flatMap { DTLSSocket(dialling: $0, loop: uv) }
   }
 
-  /// Gives another library's `SSL_CTX` this certificate, and the settings of the relay's own.
-  package func present(_ certificate: any Certificate, in context: UnsafeMutableRawPointer) {
+  /// Gives another library's `SSL_CTX` the settings of the relay's own, for good. `certificate` is
+  /// asked in each handshake, since a context that is given one keeps the last of each key type.
+  package func present(in context: UnsafeMutableRawPointer, _ certificate: Locked<any Certificate>)
+  {
     TLSContext.configure(OpaquePointer(context), forDatagrams: false)
-    eightway_ctx_copy_identity(OpaquePointer(context), UVLoop.own(certificate).context.raw)
+    SSL_CTX_set_cert_cb(
+      OpaquePointer(context),
+      { ssl, source in
+        unwrap(source, as: Locked<any Certificate>.self).withLock {
+          eightway_take_identity(ssl, UVLoop.own($0).context.raw)
+        }
+      }, Unmanaged.passRetained(certificate).toOpaque())
   }
 
   /// TLS over something other than TCP. With no certificate it is the dialling end.

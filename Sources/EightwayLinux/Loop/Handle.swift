@@ -24,12 +24,6 @@ struct Handle<Raw> {
 
   func fileDescriptor(_ file: inout Int32) -> Bool { uv_fileno(base, &file) == 0 }
 
-  func setBuffers(bytes: Int32) {
-    var sizes = (bytes, bytes)
-    uv_recv_buffer_size(base, &sizes.0)
-    uv_send_buffer_size(base, &sizes.1)
-  }
-
   func close() { uv_close(base, freeHandle) }
 }
 

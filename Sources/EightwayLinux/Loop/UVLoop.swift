@@ -84,6 +84,16 @@ final class UVLoop: EventLoop, @unchecked Sendable {
 
   func dial(_ address: Address) -> any Socket { TLSSocket(dialling: address, loop: self) }
 
+  /// On a thread of its own: in libuv's small pool, slow names would hold up the others, and the
+  /// process could not exit until they were done.
+  func resolve(_ address: Address, then finish: @escaping (Result<[Address], Failure>) -> Void) {
+    let waiting = Unmanaged.passRetained(Completion(finish))
+    startThread { [self] in
+      let result = SocketAddress.resolve(address, flags: 0).map { $0.map(\.address) }
+      execute { waiting.takeRetainedValue().finish(result) }
+    }
+  }
+
   func startDiscovery(
     browsing request: BrowseRequest?, handler: @escaping (DiscoveryEvent) -> Void
   ) -> any Discovery {

@@ -71,12 +71,6 @@ package struct HostCertificate: Sendable {
   private init(_ raw: OpaquePointer, key: P256Key) throws(Failure) {
     certificate = try ServerCertificate(chain: [raw], key: key.raw)
     pem = textWritten { PEM_write_bio_X509($0, raw) }
-    let list = OpaquePointer(X509_get_ext_d2i(raw, NID_subject_alt_name, nil, nil))
-    defer { GENERAL_NAMES_free(list) }
-    names = (0..<max(0, eightway_names_count(list))).compactMap { index in
-      let text = textWritten { GENERAL_NAME_print($0, eightway_names_at(list, index)) }
-      // After `DNS:` or `IP Address:`.
-      return Self.canonical(String(text.drop { $0 != ":" }.dropFirst()))
-    }
+    names = alternativeNames(of: raw).compactMap(Self.canonical)
   }
 }

@@ -6,6 +6,7 @@ struct ServerCertificate: Certificate {
   let context = TLSContext(isServer: true)
   let datagramContext = TLSContext(isServer: true, forDatagrams: true)
   let summary: CertificateSummary
+  let chainLength: Int
 
   init(selfSignedBy key: P256Key) throws(Failure) {
     let certificate = selfSigned(by: key, title: "Eightway relay")
@@ -38,7 +39,7 @@ struct ServerCertificate: Certificate {
           .invalid, "the certificate cannot be used with the key: \(takeOpenSSLError())")
       }
     }
-    summary = CertificateSummary(leaf)
+    (summary, chainLength) = (CertificateSummary(leaf), chain.count)
   }
 }
 

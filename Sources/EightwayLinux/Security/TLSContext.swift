@@ -8,6 +8,14 @@ final class TLSContext: @unchecked Sendable {
 
   static let datagramClient = TLSContext(isServer: false, forDatagrams: true)
 
+  /// For trying a proxy, which may be older than any relay.
+  static let browser = {
+    let context = TLSContext(isServer: false)
+    eightway_ctx_set_min_version(context.raw, TLS1_2_VERSION)
+    eightway_ctx_set_groups(context.raw, "X25519:P-256:P-384")
+    return context
+  }()
+
   let raw: OpaquePointer
   let isServer: Bool
 
@@ -25,7 +33,8 @@ final class TLSContext: @unchecked Sendable {
       DTLSSocket.useCookies(in: raw)
     }
     // A system config that prefers P-384 would make each handshake several times dearer.
-    eightway_ctx_set_groups(raw, "X25519:P-256")
+    // In DTLS 1.2 the list also limits the certificate's curve.
+    eightway_ctx_set_groups(raw, forDatagrams ? "X25519:P-256:P-384:P-521" : "X25519:P-256")
     SSL_CTX_set_ciphersuites(
       raw, "TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256:TLS_AES_256_GCM_SHA384")
     SSL_CTX_set_num_tickets(raw, 0)

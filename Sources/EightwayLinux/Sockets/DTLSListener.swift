@@ -18,13 +18,13 @@ final class DTLSListener: Listener {
     }
     self.address = address
     port = try UDPPort(local, isListening: true, loop: loop)
-    port.onDatagram = { [self] bytes, source in
-      if let session = sessions[source] { return session.receive(bytes) }
+    port.onDatagram = { [self] bytes, path in
+      if let session = sessions[path.remote] { return session.receive(bytes) }
       let context = context()
       let socket = doorman?.context === context ? doorman?.socket : nil
       greet(
-        socket ?? DTLSSocket(context, with: source, over: port, loop: loop), with: bytes,
-        from: source, context, accept)
+        socket ?? DTLSSocket(context, along: path, over: port, loop: loop), with: bytes,
+        along: path, context, accept)
     }
   }
 
@@ -34,16 +34,16 @@ final class DTLSListener: Listener {
   }
 
   private func greet(
-    _ socket: DTLSSocket, with bytes: UnsafeRawBufferPointer, from source: SocketAddress,
+    _ socket: DTLSSocket, with bytes: UnsafeRawBufferPointer, along path: UDPPort.Path,
     _ context: TLSContext,
     _ accept: (any Socket) -> Void
   ) {
-    (socket.remote, doorman) = (source, (socket, context))
+    (socket.path, doorman) = (path, (socket, context))
     guard socket.isGreeted(by: bytes) else { return }
     doorman = nil
     accept(socket)
-    sessions[source] = socket
-    socket.onClose = { [self] in sessions[source] = nil }
+    sessions[path.remote] = socket
+    socket.onClose = { [self] in sessions[path.remote] = nil }
     socket.start()
   }
 }

@@ -13,7 +13,7 @@ final class DTLSSocket: SSLSession, Socket {
 
   var handler: ((SocketEvent) -> Void)?
   var onClose: (() -> Void)?
-  var remote: SocketAddress
+  var path: UDPPort.Path
   private let port: UDPPort
   private let loop: UVLoop
   private var alarm: (any Alarm)?
@@ -23,20 +23,20 @@ final class DTLSSocket: SSLSession, Socket {
   /// What came while the handshake was on another thread.
   private var early: [[UInt8]] = []
 
-  init(_ context: TLSContext, with remote: SocketAddress, over port: UDPPort, loop: UVLoop) {
-    (self.remote, self.port, self.loop) = (remote, port, loop)
+  init(_ context: TLSContext, along path: UDPPort.Path, over port: UDPPort, loop: UVLoop) {
+    (self.path, self.port, self.loop) = (path, port, loop)
     isListening = context.isServer
     super.init(context)
     eightway_set_datagram_size(ssl, 1232)
   }
 
   convenience init?(dialling remote: SocketAddress, loop: UVLoop) {
-    // Not connected, since a relay with several addresses may answer from another of them.
+    // Not connected, since a relay of 0.1 with several addresses may answer from another of them.
     let any = Address(host: remote.isIPv4 ? "0.0.0.0" : "::", port: 0)
     guard let local = SocketAddress(numeric: any),
       let port = try? UDPPort(local, isListening: false, loop: loop)
     else { return nil }
-    self.init(.datagramClient, with: remote, over: port, loop: loop)
+    self.init(.datagramClient, along: .init(remote: remote), over: port, loop: loop)
     port.onDatagram = { [self] bytes, _ in receive(bytes) }
     onClose = port.close
     start()
@@ -57,7 +57,7 @@ final class DTLSSocket: SSLSession, Socket {
     }
   }
 
-  var remoteAddress: String { remote.address.description }
+  var remoteAddress: String { path.remote.address.description }
   var backlog: Int { 0 }
 
   func openDatagrams() -> (any Socket)? { nil }
@@ -112,7 +112,7 @@ final class DTLSSocket: SSLSession, Socket {
     onClose.take()?()
   }
 
-  override func put(_ ciphertext: UnsafeRawBufferPointer) { port.send(ciphertext, to: remote) }
+  override func put(_ ciphertext: UnsafeRawBufferPointer) { port.send(ciphertext, along: path) }
 
   private func read(after handshake: Result<Bool, Failure>) {
     defer { feed(UnsafeRawBufferPointer(start: nil, count: 0)) }

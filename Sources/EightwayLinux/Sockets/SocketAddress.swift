@@ -13,6 +13,8 @@ struct SocketAddress: Hashable, @unchecked Sendable {
     }
   }
 
+  init(_ storage: sockaddr_storage) { self.storage = storage }
+
   init(_ address: UnsafePointer<sockaddr>) {
     let size =
       address.pointee.sa_family == AF_INET
@@ -23,10 +25,13 @@ struct SocketAddress: Hashable, @unchecked Sendable {
   }
 
   var isIPv4: Bool { storage.ss_family == AF_INET }
+  var length: socklen_t {
+    socklen_t(isIPv4 ? MemoryLayout<sockaddr_in>.size : MemoryLayout<sockaddr_in6>.size)
+  }
 
-  /// Family, port and address, in either family.
-  private var words: (UInt64, UInt64, UInt64) {
-    withUnsafeBytes(of: storage) { $0.load(as: (UInt64, UInt64, UInt64).self) }
+  /// Family, port, address and zone, in either family.
+  private var words: (UInt64, UInt64, UInt64, UInt64) {
+    withUnsafeBytes(of: storage) { $0.load(as: (UInt64, UInt64, UInt64, UInt64).self) }
   }
 
   static func == (a: SocketAddress, b: SocketAddress) -> Bool { a.words == b.words }
@@ -76,7 +81,9 @@ struct SocketAddress: Hashable, @unchecked Sendable {
 
   var address: Address {
     var name = [UInt8](repeating: 0, count: 64)
-    _ = withPointer { uv_ip_name($0, &name, name.count - 1) }
+    _ = withPointer {
+      getnameinfo($0, length, &name, socklen_t(name.count), nil, 0, NI_NUMERICHOST)
+    }
     var host = String(decoding: name.prefix { $0 != 0 }, as: UTF8.self)
     if host.hasPrefix("::ffff:"), host.contains(".") { host.removeFirst(7) }
     // The port is at the same place in both families.

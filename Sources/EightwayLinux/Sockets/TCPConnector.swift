@@ -3,8 +3,8 @@ import EightwayPlatform
 import EightwayWire
 import Glibc
 
-/// Resolves a name off the loop, then tries each of its addresses in turn. Its state is the loop's.
-final class TCPConnector: @unchecked Sendable {
+/// Resolves a name off the loop, then tries each of its addresses in turn.
+final class TCPConnector {
   /// How long an attempt runs alone. A fresh one reaches a host that has come back sooner than
   /// TCP's own retries, and the first goes on beside it in case the host is only far away.
   private static let stagger = Interval.seconds(2)
@@ -14,7 +14,7 @@ final class TCPConnector: @unchecked Sendable {
 
   private let loop: UVLoop
   private var done: ((Result<Handle<uv_tcp_t>, Failure>) -> Void)?
-  private var untried: [SocketAddress] = []
+  private(set) var untried: [SocketAddress] = []
   private var attempts: [Handle<uv_tcp_t>] = []
   /// The last address, while it has been tried only once.
   private var spare: SocketAddress?
@@ -43,15 +43,12 @@ final class TCPConnector: @unchecked Sendable {
     alarm.take()?.cancel()
   }
 
-  /// On a thread of its own: in libuv's small pool, slow names would hold up the others, and the
-  /// process could not exit until they were done.
   private func resolve(_ address: Address) {
-    startThread { [self] in
-      let result = SocketAddress.resolve(address, flags: 0)
-      loop.execute { [self] in
-        do throws(Failure) { untried = try result.get() } catch { problem = error.message }
-        alarm?.ringThisTurn()
-      }
+    loop.resolve(address) { [self] result in
+      do throws(Failure) {
+        untried = try result.get().compactMap(SocketAddress.init(numeric:))
+      } catch { problem = error.message }
+      alarm?.ringThisTurn()
     }
   }
 

@@ -30,7 +30,11 @@ final class TCPListener: Listener {
       status = listen(on: Address(host: "0.0.0.0", port: address.port))
     }
     guard status == 0 else {
-      throw Failure(.unreachable, "cannot listen on \(address): \(describe(status))")
+      let hint =
+        status == -EADDRNOTAVAIL
+        ? "; this machine has no such address now, and [::]:\(address.port) would take them all"
+        : ""
+      throw Failure(.unreachable, "cannot listen on \(address): \(describe(status))\(hint)")
     }
     endOfTurn = loop.makeAlarm { [self] in
       acceptedThisTurn = 0

@@ -1,3 +1,4 @@
+import CEightwaySSL
 import CEightwayUV
 import EightwayPlatform
 import EightwayWire
@@ -23,6 +24,7 @@ final class TLSSocket: Socket {
   var handler: ((SocketEvent) -> Void)?
   private var deadline: (any Alarm)?
   private(set) var remoteAddress = ""
+  private(set) var untriedAddresses: [Address] = []
   private var state = State.closed
   private var unsent = Queue<Outbox>()
   private var unsentCount = 0
@@ -35,6 +37,8 @@ final class TLSSocket: Socket {
   /// What came while the handshake was on another thread.
   private var early: [UInt8] = []
   private var awaitsGreeting = false
+  /// The name to ask for, if it dials as a browser does.
+  var site: String?
   private let loop: UVLoop
   private let certificate: ServerCertificate?
 
@@ -55,7 +59,11 @@ final class TLSSocket: Socket {
       TCPConnector(to: address, loop: loop) { [self] result in
         switch result {
         case .failure(let failure): fail(failure)
-        case .success(let handle): start(over: TCPStream(handle, loop: loop))
+        case .success(let handle):
+          if case .connecting(let connector) = state {
+            untriedAddresses = connector.untried.map(\.address)
+          }
+          start(over: TCPStream(handle, loop: loop))
         }
       })
   }
@@ -155,8 +163,10 @@ final class TLSSocket: Socket {
   }
 
   private func start(over stream: any Carrier) {
-    state = .handshaking(
-      stream, TLSEngine(certificate?.context ?? .client, over: stream, buffers: loop.buffers))
+    let context = certificate?.context ?? (site == nil ? .client : .browser)
+    let engine = TLSEngine(context, over: stream, buffers: loop.buffers)
+    if let site, !System.isNumericHost(site) { eightway_ask_for_site(engine.ssl, site) }
+    state = .handshaking(stream, engine)
     tcp?.readSize = readSize
     stream.handler = { [self] event in
       switch event {
@@ -190,6 +200,9 @@ final class TLSSocket: Socket {
         if !early.isEmpty { exchange(&early, with: []).withUnsafeBytes(receive) }
       }
     case .handshaking(_, let engine):
+      if let mistake = Failure(wrongProtocol: ciphertext) {
+        return fail(Failure(.unreachable, mistake.message))
+      }
       engine.feed(ciphertext)
       advance(after: Result { () throws(Failure) in try engine.handshake() })
     case .open(_, let engine):

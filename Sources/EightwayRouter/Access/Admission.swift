@@ -12,8 +12,8 @@ enum Admission {
     let terms: Terms
   }
 
-  case awaitingHello(nonce: [UInt8], binding: [UInt8])
-  case awaitingProof(Transcript)
+  case awaitingHello(nonce: [UInt8], binding: [UInt8], doubt: String?)
+  case awaitingProof(Transcript, doubt: String?)
   /// Its signature is being checked off the loop. If that is good, it gets `welcome`.
   case verifying(Admitted, keyProof: [UInt8])
   case admitted(Admitted)
@@ -32,14 +32,20 @@ enum Admission {
     case (.turnedAway(let failure), _):
       throw failure
 
-    case (.awaitingHello(let nonce, let binding), .hello(let hello)):
+    case (.awaitingHello(let nonce, let binding, let doubt), .hello(let hello)):
       let (version, needsKey) = (Limits.version, try !Self.keys(for: hello, in: context).isEmpty)
       self = .awaitingProof(
-        Transcript(hello: hello, version: version, relayNonce: nonce, binding: binding))
+        Transcript(hello: hello, version: version, relayNonce: nonce, binding: binding),
+        doubt: doubt)
       return .answer(.challenge(version: version, nonce: nonce, needsKey: needsKey))
 
-    case (.awaitingProof(let transcript), .proof(let signature, let keyProof)):
+    case (.awaitingProof(let transcript, let doubt), .proof(let signature, let keyProof)):
       let (cryptography, hello) = (context.cryptography, transcript.hello)
+      let check = SignatureCheck(
+        signature: signature, message: transcript.message(for: .identity),
+        publicKey: hello.publicKey)
+      // A wrong binding spoils the key's proof too, and would pass for a wrong key.
+      if let doubt, !check.run(using: cryptography) { throw Failure(.badIdentity, doubt) }
       let pass = try Self.pass(in: hello)
       func proof(under key: SharedKey, for purpose: Transcript.Purpose) -> [UInt8] {
         let secret = pass.map { Credential($0, under: key, using: cryptography).secret } ?? key
@@ -60,10 +66,7 @@ enum Admission {
       let id = cryptography.id(ofPublicKey: hello.publicKey)
       self = .verifying(
         Admitted(id: id, service: hello.service, grant: grant, terms: terms), keyProof: proof)
-      return .verify(
-        SignatureCheck(
-          signature: signature, message: transcript.message(for: .identity),
-          publicKey: hello.publicKey))
+      return .verify(check)
 
     default:
       throw .violation("a frame is out of place in the handshake")

@@ -90,6 +90,11 @@ package final class Connection: IdentityHashable {
     if case .peer(let peer) = role { peer } else { nil }
   }
 
+  /// The relay at the other end of a link, once that has said.
+  package var linkedRelay: RelayRunID? {
+    if case .link(let link) = role { link.neighbour?.runID } else { nil }
+  }
+
   /// Why it was closed, once it has been.
   package var ending: Failure? {
     if case .closed(let failure) = role { failure } else { nil }

@@ -34,6 +34,7 @@ struct Metrics {
     add(
       "backbone_relays", "Relays on the backbone with a service in common.",
       status.backbone?.announced ?? 0)
+    add("warnings", "Faults of the set-up; the status names them.", status.warnings?.count ?? 0)
     add("links", "Relays linked with no other between, over TCP or the backbone.", counts.links)
     add("links_down", "Relays that are dialled but not linked.", status.dials.count { !$0.linked })
     add(

@@ -68,7 +68,7 @@ struct AppFolder {
     var file = AT_FDCWD
     for (index, part) in ([top] + parts).enumerated() {
       let mode = index < parts.count ? eightway_pass_through_folder : O_RDONLY | O_NONBLOCK
-      let next = openat(file, part, mode | O_NOFOLLOW | O_CLOEXEC)
+      let next = openat(file, part.cPath, mode | O_NOFOLLOW | O_CLOEXEC)
       if file >= 0 { close(file) }
       guard next >= 0 else { return nil }
       file = next

@@ -19,9 +19,7 @@ package struct BoxNames: Sendable {
     return [name, name.prefix { $0 != "." } + ".local"]
   }
 
-  package var listensEverywhere: Bool {
-    [Address.anyHost, "0.0.0.0"].contains(HostCertificate.canonical(settings.listen.host))
-  }
+  package var listensEverywhere: Bool { settings.listen.isEverywhere }
 
   /// Those that others in the room can reach. IPv6 ones come and go, so they are a last resort.
   package var addresses: [String] {

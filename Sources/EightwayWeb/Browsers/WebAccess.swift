@@ -7,6 +7,8 @@ struct WebAccess: Sendable {
   var settings: WebSettings
   /// The latest that Avahi has given the box.
   var localName: String?
+  /// Those that it has now, other than a container's or a tunnel's.
+  var addresses: [String] = []
   /// Its addresses that anyone has lately connected to, the latest last.
   var addressesInUse: [String] = []
 
@@ -31,9 +33,22 @@ struct WebAccess: Sendable {
   }
 
   private func isOwn(_ authority: String, reachedAt local: String) -> Bool {
-    guard let host = try? Address(dialling: authority.lowercased()).host else { return false }
-    return settings.hosts.contains(host) || [local, localName].contains(host)
+    guard let given = try? Address(dialling: authority.lowercased()).bareHost else { return false }
+    let host = given.last == "." ? String(given.dropLast()) : given
+    return settings.hosts.contains(given) || settings.hosts.contains(host)
+      || [local, localName].contains(host) || addresses.contains(host)
       || BoxNames.hostNames.contains(host)
       || (host == "localhost" && Address(host: local, port: 0).isLoopback)
+  }
+}
+
+extension HTTPRequest {
+  /// A page usually dials its own site, so if the two differ a proxy may have changed the header.
+  var doubtOfHost: String? {
+    guard let host, let site = origin?.split(separator: "://").last,
+      site.lowercased() != host.lowercased()
+    else { return nil }
+    return "a proxy has changed the Host header to \(host.quoted), from a page of \(site.quoted); "
+      + "it must pass that on with its port, in nginx as $http_host"
   }
 }

@@ -11,11 +11,11 @@ package actor WebListener {
   package nonisolated let address: Address
   private let server: HTTPServer
   private let access: Locked<WebAccess>
-  private let isSecure: Bool
   /// Nil if the box is to make its own.
   private var operators: (any Certificate)?
   private var stored: StoredCertificate
-  private var presented: [UInt8]?
+  /// Nil without TLS.
+  private let presented: Locked<any Certificate>?
 
   /// `certificate` is the one that the operator has given the relay, if any.
   package init(
@@ -30,7 +30,8 @@ package actor WebListener {
     )
     let names = BoxNames(settings, localName: localName)
     let first =
-      try settings.isSecure ? operators ?? stored.certificate(for: names) { _ in true } : nil
+      try settings.isSecure
+      ? Locked(operators ?? stored.certificate(for: names) { _ in true }) : nil
     server = try await LinuxPlatform().loop.run {
       try HTTPServer(
         on: settings.listen, presenting: first,
@@ -39,7 +40,7 @@ package actor WebListener {
     }
     stored.save()
     (self.access, self.operators, self.stored) = (access, operators, stored)
-    (address, isSecure, presented) = (server.address, first != nil, first?.summary.binding)
+    (address, presented) = (server.address, first)
     Task.detached {
       for await name in localNames {
         access.withLock { $0.localName = name }
@@ -64,15 +65,16 @@ package actor WebListener {
   }
 
   private func renew() throws(Failure) {
-    guard isSecure else { return }
+    let all = LinuxPlatform().addresses.filter { !$0.isVirtual }.map(\.host)
+    access.withLock { $0.addresses = all }
+    guard let presented else { return }
     let inUse = access.withLock { $0.addressesInUse }
     let certificate =
       if let operators { operators } else {
         try stored.certificate(for: names, isWanted: inUse.contains)
       }
     stored.save()
-    guard exchange(&presented, with: certificate.summary.binding) != presented else { return }
-    LinuxPlatform().loop.execute { [server] in server.present(certificate) }
+    presented.withLock { $0 = certificate }
   }
 
   private static func upgrades(for relay: Relay, under access: Locked<WebAccess>, needsTLS: Bool)
@@ -95,12 +97,13 @@ package actor WebListener {
       },
       accept: { socket, request in
         let host = Array((request.host ?? "").lowercased().utf8)
-        relay.accept(socket, binding: platform.cryptography.sha256(host))
+        relay.accept(
+          socket, binding: platform.cryptography.sha256(host), doubt: request.doubtOfHost)
       },
       arrived: { local in
         access.withLock {
           $0.addressesInUse =
-            $0.addressesInUse.filter { $0 != local.host }.suffix(31) + [local.host]
+            $0.addressesInUse.filter { $0 != local.bareHost }.suffix(31) + [local.bareHost]
         }
       },
       handshakeEnded: FailedHandshakes(loop: platform.loop, report: relay.refused).ended)
@@ -110,8 +113,14 @@ package actor WebListener {
     async -> HTTPResponse
   {
     var response: HTTPResponse
-    do {
+    do throws(Failure) {
       try access.check(request)
+      guard !request.hasSocketKey else {
+        throw Failure(
+          .protocolError,
+          "a proxy has dropped the Upgrade header of a WebSocket; it must pass on Upgrade and Connection, over HTTP/1.1"
+        )
+      }
       response = await WebPages.response(to: request, under: access.settings)
     } catch {
       LinuxPlatform().loop.execute { relay.refused(request.remote, error) }

@@ -10,8 +10,10 @@ enum WebPages {
 
   static func response(to request: HTTPRequest, under settings: WebSettings) async -> HTTPResponse {
     guard request.isOverTLS || !settings.isSecure else { return redirect(request) }
-    // The JavaScript client asks here whether the relay is back.
-    guard request.path != "/ws" else { return HTTPResponse(200, "This is for WebSockets.") }
+    // The JavaScript client asks here whether the relay is back, and `doctor` what name came.
+    guard request.path != "/ws" else {
+      return HTTPResponse(200, "This is for WebSockets to \(request.host ?? "")")
+    }
     guard request.path != "/app" else {
       return HTTPResponse(redirectingTo: "app/" + request.queryText)
     }

@@ -108,9 +108,10 @@ extension HTTPRequest {
       host: header(WSI_TOKEN_HOST),
       authorization: header(WSI_TOKEN_HTTP_AUTHORIZATION), origin: header(WSI_TOKEN_ORIGIN),
       range: header(WSI_TOKEN_HTTP_RANGE), ifRange: header(WSI_TOKEN_HTTP_IF_RANGE),
-      ifNoneMatch: header(WSI_TOKEN_HTTP_IF_NONE_MATCH), remote: remote, localHost: local.host,
+      ifNoneMatch: header(WSI_TOKEN_HTTP_IF_NONE_MATCH), remote: remote, localHost: local.bareHost,
       isHead: get == nil, isOverTLS: lws_is_ssl(connection) != 0,
       hasBody: header(WSI_TOKEN_HTTP_CONTENT_LENGTH) ?? "0" != "0"
-        || header(WSI_TOKEN_HTTP_TRANSFER_ENCODING) != nil)
+        || header(WSI_TOKEN_HTTP_TRANSFER_ENCODING) != nil,
+      hasSocketKey: header(WSI_TOKEN_KEY) != nil)
   }
 }

@@ -19,6 +19,8 @@ struct HTTPRequest: Sendable {
   var isHead = false
   var isOverTLS = false
   var hasBody = false
+  /// It has a header that browsers send only for a WebSocket.
+  var hasSocketKey = false
 
   /// With its question mark, and encoded again.
   var queryText: String {

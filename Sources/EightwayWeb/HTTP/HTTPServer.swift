@@ -45,7 +45,7 @@ final class HTTPServer: @unchecked Sendable {
 
   /// To be called on the loop. `handler` runs off it.
   init(
-    on address: Address, presenting certificate: (any Certificate)? = nil,
+    on address: Address, presenting certificate: Locked<any Certificate>? = nil,
     upgrades: Upgrades? = nil, handler: @escaping Handler
   ) throws(Failure) {
     (self.address, self.upgrades, self.handler) = (address, upgrades, handler)
@@ -57,12 +57,7 @@ final class HTTPServer: @unchecked Sendable {
       listener.close()
       throw Failure(.file, "libwebsockets cannot run on libuv; install libwebsockets-evlib-uv")
     }
-    certificate.map(present)
-  }
-
-  /// On the loop.
-  func present(_ certificate: any Certificate) {
-    if let tlsContext { platform.present(certificate, in: tlsContext) }
+    if let certificate, let tlsContext { platform.present(in: tlsContext, certificate) }
   }
 
   private func adopt(_ file: Int32, from remote: Address, at local: Address) {

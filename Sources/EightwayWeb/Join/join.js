@@ -5,7 +5,7 @@ import {lastMesh, wasIn} from "./journal.js";
 import {discard, forget, holderOf, identityOf, isRemembered, personFor} from "./person.js";
 import {recall, recallKey, remember, update} from "./person.js";
 import {Room} from "./room.js";
-import {joinOptions, takePrivateSeat, takeSeat, vacate} from "./seat.js";
+import {isSocketBlocked, joinOptions, takePrivateSeat, takeSeat, vacate} from "./seat.js";
 import {watch} from "./storage.js";
 import {sessionOf} from "./text.js";
 import {ask, element, explain, field, isolated, make, reasonOf, showState} from "./view.js";
@@ -19,6 +19,8 @@ const EXCLUSIONS = new Map([
   ["expired", "your pass has expired, so ask for a new one"],
   ["replaced", "you have opened it in another tab. Join to use this one"],
 ]);
+const BLOCKED =
+  "the box answers, but no WebSocket gets through. If there is a proxy, it must pass on the Upgrade header";
 
 // The fragment is never sent to a server, which is why the key rides there.
 const link = new URLSearchParams(location.hash.slice(1) || Object(recall()).link || "");
@@ -65,7 +67,7 @@ async function join() {
   } catch (error) {
     discard(person);
     if (["bad_key", "expired"].includes(`${reasonOf(error)}`)) element("key-field").hidden = false;
-    showDoor(`Could not join: ${explainExclusion(error)}.`);
+    showDoor(`Could not join: ${await isSocketBlocked(error) ? BLOCKED : explainExclusion(error)}.`);
   }
   element("join").removeAttribute("aria-disabled");
 }

@@ -1,6 +1,6 @@
 // Taking a seat in a session, and giving it up.
 
-import {reasonOf} from "./view.js";
+import {explain, reasonOf} from "./view.js";
 
 /** @typedef {import("./room.js").Seat} Seat */
 
@@ -12,6 +12,16 @@ export function joinOptions(key, others) {
     performance.getEntriesByType("navigation"));
   const timeout = 10000 + Math.min(page ? page.responseStart : 0, 15000);
   return {relays: [own, ...others], key: key || undefined, timeout};
+}
+
+/**
+ * A browser never says why a WebSocket did not open, so this asks whether a plain request does.
+ * @param {unknown} error
+ */
+export async function isSocketBlocked(error) {
+  if (!explain(error).startsWith(`cannot connect to ${location.host}`)) return false;
+  const answer = fetch("ws", {method: "HEAD", cache: "no-store"}).then(({ok}) => ok, () => false);
+  return Promise.race([answer, new Promise((resolve) => setTimeout(resolve, 3000, false))]);
 }
 
 /**

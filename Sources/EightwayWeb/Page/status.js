@@ -20,7 +20,7 @@
  * @typedef {{name: string, id: string, version: string, listen: string, uptime_seconds: number,
  *   draining: boolean, config_problem?: string, needs_restart: string[],
  *   backbone?: {problem?: string}, discovery: string, store?: Store,
- *   recent_refusals: Refusal[], access_problems: string[],
+ *   recent_refusals: Refusal[], access_problems: string[], warnings: string[],
  *   dials: {address: string, linked: boolean, problem?: string}[],
  *   limits: Numbers, counts: Numbers, totals: Numbers, drops: Numbers, refusals: Numbers,
  *   relays: Relay[], links: Link[], sessions: Session[], loop_delay_seconds: number, busiest: BusyPeer[],
@@ -130,7 +130,7 @@ function drawSummary(status) {
     status.backbone && status.backbone.problem ? `No backbone: ${status.backbone.problem}` : "",
     store && store.problem ? `Nothing is being kept, since the store has a fault: ${store.problem}` : "",
     ...(store ? store.set_aside : []).map((place) => `A damaged store was moved to ${place}`),
-    ...status.access_problems.map((problem) => problem[0].toUpperCase() + problem.slice(1)),
+    ...[...status.access_problems, ...status.warnings].map((problem) => problem[0].toUpperCase() + problem.slice(1)),
     ...status.needs_restart.map((setting) => `The change to ${setting} needs a restart.`),
     ...status.dials.map((dial) => (dial.linked ? "" : `No link to ${dial.address}: ${dial.problem || "dialling"}`)),
     ...status.relays.flatMap((relay) => Object.entries(relay.not_shared).map(

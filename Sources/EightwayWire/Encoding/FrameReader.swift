@@ -133,7 +133,8 @@ package struct FrameReader: Sendable {
   private static func length(_ prefix: some Sequence<UInt8>, limit: Int) throws(Failure) -> Int {
     let length = prefix.reduce(0) { $0 << 8 | Int($1) }
     guard (1...limit).contains(length) else {
-      throw .violation("a frame of \(length) bytes is outside the limit of 1 to \(limit)")
+      throw withUnsafeBytes(of: UInt32(length).bigEndian, Failure.init(wrongProtocol:))
+        ?? .violation("a frame of \(length) bytes is outside the limit of 1 to \(limit)")
     }
     return length
   }

@@ -21,7 +21,7 @@ extension StringProtocol {
       case "\r": result += "\\r"
       case "\t": result += "\\t"
       case _ where scalar.isControl: result += "\\u{\(String(scalar.value, radix: 16))}"
-      default: result.unicodeScalars.append(scalar)
+      default: result += scalar.strayByte.map { "\\x" + [$0].hex } ?? String(scalar)
       }
     }
     return result

@@ -18,7 +18,7 @@ package struct RelayAdvert: Hashable, Sendable {
   }
 
   package init(txt: TXTRecord) throws(Failure) {
-    let pairs = try pairs(in: txt)
+    let pairs = pairs(in: txt)
     id = try NodeID(parsing: pairs["_id"] ?? "")
     linkTag = pairs["_l"].flatMap { [UInt8](hex: $0) }
     host = pairs["_h"]
@@ -59,7 +59,7 @@ package struct PeerAdvert: Hashable, Sendable {
   }
 
   package init(txt: TXTRecord) throws(Failure) {
-    let pairs = try pairs(in: txt)
+    let pairs = pairs(in: txt)
     var version: Int?
     if let text = pairs["_v"] {
       guard let number = Int(text), (0...Limits.integer).contains(number) else {
@@ -112,22 +112,26 @@ package struct MultipeerAdvert: Hashable, Sendable {
 
   /// Nil for anything else that uses the service type.
   package init?(instance: String, txt: TXTRecord) {
-    guard let number = UInt64(instance, radix: 36), var pairs = try? pairs(in: txt),
-      let name = pairs.removeValue(forKey: "_d")
+    var pairs = pairs(in: txt)
+    guard let number = UInt64(instance, radix: 36), let name = pairs.removeValue(forKey: "_d")
     else { return nil }
     (id, self.name, info) = (withUnsafeBytes(of: number.bigEndian) { $0.hex }, name, pairs)
   }
 }
 
-/// As RFC 6763 has it, the first of a repeated key counts and a string with no key is skipped.
-private func pairs(in txt: TXTRecord) throws(Failure) -> [String: String] {
-  var pairs: [String: String] = [:]
+/// As RFC 6763 has it, the first of a repeated key counts, a string with no key is skipped, and the
+/// reserved keys ignore case. Info keeps its case, and has no room for a pair that is not text.
+private func pairs(in txt: TXTRecord) -> [String: String] {
+  var pairs: [String: String?] = [:]
   for string in txt {
     let cut = string.firstIndex(of: UInt8(ascii: "=")) ?? string.endIndex
-    guard let key = String(validating: string[..<cut], as: UTF8.self),
-      let value = String(validating: string[cut...].dropFirst(), as: UTF8.self)
-    else { throw Failure(.invalid, "a TXT string is not UTF-8") }
-    if !key.isEmpty, pairs[key] == nil { pairs[key] = value }
+    guard cut > 0, let text = String(validating: string[..<cut], as: UTF8.self) else { continue }
+    let isReserved = string[0] == UInt8(ascii: "_")
+    let (key, value) = (isReserved ? text.lowercased() : text, string[cut...].dropFirst())
+    guard pairs[key] == nil else { continue }
+    pairs[key] = .some(
+      isReserved ? String(decoding: value, as: UTF8.self) : String(validating: value, as: UTF8.self)
+    )
   }
-  return pairs
+  return pairs.compactMapValues { $0 }
 }

@@ -16,13 +16,20 @@ import {Socket} from "./socket.js";
  * @property {number} answered When the attempt opened, or last got an answer.
  * @property {number} expiry When the attempt is given up, unless it gets further.
  * @property {boolean} isNear Whether the last attempt opened within the head start.
- * @property {EightwayError | null} refusal After which it is not dialled again.
+ * @property {EightwayError | null} refusal What it last said, if that was no.
+ * @property {number} barredUntil When to ask it again, since its config may change.
  */
 
 /** How long one relay has before the next is tried as well. */
 const HEAD_START = 1000;
+const ASK_AGAIN = 20000;
+/** Asking again would only take the seat from another copy of this peer, or pester the relay. */
+const FINAL_REASONS = ["superseded", "replaced", "kicked", "banned", "protocol"];
 /** TCP, TLS and the upgrade take up to four round trips, of which a script sees only the end. */
 const OPEN_TIME = 5 * LONGEST_ROUND_TRIP;
+
+/** @param {Relay} relay */
+const dueTime = ({dialled, backoff, barredUntil}) => Math.max(dialled + backoff.wait, barredUntil);
 
 /** Finds a relay that will have this peer, trying the best first. */
 export class Dialler {
@@ -38,7 +45,7 @@ export class Dialler {
     /** @type {Relay[]} */
     this.relays = urls.map((url) => ({
       url, attempt: null, dialled: -Infinity, answered: -Infinity, expiry: 0, isNear: false,
-      refusal: null, backoff: new Backoff(url, uplink.now, uplink.wantTurn),
+      refusal: null, barredUntil: 0, backoff: new Backoff(url, uplink.now, uplink.wantTurn),
     }));
     this.Constructor = Constructor;
     this.credentials = credentials;
@@ -65,9 +72,9 @@ export class Dialler {
 
   get deadline() {
     if (!this.isWanted) return Infinity;
-    return Math.min(...this.relays.filter((relay) => !relay.refusal).map((relay) => Math.min(
-      relay.backoff.nextProbe,
-      relay.attempt ? relay.expiry : Math.max(this.nextDial, relay.dialled + relay.backoff.wait))));
+    return Math.min(...this.relays.map((relay) => Math.min(
+      relay.refusal ? Infinity : relay.backoff.nextProbe,
+      relay.attempt ? relay.expiry : Math.max(this.nextDial, dueTime(relay)))));
   }
 
   /**
@@ -106,8 +113,8 @@ export class Dialler {
     if (!this.isWanted) return;
     for (const {backoff, refusal} of relays) if (!refusal) backoff.advance();
     if (now < this.nextDial) return;
-    const relay = [...relays.slice(cursor), ...relays.slice(0, cursor)].find(
-      ({attempt, refusal, dialled, backoff}) => !attempt && !refusal && now >= dialled + backoff.wait);
+    const relay = [...relays.slice(cursor), ...relays.slice(0, cursor)]
+      .find((each) => !each.attempt && now >= dueTime(each));
     if (!relay) return;
     this.cursor = relays.indexOf(relay) + 1;
     this.nextDial = now + HEAD_START;
@@ -136,7 +143,7 @@ export class Dialler {
       // With no socket, the browser would not even try: a secure page cannot dial ws://.
       const isFinal =
         !socket || !socket.mayRetry || ["bad_key", "version"].includes(failure.reason);
-      if (isFinal) relay.refusal = failure;
+      this.setRefusal(relay, isFinal ? failure : null);
       if (socket) socket.close();
       relay.attempt = null;
       relay.backoff.failed();
@@ -144,6 +151,13 @@ export class Dialler {
       this.nextDial = 0;
       this.uplink.wantTurn();
     }
+  }
+
+  /** @param {Relay} relay @param {EightwayError | null} refusal */
+  setRefusal(relay, refusal) {
+    const wait = refusal && FINAL_REASONS.includes(refusal.reason) ? Infinity : ASK_AGAIN;
+    relay.refusal = refusal;
+    relay.barredUntil = refusal ? this.uplink.now() + wait : 0;
   }
 
   /**
@@ -175,10 +189,12 @@ export class Dialler {
   /** @param {Relay} relay @param {Socket} socket @param {import("./handshake.js").Terms} terms */
   adopt(relay, socket, terms) {
     this.stop(socket);
+    this.setRefusal(relay, null);
     relay.backoff.succeeded();
     this.lastFailure = null;
     socket.onLoss = (error) => {
-      if (!socket.mayRetry) relay.refusal = error;
+      for (const other of this.relays) if (other.barredUntil < Infinity) this.setRefusal(other, null);
+      if (!socket.mayRetry) this.setRefusal(relay, error);
       this.lastFailure = error;
       this.start();
       // A relay that is full or stopping would only do the same again, so the next goes first.

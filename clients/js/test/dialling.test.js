@@ -14,12 +14,13 @@ const ANSWERS = {
   proof: {type: "welcome", keyProof: EMPTY, meshSize: 8, grace: 30000},
   attach: {type: "joined", slot: 1, mesh: "red"},
 };
+const UNSERVED = {type: "close", reason: "unknown_service", message: "no", mayRetry: false};
 const PING = Uint8Array.of(0, 0, 0, 1, 0x45);
 
 /**
  * Joins in simulated time, and gives the outcome and when it came. Each relay takes `open` ms to
  * open and `trip` ms to answer, and answers all frames but the one named `ignored`. It
- * refuses connections before `downUntil`. `dials` gets the time of each attempt.
+ * refuses connections before `downUntil`, and peers before `closedUntil`. `dials` gets the time of each attempt.
  */
 async function join(relays, timeout = 10000, dials = []) {
   let now = 0;
@@ -46,7 +47,8 @@ async function join(relays, timeout = 10000, dials = []) {
       thinking.delete(this);
       if (type === "attach") this.keepAlive();
       if (!ANSWERS[type] || type === this.ignored) return;
-      const answer = () => this.onmessage({data: fromRelay.frame(ANSWERS[type])});
+      const frame = now < this.closedUntil ? UNSERVED : ANSWERS[type];
+      const answer = () => this.onmessage({data: fromRelay.frame(frame)});
       after(this.trip, type === "attach" ? answer : () => this.prompt(answer));
     }
 
@@ -105,6 +107,12 @@ test("a relay that is down is dialled ever more rarely, and found within 5 s of 
   const {outcome, at} = await join([{...near, downUntil: 45000}], 55000, dials);
   assert.equal(outcome, "seated");
   assert(at <= 50500 && dials[2] <= 1300 && dials.length <= 18, `${dials}`);
+});
+
+test("a relay that refused is asked again while another is merely down", async () => {
+  const refusing = {...near, closedUntil: 5000};
+  assert.equal((await join([refusing, {...near, downUntil: Infinity}], 30000)).outcome, "seated");
+  assert.equal((await join([refusing], 30000)).outcome, "unknown_service");
 });
 
 for (const ignored of ["hello", "proof", "attach"]) {

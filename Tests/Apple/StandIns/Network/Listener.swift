@@ -104,7 +104,7 @@ public final class NWListener {
     advert?.publish(
       Publication(
         name: wanted.name ?? System.hostName, type: wanted.type, port: listener.address.port,
-        txt: txt, isLocalOnly: false))
+        txt: txt))
   }
 
   private func end(_ last: State) {

@@ -22,6 +22,9 @@ T = TypeVar("T")
 
 # Seconds, to which round trips are added: for each step of a handshake, and for any bytes at all.
 STEP_TIMEOUT, SILENCE = 10, 6
+# What OpenSSL says of plain text, by its version.
+NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+OWN_PORT = "a relay's own port is 7808, unless its config says otherwise"
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,11 @@ class Connection:
         self.expect_more_within(4 * self.round_trip)
 
     @property
+    def host(self) -> str:
+        """The number that answered, with no zone."""
+        return str((self._writer.get_extra_info("peername") or [""])[0])
+
+    @property
     def silence_limit(self) -> float:
         """Three missed heartbeats, and time for TCP to repeat a lost one."""
         return SILENCE + 4 * self.round_trip
@@ -98,6 +106,10 @@ class Connection:
             await self._shake_hands(settings, identity)
         except BaseException as error:
             self.close()
+            if isinstance(error, ssl.SSLError) and error.reason in NOT_TLS:
+                raise unreachable(
+                    self.address, f"that port does not speak TLS; {OWN_PORT}"
+                ) from None
             if isinstance(error, OSError):
                 raise unreachable(self.address, error) from None
             raise
@@ -155,6 +167,9 @@ class Connection:
                 data = b""
             if not data:
                 raise EightwayError("unreachable", f"The connection to {self.address} was lost.")
+            if limit == MAX_HANDSHAKE_FRAME and data.startswith(b"HTTP/"):
+                cause = f"{self.address} is for browsers, since it speaks HTTP; {OWN_PORT}."
+                raise Refusal("protocol", cause)
             self._buffer.feed(data)
         return frames.decode(body)
 

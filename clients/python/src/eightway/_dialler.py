@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import ipaddress
+import math
+import socket
 import time
 
 from ._connection import Connection, ConnectionSettings, Refusal, unreachable
@@ -18,6 +20,10 @@ RETRY = 0.25
 # TCP backs off, so a silent address is dialled afresh this often. The earlier tries go on beside
 # the new one, since the relay may only be far away.
 REDIAL, TRIES = 3, 3
+# A relay that refused is asked again while others are merely down, since its config may change.
+ASK_AGAIN = 20
+# That would only take the seat from another copy of this peer, or pester the relay.
+FINAL_REASONS = ("superseded", "replaced", "kicked", "banned", "protocol")
 MAX_ELSEWHERE, MAX_REMEMBERED = 64, 1024
 
 
@@ -28,10 +34,34 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def _as_seen_here(address: Address, dialled: Address) -> Address | None:
+    """A relay's loopback address and its zones mean nothing on this machine."""
+    if _is_loopback(address.host):
+        return Address(dialled.host, address.port)
+    if not address.host.lower().startswith("fe80:"):
+        return address
+    zone = dialled.host.partition("%")[2]
+    return Address(f"{address.host.partition('%')[0]}%{zone}", address.port) if zone else None
+
+
+async def _other_addresses(name: Address, tried: str) -> list[Address]:
+    """A name may stand for several boxes."""
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(*name, type=socket.SOCK_STREAM)
+    except OSError:
+        return []
+    hosts = [
+        socket.getnameinfo(entry[4], socket.NI_NUMERICHOST | socket.NI_NUMERICSERV)[0]
+        for entry in found
+        if entry[4][0] != tried
+    ]
+    return [Address(host, name.port) for host in dict.fromkeys(hosts)]
+
+
 async def _connect(address: Address) -> Connection:
     began = time.monotonic()
     try:
-        streams = await asyncio.open_connection(*address, limit=1 << 18)
+        streams = await asyncio.open_connection(*address, limit=1 << 18, happy_eyeballs_delay=1)
     except (OSError, ValueError) as error:  # A host name that cannot be encoded is the latter.
         raise unreachable(address, error) from None
     return Connection(address, *streams, time.monotonic() - began)
@@ -46,7 +76,8 @@ class Dialler:
         self._settings, self._identity = settings, identity
         self._tag = host_tag(settings.service, settings.key)
         self._elsewhere: list[Address] = []
-        self._refused: dict[Address, EightwayError] = {}
+        # When each may be asked again.
+        self._refused: dict[Address, float] = {}
         self._ids: dict[Address, str] = {}
         self._evicted = False
         if not settings.relays:
@@ -63,19 +94,21 @@ class Dialler:
             if not self._settings.claims:
                 known += self.discovery.addresses(hosted=True)
                 known.append(Address("localhost", host_port(self._tag)))
-        return [a for a in dict.fromkeys(known + self._elsewhere) if a not in self._refused]
+        return list(dict.fromkeys(known + self._elsewhere))
 
     def add_elsewhere(self, addresses: tuple[str, ...], dialled: Address) -> None:
         fresh = []
         for text in addresses[:MAX_ELSEWHERE]:
             with contextlib.suppress(EightwayError):
-                host, port = names.address(text)
-                fresh.append(Address(dialled.host if _is_loopback(host) else host, port))
+                if address := _as_seen_here(names.address(text), dialled):
+                    fresh.append(address)
         self._elsewhere = list(dict.fromkeys(fresh + self._elsewhere))[:MAX_ELSEWHERE]
 
     def failed(self, address: Address, error: EightwayError) -> None:
+        self._refused.pop(address, None)
         if isinstance(error, Refusal):
-            self._refused[address] = error
+            wait = math.inf if error.reason in FINAL_REASONS else ASK_AGAIN
+            self._refused[address] = time.monotonic() + wait
             if len(self._refused) > MAX_REMEMBERED:
                 del self._refused[next(iter(self._refused))]
         # A refusal says more than the silence of another address, or of one that was a guess.
@@ -84,6 +117,7 @@ class Dialler:
             self.error = error
 
     def lost(self, address: Address, error: EightwayError) -> None:
+        self._refused = {a: due for a, due in self._refused.items() if due == math.inf}
         self.failed(address, error)
         self._evicted = isinstance(error, Refusal)
 
@@ -102,7 +136,8 @@ class Dialler:
         return await self._race(current)
 
     def _worth_trying(self, current: Connection | None) -> list[Address]:
-        candidates = self._candidates()
+        now = time.monotonic()
+        candidates = [a for a in self._candidates() if self._refused.get(a, now) <= now]
         if current is None:
             return candidates
         if current.address in candidates:
@@ -110,8 +145,14 @@ class Dialler:
         elif self.discovery:
             # Its advert has gone, so only a daemon that has one is known to be better.
             candidates = [a for a in candidates if a in self.discovery.addresses(hosted=False)]
-        in_reach = (current.relay_id, *current.linked)
-        return [a for a in candidates if self._ids.get(a) not in in_reach]
+        return [a for a in candidates if not self._is_in_reach(a, current)]
+
+    def _is_in_reach(self, address: Address, current: Connection) -> bool:
+        """Boxes from one image have the same ID, so only an advert can say that two are one."""
+        relay_id = self._ids.get(address)
+        if relay_id == current.relay_id and self.discovery:
+            return relay_id in current.linked or not self.discovery.differ(address, current.address)
+        return relay_id in current.linked
 
     async def _race(self, current: Connection | None) -> Connection:
         running: dict[Address, asyncio.Task[Connection | None]] = {}
@@ -120,7 +161,7 @@ class Dialler:
         try:
             while True:
                 wanted, now = self._worth_trying(current), time.monotonic()
-                if not wanted and not running and not current:
+                if not running and not current and self._refused.keys() >= set(self._candidates()):
                     raise self.error._copy()
                 started = {a: started.get(a, now - interval) for a in wanted}
                 due = [a for a in wanted if a not in running and now >= started[a] + interval]
@@ -151,7 +192,8 @@ class Dialler:
                 if done:
                     tries.remove(first := done.pop())
                     return first.result()
-                self.failed(address, unreachable(address))
+                if not isinstance(self.error, Refusal):
+                    self.failed(address, unreachable(address))
             raise unreachable(address)
         finally:
             for task in tries:
@@ -159,14 +201,24 @@ class Dialler:
                     task.result().close()
 
     async def _attempt(self, address: Address) -> Connection | None:
-        try:
-            connection = await self._dial(address)
-            self.connections = [c for c in self.connections if not c.is_closed] + [connection]
-            await connection.shake_hands(self._settings, self._identity)
-        except EightwayError as error:
-            self.failed(address, error)
-            return None
-        if len(self._ids) >= MAX_REMEMBERED:
-            self._ids.clear()
-        self._ids[address] = connection.relay_id
-        return connection
+        untried, errors = [address], list[EightwayError]()
+        while untried:
+            target, connection = untried.pop(0), None
+            try:
+                connection = await self._dial(target)
+                self.connections = [c for c in self.connections if not c.is_closed] + [connection]
+                await connection.shake_hands(self._settings, self._identity)
+            except EightwayError as error:
+                if connection and not errors and connection.host != address.host.partition("%")[0]:
+                    untried = await _other_addresses(address, connection.host)
+                errors.append(error)
+                continue
+            if len(self._ids) >= MAX_REMEMBERED:
+                self._ids.clear()
+            connection.address, self._ids[address] = address, connection.relay_id
+            self._refused.pop(address, None)
+            return connection
+        # A box that is busy may yet take this peer, and one that refuses says more than silence.
+        errors.sort(key=lambda error: (error.reason == "unreachable", isinstance(error, Refusal)))
+        self.failed(address, errors[0])
+        return None
