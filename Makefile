@@ -26,10 +26,13 @@ PAGE = Sources/EightwayWeb/Page
 NODE = NODE_PATH=/usr/share/nodejs node
 
 .PHONY: build run install deb test quick lint api apple format simulator simulate mutants soak endure fuzz sanitize test-packages \
-	compat bench bench-keeping bench-roles bench-scale bench-load bench-links bench-nearby generator
+	build-packages service compat bench bench-keeping bench-roles bench-scale bench-load bench-links bench-nearby generator
 
-build:
+build-packages:
+	@scripts/check-swift
 	@scripts/install-packages $(BUILD_PACKAGES)
+
+build: build-packages
 	$(RELEASE) --product eightway
 
 run: build
@@ -44,10 +47,11 @@ deb: build
 	@scripts/install-packages $(DEB_PACKAGES)
 	deploy/build-deb
 
-test-packages:
-	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+test-packages: build-packages
+	@scripts/install-packages $(TEST_PACKAGES)
 	@scripts/unpack-program nats-server nats-server
 	@scripts/unpack-program promtool promtool prometheus
+	@scripts/unpack-program nginx nginx nginx-light
 
 test: test-packages build
 	$(SWIFT_TEST)
@@ -58,12 +62,18 @@ compat: test-packages build
 	program=$$(scripts/released program) && \
 		Tests/EndToEnd/run -q -s --released="$$program" test_released_clients.py compat.py
 
+# The package under a real systemd, in a container. It needs root.
+service: test-packages build
+	@scripts/install-packages debootstrap systemd-container
+	program=$$(scripts/released program) && scripts/make-guest && \
+		Tests/EndToEnd/run -q --released="$$program" service.py
+
 # For everyday work.
-quick:
-	@scripts/install-packages $(BUILD_PACKAGES)
+quick: build-packages
 	$(SWIFT_TEST)
 
 lint: .build/lint/bin/ruff
+	@scripts/check-swift
 	@scripts/install-packages shellcheck eslint node-typescript mypy python3-zeroconf python3-cryptography
 	swift format lint --strict --recursive $(SWIFT_SOURCES)
 	.build/lint/bin/ruff check $(PYTHON_SOURCES)
@@ -84,8 +94,8 @@ format: .build/lint/bin/ruff
 	/usr/bin/python3 -m venv .build/lint
 	.build/lint/bin/pip install --quiet 'ruff==0.17.8'
 
-api:
-	@scripts/install-packages $(BUILD_PACKAGES) python3-zeroconf python3-cryptography
+api: build-packages
+	@scripts/install-packages python3-zeroconf python3-cryptography
 	scripts/check-api
 
 # The code for Apple's systems, on stand-ins for their frameworks. The rest of the debug build is shared.
@@ -94,8 +104,7 @@ apple: test-packages build
 	APPLE_PROGRAMS=$(CURDIR)/.build/debug Tests/EndToEnd/run --apple
 	scripts/check-ios
 
-simulator:
-	@scripts/install-packages $(BUILD_PACKAGES)
+simulator: build-packages
 	$(RELEASE) --product EightwaySimulator
 
 simulate: test-packages simulator
@@ -103,8 +112,8 @@ simulate: test-packages simulator
 	SEEDS=$(GUEST_SEEDS) CLIENT=python .build/release/EightwaySimulator
 	SEEDS=$(GUEST_SEEDS) CLIENT=javascript .build/release/EightwaySimulator
 
-mutants:
-	@scripts/install-packages $(BUILD_PACKAGES) python3
+mutants: build-packages
+	@scripts/install-packages python3
 	/usr/bin/python3 -B Tests/Mutants/run.py $(RELEASE)
 
 soak: test-packages build

@@ -19,6 +19,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The last reload failed, and so would a restart. Run `eightway check`.
+      - alert: EightwaySetUpFault
+        expr: eightway_warnings > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Something is set up wrong, or a certificate is running out. Run `eightway doctor`.
       - alert: EightwayDiscoveryDown
         expr: eightway_discovery_ok == 0
         for: 5m

@@ -2,7 +2,11 @@ name: CI
 on: [push, pull_request]
 jobs:
   linux:
-    runs-on: ubuntu-latest
+    # arm64 is for the Raspberry Pi. That job has not been run.
+    strategy:
+      fail-fast: false
+      matrix: {runner: [ubuntu-latest, ubuntu-24.04-arm]}
+    runs-on: ${{ matrix.runner }}
     container: {image: "swift:6.3-bookworm", options: --privileged}
     steps:
       - run: apt-get update && apt-get install -y make git

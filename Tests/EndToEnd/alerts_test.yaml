@@ -9,6 +9,8 @@ tests:
       - {series: 'eightway_uptime_seconds{instance="bad"}', values: 9 1 9 1 9 1+60x15}
       - {series: 'eightway_config_ok{instance="good"}', values: 1x20}
       - {series: 'eightway_config_ok{instance="bad"}', values: 0x20}
+      - {series: 'eightway_warnings{instance="good"}', values: 0x20}
+      - {series: 'eightway_warnings{instance="bad"}', values: 1x20}
       - {series: 'eightway_discovery_ok{instance="good"}', values: 1x20}
       - {series: 'eightway_discovery_ok{instance="bad"}', values: 0x20}
       - {series: 'eightway_links_down{instance="good"}', values: 0x20}
@@ -49,7 +51,7 @@ tests:
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 20m
-        exp_samples: [{labels: '{instance="bad"}', value: 18}]
+        exp_samples: [{labels: '{instance="bad"}', value: 19}]
 
   # Each instance has one trouble of the store, or none that lasts or is recent.
   - interval: 1m

@@ -40,13 +40,14 @@ def run(*arguments, stdin=b"", prefix=()):
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 
 
-def make_certificate(folder):
-    """Writes cert.pem and key.pem."""
+def make_certificate(folder, *names, key="P-256", prefix=()):
+    """Writes cert.pem and key.pem. `key` is a curve, or an algorithm such as rsa:2048."""
+    kind = key if key.startswith(("rsa", "ed")) else f"ec -pkeyopt ec_paramgen_curve:{key}"
     make = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+        f"openssl req -x509 -newkey {kind} -nodes -subj /CN=localhost -keyout key.pem -out cert.pem"
     )
-    files = ["-keyout", "key.pem", "-out", "cert.pem"]
-    subprocess.run(make.split() + files, cwd=folder, check=True, capture_output=True)
+    make += " -addext subjectAltName=" + ",".join(f"DNS:{name}" for name in names) if names else ""
+    subprocess.run([*prefix, *make.split()], cwd=folder, check=True, capture_output=True)
 
 
 class Process:
@@ -84,6 +85,9 @@ class Process:
 
     def signal(self, number):
         self.process.send_signal(number)
+        # Its other threads run on until the one that got the signal has had a turn.
+        if number == signal.SIGSTOP and self.process.returncode is None:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def stop_when(self, condition):
         """Leaves it stopped once the condition holds. It runs only in short steps between the

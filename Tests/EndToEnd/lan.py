@@ -37,6 +37,14 @@ class LANHost(Host):
         )
         self.shell(f"nft flush ruleset && nft '{table}'" if match else "nft flush ruleset")
 
+    def know(self, names):
+        """Sets its hosts file, also for what has been started since the first call."""
+        path = self.folder / "hosts"
+        if not path.exists():
+            self.prefix += ["sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"', str(path)]
+        lines = [f"{address} {name}\n" for name, hosts in names.items() for address in hosts]
+        path.write_text("127.0.0.1 localhost\n" + "".join(lines))
+
     def start_bus(self):
         config = self.folder / "bus.conf"
         config.write_text(BUS_CONFIG.format(path=f"/run/{self.name}.bus"))
@@ -74,6 +82,12 @@ class LAN:
         self.folder, self.members = folder, []
         ip("link add switch type bridge mcast_snooping 0")
         ip("link set switch up")
+
+    def join(self):
+        """Puts the test's own namespace on the network, for a browser."""
+        ip("address add 10.77.0.200/24 dev switch")
+        # Chromium abandons its requests whenever an address changes, as when an IPv6 one settles.
+        eventually(lambda: b"tentative" not in subprocess.check_output(["ip", "address"]))
 
     def bare_host(self):
         self.members.append(LANHost(self.folder, len(self.members) + 1))

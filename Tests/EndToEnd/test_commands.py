@@ -5,7 +5,9 @@ import pytest
 from harness import REPOSITORY, run
 
 
-@pytest.mark.parametrize("command", ["serve", "peer", "pass", "moderate", "check", "keygen", "id"])
+@pytest.mark.parametrize(
+    "command", ["serve", "peer", "pass", "moderate", "check", "doctor", "keygen", "id"]
+)
 def test_every_command_has_help_with_an_example(command):
     status, output, _ = run(command, "--help")
     assert status == 0

@@ -41,6 +41,26 @@ def test_the_package_passes_lintian_and_needs_no_swift(package, root):
     assert run("check", root / "etc/eightway/relay.yaml")[0] == 0
 
 
+@pytest.mark.parametrize(
+    "swift, cause",
+    [
+        (None, "no swift on your PATH"),
+        ("Swift version 6.0.3", "is Swift 6.0.3"),
+        ("", "not a working"),
+    ],
+)
+def test_make_says_which_swift_to_install(tmp_path, swift, cause):
+    for tool in ["make", "sed", "head", "sort"]:
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    if swift is not None:
+        (tmp_path / "swift").write_text(f"#!/bin/sh\necho {swift}")
+        (tmp_path / "swift").chmod(0o755)
+    done = subprocess.run(
+        ["make", "run"], cwd=REPOSITORY, env={"PATH": tmp_path}, capture_output=True, text=True
+    )
+    assert done.returncode != 0 and cause in done.stderr and "swift.org/install" in done.stderr
+
+
 def test_the_unit_is_valid_and_its_exposure_is_at_most_2(tmp_path):
     unit = tmp_path / "eightway.service"
     unit.write_text((DEPLOY / unit.name).read_text().replace("/usr/bin/eightway", EIGHTWAY))

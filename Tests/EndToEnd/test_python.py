@@ -862,7 +862,7 @@ def test_the_manuals_example_runs_once_installed(here, source):
     offline = ["--no-index", "--no-build-isolation", "--no-deps"]
     if source == "wheel":
         shell(*pip, "wheel", *offline, "./clients/python")
-        requirement = "eightway-0.1.0-py3-none-any.whl"
+        requirement = "eightway-0.2.0-py3-none-any.whl"
     else:
         shell("git", "init", "-q")
         shell("git", "add", ".")

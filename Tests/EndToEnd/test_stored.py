@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 from harness import REPOSITORY, run
+from interface import interface
 from school import School, refusal, sanctions
 from test_conformance import COMMANDS, Site
 from test_conformance_keeping import kept, service, write
@@ -21,6 +22,12 @@ def test_its_config_keys_and_identities_still_open():
     assert status == 0 and "chat-app: 1 key, meshes of 8" in output, errors
     assert run("id", STORED / "relay.key")[1] == "9fec774c8c53c981e4d30112668bd8e8\n"
     assert run("id", STORED / "identity.pem")[1] == MINA + "\n"
+
+
+def test_the_settings_and_names_of_version_0_2_are_all_still_there(here):
+    status, output, errors = run("check", STORED / "relay-0.2.yaml")
+    assert (status, errors) == (0, "") and '"chat", "", but no files, for 7d' in output
+    assert set((STORED / "interface-0.2.txt").read_text().splitlines()) - interface(here) == set()
 
 
 def test_its_wire_exchange_still_goes_the_same_way(here):

@@ -11,7 +11,6 @@ import browsers
 import pytest
 from cryptography import x509
 from harness import REPOSITORY, TIMEOUT, WATCHED, eventually, make_certificate, run
-from lan import ip
 from web_boxes import web_relay
 
 WEB = "discovery: no\nweb: true\n"
@@ -81,7 +80,8 @@ def test_it_names_the_box_as_avahi_does_and_meets_apples_rules(lan):
     assert list(usage) == [x509.oid.ExtendedKeyUsageOID.SERVER_AUTH]
     assert certificate.signature_hash_algorithm.name == "sha256"
     # A later start would limit it to 825 days.
-    assert certificate.not_valid_before < datetime.datetime(2019, 7, 1)
+    since = getattr(certificate, "not_valid_before_utc", None) or certificate.not_valid_before
+    assert since.date() < datetime.date(2019, 7, 1)
 
     pages = ["hall.example", "203.0.113.9", box.address, "host2-2.local"]
     assert invite(box) == ([f"https://{name}:7810/" for name in pages], "")
@@ -274,10 +274,7 @@ def test_a_certificate_for_a_domain_and_dns_on_the_box_bring_no_warning(lan, tmp
     links, warnings = invite(box)
     assert (links, warnings) == ([f"https://{name}:7810/"], "")
 
-    # The browser is in the test's own namespace, which joins the network for this.
-    ip("address add 10.77.0.200/24 dev switch")
-    # Chromium abandons its requests whenever an address changes, as when an IPv6 one settles.
-    eventually(lambda: b"tentative" not in subprocess.check_output(["ip", "address"]))
+    lan.join()
     (tmp_path / "resolv.conf").write_text(f"nameserver {box.address}\n")
     (tmp_path / "phone").mkdir()
     mounts = {Path("/etc/resolv.conf").resolve(): tmp_path / "resolv.conf"}
