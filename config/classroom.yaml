@@ -1,5 +1,5 @@
 # A school: each pupil has a printed pass for one class, and the teachers' announcements reach all.
-# docs/access.md explains passes. For an open relay, see relay.yaml.
+# docs/school.md sets up a box like this. For an open relay, see relay.yaml.
 #
 #   cd config && umask 077
 #   eightway keygen school.key      # it stays on the boxes

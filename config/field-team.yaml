@@ -1,4 +1,4 @@
-# A closed service for a team whose connections come and go. docs/access.md explains passes.
+# A closed service for a team whose connections come and go. docs/field-team.md sets up two boxes.
 #
 #   cd config && umask 077
 #   eightway keygen team.key        # it stays on the boxes

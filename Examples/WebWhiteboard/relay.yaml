@@ -1,4 +1,4 @@
-# A shared whiteboard that the box serves itself. docs/browser.md explains it.
+# A shared whiteboard that the box serves itself. docs/web-app.md explains how.
 #
 #   eightway serve --config relay.yaml
 #   eightway invite board --config relay.yaml --app
