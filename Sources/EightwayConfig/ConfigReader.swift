@@ -65,6 +65,11 @@ struct ConfigReader {
       }
       taken.append((name, address))
     }
+    _ = fields["listen"]?.checkingZone(of: relay.listen)
+    if let web = config.web, !web.isSecure, web.hosts.isEmpty, !web.listen.isLoopback {
+      fields["web"]?.warn(
+        "has no TLS, without which browsers cannot join; for a proxy, put its name in web.hosts")
+    }
     if relay.listen.isLoopback, relay.discoversLinks, relay.links.isEmpty {
       fields["listen"]?.warn("is a loopback address, so no other box can find this one to link")
     }
@@ -81,7 +86,7 @@ struct ConfigReader {
       fields["discover"]?.reject(
         "needs `discovery: true`; without that, list the relays in connect")
     }
-    relay.links = fields["connect"]?.items()?.compactMap { $0.value(Address.init(dialling:)) } ?? []
+    relay.links = fields["connect"]?.items()?.compactMap { $0.address() } ?? []
     if relay.links.count > Limits.links {
       fields["connect"]?.reject("lists more than the limit of \(Limits.links) relays")
     }
@@ -243,10 +248,14 @@ struct ConfigReader {
   }
 
   private func expanded(_ name: String) -> String {
-    for (prefix, variable) in [
-      ("~/", "HOME"), ("$CREDENTIALS_DIRECTORY/", "CREDENTIALS_DIRECTORY"),
-    ] {
-      guard name.hasPrefix(prefix), let folder = System.environment(variable) else { continue }
+    // An operator's own commands get the credentials of the package's service.
+    let ofService = "/run/credentials/eightway.service"
+    let credentials =
+      System.environment("CREDENTIALS_DIRECTORY")
+      ?? (FileSystem.exists(ofService) ? ofService : nil)
+    for case (let prefix, let folder?) in [
+      ("~/", System.environment("HOME")), ("$CREDENTIALS_DIRECTORY/", credentials),
+    ] where name.hasPrefix(prefix) {
       return folder + name.dropFirst(prefix.count - 1)
     }
     return name.isAbsolutePath ? name : folder + name

@@ -1,3 +1,4 @@
+import EightwayPlatform
 import EightwayWire
 
 /// One value of a config, with the name that messages call it by. A method that finds a mistake
@@ -74,19 +75,39 @@ package struct Setting {
   /// The items of a list. One value alone counts as a list of one.
   func items() -> [Setting]? {
     if case .nothing = node.content { return expected("a list") }
-    var items = [self]
-    if case .list(let nodes) = node.content {
-      items = nodes.enumerated().map { index, item in
-        Setting(item, path: "\(path)[\(index + 1)]", line: item.line, mistakes: mistakes)
-      }
+    guard case .list(let items) = node.content else {
+      if node.text?.contains("://") == false { warnOfSeparators() }
+      return [self]
     }
-    for item in items where item.node.text?.contains(where: ",;".contains) == true {
-      item.warn(#"is taken as one item, separators and all; write several as ["a", "b"]"#)
+    return items.enumerated().map { index, item in
+      Setting(item, path: "\(path)[\(index + 1)]", line: item.line, mistakes: mistakes)
     }
-    return items
   }
 
-  func topic() -> Topic? { node.isEmptyQuotes ? Topic.none : value(Topic.init) }
+  /// A host to dial, or one that is dialled.
+  func address() -> Address? {
+    warnOfSeparators()
+    return value(Address.init(dialling:)).map(checkingZone)
+  }
+
+  func checkingZone(of address: Address) -> Address {
+    if address.isLinkLocal, address.host == address.bareHost {
+      warn("is a link-local address, which needs its interface, as in [\(address.host)%eth0]")
+    }
+    return address
+  }
+
+  /// Any text is a topic, even one that looks like a variable.
+  func topic() -> Topic? {
+    let before = mistakes.warnings.count
+    defer { mistakes.warnings.removeLast(mistakes.warnings.count - before) }
+    return node.isEmptyQuotes ? Topic.none : value(Topic.init)
+  }
+
+  private func warnOfSeparators() {
+    guard node.text?.contains(where: ",;".contains) == true else { return }
+    warn(#"is taken as one item, separators and all; write several as ["a", "b"]"#)
+  }
 
   func text() -> String? {
     guard let text = node.text else { return expected("a single value") }
@@ -100,8 +121,8 @@ package struct Setting {
     }
     // It is not quoted, since it may hold a password.
     if text.hasVariable {
-      warn(
-        "has a variable, which is taken as plain text; write its value, or ~/ for the home folder")
+      let hint = text.contains("://") ? "%24 for a dollar sign" : "~/ for the home folder"
+      warn("has a variable, which is taken as plain text; write its value, or \(hint)")
     }
     return text
   }
@@ -145,10 +166,16 @@ extension String {
   /// Of a shell, systemd or a template. A path may start with the one that is expanded.
   fileprivate var hasVariable: Bool {
     let text = hasPrefix("$CREDENTIALS_DIRECTORY/") ? dropFirst() : self[...]
-    let isNamed = zip(text, text.dropFirst()).contains { first, next in
-      first == "$" && next.isASCII && (next.isLetter || "_{(".contains(next))
+    // A password may well have a dollar sign, but seldom two capitals after it.
+    let isOfShell = text.split(separator: "$", omittingEmptySubsequences: false).dropFirst()
+      .contains {
+        $0.first == "{" || $0.first == "("
+          || $0.prefix(2).count { $0.isUppercase || $0 == "_" } == 2
+      }
+    let isOfSystemd = pathParts.contains {
+      $0.count == 2 && $0.first == "%" && $0.last?.isLetter == true
     }
-    return isNamed || contains("{{") || hasPrefix("%") && dropFirst().first?.isLetter == true
+    return isOfShell || isOfSystemd || contains("{{")
   }
 }
 

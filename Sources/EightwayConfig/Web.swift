@@ -21,7 +21,7 @@ extension ConfigReader {
     }
     web.hosts
       ?= fields["hosts"]?.items()?.compactMap {
-        $0.value(Address.init(dialling:))?.host.lowercased()
+        $0.address()?.host.lowercased()
       }
     web.origins
       ?= fields["origins"]?.items()?.compactMap { item in

@@ -13,6 +13,9 @@ final class LinkDialler {
   /// A relay that restarts listens before it is seen again, so its address is tried for a while.
   private static let afterAdvert = Interval.seconds(60)
 
+  /// An address may pass to another box. It is also tried as soon as any link of its name is lost.
+  private static let duplicateCheck = Interval.seconds(300)
+
   /// Called when the relay should end its turn.
   var onChange: () -> Void = {}
   /// Told when a relay cannot be linked to, unless the cause is the same as before.
@@ -37,7 +40,7 @@ final class LinkDialler {
   var dials: [Status.Dial] {
     let found = discovered.sorted { ($0.key.id, $0.key.name) < ($1.key.id, $1.key.name) }
       .map(\.value).filter { !$0.liveKeys.isEmpty && !$0.leadsHere }
-    return listed.filter { !$0.leadsHere }.map(\.status)
+    return listed.filter { !$0.leadsHere }.flatMap(\.status)
       + found.map {
         Status.Dial(
           address: $0.addresses[0].address.description, linked: $0.isLinked,
@@ -92,7 +95,7 @@ final class LinkDialler {
     for listing in listed {
       if let duplicate = listing.duplicate {
         hangUp(duplicate, because: "another address leads to the same relay")
-        duplicate.nextTry = .never
+        duplicate.nextTry = now + Self.duplicateCheck
       }
       for target in listing.targets where !target.isSteady {
         next = min(next, advance(target, now: now))
@@ -113,8 +116,8 @@ final class LinkDialler {
   }
 
   private func advance(_ target: LinkTarget, now: Instant) -> Instant {
-    if target.connection?.linkedRelay != nil {
-      (target.wasEstablished, target.hasEverLinked, target.lastProblem) = (true, true, nil)
+    if let relay = target.connection?.linkedRelay {
+      (target.wasEstablished, target.lastRelay, target.lastProblem) = (true, relay, nil)
       target.listing?.problem = nil
     }
     if let failure = target.connection?.ending, let dialled = target.dialled {
@@ -134,9 +137,7 @@ final class LinkDialler {
   }
 
   private func hurry(_ listing: ListedAddress) {
-    for target in listing.targets where target.nextTry != .never || !listing.isLinked {
-      target.nextTry = .zero
-    }
+    for target in listing.targets { target.nextTry = .zero }
     if listing.nextLookUp != .never { listing.nextLookUp = .zero }
   }
 
@@ -200,7 +201,7 @@ final class LinkDialler {
     (target.socket, target.connection) = (nil, nil)
     target.tries = wasSteady ? 0 : target.tries + 1
     let isRefusal = [.badKey, .version, .invalid, .protocolError].contains(failure.reason)
-    let isSpare = !target.hasEverLinked && target.listing?.isLinked == true
+    let isSpare = target.lastRelay == nil && target.listing?.isLinked == true
     let wait = isRefusal || isSpare ? 10_000 : min(1000, 25 << min(target.tries, 8))
     target.nextTry = loop.now + .milliseconds(.random(in: wait / 2...wait))
     let isNews = exchange(&target.lastProblem, with: wasSteady ? nil : failure) != failure

@@ -17,7 +17,8 @@ final class LinkTarget {
   var lastProblem: Failure?
   var losses = RepeatedLosses()
   var wasEstablished = false
-  var hasEverLinked = false
+  /// Nil if it has never linked.
+  var lastRelay: RelayRunID?
   /// When one that is no longer advertised, or no longer behind its name, is given up.
   var expiry = Instant.never
   var liveKeys: Set<String> = []
@@ -45,10 +46,22 @@ final class ListedAddress {
   var isLinked: Bool { targets.contains { $0.isLinked && !$0.leadsHere } }
   var leadsHere: Bool { !targets.isEmpty && targets.allSatisfy(\.leadsHere) }
 
-  var status: Status.Dial {
-    let cause = targets.first { !$0.leadsHere }?.lastProblem ?? (targets.isEmpty ? problem : nil)
-    return Status.Dial(
-      address: address.description, linked: isLinked, problem: isLinked ? nil : cause?.message)
+  /// The name, and each of its boxes that has been lost while another is linked.
+  var status: [Status.Dial] {
+    guard isLinked else {
+      let cause = targets.first { !$0.leadsHere }?.lastProblem ?? (targets.isEmpty ? problem : nil)
+      return [Status.Dial(address: address.description, linked: false, problem: cause?.message)]
+    }
+    let linked = targets.compactMap { $0.connection?.linkedRelay }
+    let lost = targets.filter {
+      $0.expiry == .never && !$0.leadsHere && $0.lastRelay.map(linked.contains) == false
+    }
+    return [Status.Dial(address: address.description, linked: true, problem: nil)]
+      + lost.map {
+        Status.Dial(
+          address: $0.addresses[0].address.description, linked: false,
+          problem: $0.lastProblem?.message)
+      }
   }
 
   /// A link to an address that has gone lasts until it fails.

@@ -44,7 +44,7 @@ final class RelayDiscovery {
         txt: RelayAdvert(id: id, linkTag: tag, host: settings.host).txt,
         onlyAt: address.isEverywhere ? nil : address))
     discoveries = [peers]
-    guard settings.host == nil else { return }
+    guard tag != nil || settings.host == nil && !address.isLoopback else { return }
     // A client of its own, so that a flood of peers' adverts cannot crowd out the relays'.
     discoveries.append(
       loop.startDiscovery(

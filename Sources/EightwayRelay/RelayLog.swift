@@ -125,7 +125,7 @@ final class RelayLog {
 
   static func sameID(as twin: Sighting) -> String {
     "the relay \(twin.name.quoted) has this relay's ID, so the two share a relay.key or a tls.key_file; "
-      + "if one box is a copy of the other, remove relay.key from its state_dir and restart it"
+      + "on one box, remove relay.key from state_dir or move tls to web.tls, and restart"
   }
 
   private func warnOnce(of relay: String, _ line: String) {

@@ -61,7 +61,7 @@ package struct Failure: Error, Hashable, Sendable, CustomStringConvertible {
   package init?(wrongProtocol start: UnsafeRawBufferPointer) {
     let own = "a relay's own port is \(Limits.defaultPort), unless its config says otherwise"
     switch String(decoding: start.prefix(4), as: UTF8.self) {
-    case "HTTP": self = .violation("that port is for browsers, since it speaks HTTP; \(own)")
+    case "HTTP": self = .violation("that is a web or admin port, since it speaks HTTP; \(own)")
     case "INFO": self = .violation("that port is a NATS server's; \(own)")
     case "SSH-": self = .violation("that port is an SSH server's; \(own)")
     case "GET ", "HEAD":

@@ -51,10 +51,10 @@ class LANHost(Host):
         self.bus = self.start("dbus-daemon", "--nofork", "--print-address", "--config-file", config)
         eventually(lambda: self.bus.lines, lambda: self.bus.log)
 
-    def start_avahi(self, name=None):
+    def start_avahi(self, name=None, settings=""):
         config = self.folder / "avahi.conf"
         config.write_text(
-            f"[server]\nhost-name={name or self.name}\n[wide-area]\nenable-wide-area=no\n"
+            f"[server]\nhost-name={name or self.name}\n{settings}\n[wide-area]\nenable-wide-area=no\n"
         )
         # Its folder is compiled in, and `ip netns exec` keeps this mount to the one process.
         os.makedirs("/run/avahi-daemon", exist_ok=True)

@@ -137,6 +137,7 @@ def test_a_key_can_be_a_credential_that_only_root_may_read(guest):
     guest.configure("services: {chat: {key_file: $CREDENTIALS_DIRECTORY/chat.key, keep: true}}")
     guest.run("systemctl daemon-reload; systemctl restart eightway; systemctl reload eightway")
     guest.run(PEER)
+    assert "chat admits its key" in guest.run("eightway doctor")
 
 
 def test_the_watchdog_leaves_a_healthy_relay_and_restarts_one_that_hangs(guest):

@@ -1,6 +1,7 @@
 """Boxes with several addresses and names, which change, and IDs that are not unique."""
 
 import json
+import re
 import shutil
 import signal
 import sys
@@ -8,6 +9,7 @@ import sys
 import pytest
 from harness import WATCHED, JSONPeer, eventually, run
 from test_conformance import COMMANDS
+from test_web_certificate import add_interface
 
 LINKS = "links: {key_file: ../links.key, connect: [%s]}\n"
 # Fills the caches of all who listen with the adverts of that many peers.
@@ -57,7 +59,7 @@ def test_every_address_of_an_advert_is_tried_and_they_are_followed_as_they_chang
         f"ip address add {box.address}/24 dev eth0; ip address add 192.168.101.250/24 dev eth0"
     )
     assert waiting.event("joined")
-    assert len(discovered(room)) == 3
+    eventually(lambda: len(discovered(room)) == 3)
 
 
 def test_a_relay_that_listens_on_one_address_advertises_only_that(lan):
@@ -113,6 +115,14 @@ def test_one_name_for_all_boxes_links_each_to_every_other_once(lan, tmp_path):
     assert status(boxes[0])["dials"] == [{"address": "halls.test:7808", "linked": True}]
     assert "cannot link" not in relay.log and "lost the link" not in relay.log
 
+    sockets = "ss -Htn state established src :7808"
+    used = eventually(lambda: re.fullmatch(r".*:([\d.]+)]:7808 .*\n", boxes[1].shell(sockets)))[1]
+    boxes[1].drop(f"ip daddr {used}")
+    relay.logged('linked to "host2"', times=2)
+    boxes[2].started[-1].kill()
+    eventually(lambda: [dial["linked"] for dial in status(boxes[0])["dials"]] == [True, False])
+    assert status(boxes[0])["dials"][1]["address"] == f"{boxes[2].address}:7808"
+
 
 @finders
 def test_a_peer_tries_each_box_of_a_name_until_one_serves_it(lan, language):
@@ -154,7 +164,19 @@ def test_relays_are_found_though_adverts_have_filled_every_cache(lan, tmp_path):
     relays[0].logged("linked to")
     assert room.adverts("_eightway._tcp") == {}
     assert room.peer("--no-host").event("joined")
-    assert len(discovered(room)) == 2
+    eventually(lambda: len(discovered(room)) == 2)
+
+
+def test_an_advert_stays_on_its_interface_and_a_denied_one_is_not_asked(lan):
+    (box, room), private = lan.hosts(2), lan.bare_host()
+    private.start_bus()
+    private.start_avahi(settings="deny-interfaces=eth0")
+    private.avahi.logged("startup complete")
+    add_interface(box, "ap0", "192.168.4.1/24")
+    for number, listen in enumerate(["192.168.4.1:7808", f"{box.address}:7809"]):
+        box.relay(f"name: r{number}\nadmin: no", listen, f"r{number}").logged("advertised as")
+    assert eventually(lambda: discovered(room)) == [f"{box.address}:7809"]
+    assert discovered(private) == []
 
 
 @finders
@@ -169,7 +191,8 @@ def test_txt_keys_ignore_case_and_a_value_need_not_be_text(lan, language):
 @finders
 @pytest.mark.parametrize("family", ["-4", "-6"])
 def test_a_peer_that_starts_before_its_network_finds_the_relay(lan, language, family):
-    box, room = lan.hosts(2)
+    # Python needs no Avahi, whose own place in the multicast group would help it along.
+    box, room = lan.hosts(2) if language == "swift" else (*lan.hosts(1), lan.bare_host())
     relay = box.relay("", listen="[::]:7808")
     room.shell("ip link set eth0 down; ip address flush dev eth0")
     early = peer(room, language, *["--no-host"] * (language == "swift"))

@@ -56,7 +56,7 @@ def test_make_says_which_swift_to_install(tmp_path, swift, cause):
         (tmp_path / "swift").write_text(f"#!/bin/sh\necho {swift}")
         (tmp_path / "swift").chmod(0o755)
     done = subprocess.run(
-        ["make", "run"], cwd=REPOSITORY, env={"PATH": tmp_path}, capture_output=True, text=True
+        ["make", "run"], cwd=REPOSITORY, env={"PATH": str(tmp_path)}, capture_output=True, text=True
     )
     assert done.returncode != 0 and cause in done.stderr and "swift.org/install" in done.stderr
 

@@ -38,7 +38,7 @@ def test_from_another_machine_it_finds_a_firewall(lan):
     box.relay("", listen="[::]:7808")
     report = doctor(room, box.address)
     assert "cure: let UDP 7808 through the firewall" in report
-    assert "PROBLEM discovery its advert is not seen here" in report
+    assert "note discovery its advert is not seen here" in report
     assert "note web no join page" in report
 
 
@@ -68,3 +68,8 @@ def test_it_names_what_is_wrong_on_the_box(here):
 
 def test_with_no_relay_it_says_to_start_one(here):
     assert "cure: start the relay" in doctor(here)
+
+
+def test_with_a_config_that_cannot_be_read_it_says_only_that(here):
+    (here.folder / "c.yaml").write_text(SCHOOL)
+    assert doctor(here, "--config", here.folder / "c.yaml").endswith("\n1 problem.\n")

@@ -26,6 +26,10 @@ def check(folder, config):
         ("name: ${HOSTNAME}", "name has a variable"),
         ("name: '{{ host }}'", "name has a variable"),
         ("state_dir: $HOME/x", "write its value, or ~/"),
+        ("state_dir: state/%N", "state_dir has a variable"),
+        ("links: {key_file: k, connect: ['[fe80::1]:7808']}", "needs its interface"),
+        ("links: {key_file: k, connect: ['a.test;b.test']}", "is taken as one item"),
+        ("web: {listen: 0, tls: false}", "browsers cannot join"),
         ("state_dir: ~pi/x", "is not expanded"),
         ("links: {key_file: k, connect: ['$PEER:7808']}", "connect[1] has a variable"),
         ("links: {key_file: k, connect: 'a.test,b.test'}", 'write several as ["a", "b"]'),
@@ -60,6 +64,7 @@ def test_check_and_the_log_warn_of_what_is_valid_but_not_meant(here, line, warni
         ([], "P-256", 0, "has no subjectAltName"),
         (["hall.test"], "ed25519", 0, "ED25519 key, which browsers refuse"),
         (["hall.test"], "secp256k1", 0, "secp256k1 key, which TLS 1.3 cannot use"),
+        (["hall.test"], "ed448", 0, "unreliable messages cannot use UDP"),
         (["*.test.example"], "P-384", 0, "clients of 0.1 cannot use UDP"),
     ],
 )
@@ -78,6 +83,12 @@ def test_a_good_config_and_certificate_bring_no_warning(tmp_path):
         tmp_path, f"name: US$5 hall\nweb: {{hosts: [a.school.test], tls: {TLS}}}"
     )
     assert (status, errors) == (0, "") and "P-256, for *.school.test, valid until" in output
+
+
+def test_topics_and_passwords_that_only_look_like_mistakes_bring_no_warning(tmp_path):
+    run("keygen", tmp_path / "k")
+    config = "services: {a: {open: yes, keep: {topics: [$SYS, 'a,b']}}}\nlinks: {key_file: k}\n"
+    assert check(tmp_path, config + "backbone: {nats: 'nats://u:pa$wo,rd@h'}")[::2] == (0, "")
 
 
 def test_each_renewal_is_presented_whatever_its_key_and_datagrams_work(here):

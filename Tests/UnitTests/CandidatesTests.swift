@@ -134,6 +134,16 @@ import Testing
     #expect(candidates.next(now: at(1000)) == a)
   }
 
+  @Test func aBetterRelayThatKeepsRefusingIsAskedEverMoreRarely() {
+    var candidates = Candidates([a, b])
+    _ = candidates.welcomed(by: high, at: b, now: at(0))
+    let waits = (0..<6).map { _ in
+      candidates.refused(at: a, by: low, Failure(.unknownService, "no"), now: at(0))
+      return candidates.nextDeadline
+    }
+    #expect(waits == [40, 80, 160, 320, 640, 640].map { at($0 * 1000) })
+  }
+
   @Test func aRelayThatGaveTheSeatToAnotherCopyIsNotAskedAgainMeanwhile() {
     var candidates = Candidates([a, b])
     candidates.refused(at: a, by: low, Failure(.superseded, "no"), now: at(0))

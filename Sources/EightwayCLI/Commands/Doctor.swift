@@ -22,7 +22,7 @@ extension Command {
       Option(
         name: "url", value: "URL", help: "The join page's address, if a proxy or a port differs"),
     ],
-    examples: ["sudo eightway doctor", "eightway doctor hall.local"]
+    examples: ["eightway doctor hall.local", "sudo eightway doctor"]
   ) { arguments in
     let url = try arguments["url"].map(pageAddress)
     guard arguments.operand.isEmpty || !arguments.has("config") else {
@@ -41,12 +41,24 @@ extension Command {
       findings += await page
     } else {
       let installed = FileSystem.exists(installedConfig) ? installedConfig : nil
-      let box = BoxCheck(file: arguments["config"] ?? installed)
-      findings = box.configFindings + (await RelayCheck(local: box).run(seeing: adverts))
-      for page in await box.pageChecks(url: url) { findings += await page.run() }
-      findings += box.statusFindings + box.clockFindings + box.diskFindings
+      findings = await examine(arguments["config"] ?? installed, url: url, seeing: adverts)
     }
     Output.standard.print(findings.report)
     return findings.contains { $0.level == .problem } ? 1 : 0
   }
+}
+
+private func examine(_ file: String?, url: String?, seeing adverts: Result<[Sighting], any Error>)
+  async -> [Finding]
+{
+  let box: BoxCheck
+  // Without its config, there is no telling what the box should be doing.
+  do { box = try BoxCheck(file: file) } catch {
+    return error.lines.map {
+      .problem("config", $0, cure: $0.contains("Permission denied") ? "run this with sudo" : nil)
+    }
+  }
+  var findings = box.configFindings + (await RelayCheck(local: box).run(seeing: adverts))
+  for page in await box.pageChecks(url: url) { findings += await page.run() }
+  return findings + box.statusFindings + box.clockFindings + box.diskFindings
 }

@@ -10,30 +10,22 @@ struct BoxCheck {
   /// Below this a store soon stops, and so may the system's own log.
   private static let lowDisk = 100 << 20
 
-  /// The defaults, if the file cannot be read.
   let config: Config
   let configFindings: [Finding]
   /// Nil if the admin listener is off.
   let status: Result<Status, Failure>?
 
-  init(file: String?) {
-    var config = Config()
-    do throws(Config.Invalid) {
-      if let file {
-        config = try Config(file: file, platform: LinuxPlatform())
-        let warnings = config.loggedWarnings.map { Finding.problem("config", $0) }
-        configFindings = warnings.isEmpty ? [.ok("config", "\(file) is valid")] : warnings
-      } else {
-        configFindings = [
-          .note("config", "there is none, so the defaults are assumed", cure: "give --config")
-        ]
-      }
-    } catch {
-      configFindings = error.lines.map {
-        .problem("config", $0, cure: $0.contains("Permission denied") ? "run this with sudo" : nil)
-      }
+  init(file: String?) throws(Config.Invalid) {
+    if let file {
+      config = try Config(file: file, platform: LinuxPlatform())
+      let warnings = config.loggedWarnings.map { Finding.problem("config", $0) }
+      configFindings = warnings.isEmpty ? [.ok("config", "\(file) is valid")] : warnings
+    } else {
+      config = Config()
+      configFindings = [
+        .note("config", "there is none, so the defaults are assumed", cure: "give --config")
+      ]
     }
-    self.config = config
     status = config.admin.map { admin in
       let address =
         admin.address.isEverywhere

@@ -49,7 +49,12 @@ struct PageCheck: Sendable {
           "certificate", "\(page) does not present the one that the config names",
           cure: "reload the relay"))
     }
-    let faults = CertificateFacts(der: certificate.der)?.faultsForBrowsers(at: [name]) ?? []
+    let facts = CertificateFacts(der: certificate.der)
+    if isGuess, let facts, !facts.covers(name) {
+      let cure = "to try the page by the name that people use, give --url"
+      findings.append(.note("certificate", "it is \(facts.summary)", cure: cure))
+    }
+    let faults = facts?.faultsForBrowsers(at: isGuess ? [] : [name]) ?? []
     return findings + faults.map { .problem("certificate", "the one at \(page) \($0)") }
   }
 

@@ -93,11 +93,15 @@ struct RelayCheck: Sendable {
     }
     let id: NodeID
     do { id = try await probeTLS(at: address).get().relayID } catch {
-      return failed(
-        error.message,
-        cure: error.message.contains("timed out") || error.reason == .timeout
-          ? "let TCP \(address.port) through the firewall, and turn off the Wi-Fi's client isolation"
-          : "start the relay, and see that its `listen` has this address and port")
+      let cure =
+        if error.reason == .timeout {
+          "restart the relay, which takes the connection and then says nothing"
+        } else if error.message.contains("timed out") {
+          "let TCP \(address.port) through the firewall, and turn off the Wi-Fi's client isolation"
+        } else {
+          "start the relay, and see that its `listen` has this address and port"
+        }
+      return failed(error.message, cure: cure)
     }
     guard expectedID == nil || expectedID == id.description else {
       return failed("another relay answers, with the ID \(id)", cure: "give each its own port")
@@ -116,7 +120,9 @@ struct RelayCheck: Sendable {
           .ok("address", "\(address) takes TCP"),
           .problem(
             "UDP", "\(address): \(failure), so unreliable messages go over TCP",
-            cure: "let UDP \(address.port) through the firewall"),
+            cure: failure.reason == .timeout
+              ? "let UDP \(address.port) through the firewall"
+              : "give the relay a certificate with a P-256 or RSA key"),
         ]
       )
     }
@@ -134,9 +140,11 @@ struct RelayCheck: Sendable {
     if let name = own.first {
       findings.append(.ok("discovery", "it is advertised as \(name.quoted)"))
     } else {
+      // Another box may have discovery off, or be beyond a router.
       findings.append(
-        .problem(
-          "discovery", "its advert is not seen here, so peers need its address",
+        Finding(
+          level: isLocal ? .problem : .note, subject: "discovery",
+          text: "its advert is not seen here, so peers need its address",
           cure:
             "run avahi-daemon on the box, let UDP 5353 through, and turn off the Wi-Fi's client isolation"
         ))

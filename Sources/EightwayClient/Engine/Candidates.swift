@@ -19,6 +19,8 @@ struct Candidates {
     var isDialling = false
     var problem: Failure?
     var hasRefused = false
+    /// Since the client was last without a relay.
+    var laterRefusals = 0
     /// Named by a relay that was stopping, and neither given nor discovered.
     var isSuggestion = false
     /// On this machine, and tried in case a relay is there.
@@ -37,7 +39,7 @@ struct Candidates {
   static let lastLook = Interval.seconds(2)
   /// While other relays are merely down, one that refused is asked again: its config may change.
   private static let secondChance = Interval.seconds(10)
-  /// Likewise, while the client has a worse one.
+  /// Likewise, while the client has a worse one. It doubles, since a crowd may be asking.
   private static let laterChance = Interval.seconds(20)
   /// Asking again would only take the seat from another copy of this peer, or pester the relay.
   private static let finalReasons: [EightwayWire.Reason] = [
@@ -199,7 +201,10 @@ struct Candidates {
     {
       list[index].hasRefused = true
       list[index].problem = failure
-      list[index].nextTry = now + (current == nil ? Self.secondChance : Self.laterChance)
+      list[index].laterRefusals = current == nil ? 0 : min(5, list[index].laterRefusals + 1)
+      list[index].nextTry =
+        now
+        + (current == nil ? Self.secondChance : Self.laterChance * (1 << list[index].laterRefusals))
     }
     update(address) { $0.isDialling = false }
     lastRefusal = now

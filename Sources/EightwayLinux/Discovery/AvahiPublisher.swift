@@ -114,7 +114,8 @@ final class AvahiPublisher {
     let host = "eightway-\(label)-\(only.port).local"
     let flags = AVAHI_PUBLISH_NO_REVERSE.rawValue | AVAHI_PUBLISH_NO_PROBE.rawValue
     try AvahiError.check(
-      avahi_entry_group_add_address(group, -1, -1, AvahiPublishFlags(flags), host, &address))
+      avahi_entry_group_add_address(
+        group, interface(for: wanted), -1, AvahiPublishFlags(flags), host, &address))
     return host
   }
 
@@ -129,7 +130,14 @@ final class AvahiPublisher {
   }
 
   private func interface(for publication: Publication) -> AvahiIfIndex {
-    publication.isLocalOnly ? AvahiIfIndex(if_nametoindex("lo")) : -1
+    guard let only = publication.onlyAt else { return -1 }
+    let name =
+      only.isLoopback
+      ? "lo"
+      : only.host.split(separator: "%").dropFirst().first.map(String.init)
+        ?? LinuxPlatform().addresses.first { $0.host == only.host }?.interface
+    let index = name.map { if_nametoindex($0) } ?? 0
+    return index == 0 ? -1 : AvahiIfIndex(index)
   }
 
   private func withTXT(

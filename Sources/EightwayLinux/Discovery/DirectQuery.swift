@@ -70,17 +70,29 @@ final class DirectQuery {
 
   private func ask() {
     let question = DNSMessage.query(for: type)
-    guard let interfaces = if_nameindex() else { return }
-    defer { if_freenameindex(interfaces) }
-    for index in (0..<32).lazy.map({ interfaces[$0].if_index }).prefix(while: { $0 != 0 }) {
-      for family in [AF_INET, AF_INET6] {
-        let file = eightway_ask_mdns(family, index, question, question.count)
-        guard file >= 0 else { continue }
-        let watch = poll.pointee.watch_new(
-          poll, file, AVAHI_WATCH_IN,
-          { _, file, _, context in unwrap(context, as: DirectQuery.self).read(file) },
-          Unmanaged.passUnretained(self).toOpaque())
-        sockets.append((file, AvahiIfIndex(index), watch))
+    for (family, index) in Self.interfacesInUse {
+      let file = eightway_ask_mdns(family, index, question, question.count)
+      guard file >= 0 else { continue }
+      let watch = poll.pointee.watch_new(
+        poll, file, AVAHI_WATCH_IN,
+        { _, file, _, context in unwrap(context, as: DirectQuery.self).read(file) },
+        Unmanaged.passUnretained(self).toOpaque())
+      sockets.append((file, AvahiIfIndex(index), watch))
+    }
+  }
+
+  /// Those on which the mDNS group has been joined, so that what Avahi's config denies is left alone.
+  private static var interfacesInUse: [(family: Int32, index: UInt32)] {
+    let tables = [
+      (AF_INET, "igmp", "FB0000E0"), (AF_INET6, "igmp6", "ff0200000000000000000000000000fb"),
+    ]
+    return tables.flatMap { family, table, group in
+      let text = (try? TextFile.text(at: "/proc/self/net/" + table, limit: 1 << 20)) ?? ""
+      var index: UInt32?
+      // An interface's lines start with its index, or are indented below one that does.
+      return text.split(separator: "\n").compactMap { line in
+        index = UInt32(line.prefix(while: \.isNumber)) ?? index
+        return line.contains(group) ? index.map { (family, $0) } : nil
       }
     }
   }

@@ -51,7 +51,9 @@ package struct CertificateFacts: Sendable {
   /// They ask no authority, so names and dates mean nothing to them.
   package var faultsForPeers: [String] {
     switch keyKind {
-    case "RSA", "RSA-PSS", "P-256", "ED25519", "ED448": []
+    case "RSA", "P-256": []
+    case "RSA-PSS", "ED25519", "ED448":
+      ["has a \(keyKind) key, with which unreliable messages cannot use UDP; P-256 and RSA can"]
     case "P-384", "P-521":
       ["has a \(keyKind) key, with which clients of 0.1 cannot use UDP; P-256 and RSA suit all"]
     default: ["has a \(keyKind) key, which TLS 1.3 cannot use; get one with P-256 or RSA"]
@@ -87,7 +89,7 @@ package struct CertificateFacts: Sendable {
     return faults
   }
 
-  private func covers(_ host: String) -> Bool {
+  package func covers(_ host: String) -> Bool {
     guard let raw = Self.parse(der) else { return false }
     defer { X509_free(raw) }
     return System.isNumericHost(host)

@@ -168,7 +168,7 @@ class Connection:
             if not data:
                 raise EightwayError("unreachable", f"The connection to {self.address} was lost.")
             if limit == MAX_HANDSHAKE_FRAME and data.startswith(b"HTTP/"):
-                cause = f"{self.address} is for browsers, since it speaks HTTP; {OWN_PORT}."
+                cause = f"{self.address} is a web port, since it speaks HTTP; {OWN_PORT}."
                 raise Refusal("protocol", cause)
             self._buffer.feed(data)
         return frames.decode(body)

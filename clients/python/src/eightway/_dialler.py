@@ -21,6 +21,7 @@ RETRY = 0.25
 # the new one, since the relay may only be far away.
 REDIAL, TRIES = 3, 3
 # A relay that refused is asked again while others are merely down, since its config may change.
+# The wait doubles with each refusal, since a crowd may be asking.
 ASK_AGAIN = 20
 # That would only take the seat from another copy of this peer, or pester the relay.
 FINAL_REASONS = ("superseded", "replaced", "kicked", "banned", "protocol")
@@ -78,6 +79,7 @@ class Dialler:
         self._elsewhere: list[Address] = []
         # When each may be asked again.
         self._refused: dict[Address, float] = {}
+        self._refusals = 0
         self._ids: dict[Address, str] = {}
         self._evicted = False
         if not settings.relays:
@@ -107,7 +109,8 @@ class Dialler:
     def failed(self, address: Address, error: EightwayError) -> None:
         self._refused.pop(address, None)
         if isinstance(error, Refusal):
-            wait = math.inf if error.reason in FINAL_REASONS else ASK_AGAIN
+            self._refusals = min(self._refusals + 1, 6)
+            wait = math.inf if error.reason in FINAL_REASONS else ASK_AGAIN << self._refusals - 1
             self._refused[address] = time.monotonic() + wait
             if len(self._refused) > MAX_REMEMBERED:
                 del self._refused[next(iter(self._refused))]
@@ -118,6 +121,7 @@ class Dialler:
 
     def lost(self, address: Address, error: EightwayError) -> None:
         self._refused = {a: due for a, due in self._refused.items() if due == math.inf}
+        self._refusals = 0
         self.failed(address, error)
         self._evicted = isinstance(error, Refusal)
 

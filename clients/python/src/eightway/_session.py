@@ -191,7 +191,7 @@ class Session(Handle):
         `progress` is called with the bytes that have arrived, and the total. `on_wait` is called
         with what the file waits for once it has stopped, and with None when it moves again.
         """
-        file = Path(path)
+        file = Path(os.fsdecode(path))
         name = _files.default_name(file) if name is None else name
         await _files.send(self._driver, file, to, name, progress, on_wait)
 
@@ -229,7 +229,10 @@ class Session(Handle):
 
         `progress` is called with the bytes stored, and the total. Cancelling this gives it up.
         """
-        file, life = Path(path), Life(self._driver.uplink.peer_id, secrets.randbits(64))
+        file, life = (
+            Path(os.fsdecode(path)),
+            Life(self._driver.uplink.peer_id, secrets.randbits(64)),
+        )
         name = _files.default_name(file) if name is None else name
         await _shared_files.share(self._driver, file, name, life.number, progress)
         return message_id(life, 1, 0)
