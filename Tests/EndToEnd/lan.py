@@ -53,9 +53,8 @@ class LANHost(Host):
 
     def start_avahi(self, name=None, settings=""):
         config = self.folder / "avahi.conf"
-        config.write_text(
-            f"[server]\nhost-name={name or self.name}\n{settings}\n[wide-area]\nenable-wide-area=no\n"
-        )
+        server = f"[server]\nhost-name={name or self.name}\n{settings}\n"
+        config.write_text(server + "[wide-area]\nenable-wide-area=no\n")
         # Its folder is compiled in, and `ip netns exec` keeps this mount to the one process.
         os.makedirs("/run/avahi-daemon", exist_ok=True)
         daemon = f"avahi-daemon -f {config} --no-drop-root --no-chroot --no-rlimits"
