@@ -341,7 +341,8 @@ def test_homework_outlasts_a_reload_and_unpacks_under_safe_names(here, tab):
             peer.send(
                 file=str(path), name=name or "…", to=[peer.event("peer", name="Ms Park")["id"]]
             )
-        eventually(lambda names=names: (names[-1] or "…") in tab.texts(".offered p"), tab.dump)
+        # The offers come in any order.
+        tab.shows(".offered p", *(name or "…" for name in names))
         tab.find("#accept-all").click()
         eventually(lambda peer=peer, names=names: len(peer.events("file_sent")) == len(names))
     tab.shows("#inbox-count", "Files: 6 received")
