@@ -75,8 +75,16 @@ extension Router {
 
   private func run(_ job: Job) {
     switch job {
-    case .write(let connection): return flush(connection)
+    case .write(let connection):
+      guard connection.hasBulkOutput, isKeepingInTouch, let peer = connection.peer else {
+        return flush(connection)
+      }
+      // Whoever writes must write all that is ahead, while everyone else's heartbeats would wait.
+      scheduler.pay(as: peer.backlogShare)
+      connection.needsFlush()
     case .read(let connection): resumeInput(of: connection)
+    case .reclaim(let connection):
+      if let failure = connections.shortage(causedBy: connection) { refuse(connection, failure) }
     case .datagram(let client, let frame, let cost):
       if !client.connection.isClosed { client.connection.input.extraBytes -= cost }
       client.connection.input.count()
@@ -94,6 +102,12 @@ extension Router {
     finishStep()
   }
 
+  /// Whether the job in hand is a heartbeat or an acknowledgement, of which all peers have one line.
+  private var isKeepingInTouch: Bool {
+    scheduler.payer === choreShares[Chore.keepAlives.rawValue]
+      || scheduler.payer === choreShares[Chore.delayedWrites.rawValue]
+  }
+
   private func step(_ chore: Chore) {
     switch chore {
     case .keepAlives:
@@ -102,6 +116,10 @@ extension Router {
       case (let connection, .silent(let failure))?:
         end(connection, as: ConnectionInput.Ending(failure: failure, isTimeout: true))
       case (let connection, .alive)?:
+        if let peer = connection.peer, connections.shortage(causedBy: connection) != nil {
+          // Its whole session is told of a close, and heartbeats must not wait behind that.
+          peer.membershipShare.add(.reclaim(connection))
+        }
         guard case .link(let link) = connection.role else { break }
         if connection.isLeaf { fleetWatch.check(link) } else { network.measure(link) }
       case nil: break

@@ -100,6 +100,44 @@ import Testing
     }
   }
 
+  /// Sixty peers never read, and an idle one's heartbeat falls due just after theirs.
+  func writesBeforeAHeartbeat(in world: World, costing writeTime: Int) -> Int {
+    let speaker = world.seat("speaker")
+    let crowd = (0..<60).map { _ in RawPeer.attached(to: world) }
+    for raw in crowd { raw.join() }
+    for raw in crowd { raw.wire.down.isStalled = true }
+    for number in 0..<5 { speaker.send("\(number)", padding: 1000) }
+    world.run(for: .milliseconds(100))
+    let idle = RawPeer.attached(to: world)
+    for raw in crowd { raw.wire.down.deferredWork = writeTime }
+
+    let before = crowd.reduce(0) { $0 + $1.wire.down.writeCount }
+    world.stepTime = Self.millisecond
+    world.skip(Limits.heartbeat)
+    world.endRelayTurn()
+    while idle.frames.last != .ping, world.turn() {}
+    #expect(idle.frames.last == .ping)
+    return crowd.reduce(0) { $0 + $1.wire.down.writeCount } - before
+  }
+
+  @Test func aHeartbeatDoesNotWaitWhileTheBacklogsOfOthersAreWritten() {
+    scenario(flow: .small) { world in
+      #expect(writesBeforeAHeartbeat(in: world, costing: 20 * Self.millisecond) < 30)
+    }
+  }
+
+  @Test func aHeartbeatDoesNotWaitWhileOthersAreClosedForTheirBacklogs() {
+    var policy = Policy()
+    policy.limits.memory = 200_000
+    scenario(policy, flow: .small) { world in
+      func closed() -> Int { world.router?.status(listing: 0).counts.away ?? 0 }
+      _ = writesBeforeAHeartbeat(in: world, costing: 0)
+      let first = closed()
+      world.settle()
+      #expect(first < closed())
+    }
+  }
+
   @Test func theStatusNamesWhoeverCausesMostWork() throws {
     try scenario { world in
       let (crowd, noisy) = fill(world)

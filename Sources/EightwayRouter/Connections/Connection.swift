@@ -167,6 +167,7 @@ package final class Connection: IdentityHashable {
   /// What closing it would free of its output.
   var outputBytes: Int { backlog.heldBytes }
   var hasSmallOutput: Bool { (1..<Self.smallOutput).contains(outbox.count) }
+  var hasBulkOutput: Bool { backlog.bytes > 0 || outbox.count >= Self.fullRecord }
   var isOverloaded: Bool { backlog.bytes > Self.backlogLimit }
   var isUnread: Bool { backlog.bytes > 0 && context.now >= lastDrained + Limits.heartbeat }
 

@@ -5,7 +5,7 @@ final class Connections {
   enum Verdict {
     case alive
     case silent(Failure)
-    /// It holds memory that others need.
+    /// It has not finished its handshake.
     case refused(Failure)
   }
 
@@ -91,13 +91,17 @@ final class Connections {
       let failure = Failure(.timeout, "\(cause) \(connection.timeout)")
       return (connection, connection.isEstablished ? .silent(failure) : .refused(failure))
     }
-    if connection.peer != nil, connection.isUnread, connection.account.isShortOfOutput {
-      return (connection, .refused(.unread))
-    }
-    if uploads.isStalled(connection) { return (connection, .refused(context.memory.failure)) }
     connection.peer?.meter.advance(to: context.now)
     keepAlives.set(connection, to: next)
     return (connection, .alive)
+  }
+
+  /// Why it should go, if it holds memory that others need.
+  func shortage(causedBy connection: Connection) -> Failure? {
+    if connection.peer != nil, connection.isUnread, connection.account.isShortOfOutput {
+      return .unread
+    }
+    return uploads.isStalled(connection) ? context.memory.failure : nil
   }
 }
 

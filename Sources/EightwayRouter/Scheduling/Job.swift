@@ -5,6 +5,8 @@ enum Job {
   /// To go on with what a connection has sent.
   case read(Connection)
   case write(Connection)
+  /// To close it, if it still holds memory that others need.
+  case reclaim(Connection)
   indirect case datagram(PeerConnection, PeerFrame, cost: Int)
   indirect case feed(MirrorOrigin, ChannelFrame, cost: Int)
   case chore(Chore)

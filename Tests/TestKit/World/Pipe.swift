@@ -16,6 +16,8 @@ package final class Pipe: Transport {
   package var budget = Int.max
   package private(set) var bytesMoved = 0
   package private(set) var writeCount = 0
+  /// What each write is said to cost, in nanoseconds.
+  package var deferredWork = 0
 
   /// Without one, bytes arrive as soon as they are written.
   package var path: Path? { didSet { if path == nil { (records, travelling) = (Queue(), 0) } } }
