@@ -95,6 +95,18 @@ def test_a_shared_device_forgets_one_pupil_for_the_next(room, tab):
     eventually(lambda: len({event["id"] for event in teacher.events("peer")}) == 3)
 
 
+def test_a_page_that_is_left_while_it_stores_a_file_does_not_keep_the_next_pupil_out(room, tab):
+    links = room.print_passes("pupil", ["Jun", "Ada"])
+    tab.join(links["Jun"])
+    tab.run("""import("./eightway/browser-store.js").then(({inBrowserStore}) =>
+        inBrowserStore("eightway-page-1-files", function forEver(table) {
+          window.isStoring = true;
+          return Object.assign(table.count(), {onsuccess: () => forEver(table)});
+        })).catch(() => {})""")
+    eventually(lambda: tab.run("return window.isStoring"))
+    tab.join(links["Ada"])
+
+
 def test_the_next_person_gets_no_pass_draft_or_message_of_the_last(room, tab):
     teacher = room.terminal("Mr Lee", "teacher")
     flags = ["--config", room.boxes["near"].path, "--role", "teacher", "--session", "class-3a"]

@@ -6,6 +6,15 @@ const result = (request) => new Promise((resolve, reject) => {
   request.onerror = () => reject(request.error);
 });
 
+/** @param {IDBTransaction} transaction */
+function abort(transaction) {
+  try {
+    transaction.abort();
+  } catch (error) {
+    // It has begun to commit, which needs nothing more of the page.
+  }
+}
+
 /**
  * Runs one transaction on a table of IndexedDB, and gives the result of the request that `act`
  * returns, once all is stored.
@@ -18,11 +27,14 @@ export async function inBrowserStore(name, act) {
     throw new EightwayError("unsupported", "there is no IndexedDB here to keep things in");
   }
   let database;
+  const done = new AbortController();
   try {
     const opening = indexedDB.open(name, 1);
     opening.onupgradeneeded = () => opening.result.createObjectStore("items");
     database = await result(opening);
     const transaction = database.transaction("items", "readwrite");
+    // WebKit keeps a page for the Back button with its transaction open, and the next would wait for ever.
+    addEventListener("pagehide", ({persisted}) => persisted && abort(transaction), {signal: done.signal});
     const request = act(transaction.objectStore("items"));
     await new Promise((resolve, reject) => {
       transaction.oncomplete = resolve;
@@ -32,6 +44,7 @@ export async function inBrowserStore(name, act) {
   } catch (error) {
     throw new EightwayError("file", `the browser's storage failed: ${Object(error).message}`);
   } finally {
+    done.abort();
     if (database) database.close();
   }
 }
