@@ -166,6 +166,8 @@ extension World {
   @Test func aBanIsTakenFromABoxHoweverManyHaveBeenLifted() {
     network(chain(of: 2), [.school()]) { world in
       let head = world.seat(world.pass("teacher", nil, in: ["lobby"] + (1..<32).map(String.init)))
+      // So that the list is not saved after each change.
+      for relay in world.relays { relay.diskDelay = .milliseconds(100) }
       for number in 0..<260 as Range<UInt64> {
         for action in [ModerationRequest.Action.ban, .unban] {
           head.moderate(ModerationRequest(action, PassID(number).description))

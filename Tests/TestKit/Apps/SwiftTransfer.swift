@@ -3,6 +3,8 @@ import EightwayWire
 
 /// One end of a stream or a file in a `SwiftCore`, moved as an app's task would move it.
 package final class SwiftTransfer: SimTransfer {
+  private static let period = [UInt8](0..<251)
+
   package let plan: TransferPlan
   package var isPaused = false
   package private(set) var position = 0
@@ -32,6 +34,14 @@ package final class SwiftTransfer: SimTransfer {
     }
   }
 
+  /// Each byte is its place modulo 251. A debug build would take minutes over them one by one.
+  private static func content(_ range: Range<Int>) -> [UInt8] {
+    let start = range.lowerBound % 251
+    var bytes = period
+    while bytes.count < start + range.count { bytes += bytes }
+    return Array(bytes[start..<start + range.count])
+  }
+
   /// Returns whether it got any further.
   private func step() throws -> Bool {
     if let transfer = transfer as? Outgoing { return try write(transfer) }
@@ -43,14 +53,13 @@ package final class SwiftTransfer: SimTransfer {
       isWhole = transfer.isDone
       return false
     }
-    let bytes = (position..<min(plan.length, position + 64_000)).map { UInt8($0 % 251) }
+    let bytes = Self.content(position..<min(plan.length, position + 64_000))
     let count = try transfers.write(bytes[...], to: transfer, now: client.world.now)
     position += count
     guard position == plan.length else { return count > 0 }
     try transfers.end(
       transfer,
-      digest: plan.kind == .stream
-        ? [] : client.world.sha256((0..<plan.length).map { UInt8($0 % 251) }))
+      digest: plan.kind == .stream ? [] : client.world.sha256(Self.content(0..<plan.length)))
     isWhole = plan.kind == .stream
     return true
   }
@@ -62,9 +71,10 @@ package final class SwiftTransfer: SimTransfer {
     }
     guard let chunks = try transfers.read(transfer, upTo: .max) else { return false }
     let audit = client.world.audit
-    for byte in chunks.joined() {
-      if byte != position % 251 { audit.fail("a transfer was altered") }
-      position += 1
+    for chunk in chunks {
+      let end = position + chunk.count
+      if Array(chunk) != Self.content(position..<end) { audit.fail("a transfer was altered") }
+      position = end
     }
     isWhole = chunks.isEmpty
     if isWhole, position != plan.length { audit.fail("a transfer that was cut short looked whole") }
