@@ -95,16 +95,33 @@ def test_a_shared_device_forgets_one_pupil_for_the_next(room, tab):
     eventually(lambda: len({event["id"] for event in teacher.events("peer")}) == 3)
 
 
-def test_a_page_that_is_left_while_it_stores_a_file_does_not_keep_the_next_pupil_out(room, tab):
+@pytest.mark.parametrize("is_handed_on", [False, True])
+def test_a_page_that_is_left_while_it_stores_keeps_nobody_out_and_goes_on_only_for_its_owner(
+    room, webkit, is_handed_on
+):
+    """Chromium keeps no page that has a WebSocket for the Back button."""
     links = room.print_passes("pupil", ["Jun", "Ada"])
-    tab.join(links["Jun"])
-    tab.run("""import("./eightway/browser-store.js").then(({inBrowserStore}) =>
-        inBrowserStore("eightway-page-1-files", function forEver(table) {
-          window.isStoring = true;
-          return Object.assign(table.count(), {onsuccess: () => forEver(table)});
-        })).catch(() => {})""")
-    eventually(lambda: tab.run("return window.isStoring"))
-    tab.join(links["Ada"])
+    webkit.join(links["Jun"])
+    webkit.run("""addEventListener("pageshow", () => window.isBack = true);
+        Promise.all([import("./eightway/browser-store.js"), import("./storage.js")])
+        .then(async ([{inBrowserStore}, {FileShelf}]) => {
+          inBrowserStore("eightway-page-1-files", function dawdle(table) {
+            window.steps = (window.steps || 0) + 1;
+            return Object.assign(table.count(), {onsuccess: () => window.isBack || dawdle(table)});
+          });
+          window.kept = [await new FileShelf("home", "received").put("1", new Blob(["essay"]))];
+        })""")
+    eventually(lambda: webkit.run("return window.steps > 100"))
+    if is_handed_on:
+        webkit.join(links["Ada"])
+        webkit.run("history.back()")
+        eventually(lambda: webkit.driver.current_url == "about:blank")
+    else:
+        webkit.driver.get("about:blank")
+    webkit.run("history.back()")
+    assert eventually(lambda: webkit.run("return window.kept")) == [not is_handed_on]
+    assert webkit.is_shown("#door") == is_handed_on and webkit.faults == []
+    webkit.driver.get("about:blank")
 
 
 def test_the_next_person_gets_no_pass_draft_or_message_of_the_last(room, tab):

@@ -26,13 +26,24 @@ export function save(name, value) {
   }
 }
 
-/** @param {string} name @param {() => void} action Called when another tab changes that. */
+/** @param {string} name @param {() => void} action Called when another page changes that. */
 export function watch(name, action) {
+  // A page that is kept for the Back button is told of no change.
+  let before = "";
+  addEventListener("pagehide", () => { before = JSON.stringify(load(name)); });
+  addEventListener("pageshow", ({persisted}) => persisted && before !== JSON.stringify(load(name)) && action());
   addEventListener("storage", ({key}) => (key === null || key === PREFIX + name) && action());
 }
 
-/** @param {(table: IDBObjectStore) => IDBRequest} act */
-const inFiles = (act) => inBrowserStore(FILES, act).catch(() => undefined);
+/** @returns {string | undefined} */
+const owner = () => Object(load("person")).identity;
+
+/**
+ * It does nothing if the device has passed to someone else by the time that it runs.
+ * @param {(table: IDBObjectStore) => IDBRequest} act @param {string | undefined} person
+ */
+const inFiles = (act, person = owner()) =>
+  inBrowserStore(FILES, (table) => (owner() === person ? act(table) : table.get(""))).catch(() => undefined);
 
 export async function eraseAll() {
   if (load("person")) {
@@ -56,8 +67,10 @@ export class FileShelf {
 
   /** @param {string} id @param {Blob} blob Resolves to whether it was kept. */
   async put(id, blob) {
+    const person = owner();
     /** @param {Blob | ArrayBuffer} value */
-    const store = async (value) => undefined !== await inFiles((table) => table.put(value, [...this.prefix, id]));
+    const store = async (value) =>
+      undefined !== await inFiles((table) => table.put(value, [...this.prefix, id]), person);
     // WebKit stores no Blob in a private tab.
     return await store(blob) || (blob.size <= LARGEST_BUFFER && store(await blob.arrayBuffer()));
   }
