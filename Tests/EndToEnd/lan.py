@@ -64,8 +64,9 @@ class LANHost(Host):
         """What avahi-browse sees of a service type: the TXT of each instance, by name."""
         # avahi-browse never ends if an advert goes while it is being resolved.
         script = f'until out=$(timeout 7 avahi-browse -rtpk {kind}); do :; done; echo "$out"'
-        rows = [line.split(";") for line in self.shell(script).splitlines()]
-        return {row[3]: row[9] for row in rows if row[0] == "="}
+        rows = [line.split(";") for line in self.shell(script).split("\n")]
+        # Stray bytes in a name can break a row. They differ each time, and callers ask again.
+        return {row[3]: row[9] for row in rows if row[0] == "=" and len(row) >= 10}
 
     def close(self):
         try:

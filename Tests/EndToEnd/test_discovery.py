@@ -173,7 +173,8 @@ def test_two_relays_with_one_name_are_both_usable_and_peers_gather_on_one(lan):
     early.event("joined")
 
     second = better.relay("name: hall", listen="[::]:0")
-    second.logged('advertised as "hall #2"')
+    # If the first box is slow to defend the name, it is the one that gives way.
+    eventually(lambda: 'advertised as "hall #2"' in first.log + second.log)
     expected = sorted(f'"_id={relay_id}"' for relay_id in ids.values())
     eventually(lambda: sorted(room.adverts(RELAYS).values()) == expected)
     late = room.peer()

@@ -114,11 +114,10 @@ def test_a_page_that_is_left_while_it_stores_keeps_nobody_out_and_goes_on_only_f
     eventually(lambda: webkit.run("return window.steps > 100"))
     if is_handed_on:
         webkit.join(links["Ada"])
-        webkit.run("history.back()")
-        eventually(lambda: webkit.driver.current_url == "about:blank")
+        webkit.driver.back()
     else:
         webkit.driver.get("about:blank")
-    webkit.run("history.back()")
+    webkit.driver.back()
     assert eventually(lambda: webkit.run("return window.kept")) == [not is_handed_on]
     assert webkit.is_shown("#door") == is_handed_on and webkit.faults == []
     webkit.driver.get("about:blank")
