@@ -65,8 +65,8 @@ class LANHost(Host):
         # avahi-browse never ends if an advert goes while it is being resolved.
         script = f'until out=$(timeout 7 avahi-browse -rtpk {kind}); do :; done; echo "$out"'
         rows = [line.split(";") for line in self.shell(script).split("\n")]
-        # Stray bytes in a name can break a row. They differ each time, and callers ask again.
-        return {row[3]: row[9] for row in rows if row[0] == "=" and len(row) >= 10}
+        # Stray bytes in a name can cut a row short. It is still an advert, with no TXT to show.
+        return {row[3]: row[9] if len(row) > 9 else "" for row in rows if row[0] == "="}
 
     def close(self):
         try:
