@@ -52,9 +52,12 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
     body()
     read()
     if core.wantsTurn { driver?.wake() }
+    participant.pause()
   }
 
   package func takeTurn(of driver: Driver, at now: Instant, _ turn: () -> Void) -> Instant? {
+    participant.pause()
+    guard self.driver != nil else { return nil }
     if session.mesh == nil, now >= deadline {
       core.abandon(session, driver.diagnosis(after: Self.joinTimeout))
     }

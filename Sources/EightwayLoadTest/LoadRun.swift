@@ -14,6 +14,8 @@ package final class LoadRun: @unchecked Sendable {
   }
 
   private static let joinsAtOnce = 64
+  /// Sends that are this late do not wait for the end of a turn.
+  private static let overdue = 10_000_000
   private static let second = 1_000_000_000
 
   private let scenario: Scenario
@@ -33,6 +35,10 @@ package final class LoadRun: @unchecked Sendable {
   private var started = 0
   private var churned = 0
   private var sending = 0..<0
+  /// `Int.max` while sends are being made.
+  private var nextSend = Int.max
+  /// The first send that has been made in the middle of this turn.
+  private var firstOverdue: Int?
   private var nextLook = 0
   /// A phase gives up once this has stood still for too long.
   private var headway = (mark: -1, at: 0)
@@ -69,6 +75,7 @@ package final class LoadRun: @unchecked Sendable {
         self.waiter = waiter
         alarm = loop.makeAlarm(advance)
         if scenario.rate == .flatOut { meter.onArrival = alarm?.ringThisTurn }
+        if case .perSecond = scenario.rate { meter.onPause = { [weak self] in self?.keepPace() } }
         alarm?.ringThisTurn()
       }
     }
@@ -108,9 +115,26 @@ package final class LoadRun: @unchecked Sendable {
     }
   }
 
-  private func send(at now: Int) -> Int {
+  /// A turn that serves thousands of peers is long, and the sends would follow it in a clump.
+  private func keepPace() {
+    guard phase == .sending, case let now = System.nanoseconds, now - Self.overdue > nextSend
+    else { return }
+    let start = firstOverdue ?? nextSend
+    firstOverdue = start
+    recorder.fellBehind(by: now - start, for: now - nextSend)
+    makeDueSends(at: now)
+  }
+
+  private func makeDueSends(at now: Int) {
     if now >= meter.countsFrom { recorder.beginWindow() }
-    let next = pacer?.advance(to: now) ?? .max
+    nextSend = .max
+    nextSend = pacer?.advance(to: now) ?? .max
+  }
+
+  private func send(at now: Int) -> Int {
+    makeDueSends(at: now)
+    firstOverdue = nil
+    let next = nextSend
     guard now < sending.upperBound || next != .max else {
       endSending()
       return .max

@@ -9,6 +9,7 @@ final class Meter {
   /// Rises with each send and arrival.
   var activity = 0
   var onArrival: (() -> Void)?
+  var onPause: (() -> Void)?
   var joins = Histogram()
   var outages = Histogram()
   private(set) var latency = Histogram()

@@ -125,6 +125,9 @@ package final class Participant {
     if place == 1 { send(testMessage.due) } else if meter.isSending { send(System.nanoseconds) }
   }
 
+  /// Between two pieces of its work, when any peer may be made to send.
+  func pause() { meter.onPause?() }
+
   package func accepted() {
     isBlocked = false
     testSession.ledger.recordSend(by: place)

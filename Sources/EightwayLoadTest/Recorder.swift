@@ -33,6 +33,8 @@ struct Recorder {
   private var lastSample = (time: 0, delivered: 0)
   /// Time spent polling with nothing to do.
   private var polling = 0
+  /// How long the turn had run over, for each millisecond in which one did.
+  private var overruns = Histogram()
   private var lastTurn = (time: 0, activity: -1, isIdle: false)
 
   init(
@@ -62,6 +64,10 @@ struct Recorder {
     lastTurn = (now, meter.activity, isQuiet && isPolling)
   }
 
+  mutating func fellBehind(by delay: Int, for time: Int) {
+    overruns.record(delay, times: time / 1_000_000)
+  }
+
   mutating func sample(at now: Int) {
     let period = max(240_000_000, Int(scenario.duration.milliseconds) * 1_000_000 / 240)
     guard now - lastSample.time >= period else { return }
@@ -83,7 +89,11 @@ struct Recorder {
     )
     let busy = min(
       1, max(0, Double(end.ownCPU - start.ownCPU - end.polling + start.polling) / elapsed))
-    let isLate = lag.percentile(99) > max(1000, meter.latency.percentile(99) / 2)
+    // Arrivals wait for a long turn, even though sends do not.
+    var overruns = overruns
+    overruns.record(0, times: max(0, Int(elapsed / 1e6) - overruns.count))
+    let lateness = max(lag.percentile(99), overruns.percentile(99))
+    let isLate = lateness > max(1000, meter.latency.percentile(99) / 2)
     var report = Report(
       scenario: Report.Settings(scenario), seconds: elapsed / 1e9, cutShort: wasCutShort,
       sent: counts.sent, unsent: unsent, delivered: counts.delivered,

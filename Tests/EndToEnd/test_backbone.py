@@ -211,6 +211,6 @@ def test_a_fleet_loses_nothing_while_nats_nodes_are_killed_in_turn(here):
         time.sleep(1)
     status, report = test.finish(), json.loads(test.lines[0])
     memory = max(relay.memory() for relay in relays)
-    keys = ["delivered", "lost", "repeated", "reordered", "latency"]
+    keys = ["delivered", "lost", "repeated", "reordered", "latency", "generator"]
     print(f"\n{seconds // 2} kills:", {key: report[key] for key in keys}, f"{memory} KiB")
     assert status == 0 and report["delivered"] == 20 * count * 7 * seconds

@@ -1,4 +1,6 @@
 import EightwayConfig
+import EightwayLinux
+import EightwayPlatform
 import EightwayWire
 import Foundation
 import Testing
@@ -14,6 +16,54 @@ import Testing
       _ = ledger.recordArrival(of: TestMessage(sender: 0, number: number, due: 0), at: 1)
     }
     return ledger.counts
+  }
+
+  /// Its messages go straight to the other. The first that it sends begins a turn that lasts until
+  /// it has sent 20 more.
+  final class SlowPeer: LoadPeer, @unchecked Sendable {
+    static let loop = LinuxPlatform.separate().loop
+    nonisolated(unsafe) static var participants: [Participant] = []
+    nonisolated(unsafe) static var sendsInLongTurn = 0
+    let participant: Participant
+    var sends = 0
+
+    init(_ participant: Participant) {
+      self.participant = participant
+      Self.participants.append(participant)
+      Self.loop.execute { [self] in
+        self.participant.learnedOfEveryone()
+        self.participant.joined()
+      }
+    }
+
+    func send(_ message: UnsafeRawBufferPointer) -> Bool {
+      sends += 1
+      Self.loop.execute { [bytes = [UInt8](message), self] in
+        let now = System.nanoseconds
+        bytes.withUnsafeBytes { Self.participants[1].received($0, at: now) }
+        guard Self.sendsInLongTurn == 0 else { return }
+        let (before, end) = (sends, ContinuousClock.now + .seconds(5))
+        while sends < before + 20, .now < end { participant.pause() }
+        Self.sendsInLongTurn = sends > before ? sends - before : -1
+      }
+      return true
+    }
+
+    func write() {}
+    func drop() {}
+    func leave() { participant.left() }
+  }
+
+  @Test func sendsDoNotWaitForTheEndOfALongTurn() async throws {
+    var scenario = Scenario()
+    (scenario.peers, scenario.senders, scenario.rate) = (2, 1, .perSecond(100))
+    scenario.duration = .seconds(2)
+    let run = LoadRun(
+      scenario, on: SlowPeer.loop, server: { nil }, connect: SlowPeer.init,
+      onProgress: { _ in })
+    let report = try await run.finish()
+    #expect(SlowPeer.sendsInLongTurn >= 20 && report.generator.wasLimit)
+    #expect(report.delivered == report.sent)
   }
 
   @Test func theLedgerTellsLostRepeatedReorderedAndInventedApart() {
