@@ -9,13 +9,16 @@ package final class Tunnel: Carrier {
   package let partner: UInt64
   package private(set) var isClosed = false
 
-  private var stream: SegmentStream
+  private let stream: SegmentStream
+  /// So little fits any window, and so has never been a backlog.
+  private let leastWindow: Int
   private var isOpening: Bool
   private var isProbeWanted = false
 
   package init(to partner: UInt64, isDialling: Bool, messageBytes: Int, flow: FlowLimits = .init())
   {
     (self.partner, isOpening) = (partner, isDialling)
+    leastWindow = min(flow.slice, flow.inFlight)
     let size = min(
       Limits.segmentBytes, max(Envelope.headerBytes, messageBytes - Envelope.headerBytes))
     stream = SegmentStream(
@@ -53,7 +56,7 @@ package final class Tunnel: Carrier {
     if stream.receive(envelope.packet, at: now) {
       envelope.packet.payload.withUnsafeBytes { handler?(.received($0)) }
     }
-    if stream.waitingBytes < before { handler?(.drained) }
+    if before > leastWindow, stream.waitingBytes < before { handler?(.drained) }
     onOutput()
   }
 

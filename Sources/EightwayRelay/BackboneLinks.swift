@@ -17,10 +17,7 @@ struct BackboneLinks {
       onChange, log.cannotLink, log.backbone
     )
     dialler.onRepeatedLoss = log.keepsLosingLink
-    backbone.onPartners = { [weak dialler] in
-      dialler?.setConfigured($0)
-      onChange()
-    }
+    backbone.onPartners = { [weak dialler] in dialler?.setConfigured($0) }
   }
 
   func stop() {

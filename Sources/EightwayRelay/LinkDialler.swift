@@ -27,6 +27,9 @@ final class LinkDialler {
   private let router: Router
   private var listed: [ListedAddress] = []
   private var discovered: [Advert: LinkTarget] = [:]
+  /// A fleet has hundreds of targets, which are not looked at on every turn.
+  private var nextReview = Instant.zero
+  private var linkChanges = 0
 
   private let leafDial: ((Address) -> any Socket)?
 
@@ -60,6 +63,7 @@ final class LinkDialler {
     }
     for listing in listed { hurry(listing) }
     for target in old.flatMap(\.targets) { hangUp(target, because: "it is no longer listed") }
+    reviewSoon()
   }
 
   func found(_ id: NodeID, _ sighting: Sighting) {
@@ -74,7 +78,7 @@ final class LinkDialler {
     target.addresses = (target.addresses.suffix(15) + [(key, address)])
       .sorted { $0.address.host.count < $1.address.host.count }
     target.expiry = .never
-    onChange()
+    reviewSoon()
   }
 
   /// Their links last until they fail.
@@ -91,6 +95,25 @@ final class LinkDialler {
 
   /// Dials what is due, and returns when to call it again.
   func advance(now: Instant) -> Instant {
+    if exchange(&linkChanges, with: router.linkChanges) != linkChanges || now >= nextReview {
+      nextReview = .never
+      let next = review(now: now)
+      nextReview = min(nextReview, next)
+    }
+    return nextReview
+  }
+
+  /// Established links are the router's to close, with a reason.
+  func stop() {
+    for target in listed.flatMap(\.targets) + discovered.values { target.socket.take()?.close() }
+  }
+
+  private func reviewSoon() {
+    nextReview = .zero
+    onChange()
+  }
+
+  private func review(now: Instant) -> Instant {
     var next = Instant.never
     for listing in listed {
       if let duplicate = listing.duplicate {
@@ -108,11 +131,6 @@ final class LinkDialler {
       if target.socket == nil, now >= target.expiry { discovered[advert] = nil }
     }
     return next
-  }
-
-  /// Established links are the router's to close, with a reason.
-  func stop() {
-    for target in listed.flatMap(\.targets) + discovered.values { target.socket.take()?.close() }
   }
 
   private func advance(_ target: LinkTarget, now: Instant) -> Instant {
@@ -149,7 +167,7 @@ final class LinkDialler {
         if listing.targets.isEmpty { report(error, of: listing) }
       }
       listing.nextLookUp = loop.now + .seconds(listing.isLinked ? 15 : listing.leadsHere ? 5 : 1)
-      onChange()
+      reviewSoon()
     }
   }
 
@@ -174,7 +192,7 @@ final class LinkDialler {
         socket.close()
         ended(target, at: shown, error, since: loop.now)
       }
-      onChange()
+      reviewSoon()
     }
   }
 

@@ -18,6 +18,7 @@ final class Context {
   var isStarved = false
   var totals = Totals()
   var notices: [Notice] = []
+  var linkChanges = 0
   private(set) var drops: [DropReason: Int] = [:]
   private(set) var refusals: [Reason: Int] = [:]
   private(set) var recentRefusals = RecentRefusals()

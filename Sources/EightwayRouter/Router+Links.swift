@@ -2,6 +2,9 @@ import EightwayWire
 
 /// The way of a frame from another relay: off a link, through its channel, to `Federation`.
 extension Router {
+  /// It grows whenever the `linkedRelay` or the `ending` of a link's connection may have changed.
+  package var linkChanges: Int { context.linkChanges }
+
   func handle(_ frame: LinkFrame, on link: Link) throws(Failure) {
     link.question = nil
     switch frame {

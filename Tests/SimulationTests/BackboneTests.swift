@@ -88,6 +88,23 @@ import Testing
     #expect(sent == (isOld ? [[.ack], [.segment]] : [[.segment, .ack]]))
   }
 
+  @Test(arguments: [100, 20_000])
+  func aTunnelWakesItsWriterOnlyIfThatMayHaveHadToWait(count: Int) {
+    let ends = [true, false].map { Tunnel(to: 1, isDialling: $0, messageBytes: 1024) }
+    var backlogs: [Int] = []
+    ends[0].handler = { if case .drained = $0 { backlogs.append(ends[0].backlog) } }
+    [UInt8](repeating: 1, count: count).withUnsafeBytes(ends[0].write)
+    let hadToWait = ends[0].backlog > 0
+    for turn in 0..<2000 where !ends[0].isIdle {
+      let now = Instant(milliseconds: Int64(turn) * 100)
+      ends[turn % 2].flush(at: now) {
+        ends[1 - turn % 2].receive(Envelope($0, from: 1, $1, rider: $2), at: now)
+      }
+    }
+    #expect(ends[0].isIdle && hadToWait == (count > 100))
+    #expect(backlogs.last == (hadToWait ? 0 : nil))
+  }
+
   @Test(arguments: 1...20 as ClosedRange<UInt64>)
   func aTunnelCarriesEveryByteThroughABrokerThatLosesMessages(seed: UInt64) {
     var random = Seeded(seed)

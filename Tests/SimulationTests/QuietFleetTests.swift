@@ -98,6 +98,34 @@ import Testing
     #expect(reader.story == ["first", "second"] && back.writeCount == before + 1)
   }
 
+  @Test func acknowledgementsRideOnMessagesThatGoTheOtherWay() {
+    let world = fleet(of: 2)
+    let seats = [world.seat("first"), world.seat("second", at: [1])]
+    func writes() -> Int {
+      world.links[0].wire!.up.writeCount + world.links[0].wire!.down.writeCount
+    }
+    world.run(for: .seconds(1))
+    let before = writes()
+    for number in 0..<40 {
+      seats[number % 2].send("\(number)")
+      world.run(for: .milliseconds(85))
+    }
+    #expect(seats.allSatisfy { $0.story.count == 20 } && writes() - before < 50)
+  }
+
+  /// After 150 ms the recipient has acknowledged, and its relay is waiting for a ride.
+  @Test(arguments: [0, 160] as [Int])
+  func aFlushWaitsForNoRide(after delay: Int) {
+    let world = fleet(of: 2)
+    let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
+    world.run(for: .seconds(1))
+    sender.send("only")
+    world.run(for: .milliseconds(delay))
+    sender.flush()
+    world.settle()
+    #expect(reader.story == ["only"] && sender.flushes == [nil])
+  }
+
   @Test func aSettledRelayAnnouncesOnlyWhereNobodyElseDoes() {
     let services = Set(["site", "gateways"].map { try! ServiceType($0) })
     var fleet = Fleet(address: 0, services: services, keys: [key(9)], using: ToyCryptography())

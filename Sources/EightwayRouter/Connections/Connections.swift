@@ -70,7 +70,7 @@ final class Connections {
       let passing: [Reason] = [.busy, .slow, .timeout, .shutdown, .superseded]
       connection.send(RelayFrame.close(failure, mayRetry: passing.contains(failure.reason)))
     }
-    if connection.peer != nil { peerCount -= 1 }
+    if connection.peer != nil { peerCount -= 1 } else { context.linkChanges += 1 }
     let role = exchange(&connection.role, with: .closed(failure))
     connection.liveness = nil
     uploads.remove(connection)

@@ -6,6 +6,8 @@ final class MirrorOrigin: Origin {
   /// It holds this in turn, until this is closed.
   let relay: RelayFeeds
   private let feed: Int
+  /// The last batch that the sender has asked to have confirmed at once.
+  private var flushed = 0
 
   init(
     of sender: Life, in session: SessionLoad, feed: Int, from relay: RelayFeeds,
@@ -24,6 +26,12 @@ final class MirrorOrigin: Origin {
     offerStored()
   }
 
+  override func flush() {
+    flushed = log.last
+    relay.remote.sendLateFramesNow()
+    super.flush()
+  }
+
   override func close() {
     relay.mirrors[feed] = nil
     super.close()
@@ -31,8 +39,14 @@ final class MirrorOrigin: Origin {
 
   /// The sender's relay hears of every acknowledgement, since only it can confirm.
   override func progressed(_ track: Track, isStuckChanged: Bool) {
-    relay.remote.send(
-      .progress(feed: feed, life: track.life, acked: track.acked, isStuck: track.isStuck))
+    let frame = ChannelFrame.progress(
+      feed: feed, life: track.life, acked: track.acked, isStuck: track.isStuck)
+    let isAwaited = log.cost > context.flow.small || log.count == 0 || log[0].number <= flushed
+    if isAwaited || isStuckChanged {
+      relay.remote.send(frame)
+    } else {
+      relay.remote.sendLate(frame)
+    }
   }
 
   override func updateAllowance() { relay.tellAllowance(of: account) }

@@ -6,7 +6,10 @@ extension Federation {
   /// More than any relay may be set to hold.
   private static let memberLimit = 32_768
 
-  func handle(_ frame: ChannelFrame, from remote: RemoteRelay, _ table: MemberTable)
+  /// The table is an autoclosure, since passing it retains each of its parts and few frames need it.
+  func handle(
+    _ frame: ChannelFrame, from remote: RemoteRelay, _ table: @autoclosure () -> MemberTable
+  )
     throws(Failure) -> [MembershipInput]
   {
     let (runID, feeds) = (remote.runID, delivery.feeds(of: remote.runID))
@@ -14,7 +17,7 @@ extension Federation {
     case .offer(let offer):
       return [.offer(from: runID, try agreement(to: offer, from: remote), clock: offer.clock)]
     case .claim(let claim) where remote.shares(claim.record.session.service):
-      guard table.relays[runID]?.memberCount ?? 0 < Self.memberLimit else {
+      guard table().relays[runID]?.memberCount ?? 0 < Self.memberLimit else {
         throw .violation("too many members")
       }
       return [.claim(claim, from: runID)]
@@ -39,7 +42,7 @@ extension Federation {
       feeds?.allowed(bytes, for: service)
     case .open(let feed, let life, let attachment):
       // A feed of an older attachment, or of a member that has gone, is left to run into nothing.
-      guard let feeds, let sender = table.members[life], sender.host == runID,
+      guard let feeds, let sender = table().members[life], sender.host == runID,
         sender.claim.attachment == attachment
       else { break }
       delivery.openMirror(of: life, feed: feed, from: feeds)
@@ -63,8 +66,9 @@ extension Federation {
     }
   }
 
-  func handle(_ frame: ChannelFrame, for mirror: MirrorOrigin, _ table: MemberTable) throws(Failure)
-  {
+  func handle(
+    _ frame: ChannelFrame, for mirror: MirrorOrigin, _ table: @autoclosure () -> MemberTable
+  ) throws(Failure) {
     switch frame {
     case .send(_, 0, _, let batch) where mirror.isClosed:
       context.drop(batch.count, because: .shed)
@@ -72,7 +76,7 @@ extension Federation {
     case .track(_, let ref, let life, let floor, let isFirst, let acked):
       try delivery.track(
         life, as: ref, floor: floor, isFirst: isFirst, acked: acked,
-        reach: table.reach(from: mirror.sender, to: life), from: mirror)
+        reach: table().reach(from: mirror.sender, to: life), from: mirror)
     case .untrack(_, let ref): mirror.untrack(ref)
     case .send(_, let number, let audience, let batch):
       try mirror.send(batch, number: number, to: audience)

@@ -2,7 +2,7 @@ import EightwayWire
 
 /// The one conversation between two relays, whatever route it takes: a control stream, and a data
 /// stream that never overtakes it. So a sender's record is always read before its messages.
-struct Channel {
+final class Channel {
   enum Arrival {
     case nothing
     /// The other end has started over, so this end has too. The packet is to be given again.
@@ -15,15 +15,13 @@ struct Channel {
   private let flow: FlowLimits
   private var theirEpoch = 0
   private var owesEpoch = false
-  var control: SegmentStream
-  var data: SegmentStream
+  private(set) var control: SegmentStream
+  private(set) var data: SegmentStream
 
   /// `epoch` is higher than that of any earlier channel of this relay.
   init(epoch: Int, flow: FlowLimits) {
     (self.epoch, self.flow) = (epoch, flow)
-    control = SegmentStream(isData: false, congestion: CongestionWindow(fixed: flow.congestion))
-    data = SegmentStream(
-      isData: true, congestion: CongestionWindow(slice: flow.slice, limit: flow.inFlight))
+    (control, data) = Self.streams(flow)
   }
 
   var isOpen: Bool { theirEpoch != 0 }
@@ -31,7 +29,7 @@ struct Channel {
   var answerTime: Interval { max(control.congestion.answerTime, data.congestion.answerTime) }
   var answerDeadline: Instant { min(control.answerDeadline, data.answerDeadline) }
 
-  mutating func delayAnswers(_ isDelaying: Bool) {
+  func delayAnswers(_ isDelaying: Bool) {
     (control.delaysAnswers, data.delaysAnswers) = (isDelaying, isDelaying)
   }
 
@@ -40,10 +38,11 @@ struct Channel {
       && control.waitingBytes < flow.congestion
   }
 
-  mutating func receive(_ packet: Packet, at now: Instant) -> Arrival {
+  func receive(_ packet: Packet, at now: Instant) -> Arrival {
     guard packet.fromEpoch >= theirEpoch else { return .nothing }
     if packet.fromEpoch > theirEpoch, isOpen {
-      self = Channel(epoch: epoch, flow: flow)
+      (control, data) = Self.streams(flow)
+      (theirEpoch, owesEpoch) = (0, false)
       return .restart
     }
     theirEpoch = packet.fromEpoch
@@ -57,14 +56,14 @@ struct Channel {
   }
 
   /// For a packet that `receive` has taken as a segment.
-  mutating func frames(completedBy packet: Packet) throws(Failure) -> [ChannelFrame] {
+  func frames(completedBy packet: Packet) throws(Failure) -> [ChannelFrame] {
     packet.isData
       ? try data.reader.all(ChannelFrame.self, in: packet.payload)
       : try control.reader.all(ChannelFrame.self, in: packet.payload)
   }
 
   /// Everything that is to be sent now.
-  mutating func transmit(isProbing: Bool, at now: Instant, _ send: (Packet) -> Void) {
+  func transmit(isProbing: Bool, at now: Instant, _ send: (Packet) -> Void) {
     let epochs = (epoch, theirEpoch)
     func stamp(_ packet: Packet?) {
       guard var packet else { return }
@@ -87,5 +86,13 @@ struct Channel {
     while let packet = control.nextSegment(at: now) { stamp(packet) }
     while !control.hasUnsent, let packet = data.nextSegment(at: now) { stamp(packet) }
     if isProbing && !data.isIdle || data.isProbeDue(at: now) { stamp(data.probe(at: now)) }
+  }
+
+  private static func streams(_ flow: FlowLimits) -> (control: SegmentStream, data: SegmentStream) {
+    let window = CongestionWindow(slice: flow.slice, limit: flow.inFlight)
+    return (
+      SegmentStream(isData: false, congestion: CongestionWindow(fixed: flow.congestion)),
+      SegmentStream(isData: true, congestion: window)
+    )
   }
 }

@@ -96,6 +96,7 @@ final class Network {
         older.owedEcho = older.meter.lastNumber
       }
       link.neighbour = (runID, name, port)
+      context.linkChanges += 1
       if !link.connection.isLeaf, let (cost, end) = closedCosts.remove(runID) {
         link.meter.inherit(cost: cost, since: end)
       }

@@ -8,6 +8,9 @@ final class RemoteRelay: IdentityHashable {
   /// While more than this waits on the control stream, changes of info wait too, and are merged.
   private static let busyControl = 16 << 10
 
+  /// So many still count as a little, whose own answer may be late.
+  private static let mostLateFrames = 16
+
   let runID: RelayRunID
   /// It changes with the relay's certificate.
   var id: NodeID
@@ -32,6 +35,7 @@ final class RemoteRelay: IdentityHashable {
   private var lastFeed = 0
   /// The claims whose latest info it has yet to be sent.
   private var heldClaims = BoundedMap<Life, Claim>(capacity: .max)
+  private var late = (frames: [ChannelFrame](), deadline: Instant.never)
 
   init(
     _ state: LinkState, channel: Channel, flushQueue: FlushQueue<RemoteRelay>, account: Account,
@@ -100,7 +104,33 @@ final class RemoteRelay: IdentityHashable {
     send(.gone(departure.life, departure.reason, shortfalls: departure.shortfalls))
   }
 
+  /// When what waits for a ride must go.
+  var lateDeadline: Instant { min(late.deadline, channel.answerDeadline) }
+
+  /// Where answers may be late, it waits as they do, and goes with whatever is sent next.
+  func sendLate(_ frame: ChannelFrame) {
+    guard channel.control.delaysAnswers, late.frames.count < Self.mostLateFrames else {
+      return send(frame)
+    }
+    late.frames.append(frame)
+    guard late.deadline == .never else { return }
+    late.deadline = SegmentStream.lateDeadline(from: context.now)
+    needsFlush()
+  }
+
+  func sendLateFramesNow() {
+    guard late.deadline != .never else { return }
+    late.deadline = .never
+    for frame in late.frames { write(frame) }
+    late.frames.removeAll(keepingCapacity: true)
+  }
+
   func send(_ frame: ChannelFrame) {
+    sendLateFramesNow()
+    write(frame)
+  }
+
+  private func write(_ frame: ChannelFrame) {
     lastHeard = lastSignOfLife
     if frame.isData {
       frame.encode(to: &channel.data.outbox)
@@ -116,6 +146,7 @@ final class RemoteRelay: IdentityHashable {
 
   /// Gives `send` the packets that are due.
   func flush(_ send: (Packet) -> Void) {
+    if context.now >= lateDeadline { sendLateFramesNow() }
     isUnflushed = false
     count()
     guard isReachable else { return }
@@ -123,5 +154,7 @@ final class RemoteRelay: IdentityHashable {
   }
 
   /// Forgets all that was said on the channel. The other end is not told, as it does the same.
-  func forgetChannel() { (isInSync, heldClaims, stores) = (false, BoundedMap(capacity: .max), []) }
+  func forgetChannel() {
+    (isInSync, heldClaims, stores, late) = (false, BoundedMap(capacity: .max), [], ([], .never))
+  }
 }

@@ -2,7 +2,7 @@
 ///
 /// Links keep packets in order, so one that comes early proves a loss. The receiver says so, and
 /// the sender goes back. No timer guesses at loss, so a slow link is never sent anything twice.
-package struct SegmentStream {
+package final class SegmentStream {
   private struct Segment {
     let bytes: [UInt8]
     let needs: Int
@@ -45,6 +45,11 @@ package struct SegmentStream {
     (self.isData, self.congestion, self.segmentBytes) = (isData, congestion, segmentBytes)
   }
 
+  /// When something that may wait from `now` for a ride goes without one.
+  package static func lateDeadline(from now: Instant) -> Instant {
+    (now + answerDelay).rounded(upTo: tick)
+  }
+
   /// How many segments have been made.
   package var made: Int { acked + unacked.count }
   package var waitingBytes: Int { unackedBytes + outbox.count }
@@ -53,7 +58,7 @@ package struct SegmentStream {
   package var hasOutput: Bool { hasUnsent || !outbox.isEmpty }
 
   /// Cuts what has been written into segments, each to be read after `needs` control segments.
-  package mutating func seal(needs: Int) {
+  package func seal(needs: Int) {
     guard !outbox.isEmpty else { return }
     // Evenly, and with room for a piece's headers, so that no scrap needs a packet of its own.
     let most = min(segmentBytes, congestion.piece + congestion.piece / 2)
@@ -75,7 +80,7 @@ package struct SegmentStream {
     for bytes in segments + [current] { unacked.append(Segment(bytes: bytes, needs: needs)) }
   }
 
-  package mutating func nextSegment(at now: Instant) -> Packet? {
+  package func nextSegment(at now: Instant) -> Packet? {
     congestion.age(to: now)
     guard hasUnsent, congestion.inFlight < min(congestion.ceiling, congestion.limit) else {
       return nil
@@ -97,7 +102,7 @@ package struct SegmentStream {
     return now >= lastAdvance + Self.probeInterval + delay + congestion.answerTime * 2
   }
 
-  package mutating func probe(at now: Instant) -> Packet {
+  package func probe(at now: Instant) -> Packet {
     lastAdvance = now
     var packet = Packet(.probe, isData: isData, number: sent)
     (packet.pass, packet.needs) = (pass, sent > acked ? unacked[sent - acked - 1].needs : 0)
@@ -105,7 +110,7 @@ package struct SegmentStream {
   }
 
   /// One answer covers all that has come. Take it by `answerDeadline`, or with other output.
-  package mutating func takeAnswer(at now: Instant) -> Packet? {
+  package func takeAnswer(at now: Instant) -> Packet? {
     answer?.number = received
     if delaysAnswers, unanswered.bytes > 0, now > unanswered.latest {
       answer?.payload = [UInt8(clamping: (now - unanswered.latest).milliseconds)]
@@ -115,7 +120,7 @@ package struct SegmentStream {
   }
 
   /// Returns whether `packet` is the next segment, and so is to be read.
-  package mutating func receive(_ packet: Packet, at now: Instant) -> Bool {
+  package func receive(_ packet: Packet, at now: Instant) -> Bool {
     guard packet.kind == .segment || packet.kind == .probe else {
       acknowledged(packet, at: now)
       return false
@@ -126,14 +131,13 @@ package struct SegmentStream {
       unanswered = (unanswered.bytes + packet.payload.count, now)
     }
     let mayWait = delaysAnswers && isNext && unanswered.bytes < min(congestion.slice, Self.little)
-    let due = mayWait ? (now + Self.answerDelay).rounded(upTo: Self.tick) : now
-    answerDeadline = min(answerDeadline, due)
+    answerDeadline = min(answerDeadline, mayWait ? Self.lateDeadline(from: now) : now)
     answer = Packet(packet.number > received ? .nack : .ack, isData: isData, number: received)
     answer?.pass = packet.pass
     return isNext
   }
 
-  private mutating func acknowledged(_ packet: Packet, at now: Instant) {
+  private func acknowledged(_ packet: Packet, at now: Instant) {
     var arrived = 0
     while acked < packet.number, let segment = unacked.dequeue() {
       acked += 1
