@@ -16,6 +16,7 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
   private var waitingSend: Ticket?
   private var lastFlush: Ticket?
   private var isLeaving = false
+  private var isAboutToWrite = false
 
   package init(
     for participant: Participant, joining path: JoinPath, by settings: ConnectionSettings,
@@ -39,7 +40,7 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
     return waitingSend == nil
   }
 
-  package func write() { driver?.endTurn() }
+  package func write() { if !isAboutToWrite { driver?.endTurn() } }
   package func drop() { driver?.drop() }
 
   package func leave() {
@@ -56,8 +57,9 @@ package final class EightwayPeer: LoadPeer, CoreOwner {
   }
 
   package func takeTurn(of driver: Driver, at now: Instant, _ turn: () -> Void) -> Instant? {
+    isAboutToWrite = true
     participant.pause()
-    guard self.driver != nil else { return nil }
+    isAboutToWrite = false
     if session.mesh == nil, now >= deadline {
       core.abandon(session, driver.diagnosis(after: Self.joinTimeout))
     }

@@ -123,6 +123,8 @@ package final class LoadRun: @unchecked Sendable {
     firstOverdue = start
     recorder.fellBehind(by: now - start, for: now - nextSend)
     makeDueSends(at: now)
+    // The turn's quota is used up.
+    if nextSend <= now { nextSend = .max }
   }
 
   private func makeDueSends(at now: Int) {
@@ -132,6 +134,7 @@ package final class LoadRun: @unchecked Sendable {
   }
 
   private func send(at now: Int) -> Int {
+    pacer?.beginTurn()
     makeDueSends(at: now)
     firstOverdue = nil
     let next = nextSend

@@ -16,12 +16,16 @@ struct Pacer {
   private let start: Int
   private let end: Int
   private var tick = 0
+  /// Only so many are made in one turn, so that arrivals are read in between.
+  private var quota = 0
   private var lastRefill: Int
 
   init(_ scenario: Scenario, senders: [Participant], from start: Int, to end: Int) {
     (self.scenario, self.senders) = (scenario, senders.shuffled())
     (self.start, self.end, lastRefill) = (start, end, start)
   }
+
+  mutating func beginTurn() { quota = max(32, senders.count) }
 
   /// Makes the sends that are due, and returns when the next is; `Int.max` if there is none.
   mutating func advance(to now: Int) -> Int {
@@ -41,16 +45,15 @@ struct Pacer {
 
   private mutating func keep(gap: Double, at now: Int) -> Int {
     var due: Int { start + Int(Double(tick) * gap) }
-    // Only so many at a time, so that arrivals are read in between.
-    for _ in 0..<max(32, senders.count) {
-      guard due <= now, due < end else { break }
+    while quota > 0, due <= now, due < end {
       let sender = senders[tick % senders.count]
       lag.record(now - due)
       if sender.backlog.count < Self.backlogLimit { sender.send(due: due) } else { skipped += 1 }
-      tick += 1
+      (tick, quota) = (tick + 1, quota - 1)
     }
     guard now > end + 1_000_000_000 else { return due < end ? due : .max }
-    skipped += max(0, Int(Double(end - start) / gap) - tick)
+    let rest = max(0, Int(Double(end - start) / gap) - tick)
+    (skipped, tick) = (skipped + rest, tick + rest)
     return .max
   }
 

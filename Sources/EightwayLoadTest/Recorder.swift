@@ -65,7 +65,7 @@ struct Recorder {
   }
 
   mutating func fellBehind(by delay: Int, for time: Int) {
-    overruns.record(delay, times: time / 1_000_000)
+    for past in stride(from: 0, to: time, by: 1_000_000) { overruns.record(delay - past) }
   }
 
   mutating func sample(at now: Int) {
