@@ -79,8 +79,11 @@ final class InvitationAudit {
     }
   }
 
-  /// The pairs that an invitation brought together, and that are both still there.
-  var companions: [(SimSeat, SimSeat)] { met.filter { $0.isStaying && $1.isStaying } }
+  /// The pairs that an invitation brought together, and that are both still there. One may have
+  /// refused the other's certificate since, and then has no reason to find it again after a restart.
+  var companions: [(SimSeat, SimSeat)] {
+    met.filter { $0.isStaying && $1.isStaying && !$0.peer.world.hasRefusal(between: $0.id, $1.id) }
+  }
 
   func outcome(of number: Int) -> String? { invitations[number].outcome }
 
@@ -98,6 +101,8 @@ final class InvitationAudit {
     isExpected: (Reason) -> Bool
   ) {
     audit.count("invitation \(Self.outcome(failure))")
+    seat.peer.world.trace(
+      "\(seat) ends an invitation by \(invitation.inviter): \(Self.outcome(failure))")
     let hasCause =
       switch failure?.reason {
       case nil: seat.core.roster.contains { $0.record.life.peer == id }

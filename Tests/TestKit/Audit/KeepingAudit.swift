@@ -56,6 +56,7 @@ final class KeepingAudit {
     let before = key == nil ? [] : seen[seat.life] ?? []
     writes[number] = Write(
       sender: seat, topic: topic.text, key: key, isRemoval: isRemoval, seen: before)
+    if let key { seat.peer.world.trace("\(seat) writes \(topic.text) \(key)=\(number)") }
     if key != nil { seen[seat.life, default: []].insert(number) }
   }
 

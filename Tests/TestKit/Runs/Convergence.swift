@@ -131,7 +131,7 @@ extension Simulation {
     let homes = Dictionary(uniqueKeysWithValues: members.map { ($0.life, $0.session) })
     for (first, second) in site.isMild ? audit.invitations.companions : []
     where homes[first.life] != homes[second.life] {
-      audit.fail("two peers that an invitation connected are apart")
+      audit.fail("\(first) and \(second), whom an invitation connected, are apart")
     }
     func hears(_ from: SimSeat, _ to: SimSeat) -> Bool {
       homes[from.life] == homes[to.life]
