@@ -175,6 +175,26 @@ extension World {
     }
   }
 
+  @Test func aWriteMadeAfterSeeingAnotherWinsOnABoxThatIsStillOpeningItsStore() {
+    network(chain(of: 2), [.keeping()]) { world in
+      let first = world.seat("first")
+      world.relays[1].diskDelay = .seconds(2)
+      world.relays[1].kill()
+      world.relays[1].start()
+      world.run(for: .seconds(1))
+      let second = world.seat("second", at: [1])
+      // Each takes a version higher than the last, and so ahead of the time.
+      for text in texts(0..<5) { first.send(text, key: "colour") }
+      world.settle()
+      #expect(second.story == texts(0..<5))
+      second.send("later", key: "colour")
+      world.relays[1].diskDelay = .zero
+      for seat in [first, second] { world.finish(seat) }
+      world.run(for: .seconds(5))
+      #expect(world.history() == ["colour=later"])
+    }
+  }
+
   @Test func bothSidesOfASplitWriteKeysWithClocksAYearApartAndAllAgree() {
     network(chain(of: 2), [.keeping()]) { world in
       world.relays[1].dateAtStart += Int((day * 365).milliseconds)

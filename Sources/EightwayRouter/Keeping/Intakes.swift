@@ -174,7 +174,10 @@ final class Intakes {
   func resume() { refusal = nil }
 
   /// Each holds the queue that holds it.
-  func removeAll() { (ready, waiting, storing, unsettled) = (Queue(), Queue(), [], []) }
+  func removeAll() {
+    unfinished = BoundedMap(capacity: .max)
+    (ready, waiting, storing, unsettled) = (Queue(), Queue(), [], [])
+  }
 
   private func dequeue(from intake: Intake) -> Intake.Write? {
     guard let write = intake.writes.dequeue() else { return nil }

@@ -5,11 +5,12 @@ extension RemoteRelay {
   /// Goes ahead of live traffic: the clock of keys, and now and then a piece, so that copying
   /// never stops altogether.
   func serveStoresFirst(now: Instant) {
-    for store in stores where store.isFaulty != nil {
+    for store in stores {
+      // Also to a box that has not said that it keeps the service: it may be opening its store.
       if exchange(&store.writesTold, with: store.service.ownWrites) != store.service.ownWrites {
         send(.sync(store.service.type, .clock(version: store.service.versions.reading(at: now))))
       }
-      if now >= store.lastServed + .seconds(1) { _ = serve(store, now: now) }
+      if store.isFaulty != nil, now >= store.lastServed + .seconds(1) { _ = serve(store, now: now) }
     }
   }
 
