@@ -62,6 +62,7 @@ extension Router {
       delivery.closeOrigin(of: life)
     case .relay(let remote):
       restartChannel(to: remote, because: context.memory.failure)
+      remote.evicted()
     }
   }
 

@@ -283,6 +283,22 @@ import Testing
     }
   }
 
+  /// A sender's first batch goes whatever the allowance, and together these are past the limit.
+  @Test func aChannelThatKeepsStartingOverForMemoryRestsInBetween() {
+    var small = Policy()
+    small.limits.memory = 20_000
+    network(chain(of: 2), [Policy(), small], flow: .small) { world in
+      let senders = (0..<24).map { world.seat("s\($0)") }
+      world.seat("stuck", at: [1]).isReading = false
+      for sender in senders { sender.send("first", padding: 1000) }
+      world.run(for: .seconds(1))
+      let restarts = world.relays[1].notices.count {
+        if case .restarted = $0 { true } else { false }
+      }
+      #expect((2...10).contains(restarts))
+    }
+  }
+
   @Test func aRelayShortOfMemorySlowsSendersOnOtherRelaysAndKeepsItsChannel() {
     var small = Policy()
     small.limits.memory = 20_000
