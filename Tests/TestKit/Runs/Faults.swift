@@ -78,9 +78,10 @@ extension Simulation {
       if let advert = adverts[peer.id] { world.advertise(advert.txt) }
     }
     // Time for silent connections to be noticed, and then for the seats of those who are gone.
+    // A distant peer's silence takes up to 22 s, and a harsh run's grace up to 12 s.
     runDeciding(for: .seconds(15))
     let gone = world.everyPeer.flatMap(\.seats).filter { !$0.isStaying }.map(\.life)
-    runDeciding(for: .seconds(site.isMild ? 100 : 12)) { [self] in
+    runDeciding(for: .seconds(site.isMild ? 100 : 19)) { [self] in
       // A relay that was cut off from a leave may hold a seat that no peer sees yet.
       guard !world.relays.contains(where: { $0.router?.members.contains(where: \.isAway) == true })
       else { return false }
