@@ -646,8 +646,10 @@ def test_the_chat_forgets_mutes_and_bans(site, here):
     pupil.send(text="something rude")
     shown("something rude")
     shown("[pupil] ")
+    # A message that is forgotten before a reader reaches it is never shown to that reader.
+    kept = pupil.event("kept", text="something rude")
     os.write(keyboard, b"/forget rude\r")
-    pupil.event("forgotten", message_id=pupil.event("kept")["message_id"], name="Ms Park")
+    pupil.event("forgotten", message_id=kept["message_id"], name="Ms Park")
     os.write(keyboard, b"/mute Jun Lee\r")
     pupil.event("rights", muted=True)
     os.write(keyboard, b"/ban Jun Lee\r")
