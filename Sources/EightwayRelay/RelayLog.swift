@@ -68,6 +68,8 @@ final class RelayLog {
       say(.link, .warning, "\(service) is not shared with \(name.text.quoted): \(cause)")
     case .restarted(let name, let failure):
       say(.link, .warning, "starting over with \(name.text.quoted): \(failure.message)")
+    case .postponed(let name, let failure):
+      say(.refusal, .warning, "a sender on \(name.text.quoted) has to wait: \(failure.message)")
     case .storeFault(let cause?):
       say(
         .store, .error, "nothing is being kept, since the store in state_dir has a fault: \(cause)")

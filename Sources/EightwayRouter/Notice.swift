@@ -17,6 +17,8 @@ package enum Notice: Sendable {
   case notShared(ServiceType, with: DisplayName, cause: String)
   /// The channel to that relay had to start over.
   case restarted(DisplayName, Failure)
+  /// What a sender on that relay has sent was let go, and will be asked for again.
+  case postponed(DisplayName, Failure)
   /// The cause, or nil once the store works again.
   case storeFault(String?)
   case storeSetAside(place: String, cause: String)

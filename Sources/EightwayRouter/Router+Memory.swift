@@ -8,11 +8,16 @@ extension Router {
     case connection(Connection)
     /// The origin of a sender that has lost its connection.
     case origin(Life)
-    /// The mirrors of a relay's senders, or what waits in the channel to it.
+    /// The origin of a sender on another relay.
+    case mirror(MirrorOrigin)
+    /// What waits in the channel to it.
     case relay(RemoteRelay)
   }
 
   private typealias Holding = (holder: Holder, bytes: Int)
+
+  /// Long enough for the mirrors that stay to be acknowledged, so that each round makes progress.
+  private static let mirrorRest = Interval.seconds(1)
 
   /// Also those that have sent nothing yet, which would otherwise start with a whole window.
   func tellAllowances() {
@@ -51,6 +56,18 @@ extension Router {
     }
   }
 
+  /// A relay of 0.1 starts a feed again only with its whole channel.
+  func recallNextMirror() {
+    guard let (feed, relay, due) = evictedMirrors.first, due <= context.now else { return }
+    _ = evictedMirrors.dequeue()
+    guard delivery.feeds(of: relay.remote.runID) === relay else { return }
+    if relay.remote.takesAllowances {
+      relay.remote.send(.reopen(feed: feed))
+    } else {
+      restartChannel(to: relay.remote, because: context.memory.failure)
+    }
+  }
+
   private func evict(_ holder: Holder) {
     switch holder {
     case .connection(let connection):
@@ -60,9 +77,13 @@ extension Router {
       connection.abort()
     case .origin(let life):
       delivery.closeOrigin(of: life)
+    case .mirror(let mirror):
+      guard !mirror.isClosed else { return }
+      delivery.closeOrigin(of: mirror.sender)
+      evictedMirrors.append((mirror.feed, mirror.relay, context.now + Self.mirrorRest))
+      context.notices.append(.postponed(mirror.relay.remote.name, context.memory.failure))
     case .relay(let remote):
       restartChannel(to: remote, because: context.memory.failure)
-      remote.evicted()
     }
   }
 
@@ -90,11 +111,11 @@ extension Router {
     }
     for remote in federation.remotes {
       add(.relay(remote), remote.heldBytes, to: accounts.relay)
-      let mirrors = (delivery.feeds(of: remote.runID)?.mirrors ?? [:]).values
-      for (account, bytes) in Dictionary(
-        mirrors.map { ($0.account, $0.heldBytes) }, uniquingKeysWith: +)
-      {
-        add(.relay(remote), bytes, to: account)
+      // A relay's mirrors count together, so that they go before the peers that they keep busy.
+      var totals: [Account: Int] = [:]
+      for mirror in delivery.feeds(of: remote.runID)?.mirrorsByWorth ?? [] {
+        totals[mirror.account, default: 0] += mirror.heldBytes
+        add(.mirror(mirror), totals[mirror.account] ?? 0, to: mirror.account)
       }
     }
     return byAccount.map { ($0.key, $0.value.sorted { $0.bytes < $1.bytes }) }

@@ -60,6 +60,7 @@ extension Router {
     case .reviews: now(if: !table.reviews.isEmpty)
     case .expulsions: now(if: hasSuspects)
     case .allowances: now(if: !context.memory.tightened.isEmpty)
+    case .mirrors: evictedMirrors.first?.due ?? .never
     case .status: now(if: !statusReaders.isEmpty)
     case .keeping: keeper.nextDeadline
     case .expiries: access.nextExpiryCheck
@@ -136,6 +137,7 @@ extension Router {
     case .reviews: submit(.review)
     case .expulsions: checkNextSuspect()
     case .allowances: tellAllowances()
+    case .mirrors: recallNextMirror()
     case .status: readStatus()
     case .keeping: keeper.step()
     case .expiries: endExpiredPasses()

@@ -110,6 +110,24 @@ def test_two_relays_that_meet_over_nats(here, site, pair):
     check_ends(site, relays, victim=1, extra=extra)
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+def test_senders_on_another_relay_take_turns_in_a_memory_that_cannot_hold_them_all(site, version):
+    short = site.relay("new", 0, dials=[1], extra="limits: {memory: 16MiB}")
+    site.relay(version, 1)
+    reader = site.peer("new swift", relays=[0])
+    # A released client sends a large message as one batch, which no allowance holds back.
+    senders = [site.peer("old swift", relays=[1]) for _ in range(8)]
+    meet(reader, *senders)
+    reader.signal(signal.SIGSTOP)
+    for sender in senders:
+        sender.send(text="x" * 3_000_000, to=[reader.id])
+    short.logged("has to wait")
+    reader.signal(signal.SIGCONT)
+    for sender in senders:
+        assert len(reader.event("message", **{"from": sender.id})["text"]) == 3_000_000
+    assert ("starting over" in short.log) == (version == "old")
+
+
 def test_a_box_keeps_the_messages_of_released_clients_through_a_restart(site):
     check_keeping(site, KINDS)
 

@@ -284,18 +284,27 @@ import Testing
   }
 
   /// A sender's first batch goes whatever the allowance, and together these are past the limit.
-  @Test func aChannelThatKeepsStartingOverForMemoryRestsInBetween() {
+  @Test(arguments: [false, true])
+  func sendersOnAnotherRelayTakeTurnsWhenTheirFirstBatchesDoNotFit(besideAStuckPeer: Bool) {
     var small = Policy()
     small.limits.memory = 20_000
     network(chain(of: 2), [Policy(), small], flow: .small) { world in
       let senders = (0..<24).map { world.seat("s\($0)") }
-      world.seat("stuck", at: [1]).isReading = false
-      for sender in senders { sender.send("first", padding: 1000) }
-      world.run(for: .seconds(1))
-      let restarts = world.relays[1].notices.count {
-        if case .restarted = $0 { true } else { false }
+      let reader = world.seat("reader", at: [1])
+      if besideAStuckPeer { world.seat("stuck", at: [1]).isReading = false }
+      reader.isReading = false
+      // Those with the largest batches have more to send, and the rest never give anyone up.
+      for (place, sender) in senders.enumerated() {
+        for number in 0..<(place < 18 ? 1 : 9) { sender.send("\(number)", padding: 1000 + place) }
       }
-      #expect((2...10).contains(restarts))
+      world.run(for: .milliseconds(500))
+      #expect(world.relays[1].router?.heldBytes ?? 0 <= 20_000)
+      reader.isReading = true
+      world.run(for: .seconds(30))
+      #expect(reader.texts.count == 18 + 6 * 9)
+      let notices = world.relays[1].notices
+      #expect(notices.contains { if case .postponed = $0 { true } else { false } })
+      #expect(!notices.contains { if case .restarted = $0 { true } else { false } })
     }
   }
 

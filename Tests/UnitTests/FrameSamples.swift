@@ -123,7 +123,8 @@ extension Seeded {
 
   mutating func channelFrame() -> ChannelFrame {
     let chat = try! ServiceType("chat")
-    switch int(-3...19) {
+    switch int(-4...19) {
+    case -4: return .reopen(feed: integer())
     case -3: return .sanctions(chat, [sanction(), sanction()])
     case -2: return .unseat(life(), to: chance(50) ? nil : label(), by: record().name)
     case -1: return .knock(on: life(), by: life())

@@ -63,6 +63,12 @@ final class Feed: IdentityHashable {
     for ref in refs.reversed() { origin.tracks[Int(ref)]?.unbind(in: origin) }
   }
 
+  /// The other relay has given up the mirror.
+  func reopen() {
+    closeMirror()
+    wake()
+  }
+
   func progress(of life: Life, acked: Int, isStuck: Bool) {
     guard let ref = origin.ref(of: life), origin.tracks[ref]?.feed(in: origin) === self else {
       return

@@ -5,7 +5,7 @@ import EightwayWire
 final class MirrorOrigin: Origin {
   /// It holds this in turn, until this is closed.
   let relay: RelayFeeds
-  private let feed: Int
+  let feed: Int
   /// The last batch that the sender has asked to have confirmed at once.
   private var flushed = 0
 
@@ -16,6 +16,15 @@ final class MirrorOrigin: Origin {
     (self.relay, self.feed) = (relay, feed)
     super.init(of: sender, in: session, among: origins, context: context)
     relay.mirrors[feed] = self
+  }
+
+  /// The highest goes first. One that is getting somewhere is blamed only for what follows its first
+  /// batch, and the oldest of those stays, so that some batch always gets through.
+  var rankForEviction: (Int, Int) {
+    guard queuedBytes > 0 || allTracks.contains(where: { $0.isOwing && !$0.isStuck }) else {
+      return (heldBytes, -serial)
+    }
+    return (log.count > 1 ? log.cost - log[0].cost : 0, serial)
   }
 
   /// It gets only the batches that concern it, and may trail the sender's window a little.

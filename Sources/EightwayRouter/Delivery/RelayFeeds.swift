@@ -29,6 +29,12 @@ final class RelayFeeds {
 
   func feed(numbered number: Int) -> Feed? { feedsByNumber[number] }
 
+  /// Those that hold something, with the first to be given up last.
+  var mirrorsByWorth: [MirrorOrigin] {
+    mirrors.values.filter { $0.heldBytes > 0 }.map { (mirror: $0, rank: $0.rankForEviction) }
+      .sorted { $0.rank < $1.rank }.map(\.mirror)
+  }
+
   /// How much of one sender's window the other relay has room for.
   func allowance(of service: ServiceType) -> Int {
     allowances.count == 0 ? .max : allowances[service] ?? allowances[nil] ?? .max
@@ -40,7 +46,7 @@ final class RelayFeeds {
     let (now, flow) = (context.now, context.flow)
     guard allowancesGiven.count > 0 || now < context.memory.shortUntil else { return }
     let (service, bytes) =
-      remote.agreement?.lacks.contains(.allowances) == false
+      remote.takesAllowances
       ? (account.service, account.allowance(at: now, flow: flow))
       : (nil, now < context.memory.shortUntil ? flow.congestion : flow.window)
     guard bytes != allowancesGiven[service] ?? flow.window else { return }

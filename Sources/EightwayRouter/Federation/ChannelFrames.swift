@@ -38,6 +38,8 @@ extension Federation {
 
     case .progress(let feed, let life, let acked, let isStuck):
       feeds?.feed(numbered: feed)?.progress(of: life, acked: acked, isStuck: isStuck)
+    case .reopen(let feed):
+      feeds?.feed(numbered: feed)?.reopen()
     case .allow(let bytes, let service):
       feeds?.allowed(bytes, for: service)
     case .open(let feed, let life, let attachment):

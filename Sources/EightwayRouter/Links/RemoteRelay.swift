@@ -33,8 +33,6 @@ final class RemoteRelay: IdentityHashable {
   private var isUnflushed = false
   private var charge: Charge
   private var lastFeed = 0
-  private var lastEviction: Instant?
-  private var restUntil = Instant.zero
   /// The claims whose latest info it has yet to be sent.
   private var heldClaims = BoundedMap<Life, Claim>(capacity: .max)
   private var late = (frames: [ChannelFrame](), deadline: Instant.never)
@@ -63,6 +61,8 @@ final class RemoteRelay: IdentityHashable {
 
   /// Whether it takes slices, and its mirrors release batches.
   var isPaced: Bool { agreement?.lacks.contains(.pacing) == false }
+
+  var takesAllowances: Bool { agreement?.lacks.contains(.allowances) == false }
 
   var mayBeQuiet: Bool { agreement?.lacks.contains(.quiet) == false }
 
@@ -142,14 +142,6 @@ final class RemoteRelay: IdentityHashable {
     needsFlush()
   }
 
-  /// When its channel starts over for want of memory. It will send the same again at once, so a
-  /// second time it is not told until recipients have had time to acknowledge some of that.
-  func evicted() {
-    guard let last = exchange(&lastEviction, with: context.now), context.now < last + .seconds(1)
-    else { return }
-    restUntil = context.now + FlowLimits.ackDelay
-  }
-
   func needsFlush() {
     if !exchange(&isUnflushed, with: true) { flushQueue.add(self) }
   }
@@ -159,7 +151,7 @@ final class RemoteRelay: IdentityHashable {
     if context.now >= lateDeadline { sendLateFramesNow() }
     isUnflushed = false
     count()
-    guard isReachable, context.now >= restUntil else { return }
+    guard isReachable else { return }
     channel.transmit(isProbing: exchange(&isProbeDue, with: false), at: context.now, send)
   }
 

@@ -15,7 +15,7 @@ enum Job {
 /// The relay's own work. Each kind has a share, and is done a step at a time.
 enum Chore: Int, CaseIterable {
   case keepAlives, delayedWrites, uploads, info, grace, patience, relays
-  case reviews, expulsions, allowances, status, keeping, expiries, rates, sanctions
+  case reviews, expulsions, allowances, mirrors, status, keeping, expiries, rates, sanctions
 
   /// `allCases` would allocate on every turn.
   static let all = allCases

@@ -24,6 +24,9 @@ package enum ChannelFrame: Frame, Hashable {
   indirect case unseat(Life, to: Label?, by: DisplayName)
   /// 0x9E. For a member of the recipient's.
   case knock(on: Life, by: Life)
+  /// 0x9F. The mirror of a feed that runs the other way was given up, so that feed is to start again.
+  /// It goes only to a relay with the feature `allowances`.
+  case reopen(feed: Int)
   /// 0xA0
   case open(feed: Int, sender: Life, attachment: Int)
   /// 0xA1
@@ -61,6 +64,7 @@ package enum ChannelFrame: Frame, Hashable {
     case 0x9C: try .sanctions(ServiceType(r.text()), Sanction.list(from: &r, isWhole: true))
     case 0x9D: try .unseat(Life(from: &r), to: r.optionalLabel(), by: DisplayName(r.text()))
     case 0x9E: try .knock(on: Life(from: &r), by: Life(from: &r))
+    case 0x9F: try .reopen(feed: r.integer())
     case 0xA0: try .open(feed: r.integer(), sender: Life(from: &r), attachment: r.integer())
     case 0xA1: try .close(feed: r.integer())
     case 0xA2:
@@ -91,7 +95,7 @@ package enum ChannelFrame: Frame, Hashable {
     switch self {
     case .open, .close, .track, .untrack, .send, .flush, .slice, .sync(_, .page): true
     case .offer, .claim, .gone, .advert, .progress, .allow, .merge, .sync, .sanctions, .unseat,
-      .knock:
+      .knock, .reopen:
       false
     }
   }
@@ -157,6 +161,7 @@ package enum ChannelFrame: Frame, Hashable {
         sender.encode(to: &$0)
         $0.append(integer: attachment)
       }
+    case .reopen(let feed): outbox.frame(0x9F) { $0.append(integer: feed) }
     case .close(let feed): outbox.frame(0xA1) { $0.append(integer: feed) }
     case .track(let feed, let ref, let life, let floor, let isFirst, let acked):
       outbox.frame(0xA2) {

@@ -9,7 +9,7 @@ package struct Features: OptionSet, Hashable, Sendable {
   package static let transfers = Features(rawValue: 1 << 0)
   /// A relay that passes on each member's features and fields.
   package static let fields = Features(rawValue: 1 << 1)
-  /// A relay that slows the senders of one service when another relay asks it to.
+  /// A relay that slows the senders of one service, or starts one feed again, when another relay asks it to.
   package static let allowances = Features(rawValue: 1 << 2)
   /// A client that puts pieces together, and goes on with its transfers after a gap.
   package static let resume = Features(rawValue: 1 << 3)

@@ -114,8 +114,10 @@ extension Simulation {
     {
       audit.fail("the relays do not agree")
     }
-    for case .restarted(_, let failure) in world.relays.flatMap(\.notices) {
-      // That is how a relay sheds what other relays' senders make it hold.
+    let notices = world.relays.flatMap(\.notices)
+    for case .postponed in notices { audit.count("mirror given up for memory") }
+    for case .restarted(_, let failure) in notices {
+      // That is how a relay sheds what waits in a channel.
       if failure.reason == .busy {
         audit.count("restart for memory")
       } else {
