@@ -191,26 +191,26 @@ def test_a_fleet_loses_nothing_while_nats_nodes_are_killed_in_turn(here):
     servers = [nats(here, port) for port in PORTS]
     relays = fleet(here, count)
     flags = [word for relay in relays for word in ["--relay", relay.address]]
-    flags += [
-        "--peers",
-        20 * count,
-        "--sessions",
-        5 * count // 2,
-        "--rate",
-        1,
-        "--duration",
-        f"{seconds}s",
-    ]
+    # One generator for 1,000 peers is itself the limit, and would time its own queue.
+    generators = max(1, count // 10)
+    peers = 20 * count // generators
+    flags += ["--peers", peers, "--sessions", peers // 8, "--rate", 1, "--duration", f"{seconds}s"]
     flags += ["--max-p99", limit] if (limit := os.getenv("FLEET_P99")) else []
-    test = here.start(EIGHTWAY, "bench", "--json", "--service", "chat", *flags)
-    eventually(lambda: relays[0].status["totals"]["messages"] > 0, lambda: test.log)
+    tests = [
+        here.start(EIGHTWAY, "bench", "--json", "--service", "chat", *flags)
+        for _ in range(generators)
+    ]
+    eventually(lambda: relays[0].status["totals"]["messages"] > 0, lambda: tests[0].log)
     for turn in range(seconds // 2):
         servers[turn % 3].kill()
         time.sleep(1)
         servers[turn % 3] = nats(here, PORTS[turn % 3])
         time.sleep(1)
-    status, report = test.finish(), json.loads(test.lines[0])
-    memory = max(relay.memory() for relay in relays)
-    keys = ["delivered", "lost", "repeated", "reordered", "latency", "generator"]
-    print(f"\n{seconds // 2} kills:", {key: report[key] for key in keys}, f"{memory} KiB")
-    assert status == 0 and report["delivered"] == 20 * count * 7 * seconds
+    statuses = [test.finish() for test in tests]
+    reports = [json.loads(test.lines[0]) for test in tests]
+    print(f"\n{seconds // 2} kills, {max(relay.memory() for relay in relays)} KiB")
+    for report in reports:
+        keys = ["delivered", "lost", "repeated", "reordered", "latency", "generator"]
+        print({key: report[key] for key in keys})
+    assert not any(statuses)
+    assert sum(report["delivered"] for report in reports) == 20 * count * 7 * seconds
