@@ -25,12 +25,10 @@ package final class Relay: @unchecked Sendable {
   private var configProblem: String?
   private var needsRestart: [String] = []
   private var warnings: [String] = []
-  private var datagramProblem: String?
-  private var datagramRetry: (any Alarm)?
   private var alarm: (any Alarm)?
   /// Nil once the relay is draining.
   private var listener: (any Listener)?
-  private var datagrams: (any Listener)?
+  private var datagrams: DatagramPort?
   private var relayDiscovery: RelayDiscovery?
   private let makeBackbone: MakeBackbone?
   private var backboneLinks: BackboneLinks?
@@ -172,25 +170,11 @@ package final class Relay: @unchecked Sendable {
     dialler.onChange = alarm.ringThisTurn
     (dialler.onProblem, dialler.onRepeatedLoss) = (log.cannotLink, log.keepsLosingLink)
     log.write(.info, "relay \(settings.name.text.quoted) (ID \(id)) is listening on \(address)")
-    listenForDatagrams()
+    datagrams = DatagramPort(
+      on: address, presenting: { [unowned self] in self.certificate }, router: router, loop: loop,
+      log: log, onEvent: alarm.ringThisTurn)
     log.serving(settings.policy)
     listener.watch { [weak self] in self?.listenerChanged($0) }
-  }
-
-  /// Whatever has the port may let go of it.
-  private func listenForDatagrams() {
-    guard let alarm else { return }
-    do {
-      datagrams = try loop.listenForDatagrams(
-        on: address, presenting: { [unowned self] in self.certificate },
-        accept: DatagramAcceptor(router: router, loop: loop, onEvent: alarm.ringThisTurn).accept)
-      if datagramProblem.take() != nil { log.write(.info, "unreliable messages can use UDP now") }
-    } catch {
-      let problem = "unreliable messages will go over TCP: \(error)"
-      if exchange(&datagramProblem, with: problem) != problem { log.write(.warning, problem) }
-      datagramRetry = datagramRetry ?? loop.makeAlarm(listenForDatagrams)
-      datagramRetry?.set(to: loop.now + .seconds(2))
-    }
   }
 
   private func listenerChanged(_ failure: Failure?) {
@@ -214,7 +198,7 @@ package final class Relay: @unchecked Sendable {
       loopDelaySeconds: Double(loop.longestTurn / 1000) / 1e6, draining: listener == nil,
       configProblem: configProblem, needsRestart: needsRestart,
       discovery: relayDiscovery.map { $0.isAvailable ? .on : .unavailable } ?? .off,
-      warnings: warnings + [datagramProblem, twin].compactMap { $0 },
+      warnings: warnings + [datagrams?.problem, twin].compactMap { $0 },
       dials: dialler.dials + (backboneLinks?.dialler.dials ?? []), ownDials: dialler.ownAddresses,
       backbone: backboneLinks?.backbone.status,
       limits: Status.Capacity(peers: limits.peers, memoryBytes: limits.memory),
@@ -272,7 +256,6 @@ package final class Relay: @unchecked Sendable {
     relayDiscovery.take()?.withdraw()
     listener.take()?.close()
     datagrams.take()?.close()
-    datagramRetry.take()?.cancel()
   }
 
   private func accept(_ socket: any Socket) { accept(socket, binding: certificate.summary.binding) }

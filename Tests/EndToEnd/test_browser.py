@@ -23,16 +23,10 @@ def succeed(*command, **options):
     return done.stdout
 
 
-def test_the_client_matches_the_vectors_and_bears_malformed_input():
-    assert "# fail 0" in succeed(*NODE, CLIENT / "test/wire.test.js")
-
-
-def test_the_client_follows_passes_rights_rates_and_knocks():
-    assert "# fail 0" in succeed(*NODE, CLIENT / "test/access.test.js")
-
-
-@pytest.mark.parametrize("name", ["weak-links", "dialling"])
-def test_the_client_bears_weak_links(name):
+@pytest.mark.parametrize(
+    "name", ["wire", "roster", "files", "access", "pacing", "pieces", "signals", "dialling"]
+)
+def test_the_clients_own_tests_that_need_no_relay(name):
     assert "# fail 0" in succeed(*NODE, CLIENT / f"test/{name}.test.js")
 
 

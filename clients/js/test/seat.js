@@ -59,3 +59,5 @@ export function seated(flow = FLOW, name = "lobby") {
   };
   return {core, clock, transport, session, events, deliver, signal, sent, attach, failOver};
 }
+
+export const filled = (byte) => new Uint8Array(32).fill(byte);

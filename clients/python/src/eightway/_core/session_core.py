@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from . import events, peer_frames, signals
 from . import relay_frames as frames
+from .batch_reader import assembled, message_events, messages_in
 from .errors import EightwayError, malformed
 from .flow import FLOW, FlowLimits
 from .inbox import EVENT_COST, LIMIT, Inbox
@@ -11,8 +12,7 @@ from .knocks import Knocks
 from .moderation import NO_PASSES
 from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
 from .notes import RECEIPT, Note
-from .pieces import Piece
-from .receiver import Receiver, ReceiveState
+from .receiver import Receiver
 from .rights import Rights, moderation_refusal, transfer_refusal
 from .roster import MAX_MEMBERS, Roster, RosterEntry
 from .send_queue import SendQueue
@@ -24,43 +24,13 @@ from .store_client import StoreClient
 from .store_requests import NEVER_KEPT, UNSUPPORTED, StoreChannel
 from .throttle import Throttle, messages_per_batch
 from .transfers import Outgoing, Transfer, Transfers, Wait
-from .wire import MAX_MESSAGE, TRANSFERS, Generation, Life, Reader
+from .wire import TRANSFERS, Generation, Life, Reader
 
 # With this many provoked answers waiting, a peer that provokes another is refused.
 MAX_PROVOKED = 65_536
 GIVEN_UP = EightwayError("undelivered", "A stuck peer was given up.")
 PART_LOST = EightwayError("undelivered", "Part was lost.")
 UNREACHABLE = EightwayError("unreachable", "No relay has answered within the grace.")
-
-
-def _messages(reader: Reader) -> Iterator[bytes]:
-    while reader.remaining:
-        try:
-            yield reader.blob(MAX_MESSAGE)
-        except EightwayError:
-            return
-
-
-def _assembled(reader: Reader, state: ReceiveState) -> Iterator[bytes]:
-    """The messages that a batch of pieces completes."""
-    for message in _messages(reader):
-        try:
-            piece = Piece.read(Reader(message), MAX_MESSAGE)
-        except EightwayError:
-            continue
-        if whole := state.message.add(piece):
-            yield whole
-
-
-def _message_events(
-    sender: events.Member, topic: str, bodies: Iterable[bytes], life: Life, number: int
-) -> Iterator[events.Message]:
-    """With a `number` of 0 they have no IDs."""
-    for index, data in enumerate(bodies):
-        message = events.Message(sender, topic, data)
-        if number:
-            object.__setattr__(message, "_place", (life, number, index))
-        yield message
 
 
 class SessionCore:
@@ -473,13 +443,13 @@ class SessionCore:
         # An ID would show the sender's life, which is the way into a private session.
         place = state.life, number if self.may_be_kept else 0
         if kind == MESSAGES and not member.refused:
-            messages = _message_events(member.snapshot, topic, _messages(reader), *place)
+            messages = message_events(member.snapshot, topic, messages_in(reader), *place)
             self._push(messages, len(batch))
         elif kind == PIECES and number and not member.refused:
-            for data in _assembled(reader, state):
-                self._push(_message_events(member.snapshot, topic, [data], *place), len(data))
+            for data in assembled(reader, state):
+                self._push(message_events(member.snapshot, topic, [data], *place), len(data))
         elif kind == SIGNALS and number:
-            for signal in map(signals.decode, _messages(reader)):
+            for signal in map(signals.decode, messages_in(reader)):
                 if signal and signal.kind == signals.RESUME:
                     if not state.signals.resume(signal.position):
                         self.transfers.fail(state.life, PART_LOST)
