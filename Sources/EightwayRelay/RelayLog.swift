@@ -12,6 +12,8 @@ final class RelayLog {
   private var counts: [Kind: Int] = [:]
   private var reportedDrops: [DropReason: Int] = [:]
   private var strangers = BoundedMap<String, Void>(capacity: 256)
+  /// The relays whose senders have had to wait in this period.
+  private var postponed: Set<DisplayName> = []
   private(set) var nextSummary = Instant.zero
 
   init(_ sink: @escaping (LogEntry) -> Void) { self.sink = sink }
@@ -69,7 +71,8 @@ final class RelayLog {
     case .restarted(let name, let failure):
       say(.link, .warning, "starting over with \(name.text.quoted): \(failure.message)")
     case .postponed(let name, let failure):
-      say(.refusal, .warning, "a sender on \(name.text.quoted) has to wait: \(failure.message)")
+      guard postponed.insert(name).inserted else { return }
+      say(.link, .warning, "a sender on \(name.text.quoted) has to wait: \(failure.message)")
     case .storeFault(let cause?):
       say(
         .store, .error, "nothing is being kept, since the store in state_dir has a fault: \(cause)")
@@ -160,7 +163,7 @@ final class RelayLog {
       let line = "\(counts[kind, default: 0] - kind.budget) more \(kind) lines were left out"
       sink(LogEntry(kind == .connection ? .debug : kind == .roster ? .info : .warning, kind, line))
     }
-    counts = [:]
+    (counts, postponed) = ([:], [])
     let drops = drops()
     let news = DropReason.allCases.compactMap { reason -> String? in
       let count = drops[reason, default: 0] - reportedDrops[reason, default: 0]

@@ -16,9 +16,6 @@ extension Router {
 
   private typealias Holding = (holder: Holder, bytes: Int)
 
-  /// Long enough for the mirrors that stay to be acknowledged, so that each round makes progress.
-  private static let mirrorRest = Interval.seconds(1)
-
   /// Also those that have sent nothing yet, which would otherwise start with a whole window.
   func tellAllowances() {
     let services = Set(exchange(&context.memory.tightened, with: []))
@@ -56,15 +53,18 @@ extension Router {
     }
   }
 
-  /// A relay of 0.1 starts a feed again only with its whole channel.
   func recallNextMirror() {
-    guard let (feed, relay, due) = evictedMirrors.first, due <= context.now else { return }
+    guard var evicted = evictedMirrors.first, evicted.due <= context.now else { return }
     _ = evictedMirrors.dequeue()
-    guard delivery.feeds(of: relay.remote.runID) === relay else { return }
-    if relay.remote.takesAllowances {
-      relay.remote.send(.reopen(feed: feed))
+    let remote = evicted.relay.remote
+    guard delivery.feeds(of: remote.runID) === evicted.relay else { return }
+    if remote.takesAllowances {
+      remote.send(.reopen(feed: evicted.feed))
+    } else if evicted.holdsBackRestart(at: context.now, flow: context.flow) {
+      evicted.due = context.now + EvictedMirror.rest
+      evictedMirrors.append(evicted)
     } else {
-      restartChannel(to: relay.remote, because: context.memory.failure)
+      restartChannel(to: remote, because: context.memory.failure)
     }
   }
 
@@ -80,7 +80,10 @@ extension Router {
     case .mirror(let mirror):
       guard !mirror.isClosed else { return }
       delivery.closeOrigin(of: mirror.sender)
-      evictedMirrors.append((mirror.feed, mirror.relay, context.now + Self.mirrorRest))
+      // One restart serves all the feeds of a relay of 0.1.
+      if mirror.relay.remote.takesAllowances || !exchange(&mirror.relay.awaitsRestart, with: true) {
+        evictedMirrors.append(EvictedMirror(mirror, at: context.now))
+      }
       context.notices.append(.postponed(mirror.relay.remote.name, context.memory.failure))
     case .relay(let remote):
       restartChannel(to: remote, because: context.memory.failure)
@@ -109,14 +112,13 @@ extension Router {
     for origin in orphans.sorted(by: { $0.serial < $1.serial }) {
       add(.origin(origin.sender), origin.heldBytes, to: origin.account)
     }
+    var mirrors: [MirrorOrigin] = []
     for remote in federation.remotes {
       add(.relay(remote), remote.heldBytes, to: accounts.relay)
-      // A relay's mirrors count together, so that they go before the peers that they keep busy.
-      var totals: [Account: Int] = [:]
-      for mirror in delivery.feeds(of: remote.runID)?.mirrorsByWorth ?? [] {
-        totals[mirror.account, default: 0] += mirror.heldBytes
-        add(.mirror(mirror), totals[mirror.account] ?? 0, to: mirror.account)
-      }
+      mirrors += (delivery.feeds(of: remote.runID)?.mirrors ?? [:]).values
+    }
+    for (account, all) in Dictionary(grouping: mirrors.filter { $0.heldBytes > 0 }, by: \.account) {
+      for (mirror, bytes) in all.weighedForEviction() { add(.mirror(mirror), bytes, to: account) }
     }
     return byAccount.map { ($0.key, $0.value.sorted { $0.bytes < $1.bytes }) }
       .sorted { $0.account.service?.description ?? "" < $1.account.service?.description ?? "" }

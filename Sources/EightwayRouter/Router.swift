@@ -34,8 +34,7 @@ package final class Router {
   var suspects = (connections: Queue<Connection>(), peers: Queue<Life>())
   /// The connections that wait for their peers' rates.
   var throttled = Deadlines<Connection>()
-  /// The mirrors that were closed for want of memory, and when each is to be asked for again.
-  var evictedMirrors = Queue<(feed: Int, relay: RelayFeeds, due: Instant)>()
+  var evictedMirrors = Queue<EvictedMirror>()
   /// The edition of the sanctions that was last given to the disk, and the moderators who wait for one.
   var saving = (edition: 0, isBusy: false, retry: Instant.never)
   var pendingReplies = Queue<(reply: ModerationReply, edition: Int)>()

@@ -190,6 +190,10 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
       let piece = Piece(of: whole, at: number % whole.count, count: 1 + number >> 3 & 7)
       send(.slice(feed: 1, number: small, audience: .everyone, piece))
     case 11: link.send(bytes: LinkFrame.echo(small).encoded)
+    case 12 where small > 11: send(.reopen(feed: small - 11))
+    case 13 where small == 15:
+      // So little that mirrors are given up.
+      _ = world.relays[0].reload { $0.limits.memory = 200 + 16 * number }
     default: other.send(script.frame(), isData: small & 1 == 1)
     }
   }

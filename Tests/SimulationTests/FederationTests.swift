@@ -308,6 +308,26 @@ import Testing
     }
   }
 
+  @Test func smallSendersOnAnotherRelayDoNotWaitWhileLargeOnesTakeTurns() {
+    var small = Policy()
+    small.limits.memory = 300_000
+    network(chain(of: 2), [Policy(), small]) { world in
+      let senders = (0..<8).map { world.seat("s\($0)") }
+      let stuck = world.seat("stuck", at: [1])
+      let (near, far) = (
+        world.seat("near", in: "chat/other"), world.seat("far", in: "chat/other", at: [1])
+      )
+      stuck.peer.wire?.down.budget = 0
+      for sender in senders { sender.send("large", padding: 60_000) }
+      for number in 1...30 {
+        near.send("\(number)")
+        world.run(for: .milliseconds(100))
+        #expect(far.texts.count == number)
+      }
+      #expect(world.relays[1].notices.contains { if case .postponed = $0 { true } else { false } })
+    }
+  }
+
   @Test func aRelayShortOfMemorySlowsSendersOnOtherRelaysAndKeepsItsChannel() {
     var small = Policy()
     small.limits.memory = 20_000

@@ -18,14 +18,8 @@ final class MirrorOrigin: Origin {
     relay.mirrors[feed] = self
   }
 
-  /// The highest goes first. One that is getting somewhere is blamed only for what follows its first
-  /// batch, and the oldest of those stays, so that some batch always gets through.
-  var rankForEviction: (Int, Int) {
-    guard queuedBytes > 0 || allTracks.contains(where: { $0.isOwing && !$0.isStuck }) else {
-      return (heldBytes, -serial)
-    }
-    return (log.count > 1 ? log.cost - log[0].cost : 0, serial)
-  }
+  /// Whether a batch is arriving, or on its way to a recipient that is not stuck.
+  var isMoving: Bool { queuedBytes > 0 || allTracks.contains { $0.isOwing && !$0.isStuck } }
 
   /// It gets only the batches that concern it, and may trail the sender's window a little.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {

@@ -14,6 +14,7 @@ final class RelayFeeds {
   let remote: RemoteRelay
   /// The ends of the feeds that run to this relay, by their numbers.
   var mirrors: [Int: MirrorOrigin] = [:]
+  var awaitsRestart = false
 
   private let context: Context
   private var feeds = BoundedMap<Feed, Void>(capacity: .max)
@@ -28,12 +29,6 @@ final class RelayFeeds {
   init(to remote: RemoteRelay, context: Context) { (self.remote, self.context) = (remote, context) }
 
   func feed(numbered number: Int) -> Feed? { feedsByNumber[number] }
-
-  /// Those that hold something, with the first to be given up last.
-  var mirrorsByWorth: [MirrorOrigin] {
-    mirrors.values.filter { $0.heldBytes > 0 }.map { (mirror: $0, rank: $0.rankForEviction) }
-      .sorted { $0.rank < $1.rank }.map(\.mirror)
-  }
 
   /// How much of one sender's window the other relay has room for.
   func allowance(of service: ServiceType) -> Int {

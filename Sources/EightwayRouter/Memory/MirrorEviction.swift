@@ -1,0 +1,50 @@
+import EightwayWire
+
+/// A mirror that was closed for want of memory, and whose feed is to be asked for again.
+struct EvictedMirror {
+  /// Long enough for the mirrors that stay to be acknowledged, so that each round makes progress.
+  static let rest = Interval.seconds(1)
+  /// A relay of 0.1 can only start all its feeds again, so large batches get this long to arrive.
+  private static let longestRest = Interval.seconds(30)
+
+  let feed: Int
+  let relay: RelayFeeds
+  var due: Instant
+  private let latest: Instant
+
+  init(_ mirror: MirrorOrigin, at now: Instant) {
+    (feed, relay, due, latest) = (
+      mirror.feed, mirror.relay, now + Self.rest, now + Self.longestRest
+    )
+  }
+
+  func holdsBackRestart(at now: Instant, flow: FlowLimits) -> Bool {
+    now < latest && relay.mirrors.values.contains { $0.log.cost > flow.congestion && $0.isMoving }
+  }
+}
+
+extension [MirrorOrigin] {
+  /// For the mirrors of one service: what each counts for among the holders of memory.
+  ///
+  /// They count together, so that they go before the peers that they keep busy. The small ones are
+  /// bystanders, and go after the large. Of the large, one that moves is blamed only for what follows
+  /// its first batch. The oldest without blame goes last of all, so that some batch gets through.
+  func weighedForEviction() -> [(mirror: MirrorOrigin, bytes: Int)] {
+    let largest = lazy.map(\.heldBytes).max() ?? 0
+    let ranked = map { mirror in
+      let (isLarge, log) = (mirror.heldBytes > largest / 8, mirror.log)
+      guard isLarge, mirror.isMoving else {
+        return (mirror: mirror, rank: (isLarge ? 1 : 0, mirror.heldBytes, -mirror.serial))
+      }
+      return (mirror, (1, log.count > 1 ? log.cost - log[0].cost : 0, mirror.serial))
+    }
+    .sorted { $0.rank < $1.rank }
+    let spared = ranked.first { $0.rank.0 == 1 && $0.rank.1 == 0 }?.mirror
+    var total = 0
+    return ranked.map { mirror, _ in
+      guard mirror !== spared else { return (mirror, 1) }
+      total += mirror.heldBytes
+      return (mirror, total)
+    }
+  }
+}
