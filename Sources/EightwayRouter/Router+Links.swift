@@ -126,7 +126,12 @@ extension Router {
 
   func feed(_ mirror: MirrorOrigin, _ frame: ChannelFrame) {
     do { try federation.handle(frame, for: mirror, table) } catch {
-      restartChannel(to: mirror.relay.remote, because: error)
+      let remote = mirror.relay.remote
+      guard mirror.mayHoldTooMuch, remote.takesAllowances else {
+        return restartChannel(to: remote, because: error)
+      }
+      delivery.closeOrigin(of: mirror.sender)
+      remote.send(.reopen(feed: mirror.feed))
     }
   }
 }

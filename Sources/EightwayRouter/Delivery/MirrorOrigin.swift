@@ -21,6 +21,12 @@ final class MirrorOrigin: Origin {
   /// Whether a batch is arriving, or on its way to a recipient that is not stuck.
   var isMoving: Bool { queuedBytes > 0 || allTracks.contains { $0.isOwing && !$0.isStuck } }
 
+  /// For a recipient that it does not know, it keeps every topic. The sender may know better, and
+  /// so run more than a window ahead.
+  var mayHoldTooMuch: Bool {
+    log.count > 0 && allTracks.contains { $0.isOwing && $0.recipient.session == nil }
+  }
+
   /// It gets only the batches that concern it, and may trail the sender's window a little.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
     guard number > 0 else { return sendUnreliably(toLanes: batch, audience: audience) }

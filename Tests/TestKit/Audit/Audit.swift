@@ -21,6 +21,9 @@ package final class Audit {
   private(set) var warned: Set<Pair> = []
   /// Of those, the ones where the first saw the second leave.
   private(set) var parted: Set<Pair> = []
+  /// Of those, the ones in a private session where the second had never heard of the first, and so
+  /// could not let it back in.
+  private(set) var unintroduced: Set<Pair> = []
 
   /// Tells it what the boxes keep.
   package func expect(_ policy: KeepPolicy?) {
@@ -60,7 +63,14 @@ package final class Audit {
       warn("gap", about: member, at: seat)
     case .left(let member, let reason):
       warn("left \(reason)", about: member, at: seat)
-      parted.insert(Pair(from: seat.life, to: member.record.life))
+      let pair = Pair(from: seat.life, to: member.record.life)
+      parted.insert(pair)
+      if reason == .timeout, seat.session.name.isPrivate, !parted.contains(pair.reversed),
+        let other = seat.peer.world.everyPeer.flatMap(\.seats).first(where: { $0.life == pair.to }),
+        other.view[seat.life] == nil
+      {
+        unintroduced.insert(pair)
+      }
     case .undelivered(let member, let count):
       note("undelivered", about: member, at: seat)
       warned.insert(Pair(from: seat.life, to: member.record.life))

@@ -204,7 +204,7 @@ extension Simulation {
     for seat in seats.values where !seat.hasLeft && seat.peer.refusal == nil && !seat.isStaying {
       audit.fail("an outage within the grace ended a life: \(seat.core.ending?.message ?? "")")
     }
-    for pair in audit.warned {
+    for pair in audit.warned where audit.unintroduced.isDisjoint(with: [pair, pair.reversed]) {
       guard let seat = seats[pair.from], let other = seats[pair.to], seat.isStaying,
         other.isStaying,
         !seat.isAtOdds(with: other), seat.session == other.session || !site.reloadsBridges

@@ -86,6 +86,10 @@ extension Simulation {
   }
 
   func checkKeeping() {
+    // A long history takes a while from a slow disk.
+    world.run(for: .seconds(60)) { [self] in
+      seated.filter(\.isStaying).flatMap(\.readers).allSatisfy(\.isCaughtUp)
+    }
     world.run(for: .seconds(3))
     let old = seated.filter(\.isStaying).flatMap(\.readers)
     for reader in old { keeping.checkIsWhole(reader) }
