@@ -14,6 +14,7 @@ final class RelayFeeds {
   let remote: RemoteRelay
   /// The ends of the feeds that run to this relay, by their numbers.
   var mirrors: [Int: MirrorOrigin] = [:]
+  /// For a relay of 0.1: a mirror was given up, and so the channel is due to start over.
   var awaitsRestart = false
 
   private let context: Context

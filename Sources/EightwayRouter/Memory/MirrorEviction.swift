@@ -31,20 +31,22 @@ extension [MirrorOrigin] {
   /// its first batch. The oldest without blame goes last of all, so that some batch gets through.
   func weighedForEviction() -> [(mirror: MirrorOrigin, bytes: Int)] {
     let largest = lazy.map(\.heldBytes).max() ?? 0
-    let ranked = map { mirror in
-      let (isLarge, log) = (mirror.heldBytes > largest / 8, mirror.log)
-      guard isLarge, mirror.isMoving else {
-        return (mirror: mirror, rank: (isLarge ? 1 : 0, mirror.heldBytes, -mirror.serial))
-      }
-      return (mirror, (1, log.count > 1 ? log.cost - log[0].cost : 0, mirror.serial))
-    }
-    .sorted { $0.rank < $1.rank }
-    let spared = ranked.first { $0.rank.0 == 1 && $0.rank.1 == 0 }?.mirror
+    let ranked = map { (mirror: $0, rank: $0.rank(isLarge: $0.heldBytes > largest / 8)) }
+      .sorted { $0.rank < $1.rank }
+    let spared = ranked.first { $0.rank.tier == 1 && $0.rank.blame == 0 }?.mirror
     var total = 0
     return ranked.map { mirror, _ in
       guard mirror !== spared else { return (mirror, 1) }
       total += mirror.heldBytes
       return (mirror, total)
     }
+  }
+}
+
+extension MirrorOrigin {
+  /// The highest goes first. Of equals, that is the newest if they move, and else the oldest.
+  fileprivate func rank(isLarge: Bool) -> (tier: Int, blame: Int, order: Int) {
+    guard isLarge, isMoving else { return (isLarge ? 1 : 0, heldBytes, -serial) }
+    return (1, log.count > 1 ? log.cost - log[0].cost : 0, serial)
   }
 }
