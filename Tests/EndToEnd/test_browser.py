@@ -24,7 +24,8 @@ def succeed(*command, **options):
 
 
 @pytest.mark.parametrize(
-    "name", ["wire", "roster", "files", "access", "pacing", "pieces", "signals", "dialling"]
+    "name",
+    "wire roster files access rates moderation knocks pacing pieces signals dialling".split(),
 )
 def test_the_clients_own_tests_that_need_no_relay(name):
     assert "# fail 0" in succeed(*NODE, CLIENT / f"test/{name}.test.js")

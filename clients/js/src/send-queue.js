@@ -122,7 +122,7 @@ export class SendQueue {
 
   flush() {
     const ticket = new Ticket();
-    const last = this.sends.length === 0 ? this.sender.flush() : Infinity;
+    const last = this.sends.length === 0 ? this.sender.writer.flush() : Infinity;
     this.flushes.push({ticket, after: this.admitted + this.sends.length, last});
     this.uplink.wantTurn();
     return ticket.promise;
@@ -154,7 +154,7 @@ export class SendQueue {
     }
     if (!sender.resumeSignals()) return;
     // A flush covers the signals that came before it, wherever in the window they end up.
-    for (const flush of this.flushes) if (flush.last < Infinity) flush.last = sender.flush();
+    for (const flush of this.flushes) if (flush.last < Infinity) flush.last = sender.writer.flush();
   }
 
   /**
@@ -199,7 +199,7 @@ export class SendQueue {
   advanceFlushes() {
     const {sender, flushes, uplink} = this;
     for (const flush of flushes) {
-      if (flush.last === Infinity && this.admitted >= flush.after) flush.last = sender.flush();
+      if (flush.last === Infinity && this.admitted >= flush.after) flush.last = sender.writer.flush();
     }
     this.settleFlushes();
     if (uplink.now() < this.deadline) return;

@@ -1,8 +1,7 @@
-import {KEEPING, hasFeature} from "./features.js";
+import {BatchWriter} from "./batch-writer.js";
 import {SIGNALS} from "./frames.js";
 import {FreshQueue} from "./fresh-queue.js";
-import {FOR_SESSION, isKeyed, isOnlyForBox, relayCannotKeep} from "./notes.js";
-import {countsAsMessage} from "./rate-limiter.js";
+import {isOnlyForBox, relayCannotKeep} from "./notes.js";
 import {Batch, SendWindow} from "./send-window.js";
 import {parseSignal, unpack} from "./unpack.js";
 
@@ -32,7 +31,8 @@ export class Sender {
     this.onGiveUp = onGiveUp;
     this.window = new SendWindow(uplink.flow);
     this.unreliable = new FreshQueue(uplink, (batch) => (this.shed += this.countAddressees(batch)));
-    this.wasLastReliable = false;
+    this.writer = new BatchWriter(slot, uplink, this.window, this.unreliable,
+      (count) => this.refused("notKept", count, relayCannotKeep()));
     /** @type {Map<number, RosterEntry>} By ref. */
     this.recipients = new Map();
     /** @type {{topic: string, count: number} | null} How many the last topic to be shed reaches. */
@@ -41,15 +41,8 @@ export class Sender {
     this.stuck = new Map();
     /** @type {Set<RosterEntry>} The recipients with signals that wait to be sent again. */
     this.resuming = new Set();
-    /** Whether the present relay has seated this life. */
-    this.isLive = false;
-    /** The batches that it has from the last connection. */
-    this.held = {first: 0, last: 0};
     /** False until the first send, so that a listener costs the relay no tracking. */
     this.isTracking = false;
-    /** The newest batch that a flush waits for, and the newest for which the relay was told so. */
-    this.flushWanted = 0;
-    this.flushWritten = 0;
     /** Reliable messages that have had a place in the window. */
     this.sent = 0;
     /**
@@ -59,8 +52,10 @@ export class Sender {
     this.shed = 0;
     /** @type {Error | null} Why a box did not keep or allow a message, until a flush has said so. */
     this.refusal = null;
-    /** The newest write to a key that was reported because the relay keeps nothing. */
-    this.lastRefused = 0;
+  }
+
+  get isLive() {
+    return this.writer.isLive;
   }
 
   /**
@@ -123,15 +118,9 @@ export class Sender {
 
   /** @param {Envelope} envelope @param {Uint8Array} message */
   sendUnreliably(envelope, message) {
-    const {unreliable, uplink} = this;
     this.startTracking();
-    if (!this.isLive) return void (this.shed += this.countAddressees(envelope));
-    const batch = new Batch(envelope).append(message);
-    const {length} = batch.writer;
-    const isAlone = unreliable.isEmpty && !this.window.hasUnwritten;
-    if (isAlone && uplink.hasRoom && uplink.cut(length) === length) return this.write(0, batch);
-    unreliable.push(batch);
-    uplink.wantTurn();
+    if (this.isLive) this.writer.sendUnreliably(new Batch(envelope).append(message));
+    else this.shed += this.countAddressees(envelope);
   }
 
   /** @param {{topic: string, audience: import("./fields.js").Audience}} batch */
@@ -150,81 +139,6 @@ export class Sender {
       this.reached = {topic, count: [...this.addressees(envelope)].length};
     }
     return this.reached.count;
-  }
-
-  /** Returns the number that must be confirmed for everything so far to have arrived. */
-  flush() {
-    return (this.flushWanted = this.window.seal());
-  }
-
-  /**
-   * Batches go out only as the connection drains, so acknowledgements never queue behind a window.
-   * Reliable and unreliable ones take turns.
-   */
-  writeNext() {
-    this.unreliable.shedLate();
-    if (!this.isLive || !this.uplink.hasRoom) return false;
-    if (this.wasLastReliable && this.writeUnreliable()) this.wasLastReliable = false;
-    else if (this.writeReliable()) this.wasLastReliable = true;
-    else return this.writeUnreliable();
-    return true;
-  }
-
-  /** For a life that is leaving, and so cannot wait for echoes. Past a rate, `leave` would wait too. */
-  writeRest() {
-    this.unreliable.shedLate();
-    while (this.isLive && this.uplink.hasBufferRoom && this.uplink.isWithinRates) {
-      if (!this.writeReliable() && !this.writeUnreliable()) break;
-    }
-    this.unreliable.shedAll();
-  }
-
-  /** Writes about a slice's worth, and returns whether it wrote any. */
-  writeUnreliable() {
-    const {unreliable, uplink, slot} = this;
-    let written = 0;
-    while (written < uplink.flow.slice && !unreliable.isEmpty && uplink.isWithinRates) {
-      const {first: batch, offset} = unreliable;
-      const total = batch.writer.length;
-      const part = batch.writer.written.subarray(offset, offset + uplink.cut(total - offset));
-      const piece = {offset, total, part};
-      if (part.length === total) {
-        this.write(0, batch);
-      } else {
-        uplink.send({type: "slice", slot, audience: batch.audience, piece});
-        uplink.charge(offset + part.length === total ? batch.count : 0, part.length);
-      }
-      unreliable.advance(part.length);
-      written += part.length;
-    }
-    return written > 0;
-  }
-
-  writeReliable() {
-    const {window} = this;
-    const batch = window.nextToWrite();
-    if (batch) {
-      this.writeNote(window.written, batch);
-      this.write(window.written, batch);
-      return true;
-    }
-    const isFlushDue = this.flushWanted > Math.max(this.flushWritten, window.confirmed);
-    if (!isFlushDue || window.written < this.flushWanted) return false;
-    this.flushWritten = this.flushWanted;
-    this.uplink.send({type: "flush", slot: this.slot});
-    return true;
-  }
-
-  /** @param {number} number @param {Batch} batch */
-  writeNote(number, {note, audience, count}) {
-    // A box needs no note to know that a batch for everyone is for the whole session.
-    if (!note || (note === FOR_SESSION && !audience)) return;
-    if (hasFeature(this.uplink.relayFeatures, KEEPING)) {
-      this.uplink.send({type: "note", slot: this.slot, note});
-    } else if (isKeyed(note) && count > 0 && number > this.lastRefused) {
-      this.lastRefused = number;
-      this.refused("notKept", count, relayCannotKeep());
-    }
   }
 
   /**
@@ -326,8 +240,7 @@ export class Sender {
 
   /** For a life that ends with batches unconfirmed. */
   abandon() {
-    this.isLive = false;
-    this.unreliable.shedAll();
+    this.writer.suspend();
     for (const member of this.recipients.values()) this.reportUnconfirmed(member);
   }
 
@@ -336,38 +249,14 @@ export class Sender {
    * @param {{first: number, last: number}} held
    */
   resume(held) {
-    this.isLive = true;
-    this.held = held;
-    this.window.rewind();
-    this.flushWritten = 0;
+    this.writer.resume(held);
     for (const member of this.recipients.values()) this.track(member);
   }
 
   suspend() {
-    this.isLive = false;
     this.window.allowance = Infinity;
-    this.unreliable.shedAll();
+    this.writer.suspend();
     this.stuck.clear();
-  }
-
-  /** @param {number} number @param {Batch} batch */
-  write(number, {kind, audience, writer, count}) {
-    const {slot, held} = this;
-    // The relay may not know of a release, so a placeholder is always written out.
-    const isHeld = number > 0 && number >= held.first && number <= held.last;
-    this.uplink.send(isHeld && (audience === null || audience.length > 0)
-      ? {type: "reuse", slot, number}
-      : {type: "send", slot, number, audience, batch: writer.written});
-    this.uplink.charge(kind === SIGNALS ? this.countSignals(writer) : count, writer.length);
-  }
-
-  /**
-   * Those that count as messages. They are counted afresh, since a batch may be older than the rate.
-   * @param {Batch["writer"]} writer
-   */
-  countSignals(writer) {
-    if (!this.uplink.rateLimiter.rates.messagesPerSecond) return 0;
-    return [...unpack(writer.written).messages].filter(countsAsMessage).length;
   }
 
   startTracking() {

@@ -179,7 +179,7 @@ export class SessionCore {
   /** Writes a batch or a chunk of a shared file, in turns. Returns whether it wrote any. */
   writeNext() {
     if (!this.wasLastShare && this.store.writeNext()) this.wasLastShare = true;
-    else if (this.sender.writeNext()) this.wasLastShare = false;
+    else if (this.sender.writer.writeNext()) this.wasLastShare = false;
     else return this.store.writeNext();
     return true;
   }
@@ -189,7 +189,7 @@ export class SessionCore {
     if (!this.isOpen) return;
     this.phase = "leaving";
     this.failAll();
-    this.sender.writeRest();
+    this.sender.writer.writeRest();
     this.uplink.send({type: "leave", slot: this.slot});
     if (!this.uplink.transport) this.end(this.ending);
   }
