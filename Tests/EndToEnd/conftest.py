@@ -8,7 +8,7 @@ from harness import EIGHTWAY, REPOSITORY, Host
 from lan import LAN, ip
 from web_boxes import certificates
 
-pytest.register_assert_rewrite("versions", "wire")
+pytest.register_assert_rewrite("python_client", "versions", "wire")
 
 
 def pytest_addoption(parser):

@@ -1,6 +1,6 @@
 """One suite for all three clients, each behind the JSON lines of `eightway peer --json`.
 
-The test vectors are checked in each language: TestVectorTests, test_python.py and test_browser.py.
+The test vectors are checked in each language: TestVectorTests, test_python_core.py, wire.test.js.
 """
 
 import base64

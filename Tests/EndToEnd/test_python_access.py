@@ -8,7 +8,7 @@ from unittest import mock
 
 import pytest
 from harness import REPOSITORY
-from test_python import (
+from python_client import (
     EGG,
     MINA,
     VECTORS,

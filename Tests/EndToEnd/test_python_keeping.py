@@ -10,8 +10,8 @@ from unittest import mock
 
 import pytest
 from harness import REPOSITORY
+from python_client import MINA, ew, failing, gathering, next_event, play, told, wire
 from test_conformance import Site
-from test_python import MINA, ew, failing, gathering, next_event, play, told, wire
 from test_python_pacing import SMALL, Client
 
 # isort: split

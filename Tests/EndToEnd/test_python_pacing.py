@@ -7,8 +7,7 @@ from collections import deque
 from unittest import mock
 
 import pytest
-from sites import Sites
-from test_python import (
+from python_client import (
     EGG,
     MIB,
     MINA,
@@ -22,6 +21,7 @@ from test_python import (
     python_peer,
     told,
 )
+from sites import Sites
 
 # isort: split
 from eightway import _dialler

@@ -15,13 +15,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import HOSTILE, TIMEOUT, UNHURRIED, WATCHED, Process, eventually, run
+from python_client import gathering, play
 from raw_member import RawMember, read_uint
 from terminal import watch_screen
 from test_admin import CONTROLS
 from test_backbone import nats
 from test_conformance import numbers
 from test_conformance_keeping import kept, state, write
-from test_python import gathering, play
 from wire import encode
 
 HANDOUT = random.Random(1).randbytes(300_000)

@@ -102,8 +102,8 @@ class SessionDriver:
             if not sender.flushes:
                 core.flush_error = None
             raise error._copy()
-        if core.missed:
-            core.missed = False
+        if core.departures.missed:
+            core.departures.missed = False
             raise EightwayError("undelivered", "Some messages may not have reached everyone.")
 
     async def _until_admitted(self, pending: QueuedSend) -> None:

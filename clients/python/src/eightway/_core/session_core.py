@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from . import events, peer_frames, signals
+from . import events, peer_frames
 from . import relay_frames as frames
-from .batch_reader import assembled, message_events, messages_in
+from .arrivals import Arrivals
+from .departures import Departures
 from .errors import EightwayError, malformed
 from .flow import FLOW, FlowLimits
 from .inbox import EVENT_COST, LIMIT, Inbox
@@ -14,9 +15,9 @@ from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
 from .notes import RECEIPT, Note
 from .receiver import Receiver
 from .rights import Rights, moderation_refusal, transfer_refusal
-from .roster import MAX_MEMBERS, Roster, RosterEntry
+from .roster import MAX_MEMBERS, Roster
 from .send_queue import SendQueue
-from .send_window import MESSAGES, PIECES, SIGNALS
+from .send_window import MESSAGES
 from .sender import QueuedSend, Sender
 from .signals import Signal
 from .stalls import StallWatch
@@ -24,12 +25,8 @@ from .store_client import StoreClient
 from .store_requests import NEVER_KEPT, UNSUPPORTED, StoreChannel
 from .throttle import Throttle, messages_per_batch
 from .transfers import Outgoing, Transfer, Transfers, Wait
-from .wire import TRANSFERS, Generation, Life, Reader
+from .wire import TRANSFERS, Generation, Life
 
-# With this many provoked answers waiting, a peer that provokes another is refused.
-MAX_PROVOKED = 65_536
-GIVEN_UP = EightwayError("undelivered", "A stuck peer was given up.")
-PART_LOST = EightwayError("undelivered", "Part was lost.")
 UNREACHABLE = EightwayError("unreachable", "No relay has answered within the grace.")
 
 
@@ -55,8 +52,6 @@ class SessionCore:
         self.mesh: str | None = None
         self.error: EightwayError | None = None
         self.leaving = False
-        # Whether anything was undelivered since the last flush.
-        self.missed = False
         # Why the relay dropped some message or did not keep it, until a flush has raised that.
         self.flush_error: EightwayError | None = None
         self.rights = Rights()
@@ -71,13 +66,23 @@ class SessionCore:
         self.sender = Sender(slot, self._frames.append, flow)
         self.send_queue = SendQueue(self.sender)
         self.transfers = Transfers(self.send_queue, flow)
+        self.departures = Departures(
+            self.roster,
+            self.knocks,
+            self.receiver,
+            self.sender,
+            self.send_queue,
+            self.transfers,
+            self.emit,
+        )
+        self.arrivals = Arrivals(self)
         self.stalls = StallWatch(self.transfers, self._waits_for)
         self.may_be_kept = path.session not in (ADVERTISING, BROWSING, PRIVATE)
         refusal = None if self.may_be_kept else NEVER_KEPT
         self.store = StoreClient(slot, channel or StoreChannel(flow), refusal)
         self.sender.writer.on_unsupported = lambda: self._not_kept(1, UNSUPPORTED._copy())
         self._was_chunk = False
-        self._has_events = path.session not in (ADVERTISING, BROWSING)
+        self.has_events = path.session not in (ADVERTISING, BROWSING)
         self._throttle = throttle or Throttle()
         # Whether the relay that last seated this life knows moderation.
         self._has_passes = False
@@ -99,7 +104,7 @@ class SessionCore:
         return frozenset(filter(None, (self.roster.recipient(id, topic, own) for id in ids)))
 
     def emit(self, event: events.Event, cost: int = 0) -> None:
-        self._push(iter([event]), cost)
+        self.push(iter([event]), cost)
 
     def send_receipt(self, file_id: str) -> None:
         if not self.error:
@@ -149,23 +154,23 @@ class SessionCore:
         self.sender.suspend()
         for life, member in self.roster.members.items():
             self.transfers.depart(life, error)
-            self._undelivered(member, self.sender.untrack(life))
+            self.departures.undelivered(member, self.sender.untrack(life))
 
     def handle(self, frame: frames.Frame, now: float) -> None:
         if self.error:
             return
         match frame:
             case frames.Deliver() if frame.lane in self.receiver.lanes:
-                self._deliver(frame.lane, frame.number, frame.batch, now)
+                self.arrivals.deliver(frame.lane, frame.number, frame.batch, now)
             case frames.Slice() if frame.lane in self.receiver.lanes:
                 if batch := self.receiver.join_slices(frame):
-                    self._deliver(frame.lane, frame.number, batch, now)
+                    self.arrivals.deliver(frame.lane, frame.number, batch, now)
             case frames.Hurry() if frame.lane in self.receiver.lanes:
                 self.receiver.hurry(self.receiver.lanes[frame.lane])
             case frames.Open():
                 self.receiver.unbind(frame.lane)
                 if frame.slot == self.slot and frame.life in self.roster.members:
-                    self._open(frame, self.roster.members[frame.life])
+                    self.arrivals.open(frame, self.roster.members[frame.life])
             case frames.Confirm():
                 self.sender.window.confirm(frame.number)
             case frames.Release():
@@ -194,8 +199,8 @@ class SessionCore:
                 self._listed(frame)
             case frames.Left() if frame.life in self.roster.members:
                 if frame.due > self.receiver.highest(frame.life):
-                    self._gap(self.roster.members[frame.life])
-                self._remove(frame.life, frame.reason, frame.acked)
+                    self.arrivals.gap(self.roster.members[frame.life])
+                self.departures.remove(frame.life, frame.reason, frame.acked)
             case frames.Joined():
                 self._joined(frame.mesh, frame.held, now)
             case frames.Unmerged():
@@ -217,10 +222,10 @@ class SessionCore:
             self.join()
         if self.sender.online and now >= self._missing_until:
             for life in list(self.roster.missing):
-                self._remove(life, "timeout")
+                self.departures.remove(life, "timeout")
         for life in self.sender.overdue(now - self.terms.grace):
-            self._give_up(life)
-            self._drop_signals(life)
+            self.departures.give_up(life)
+            self.departures.drop_signals(life)
         if self.offline_since is not None and now - self.offline_since > self.terms.grace:
             self.store.fail_shares(UNREACHABLE)
             self.store.fail_moderations(UNREACHABLE)
@@ -298,23 +303,11 @@ class SessionCore:
         """Moves what waits into the window, past any stuck member that is in the way."""
         self.send_queue.admit()
         for life in self.sender.overfull():
-            self._drop_signals(life)
+            self.departures.drop_signals(life)
         if blockers := self.sender.blockers(self.send_queue):
             for life in blockers:
-                self._give_up(life)
+                self.departures.give_up(life)
             self.send_queue.admit()
-
-    def _give_up(self, life: Life) -> None:
-        member = self.roster.members[life]
-        self._undelivered(member, self.sender.give_up(life))
-        if not member.resumes:
-            self.transfers.fail(life, GIVEN_UP)
-
-    def _drop_signals(self, life: Life) -> None:
-        # The member ends its side when it finds them missing, so the aborts are dropped too.
-        self.transfers.fail(life, GIVEN_UP)
-        self.send_queue.admit()
-        self.sender.lose_signals(life)
 
     def _waits_for(self, file: Transfer) -> Wait | None:
         if file.error or file.is_complete:
@@ -324,8 +317,8 @@ class SessionCore:
         is_away = self.roster.members[file.life].snapshot.is_away
         return "peer" if is_away else self.transfers.obstacle(file)
 
-    def _push(self, items: Iterator[events.Event], cost: int) -> None:
-        if not self._has_events or self._discarding:
+    def push(self, items: Iterator[events.Event], cost: int) -> None:
+        if not self.has_events or self._discarding:
             return
         if self.inbox.size <= LIMIT:
             self.inbox.push(items, cost + EVENT_COST)
@@ -363,7 +356,7 @@ class SessionCore:
         if self.roster.has_ended(record):
             return
         for life in self.roster.twins(record):
-            self._remove(life, "replaced")
+            self.departures.remove(life, "replaced")
         # First, so that the app never sees a mesh with one too many.
         self.roster.make_room_for(record, self.own_path, self.terms.mesh_size)
         member, track = self.roster.update(record), self.sender.tracks.get(record.life)
@@ -373,99 +366,12 @@ class SessionCore:
             return
         # Signals have no topic.
         goes_on = member.resumes and (record.reach is None or "" in record.reach)
-        self._undelivered(member, self.sender.untrack(record.life, keeps_signals=goes_on))
+        self.departures.undelivered(member, self.sender.untrack(record.life, keeps_signals=goes_on))
         if track and not goes_on:
             self.transfers.fail(record.life, EightwayError("undelivered", "A bridge changed."))
         if record.reach is None or record.reach:
             self.sender.track(record.life, record.reach, member.resumes)
 
-    def _remove(self, life: Life, reason: str, acked: int = 0) -> None:
-        self._report_left(self.roster.members[life], reason, acked)
-        self.knocks.departed(life, reason)
-        self.roster.remove(life)
-        self.receiver.depart(life, may_return=reason != "left")
-
-    def _report_left(
-        self, member: RosterEntry, reason: str, acked: int = 0, discarded: int = 0
-    ) -> None:
-        life = member.record.life
-        if member.refused:
-            self.sender.untrack(life)
-            return
-        self.transfers.depart(life, EightwayError(reason, "The other peer has left."))
-        # The aborts take a number before `untrack`, so that if it returns it sees a gap.
-        self.send_queue.admit()
-        missed = max(discarded, self.sender.untrack(life, acked))
-        self._undelivered(member, missed + self.send_queue.waiting_for(life))
-        self.emit(events.Left(member.snapshot, reason))
-
-    def _reject(self, member: RosterEntry) -> None:
-        life = member.record.life
-        self.send_queue.signal(life, Signal(signals.REFUSE))
-        self.transfers.depart(life, EightwayError("refused", "The other peer was refused."))
-        self._undelivered(member, self.sender.reject(life) + self.send_queue.waiting_for(life))
-        self.emit(events.Left(member.snapshot, "refused"))
-        self.roster.hide(member)
-
-    def _undelivered(self, member: RosterEntry, count: int) -> None:
-        if count and not member.refused:
-            self.missed = True
-            self.emit(events.Undelivered(member.snapshot, count))
-
     def _not_kept(self, count: int, error: EightwayError) -> None:
         self.flush_error = error
         self.emit(events.NotKept(count, error))
-
-    def _open(self, frame: frames.Open, member: RosterEntry) -> None:
-        if self.receiver.open(frame, self.inbox.queued):
-            self._gap(member)
-        if frame.first and self.receiver.lanes[frame.lane].signals.restarts(frame.floor):
-            self.transfers.fail(frame.life, PART_LOST)
-
-    def _gap(self, member: RosterEntry) -> None:
-        if not member.refused:
-            self.emit(events.Gap(member.snapshot))
-            if not member.resumes:
-                self.transfers.fail(member.record.life, PART_LOST)
-
-    def _deliver(self, lane: int, number: int, batch: bytes, now: float) -> None:
-        state = self.receiver.lanes[lane]
-        member, reader = self.roster.members[state.life], Reader(batch)
-        if number:
-            if not self.receiver.advance(state, number, self.inbox.queued):
-                return
-        elif self.inbox.size > self.flow.unread:
-            return
-        try:
-            kind, topic = reader.uint(), reader.text(255)
-        except EightwayError:
-            return  # Dropping the connection would only bring the same batch again.
-        # An ID would show the sender's life, which is the way into a private session.
-        place = state.life, number if self.may_be_kept else 0
-        if kind == MESSAGES and not member.refused:
-            messages = message_events(member.snapshot, topic, messages_in(reader), *place)
-            self._push(messages, len(batch))
-        elif kind == PIECES and number and not member.refused:
-            for data in assembled(reader, state):
-                self._push(message_events(member.snapshot, topic, [data], *place), len(data))
-        elif kind == SIGNALS and number:
-            for signal in map(signals.decode, messages_in(reader)):
-                if signal and signal.kind == signals.RESUME:
-                    if not state.signals.resume(signal.position):
-                        self.transfers.fail(state.life, PART_LOST)
-                elif state.signals.take() and signal and not member.refused and not self.error:
-                    self._signal(member, signal, now)
-
-    def _signal(self, member: RosterEntry, signal: Signal, now: float) -> None:
-        life, provoked = member.record.life, self.send_queue.provoked
-        if signal.kind == signals.REFUSE:
-            # It has acknowledged everything, and thrown it all away.
-            self._report_left(member, "refused", discarded=self.sender.sent_since_tracking(life))
-            self.roster.refused_by(member)
-        elif not self._has_events:
-            self.on_invitation_signal(life, signal)
-        elif opened := self.transfers.handle(life, member.snapshot, signal, now):
-            self.emit(opened, opened.limit + len(opened.name))
-        # Signals are never dropped, so this is what bounds those that a peer can cause.
-        if MAX_PROVOKED <= provoked < self.send_queue.provoked:
-            self._reject(member)
