@@ -151,7 +151,7 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
   var (script, policy, random) = (script, Policy(), Seeded(1))
   policy.linkKeys = [SharedKey(using: &random)]
   let world = World(policy: policy)
-  let (seat, other) = (world.seat("seat"), HostileRelay(in: world))
+  let (seat, other) = (world.seat("seat"), RawRelay(in: world))
   let (link, name) = (other.link, try! DisplayName("x"))
   func send(_ frame: ChannelFrame) { other.send(frame) }
 
@@ -198,34 +198,6 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
     }
   }
   world.run(for: .seconds(40))
-}
-
-/// A relay that is linked to the world's first, and says whatever it is given.
-final class HostileRelay {
-  let link: RawPeer
-  private let runIDs: (ours: RelayRunID, theirs: RelayRunID)
-  private var counts = [false: 0, true: 0]
-
-  init(in world: World) {
-    link = RawPeer(in: world)
-    runIDs = (7, link.becomeLink(key: world.relays[0].policy.linkKeys[0]))
-    let name = try! DisplayName("x")
-    var state = LinkState(runID: runIDs.ours, id: link.signer.id, name: name)
-    state.neighbours = [runIDs.theirs]
-    let greeting = [LinkFrame.identify(runID: runIDs.ours, name: name, port: 1), .state(state)]
-    link.send(bytes: greeting.flatMap(\.encoded))
-    send(.offer(Offer(clock: 0, services: nil, bridges: [])))
-  }
-
-  func send(_ frame: ChannelFrame) { send(frame.encoded, isData: frame.isData) }
-
-  func send(_ bytes: [UInt8], isData: Bool) {
-    counts[isData]? += 1
-    var packet = Packet(.segment, isData: isData, number: counts[isData] ?? 0)
-    (packet.to, packet.from) = (runIDs.theirs, runIDs.ours)
-    (packet.toEpoch, packet.fromEpoch, packet.payload) = (1, 1, bytes)
-    link.send(bytes: LinkFrame.packet(packet).encoded)
-  }
 }
 
 extension ArraySlice<UInt8> {

@@ -120,7 +120,7 @@ func fuzzReaders(_ script: ArraySlice<UInt8>) {
 func fuzzCopying(_ script: ArraySlice<UInt8>) {
   var script = script
   let world = keepingWorld()
-  let (seat, other) = (world.seat("seat"), HostileRelay(in: world))
+  let (seat, other) = (world.seat("seat"), RawRelay(in: world))
   seat.history()
   seat.send("", padding: 300)
   world.settle()
