@@ -82,7 +82,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     guard case .up(let bytes) = new else { return }
     messageBytes = bytes
     announce(.announce, on: fleet.subjects)
-    for tunnel in tunnels.values { tunnel.probeSoon() }
+    for tunnel in tunnels.values { tunnel.recover() }
   }
 
   private func receive(_ bytes: [UInt8]) {
@@ -109,7 +109,7 @@ package final class NATSBackbone: Backbone, @unchecked Sendable {
     guard announcement.purpose == .announce, other != fleet.address else { return }
     fleet.heard(on: announcement.tunnel, now: platform.loop.now)
     // It may have just come back to the broker.
-    for tunnel in links { tunnel.probeSoon() }
+    for tunnel in links { tunnel.recover() }
     // One of 0.1 forgets a relay that it does not hear, and answers only one that it did not know.
     guard !announcement.mayBeQuiet || !links.contains(where: \.isOpen) else { return }
     send(Envelope(announcement.mayBeQuiet ? .greet : .announce, from: fleet.address), to: other)

@@ -60,10 +60,11 @@ package final class Tunnel: Carrier {
     onOutput()
   }
 
-  /// For when messages may just have been lost.
-  package func probeSoon() {
+  /// For when messages may just have been lost. To send a little again costs no more than to ask
+  /// about it, and saves a round trip.
+  package func recover() {
     guard !stream.isIdle else { return }
-    isProbeWanted = true
+    if stream.congestion.inFlight <= leastWindow { stream.goBack() } else { isProbeWanted = true }
     onOutput()
   }
 

@@ -105,6 +105,17 @@ import Testing
     #expect(backlogs.last == (hadToWait ? 0 : nil))
   }
 
+  @Test(arguments: [100, 3000])
+  func afterAnOutageATunnelSendsALittleAgainAtOnceAndAsksAboutMore(count: Int) {
+    let tunnel = Tunnel(to: 1, isDialling: false, messageBytes: 1024)
+    [UInt8](repeating: 1, count: count).withUnsafeBytes(tunnel.write)
+    tunnel.flush(at: .zero) { _, _, _ in }
+    tunnel.recover()
+    var sent: [Packet.Kind] = []
+    tunnel.flush(at: .zero) { _, packet, _ in sent.append(packet.kind) }
+    #expect(sent == [count == 100 ? .segment : .probe])
+  }
+
   @Test(arguments: 1...20 as ClosedRange<UInt64>)
   func aTunnelCarriesEveryByteThroughABrokerThatLosesMessages(seed: UInt64) {
     var random = Seeded(seed)
@@ -115,6 +126,7 @@ import Testing
     sent.withUnsafeBytes(ends[0].write)
     for turn in 0..<2000 where !ends[0].isIdle {
       let now = Instant(milliseconds: Int64(turn) * 100)
+      if random.chance(10) { ends[turn % 2].recover() }
       ends[turn % 2].flush(at: now) { purpose, packet, rider in
         let message = Envelope(purpose, from: 1, packet, rider: rider).bytes
         #expect(message.count <= 1024)

@@ -109,6 +109,13 @@ package final class SegmentStream {
     return packet
   }
 
+  /// Sends all that is unanswered again.
+  package func goBack() {
+    pass += 1
+    sent = acked
+    congestion.forget(congestion.inFlight)
+  }
+
   /// One answer covers all that has come. Take it by `answerDeadline`, or with other output.
   package func takeAnswer(at now: Instant) -> Packet? {
     answer?.number = received
@@ -152,9 +159,6 @@ package final class SegmentStream {
       congestion.forget(arrived)
     }
     sent = max(sent, acked)
-    guard packet.kind == .nack, packet.pass == pass else { return }
-    pass += 1
-    sent = acked
-    congestion.forget(congestion.inFlight)
+    if packet.kind == .nack, packet.pass == pass { goBack() }
   }
 }
