@@ -194,23 +194,42 @@ def test_a_fleet_loses_nothing_while_nats_nodes_are_killed_in_turn(here):
     # One generator for 1,000 peers is itself the limit, and would time its own queue.
     generators = max(1, count // 10)
     peers = 20 * count // generators
-    flags += ["--peers", peers, "--sessions", peers // 8, "--rate", 1, "--duration", f"{seconds}s"]
+    flags += [
+        "--peers",
+        peers,
+        "--sessions",
+        peers // 8,
+        "--rate",
+        1,
+        "--duration",
+        f"{seconds + 60}s",
+    ]
     flags += ["--max-p99", limit] if (limit := os.getenv("FLEET_P99")) else []
     tests = [
         here.start(EIGHTWAY, "bench", "--json", "--service", "chat", *flags)
         for _ in range(generators)
     ]
     eventually(lambda: relays[0].status["totals"]["messages"] > 0, lambda: tests[0].log)
-    for turn in range(seconds // 2):
-        servers[turn % 3].kill()
+    kills = 0
+    # Each relay has the same share of each generator's peers, so one speaks for all.
+    while kills < seconds // 2 or relays[0].status["totals"]["messages"] < 20 * (seconds + 1):
+        servers[kills % 3].kill()
         time.sleep(1)
-        servers[turn % 3] = nats(here, PORTS[turn % 3])
+        servers[kills % 3] = nats(here, PORTS[kills % 3])
         time.sleep(1)
-    statuses = [test.finish() for test in tests]
+        kills += 1
+        assert all(test.process.poll() is None for test in tests)
+    # They stop together, so that none times the leaving of another's peers.
+    for test in tests:
+        test.signal(signal.SIGINT)
+    for test in tests:
+        test.finish()
     reports = [json.loads(test.lines[0]) for test in tests]
-    print(f"\n{seconds // 2} kills, {max(relay.memory() for relay in relays)} KiB")
+    print(f"\n{kills} kills, {max(relay.memory() for relay in relays)} KiB")
     for report in reports:
         keys = ["delivered", "lost", "repeated", "reordered", "latency", "generator"]
         print({key: report[key] for key in keys})
-    assert not any(statuses)
-    assert sum(report["delivered"] for report in reports) == 20 * count * 7 * seconds
+    for report in reports:
+        assert report["problems"] == ["the test was stopped early"]
+        assert report["delivered"] == 7 * report["sent"]
+    assert sum(report["sent"] for report in reports) >= 20 * count * seconds
