@@ -125,13 +125,13 @@ extension Router {
   }
 
   func feed(_ mirror: MirrorOrigin, _ frame: ChannelFrame) {
+    if case .send(_, let number, let audience, let batch) = frame, number > 0,
+      mirror.keepsTooMuch(for: batch, to: audience)
+    {
+      return evict(mirror, because: Failure(.busy, "one of its recipients is not known here"))
+    }
     do { try federation.handle(frame, for: mirror, table) } catch {
-      let remote = mirror.relay.remote
-      guard mirror.mayHoldTooMuch, remote.takesAllowances else {
-        return restartChannel(to: remote, because: error)
-      }
-      delivery.closeOrigin(of: mirror.sender)
-      remote.send(.reopen(feed: mirror.feed))
+      restartChannel(to: mirror.relay.remote, because: error)
     }
   }
 }

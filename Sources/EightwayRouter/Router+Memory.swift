@@ -53,6 +53,17 @@ extension Router {
     }
   }
 
+  /// Closes it, and asks for its feed again after a rest.
+  func evict(_ mirror: MirrorOrigin, because cause: Failure) {
+    guard !mirror.isClosed else { return }
+    delivery.closeOrigin(of: mirror.sender)
+    // One restart serves all the feeds of a relay of 0.1.
+    if mirror.relay.remote.takesAllowances || !exchange(&mirror.relay.awaitsRestart, with: true) {
+      evictedMirrors.append(EvictedMirror(mirror, because: cause, at: context.now))
+    }
+    context.notices.append(.postponed(mirror.relay.remote.name, cause))
+  }
+
   func recallNextMirror() {
     guard var evicted = evictedMirrors.first, evicted.due <= context.now else { return }
     _ = evictedMirrors.dequeue()
@@ -64,7 +75,7 @@ extension Router {
       evicted.due = context.now + EvictedMirror.rest
       evictedMirrors.append(evicted)
     } else {
-      restartChannel(to: remote, because: context.memory.failure)
+      restartChannel(to: remote, because: evicted.cause)
     }
   }
 
@@ -78,13 +89,7 @@ extension Router {
     case .origin(let life):
       delivery.closeOrigin(of: life)
     case .mirror(let mirror):
-      guard !mirror.isClosed else { return }
-      delivery.closeOrigin(of: mirror.sender)
-      // One restart serves all the feeds of a relay of 0.1.
-      if mirror.relay.remote.takesAllowances || !exchange(&mirror.relay.awaitsRestart, with: true) {
-        evictedMirrors.append(EvictedMirror(mirror, at: context.now))
-      }
-      context.notices.append(.postponed(mirror.relay.remote.name, context.memory.failure))
+      evict(mirror, because: context.memory.failure)
     case .relay(let remote):
       restartChannel(to: remote, because: context.memory.failure)
     }
@@ -113,8 +118,13 @@ extension Router {
       add(.origin(origin.sender), origin.heldBytes, to: origin.account)
     }
     var mirrors: [MirrorOrigin] = []
+    // A relay of 0.1 sends a batch whole. The one that is furthest on is spared, or none might arrive.
+    let furthest = federation.remotes.filter(\.isReachable).max {
+      $0.arrivingBytes < $1.arrivingBytes
+    }
     for remote in federation.remotes {
-      add(.relay(remote), remote.heldBytes, to: accounts.relay)
+      let spared = remote === furthest ? max(0, remote.arrivingBytes - 1) : 0
+      add(.relay(remote), remote.heldBytes - spared, to: accounts.relay)
       mirrors += (delivery.feeds(of: remote.runID)?.mirrors ?? [:]).values
     }
     for (account, all) in Dictionary(grouping: mirrors.filter { $0.heldBytes > 0 }, by: \.account) {

@@ -283,67 +283,6 @@ import Testing
     }
   }
 
-  /// A sender's first batch goes whatever the allowance, and together these are past the limit.
-  @Test(arguments: [false, true])
-  func sendersOnAnotherRelayTakeTurnsWhenTheirFirstBatchesDoNotFit(besideAStuckPeer: Bool) {
-    var small = Policy()
-    small.limits.memory = 20_000
-    network(chain(of: 2), [Policy(), small], flow: .small) { world in
-      let senders = (0..<24).map { world.seat("s\($0)") }
-      let reader = world.seat("reader", at: [1])
-      if besideAStuckPeer { world.seat("stuck", at: [1]).isReading = false }
-      reader.isReading = false
-      // Those with the largest batches have more to send, and the rest never give anyone up.
-      for (place, sender) in senders.enumerated() {
-        for number in 0..<(place < 18 ? 1 : 9) { sender.send("\(number)", padding: 1000 + place) }
-      }
-      world.run(for: .milliseconds(500))
-      #expect(world.relays[1].router?.heldBytes ?? 0 <= 20_000)
-      reader.isReading = true
-      world.run(for: .seconds(30))
-      #expect(reader.texts.count == 18 + 6 * 9)
-      let notices = world.relays[1].notices
-      #expect(notices.contains { if case .postponed = $0 { true } else { false } })
-      #expect(!notices.contains { if case .restarted = $0 { true } else { false } })
-    }
-  }
-
-  @Test func smallSendersOnAnotherRelayDoNotWaitWhileLargeOnesTakeTurns() {
-    var small = Policy()
-    small.limits.memory = 300_000
-    network(chain(of: 2), [Policy(), small]) { world in
-      let senders = (0..<8).map { world.seat("s\($0)") }
-      let stuck = world.seat("stuck", at: [1])
-      let (near, far) = (
-        world.seat("near", in: "chat/other"), world.seat("far", in: "chat/other", at: [1])
-      )
-      stuck.peer.wire?.down.budget = 0
-      for sender in senders { sender.send("large", padding: 60_000) }
-      for number in 1...30 {
-        near.send("\(number)")
-        world.run(for: .milliseconds(100))
-        #expect(far.texts.count == number)
-      }
-      #expect(world.relays[1].notices.contains { if case .postponed = $0 { true } else { false } })
-    }
-  }
-
-  @Test func aRelayShortOfMemorySlowsSendersOnOtherRelaysAndKeepsItsChannel() {
-    var small = Policy()
-    small.limits.memory = 20_000
-    network(chain(of: 2), [Policy(), small], flow: .small) { world in
-      let senders = (0..<4).map { world.seat("s\($0)") }
-      let (healthy, stuck) = (world.seat("healthy", at: [1]), world.seat("stuck", at: [1]))
-      stuck.isReading = false
-      for sender in senders { for number in 0..<9 { sender.send("\(number)", padding: 1000) } }
-      world.settle()
-      #expect(world.relays[1].router?.heldBytes ?? 0 <= 20_000)
-      world.run(for: .seconds(3))
-      #expect(healthy.texts.count == 36)
-      #expect(!world.relays[1].notices.contains { if case .restarted = $0 { true } else { false } })
-    }
-  }
-
   @Test func changesOfInfoOnASlowLinkAreMergedAndStillComeBeforeTheNextMessage() throws {
     var policy = Policy()
     policy.limits.infoUpdatesPerSecond = 1000

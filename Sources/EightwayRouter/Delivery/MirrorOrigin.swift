@@ -21,17 +21,21 @@ final class MirrorOrigin: Origin {
   /// Whether a batch is arriving, or on its way to a recipient that is not stuck.
   var isMoving: Bool { queuedBytes > 0 || allTracks.contains { $0.isOwing && !$0.isStuck } }
 
-  /// For a recipient that it does not know, it keeps every topic. The sender may know better, and
-  /// so run more than a window ahead.
-  var mayHoldTooMuch: Bool {
-    log.count > 0 && allTracks.contains { $0.isOwing && $0.recipient.session == nil }
+  /// It may trail the sender's window a little.
+  private var window: Int { 2 * context.flow.window }
+
+  /// Whether `batch` does not fit, through no fault of the sender's. For a recipient that it does
+  /// not know, it keeps every topic, while the sender may know better.
+  func keepsTooMuch(for batch: Batch, to audience: Audience) -> Bool {
+    log.cost + FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) > window
+      && allTracks.contains { $0.isOwing && $0.recipient.session == nil }
   }
 
-  /// It gets only the batches that concern it, and may trail the sender's window a little.
+  /// It gets only the batches that concern it.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
     guard number > 0 else { return sendUnreliably(toLanes: batch, audience: audience) }
     guard number > log.last else { throw .violation("batch \(number) does not follow \(log.last)") }
-    try store(batch, number: number, to: audience, window: 2 * context.flow.window)
+    try store(batch, number: number, to: audience, window: window)
     offerStored()
   }
 

@@ -47,12 +47,14 @@ final class RemoteRelay: IdentityHashable {
   }
 
   var heldBytes: Int { charge.bytes }
+  /// How much has come of a data frame that is not whole yet.
+  var arrivingBytes: Int { channel.data.reader.gatheredSize }
   var isOverloaded: Bool { heldBytes > Self.backlogLimit }
 
   func count() {
     charge.set(
       channel.control.waitingBytes + channel.data.waitingBytes + channel.control.reader.gatheredSize
-        + channel.data.reader.gatheredSize + unreliableBytes)
+        + arrivingBytes + unreliableBytes)
   }
 
   func hasRoom(isSmall: Bool = false) -> Bool {

@@ -1,6 +1,6 @@
 import EightwayWire
 
-/// A mirror that was closed for want of memory, and whose feed is to be asked for again.
+/// A mirror that was closed for holding too much, and whose feed is to be asked for again.
 struct EvictedMirror {
   /// Long enough for the mirrors that stay to be acknowledged, so that each round makes progress.
   static let rest = Interval.seconds(1)
@@ -9,13 +9,13 @@ struct EvictedMirror {
 
   let feed: Int
   let relay: RelayFeeds
+  let cause: Failure
   var due: Instant
   private let latest: Instant
 
-  init(_ mirror: MirrorOrigin, at now: Instant) {
-    (feed, relay, due, latest) = (
-      mirror.feed, mirror.relay, now + Self.rest, now + Self.longestRest
-    )
+  init(_ mirror: MirrorOrigin, because cause: Failure, at now: Instant) {
+    (feed, relay, self.cause) = (mirror.feed, mirror.relay, cause)
+    (due, latest) = (now + Self.rest, now + Self.longestRest)
   }
 
   func holdsBackRestart(at now: Instant, flow: FlowLimits) -> Bool {
