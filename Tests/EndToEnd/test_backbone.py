@@ -219,17 +219,18 @@ def test_a_fleet_loses_nothing_while_nats_nodes_are_killed_in_turn(here):
         time.sleep(1)
         kills += 1
         assert all(test.process.poll() is None for test in tests)
+    # The last messages meet a kill too, with nothing after them to show their loss.
+    servers[kills % 3].kill()
     # They stop together, so that none times the leaving of another's peers.
     for test in tests:
         test.signal(signal.SIGINT)
-    for test in tests:
-        test.finish()
+    statuses = [test.finish() for test in tests]
     reports = [json.loads(test.lines[0]) for test in tests]
-    print(f"\n{kills} kills, {max(relay.memory() for relay in relays)} KiB")
+    print(f"\n{kills + 1} kills, {max(relay.memory() for relay in relays)} KiB")
     for report in reports:
         keys = ["delivered", "lost", "repeated", "reordered", "latency", "generator"]
         print({key: report[key] for key in keys})
-    for report in reports:
-        assert report["problems"] == ["the test was stopped early"]
+    for status, report in zip(statuses, reports, strict=True):
+        assert (status, report["problems"]) == (1, ["the test was stopped early"])
         assert report["delivered"] == 7 * report["sent"]
     assert sum(report["sent"] for report in reports) >= 20 * count * seconds
