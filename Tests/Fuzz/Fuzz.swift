@@ -151,7 +151,7 @@ private func fuzzLink(_ script: ArraySlice<UInt8>) {
   var (script, policy, random) = (script, Policy(), Seeded(1))
   policy.linkKeys = [SharedKey(using: &random)]
   let world = World(policy: policy)
-  let (seat, other) = (world.seat("seat"), RawRelay(in: world))
+  let (seat, other) = (world.seat("seat"), RawRelay(in: world, isReleased: script.last ?? 0 > 191))
   let (link, name) = (other.link, try! DisplayName("x"))
   func send(_ frame: ChannelFrame) { other.send(frame) }
 

@@ -7,6 +7,8 @@ package final class RawPeer: Endpoint {
   package private(set) var frames: [RelayFrame] = []
   package private(set) var isClosed = false
   package private(set) var wire: Wire!
+  /// If it is set, it gets what comes, in place of `frames`.
+  var onBytes: (([UInt8]) -> Void)?
   private unowned let world: World
   private var reader = FrameReader()
 
@@ -80,6 +82,7 @@ package final class RawPeer: Endpoint {
   }
 
   package func receive(_ bytes: UnsafeRawBufferPointer, on wire: Wire) {
+    if let onBytes { return onBytes(Array(bytes)) }
     frames += try! reader.all(RelayFrame.self, in: Array(bytes))
   }
 
