@@ -73,7 +73,7 @@ extension Router {
     guard arrival == .segment else { return }
     let epoch = remote.channel.epoch
     do {
-      for frame in try remote.channel.frames(completedBy: packet) {
+      for frame in try remote.frames(completedBy: packet) {
         if let mirror = federation.mirror(for: frame, from: remote) {
           try pass(frame, to: mirror)
         } else if case .sync(let service, let frame) = frame {

@@ -14,7 +14,8 @@ extension Router {
     case relay(RemoteRelay)
   }
 
-  private typealias Holding = (holder: Holder, bytes: Int)
+  /// One that `isSpared` has a large batch under way. It goes last, so that some batch gets through.
+  private typealias Holding = (holder: Holder, bytes: Int, isSpared: Bool)
 
   /// Also those that have sent nothing yet, which would otherwise start with a whole window.
   func tellAllowances() {
@@ -47,8 +48,11 @@ extension Router {
       })
     {
       // What is left of the largest is about to go anyway, and the others are not to blame.
-      guard let (holder, _) = holdings[place].all.popLast() else { return }
-      evict(holder)
+      guard let lastToGo = holdings[place].all.first else { return }
+      // Sparing it is no use if all the others together would free next to nothing.
+      let isAlone =
+        lastToGo.isSpared && lastToGo.bytes > holdings[place].account.used.traffic / 8 * 7
+      evict((isAlone ? holdings[place].all.removeFirst() : holdings[place].all.removeLast()).holder)
       drainWork()
     }
   }
@@ -102,11 +106,11 @@ extension Router {
     return connection.peer?.slots.reduce(bytes) { $0 + ($1.origin?.heldBytes ?? 0) } ?? bytes
   }
 
-  /// By account, each with its largest last, and in an order that does not vary from run to run.
+  /// By account, in the reverse order of eviction, which does not vary from run to run.
   private func holdings() -> [(account: Account, all: [Holding])] {
     var byAccount: [Account: [Holding]] = [:]
-    func add(_ holder: Holder, _ bytes: Int, to account: Account) {
-      if bytes > 0 { byAccount[account, default: []].append((holder, bytes)) }
+    func add(_ holder: Holder, _ bytes: Int, to account: Account, isSpared: Bool = false) {
+      if bytes > 0 { byAccount[account, default: []].append((holder, bytes, isSpared)) }
     }
     for connection in connections.all {
       add(.connection(connection), heldBytes(of: connection), to: connection.account)
@@ -118,19 +122,22 @@ extension Router {
       add(.origin(origin.sender), origin.heldBytes, to: origin.account)
     }
     var mirrors: [MirrorOrigin] = []
-    // A relay of 0.1 sends a batch whole. The one that is furthest on is spared, or none might arrive.
+    // A relay of 0.1 sends a batch whole. Of those that are arriving, the furthest on is spared.
     let furthest = federation.remotes.filter(\.isReachable).max {
       $0.arrivingBytes < $1.arrivingBytes
     }
     for remote in federation.remotes {
-      let spared = remote === furthest ? max(0, remote.arrivingBytes - 1) : 0
-      add(.relay(remote), remote.heldBytes - spared, to: accounts.relay)
+      let isSpared = remote === furthest && 2 * remote.arrivingBytes > remote.heldBytes
+      add(.relay(remote), remote.heldBytes, to: accounts.relay, isSpared: isSpared)
       mirrors += (delivery.feeds(of: remote.runID)?.mirrors ?? [:]).values
     }
     for (account, all) in Dictionary(grouping: mirrors.filter { $0.heldBytes > 0 }, by: \.account) {
-      for (mirror, bytes) in all.weighedForEviction() { add(.mirror(mirror), bytes, to: account) }
+      for (mirror, bytes, isSpared) in all.weighedForEviction() {
+        add(.mirror(mirror), bytes, to: account, isSpared: isSpared)
+      }
     }
-    return byAccount.map { ($0.key, $0.value.sorted { $0.bytes < $1.bytes }) }
+    func weight(_ holding: Holding) -> Int { holding.isSpared ? 0 : holding.bytes }
+    return byAccount.map { ($0.key, $0.value.sorted { weight($0) < weight($1) }) }
       .sorted { $0.account.service?.description ?? "" < $1.account.service?.description ?? "" }
   }
 }

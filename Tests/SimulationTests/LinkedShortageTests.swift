@@ -65,8 +65,8 @@ import Testing
   }
 
   /// Opens feed 1, from a member of another relay to a life that this one has never heard of.
-  func feedToAStranger(in world: World) -> RawRelay {
-    let (seat, other) = (world.seat("seat"), RawRelay(in: world))
+  func feedToAStranger(in world: World, isReleased: Bool = false) -> RawRelay {
+    let (seat, other) = (world.seat("seat"), RawRelay(in: world, isReleased: isReleased))
     let lives = [1, 2].map { Life(peer: NodeID(high: 1, low: $0), number: 1) }
     let record = MemberRecord(
       life: lives[0], name: try! DisplayName("far"), session: seat.session, mesh: seat.mesh!,
@@ -82,14 +82,16 @@ import Testing
     return .send(feed: 1, number: number, audience: .everyone, batch: batch)
   }
 
-  @Test func aMirrorThatKeepsTooMuchForAnUnknownRecipientIsGivenUpAlone() {
+  @Test(arguments: [false, true])
+  func aMirrorThatKeepsTooMuchForAnUnknownRecipientIsAskedForAgain(isReleased: Bool) {
     let world = World(policy: Policy().linked, flow: .small)
-    let other = feedToAStranger(in: world)
+    let other = feedToAStranger(in: world, isReleased: isReleased)
     for number in 1...20 { other.send(batch(number)) }
     #expect(!world.relays[0].hasPostponed)
     for number in 21...30 { other.send(batch(number)) }
     world.run(for: .seconds(2))
-    #expect(world.relays[0].hasPostponed && world.relays[0].restarts == [])
+    #expect(other.frames.contains(.reopen(feed: 1)) != isReleased)
+    #expect(world.relays[0].restarts == (isReleased ? ["raw 1"] : []))
   }
 
   @Test func anUnknownRecipientExcusesNoOtherFault() {
@@ -103,11 +105,24 @@ import Testing
     var policy = Policy().linked
     policy.limits.memory = 24_000
     let world = World(policy: policy, flow: .small)
-    let others = (1...3).map { RawRelay(in: world, number: $0) }
+    let others =
+      [feedToAStranger(in: world, isReleased: true)]
+      + (2...3).map { RawRelay(in: world, number: $0, isReleased: true) }
+    let frame = batch(1, bytes: 11_000).encoded
     for (other, count) in zip(others, [10_000, 9000, 8000]) {
-      other.send(Array(batch(1, bytes: 11_000).encoded.prefix(count)), isData: true)
+      other.send(Array(frame.prefix(count)), isData: true)
     }
-    #expect(world.relays[0].restarts == ["raw 2"])
+    others[0].send(Array(frame.dropFirst(10_000)), isData: true)
+    #expect(world.relays[0].restarts == ["raw 2"] && !world.relays[0].hasPostponed)
+  }
+
+  @Test func aBatchThatIsNearlyAllOfTheShortageCostsNoOtherRelayItsChannel() {
+    var policy = Policy().linked
+    policy.limits.memory = 10_000
+    let world = World(policy: policy, flow: .small)
+    let others = (1...2).map { RawRelay(in: world, number: $0, isReleased: true) }
+    others[0].send(Array(batch(1, bytes: 11_000).encoded.prefix(10_500)), isData: true)
+    #expect(world.relays[0].restarts == ["raw 1"])
   }
 }
 

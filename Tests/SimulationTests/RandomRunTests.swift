@@ -8,6 +8,10 @@ import Testing
     #expect(Simulation.run(seed: seed, shape: shape).failures == [])
   }
 
+  @Test func everyPromiseHoldsWhenAMirrorKeepsTooMuchForAnUnknownRecipient() {
+    #expect(Simulation.run(seed: 3485, shape: .linked).failures == [])
+  }
+
   @Test func aSeedRepeatsItsRunExactly() {
     let tallies = (0..<2).map { _ in Simulation.run(seed: 7, shape: .linked).tally }
     #expect(tallies[0] == tallies[1])

@@ -57,6 +57,13 @@ final class RemoteRelay: IdentityHashable {
         + arrivingBytes + unreliableBytes)
   }
 
+  /// A frame that is whole is counted where it goes next, so here it must stop counting at once.
+  func frames(completedBy packet: Packet) throws(Failure) -> [ChannelFrame] {
+    let before = arrivingBytes
+    defer { if arrivingBytes < before { count() } }
+    return try channel.frames(completedBy: packet)
+  }
+
   func hasRoom(isSmall: Bool = false) -> Bool {
     isReachable && channel.hasRoomForData(isSmall: isSmall)
   }

@@ -28,17 +28,17 @@ extension [MirrorOrigin] {
   ///
   /// They count together, so that they go before the peers that they keep busy. The small ones are
   /// bystanders, and go after the large. Of the large, one that moves is blamed only for what follows
-  /// its first batch. The oldest without blame goes last of all, so that some batch gets through.
-  func weighedForEviction() -> [(mirror: MirrorOrigin, bytes: Int)] {
+  /// its first batch. The oldest without blame is spared.
+  func weighedForEviction() -> [(mirror: MirrorOrigin, bytes: Int, isSpared: Bool)] {
     let largest = lazy.map(\.heldBytes).max() ?? 0
     let ranked = map { (mirror: $0, rank: $0.rank(isLarge: $0.heldBytes > largest / 8)) }
       .sorted { $0.rank < $1.rank }
     let spared = ranked.first { $0.rank.tier == 1 && $0.rank.blame == 0 }?.mirror
     var total = 0
     return ranked.map { mirror, _ in
-      guard mirror !== spared else { return (mirror, 1) }
+      guard mirror !== spared else { return (mirror, mirror.heldBytes, true) }
       total += mirror.heldBytes
-      return (mirror, total)
+      return (mirror, total, false)
     }
   }
 }

@@ -1,7 +1,7 @@
 /// A reliable, ordered stream of bytes each way between two relays, over packets that may be lost.
 ///
 /// Links keep packets in order, so one that comes early proves a loss. The receiver says so, and
-/// the sender goes back. No timer guesses at loss, so a slow link is never sent anything twice.
+/// the sender goes back. No timer guesses at loss, so slowness alone never has anything sent twice.
 package final class SegmentStream {
   private struct Segment {
     let bytes: [UInt8]
