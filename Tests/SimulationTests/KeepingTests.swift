@@ -41,6 +41,20 @@ extension World {
 }
 
 @Suite struct KeepingTests {
+  @Test func aBoxThatGivesALogAnAbsurdAgeSpoilsNoLaterEntry() {
+    let world = World(policy: Policy.keeping().linked)
+    world.post(["early"])
+    let (other, log) = (RawRelay(in: world), world.relays[0].disk.contents.entries[0].id.log)
+    var holdings = Holdings()
+    holdings.logs = [
+      LogSummary(log: log, head: 0, newest: 0, age: Limits.integer, assumedAge: Limits.integer)
+    ]
+    other.send(.sync(try! ServiceType("chat"), .have(holdings)))
+    world.run(for: .seconds(1))
+    world.post(["late"])
+    #expect(world.history().last == "late")
+  }
+
   @Test func whatALonePeerSentOutlivesEveryBoxAndIsReadOnAnother() {
     network(chain(of: 3), [.keeping()]) { world in
       world.post(texts(0..<50))

@@ -58,10 +58,12 @@ final class RemoteStore {
   func hear(_ holdings: Holdings, now: Instant) {
     if holdings.isFirst { (logs, lead, backlog) = ([:], [], nil) }
     (isFaulty, asks, filesGained) = (holdings.isFaulty, holdings.asks, holdings.files)
+    // An age goes on growing here, and must still fit in an entry.
+    func birth(_ age: Int) -> Instant { now + .milliseconds(-min(age, Limits.stamp)) }
     for summary in holdings.logs where logs.count < 2 * Limits.logs || logs[summary.log] != nil {
       logs[summary.log] = StoreReport.Log(
-        head: summary.head, newest: summary.newest, born: now + .milliseconds(-summary.age),
-        assumedBorn: now + .milliseconds(-summary.assumedAge))
+        head: summary.head, newest: summary.newest, born: birth(summary.age),
+        assumedBorn: birth(summary.assumedAge))
       lead.insert(summary.log)
     }
     if holdings.answers > answers.last?.ask ?? caughtUpAsk, answers.count < 64 {
