@@ -126,6 +126,34 @@ import Testing
     #expect(reader.story == ["only"] && sender.flushes == [nil])
   }
 
+  /// How many writes 50 messages take when they are 20 ms apart. They must all arrive.
+  func writesOfABurst(from sender: SimSeat, to reader: SimSeat, in world: World) -> Int {
+    let (pipe, had) = (world.links[0].wire!.down, reader.story.count)
+    let before = pipe.writeCount
+    for number in had..<had + 50 {
+      sender.send("\(number)")
+      world.run(for: .milliseconds(20))
+    }
+    world.run(for: .milliseconds(500))
+    #expect(reader.story == texts(0..<had + 50))
+    return pipe.writeCount - before
+  }
+
+  @Test func smallWritesWaitForEachOtherOnlyWhileThePathHasAQueue() {
+    let world = fleet(of: 2)
+    let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
+    func writes(roundTrip: Int, after bursts: Int) -> Int {
+      world.links[0].wire?.follow(Route(kilobits: 10_000, roundTrip: roundTrip, in: world))
+      for _ in 0..<bursts { _ = writesOfABurst(from: sender, to: reader, in: world) }
+      return writesOfABurst(from: sender, to: reader, in: world)
+    }
+    #expect(writes(roundTrip: 20, after: 2) >= 50)
+    #expect(writes(roundTrip: 300, after: 2) < 20)
+    #expect(writes(roundTrip: 20, after: 8) >= 50)
+    // A delay that never varies turns out to be the path's own.
+    #expect(writes(roundTrip: 300, after: 90) >= 50)
+  }
+
   @Test func aSettledRelayAnnouncesOnlyWhereNobodyElseDoes() {
     let services = Set(["site", "gateways"].map { try! ServiceType($0) })
     var fleet = Fleet(address: 0, services: services, keys: [key(9)], using: ToyCryptography())

@@ -120,7 +120,7 @@ final class Federation {
     remote.flush(send)
     guard remote.isReachable else { return }
     let probe = (context.now + SegmentStream.probeInterval).rounded(upTo: SegmentStream.tick)
-    let due = min(remote.lateDeadline, remote.channel.isIdle ? .never : probe)
+    let due = min(remote.nextFlush, remote.channel.isIdle ? .never : probe)
     if due < deadlines[remote] { deadlines.set(remote, to: due) }
   }
 

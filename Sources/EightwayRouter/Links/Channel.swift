@@ -17,6 +17,9 @@ final class Channel {
   private var owesEpoch = false
   private(set) var control: SegmentStream
   private(set) var data: SegmentStream
+  private var coalescing = Coalescing()
+  /// When the output that the last `transmit` kept back must go.
+  private(set) var writeDeadline = Instant.never
 
   /// `epoch` is higher than that of any earlier channel of this relay.
   init(epoch: Int, flow: FlowLimits) {
@@ -51,7 +54,12 @@ final class Channel {
       return .nothing
     }
     guard packet.needs <= control.received else { return .nothing }
-    let isNext = packet.isData ? data.receive(packet, at: now) : control.receive(packet, at: now)
+    let stream = packet.isData ? data : control
+    let before = stream.waitingBytes
+    let isNext = stream.receive(packet, at: now)
+    if stream.delaysAnswers, stream.waitingBytes < before {
+      coalescing.measured(stream.congestion.lastRoundTrip, at: now)
+    }
     return isNext ? .segment : .nothing
   }
 
@@ -64,10 +72,13 @@ final class Channel {
 
   /// Everything that is to be sent now.
   func transmit(isProbing: Bool, at now: Instant, _ send: (Packet) -> Void) {
+    writeDeadline = !isProbing && mayWait(at: now) ? coalescing.nextWrite : .never
+    guard writeDeadline == .never else { return }
     let epochs = (epoch, theirEpoch)
     func stamp(_ packet: Packet?) {
       guard var packet else { return }
       (packet.fromEpoch, packet.toEpoch) = epochs
+      coalescing.wrote(at: now)
       send(packet)
     }
     if now >= answerDeadline || control.hasOutput || data.hasOutput {
@@ -86,6 +97,13 @@ final class Channel {
     while let packet = control.nextSegment(at: now) { stamp(packet) }
     while !control.hasUnsent, let packet = data.nextSegment(at: now) { stamp(packet) }
     if isProbing && !data.isIdle || data.isProbeDue(at: now) { stamp(data.probe(at: now)) }
+  }
+
+  /// Only a little new output does. An answer that is due, or more to send, takes it along.
+  private func mayWait(at now: Instant) -> Bool {
+    now < coalescing.nextWrite && now < answerDeadline && control.delaysAnswers && !owesEpoch
+      && !control.hasUnsent && !data.hasUnsent
+      && (1..<flow.slice).contains(control.outbox.count + data.outbox.count)
   }
 
   private static func streams(_ flow: FlowLimits) -> (control: SegmentStream, data: SegmentStream) {

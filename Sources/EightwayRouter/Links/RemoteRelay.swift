@@ -116,7 +116,9 @@ final class RemoteRelay: IdentityHashable {
   }
 
   /// When what waits for a ride must go.
-  var lateDeadline: Instant { min(late.deadline, channel.answerDeadline) }
+  private var lateDeadline: Instant { min(late.deadline, channel.answerDeadline) }
+
+  var nextFlush: Instant { min(lateDeadline, channel.writeDeadline) }
 
   /// Where answers may be late, it waits as they do, and goes with whatever is sent next.
   func sendLate(_ frame: ChannelFrame) {
