@@ -49,10 +49,15 @@ extension Router {
     {
       // What is left of the largest is about to go anyway, and the others are not to blame.
       guard let lastToGo = holdings[place].all.first else { return }
-      // Sparing it is no use if all the others together would free next to nothing.
-      let isAlone =
-        lastToGo.isSpared && lastToGo.bytes > holdings[place].account.used.traffic / 8 * 7
-      evict((isAlone ? holdings[place].all.removeFirst() : holdings[place].all.removeLast()).holder)
+      // Sparing it is no use if all the others together could not make room.
+      let others = holdings[place].account.used.traffic - lastToGo.bytes
+      if lastToGo.isSpared, memory.used.traffic - others > memory.trafficLimit {
+        evict(holdings[place].all.removeFirst().holder)
+      } else if lastToGo.isSpared, holdings[place].all.count == 1 {
+        return
+      } else {
+        evict(holdings[place].all.removeLast().holder)
+      }
       drainWork()
     }
   }

@@ -154,6 +154,21 @@ import Testing
     #expect(writes(roundTrip: 300, after: 90) >= 50)
   }
 
+  @Test func aFlushDoesNotWaitWhileSmallWritesDo() {
+    let world = fleet(of: 2)
+    let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
+    for roundTrip in [20, 300, 300, 20] {
+      world.links[0].wire?.follow(Route(kilobits: 10_000, roundTrip: roundTrip, in: world))
+      _ = writesOfABurst(from: sender, to: reader, in: world)
+    }
+    for count in 1...5 {
+      sender.send("urgent")
+      sender.flush()
+      world.run(for: .milliseconds(40))
+      #expect(sender.flushes.count == count)
+    }
+  }
+
   @Test func aSettledRelayAnnouncesOnlyWhereNobodyElseDoes() {
     let services = Set(["site", "gateways"].map { try! ServiceType($0) })
     var fleet = Fleet(address: 0, services: services, keys: [key(9)], using: ToyCryptography())

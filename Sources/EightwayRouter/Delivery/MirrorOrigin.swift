@@ -41,7 +41,7 @@ final class MirrorOrigin: Origin {
 
   override func flush() {
     flushed = log.last
-    relay.remote.sendLateFramesNow()
+    relay.remote.hurry()
     super.flush()
   }
 
@@ -57,6 +57,7 @@ final class MirrorOrigin: Origin {
     let isAwaited = log.cost > context.flow.small || log.count == 0 || log[0].number <= flushed
     if isAwaited || isStuckChanged {
       relay.remote.send(frame)
+      relay.remote.hurry()
     } else {
       relay.remote.sendLate(frame)
     }

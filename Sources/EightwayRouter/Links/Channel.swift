@@ -36,6 +36,9 @@ final class Channel {
     (control.delaysAnswers, data.delaysAnswers) = (isDelaying, isDelaying)
   }
 
+  /// What has been written is not to wait for more.
+  func hurry() { coalescing.nextWrite = .zero }
+
   func hasRoomForData(isSmall: Bool) -> Bool {
     data.waitingBytes < (isSmall ? data.congestion.ceiling : data.congestion.size)
       && control.waitingBytes < flow.congestion
@@ -55,10 +58,12 @@ final class Channel {
     }
     guard packet.needs <= control.received else { return .nothing }
     let stream = packet.isData ? data : control
-    let before = stream.waitingBytes
+    let (before, isBulk) = (stream.waitingBytes, !data.congestion.hasRoom)
     let isNext = stream.receive(packet, at: now)
-    if stream.delaysAnswers, stream.waitingBytes < before {
-      coalescing.measured(stream.congestion.lastRoundTrip, at: now)
+    // The queue that a full window makes is its own. A round trip is zero until it is measured.
+    let trip = stream.congestion.lastRoundTrip
+    if stream.delaysAnswers, stream.waitingBytes < before, !isBulk, trip > .zero {
+      coalescing.measured(trip, at: now)
     }
     return isNext ? .segment : .nothing
   }
@@ -78,7 +83,7 @@ final class Channel {
     func stamp(_ packet: Packet?) {
       guard var packet else { return }
       (packet.fromEpoch, packet.toEpoch) = epochs
-      coalescing.wrote(at: now)
+      if packet.kind == .segment { coalescing.wrote(at: now) }
       send(packet)
     }
     if now >= answerDeadline || control.hasOutput || data.hasOutput {

@@ -16,7 +16,7 @@ struct Coalescing {
   private static let memory = Interval.seconds(60)
 
   /// Until then, a little output is to wait.
-  private(set) var nextWrite = Instant.zero
+  var nextWrite = Instant.zero
 
   private var until = Instant.zero
   private var queued = 0
@@ -24,6 +24,7 @@ struct Coalescing {
   private var shortestUntil = Instant.zero
 
   mutating func measured(_ trip: Interval, at now: Instant) {
+    if now >= shortestUntil + Self.memory { (shortest.current, queued) = (trip, 0) }
     if now >= shortestUntil {
       (shortest, shortestUntil) = ((shortest.current, trip), now + Self.memory)
     }

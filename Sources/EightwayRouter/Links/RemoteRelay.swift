@@ -116,9 +116,7 @@ final class RemoteRelay: IdentityHashable {
   }
 
   /// When what waits for a ride must go.
-  private var lateDeadline: Instant { min(late.deadline, channel.answerDeadline) }
-
-  var nextFlush: Instant { min(lateDeadline, channel.writeDeadline) }
+  var nextFlush: Instant { min(late.deadline, channel.answerDeadline, channel.writeDeadline) }
 
   /// Where answers may be late, it waits as they do, and goes with whatever is sent next.
   func sendLate(_ frame: ChannelFrame) {
@@ -131,7 +129,14 @@ final class RemoteRelay: IdentityHashable {
     needsFlush()
   }
 
-  func sendLateFramesNow() {
+  /// All that waits for a ride goes in this turn.
+  func hurry() {
+    sendLateFramesNow()
+    channel.hurry()
+    needsFlush()
+  }
+
+  private func sendLateFramesNow() {
     guard late.deadline != .never else { return }
     late.deadline = .never
     for frame in late.frames { write(frame) }
@@ -159,7 +164,7 @@ final class RemoteRelay: IdentityHashable {
 
   /// Gives `send` the packets that are due.
   func flush(_ send: (Packet) -> Void) {
-    if context.now >= lateDeadline { sendLateFramesNow() }
+    if context.now >= nextFlush { sendLateFramesNow() }
     isUnflushed = false
     count()
     guard isReachable else { return }
