@@ -207,7 +207,7 @@ class Guest:
     def _observe_nearby(self, number: int, seat: Seat) -> None:
         """Their cores keep no events, so the audit is given each as it happens."""
         core = seat.driver.core
-        vars(core)["_push"] = lambda events, _: self._observer.event(number, next(events))
+        vars(core)["push"] = lambda events, _: self._observer.event(number, next(events))
         if core.path.session == names.BROWSING:
             seat.api = ew.Browser(seat.driver)
             return
