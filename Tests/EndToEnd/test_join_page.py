@@ -396,6 +396,31 @@ def test_homework_outlasts_a_reload_and_unpacks_under_safe_names(here, tab):
     assert (tab.texts(".file"), tab.faults) == ([], [])
 
 
+@pytest.mark.parametrize("width", [1000, 360])
+def test_no_button_of_the_inbox_moves_as_files_come_in(here, tab, width):
+    tab.resize(width, 700)
+    eventually(lambda: (tab.run("return innerWidth") > 700) == (width > 700))
+    relay = web_relay(here, UNHURRIED_CHAT)
+    tab.join(f"{relay.page}#service=chat", "Ms Park")
+    jun = here.peer("--name", "Jun", relay=relay)
+    teacher = jun.event("peer", name="Ms Park")["id"]
+    script = """const origin = composer.getBoundingClientRect();
+        return [...document.querySelectorAll("#inbox button")].map((e) => e.getBoundingClientRect())
+          .map((e) => [e.x - origin.x, e.y - origin.y, e.width, e.height].map(Math.round))"""
+
+    def places(counts):
+        tab.shows("#inbox-count", f"Files: {counts}")
+        look(tab, f"inbox-{width}", width)
+        return tab.run(script)
+
+    jun.send(file=str(random_file(here.folder / "essay", 5_000_000)), to=[teacher])
+    first = places("1 waiting")
+    tab.find("#accept-all").click()
+    assert places("1 received") == first
+    jun.send(file=str(random_file(here.folder / "note", 9)), to=[teacher])
+    assert places("1 waiting, 1 received") == first
+
+
 def test_homework_is_offered_again_to_a_teacher_who_comes_back(room, tab):
     flags = ["--identity", room.folder / "park.pem", "--receive-dir", room.folder / "in"]
     teacher = room.terminal("Ms Park", "teacher", "class-3a", *flags)

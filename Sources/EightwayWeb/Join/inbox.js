@@ -24,8 +24,8 @@ export class Inbox {
     this.received = new Map();
     this.arriving = 0;
     element("accept-all").onclick = () => this.bulk.forEach(([, accept]) => accept());
-    element("save-all").onclick = () => this.saveAll();
-    element("clear-files").onclick = () => this.clear();
+    element("save-all").onclick = () => this.received.size > 0 && this.saveAll();
+    element("clear-files").onclick = () => this.received.size > 0 && this.clear();
     this.draw();
   }
 
@@ -132,16 +132,17 @@ export class Inbox {
   }
 
   draw() {
-    const {offers, arriving, received, room} = this;
+    const {offers, bulk, arriving, received, room} = this;
     if (!room.isOpen) return;
     const counts = {waiting: offers.size, arriving, received: received.size};
     const hadFocus = element("inbox").contains(document.activeElement);
     element("inbox").hidden = offers.size + arriving + received.size === 0;
     setText(element("inbox-count"), "Files: " +
       Object.entries(counts).filter(([, count]) => count).map(([what, count]) => `${count} ${what}`).join(", "));
-    element("accept-all").hidden = this.bulk.length === 0;
-    setText(element("accept-all"), `Accept all (${sizeText(this.bulk.reduce((sum, [{size}]) => sum + size, 0))})`);
-    element("save-all").hidden = element("clear-files").hidden = received.size === 0;
+    const total = sizeText(bulk.reduce((sum, [{size}]) => sum + size, 0)).replace(" ", "\u00a0");
+    setText(element("accept-all"), bulk.length > 0 ? `Accept all (${total})` : "Accept all");
+    element("accept-all").setAttribute("aria-disabled", `${bulk.length === 0}`);
+    for (const id of ["save-all", "clear-files"]) element(id).setAttribute("aria-disabled", `${received.size === 0}`);
     const focused = document.activeElement;
     if (hadFocus && (!focused || focused === document.body || focused.closest("[hidden]"))) room.log.node.focus();
   }
