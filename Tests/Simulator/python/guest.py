@@ -207,7 +207,8 @@ class Guest:
     def _observe_nearby(self, number: int, seat: Seat) -> None:
         """Their cores keep no events, so the audit is given each as it happens."""
         core = seat.driver.core
-        vars(core)["push"] = lambda events, _: self._observer.event(number, next(events))
+        core.arrivals.push = lambda events, _: self._observer.event(number, next(events))
+        vars(core)["push"] = core.arrivals.push
         if core.path.session == names.BROWSING:
             seat.api = ew.Browser(seat.driver)
             return

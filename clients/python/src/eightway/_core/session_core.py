@@ -15,11 +15,11 @@ from .names import ADVERTISING, BROWSING, PRIVATE, JoinPath, canonical
 from .notes import RECEIPT, Note
 from .receiver import Receiver
 from .rights import Rights, moderation_refusal, transfer_refusal
-from .roster import MAX_MEMBERS, Roster
+from .roster import MAX_MEMBERS, Roster, RosterEntry
 from .send_queue import SendQueue
 from .send_window import MESSAGES
 from .sender import QueuedSend, Sender
-from .signals import Signal
+from .signals import REFUSE, Signal
 from .stalls import StallWatch
 from .store_client import StoreClient
 from .store_requests import NEVER_KEPT, UNSUPPORTED, StoreChannel
@@ -27,6 +27,8 @@ from .throttle import Throttle, messages_per_batch
 from .transfers import Outgoing, Transfer, Transfers, Wait
 from .wire import TRANSFERS, Generation, Life
 
+# With this many provoked answers waiting, a peer that provokes another is refused.
+MAX_PROVOKED = 65_536
 UNREACHABLE = EightwayError("unreachable", "No relay has answered within the grace.")
 
 
@@ -75,9 +77,18 @@ class SessionCore:
             self.transfers,
             self.emit,
         )
-        self.arrivals = Arrivals(self)
-        self.stalls = StallWatch(self.transfers, self._waits_for)
         self.may_be_kept = path.session not in (ADVERTISING, BROWSING, PRIVATE)
+        self.arrivals = Arrivals(
+            self.roster,
+            self.receiver,
+            self.inbox,
+            self.transfers,
+            self.push,
+            self._signal,
+            most_unread=flow.unread,
+            may_be_kept=self.may_be_kept,
+        )
+        self.stalls = StallWatch(self.transfers, self._waits_for)
         refusal = None if self.may_be_kept else NEVER_KEPT
         self.store = StoreClient(slot, channel or StoreChannel(flow), refusal)
         self.sender.writer.on_unsupported = lambda: self._not_kept(1, UNSUPPORTED._copy())
@@ -327,6 +338,23 @@ class SessionCore:
         if not self.leaving:
             self._frames.append(peer_frames.leave(self.slot))
             self.end(EightwayError("slow", "The app does not read this session's events."))
+
+    def _signal(self, member: RosterEntry, signal: Signal, now: float) -> None:
+        if self.error:
+            return
+        life, provoked = member.record.life, self.send_queue.provoked
+        if signal.kind == REFUSE:
+            # It has acknowledged everything, and thrown it all away.
+            discarded = self.sender.sent_since_tracking(life)
+            self.departures.report_left(member, "refused", discarded=discarded)
+            self.roster.refused_by(member)
+        elif not self.has_events:
+            self.on_invitation_signal(life, signal)
+        elif opened := self.transfers.handle(life, member.snapshot, signal, now):
+            self.emit(opened, opened.limit + len(opened.name))
+        # Signals are never dropped, so this is what bounds those that a peer can cause.
+        if MAX_PROVOKED <= provoked < self.send_queue.provoked:
+            self.departures.reject(member)
 
     def _joined(self, mesh: str, held: range, now: float) -> None:
         listing, self._listing = self._listing or [], None
