@@ -14,9 +14,6 @@ extension Router {
     case relay(RemoteRelay)
   }
 
-  /// One that `isSpared` has a large batch under way. It goes last, so that some batch gets through.
-  private typealias Holding = (holder: Holder, bytes: Int, isSpared: Bool)
-
   /// Also those that have sent nothing yet, which would otherwise start with a whole window.
   func tellAllowances() {
     let services = Set(exchange(&context.memory.tightened, with: []))
@@ -47,17 +44,12 @@ extension Router {
         holdings[$0].account.used.traffic < holdings[$1].account.used.traffic
       })
     {
-      // What is left of the largest is about to go anyway, and the others are not to blame.
-      guard let lastToGo = holdings[place].all.first else { return }
-      // Sparing it is no use if all the others together could not make room.
-      let others = holdings[place].account.used.traffic - lastToGo.bytes
-      if lastToGo.isSpared, memory.used.traffic - others > memory.trafficLimit {
-        evict(holdings[place].all.removeFirst().holder)
-      } else if lastToGo.isSpared, holdings[place].all.count == 1 {
-        return
-      } else {
-        evict(holdings[place].all.removeLast().holder)
-      }
+      let (used, excess) = (
+        holdings[place].account.used.traffic, memory.used.traffic - memory.trafficLimit
+      )
+      // What is left of the largest is spared or about to go anyway, and the others are not to blame.
+      guard let holder = holdings[place].order.next(of: used, toFree: excess) else { return }
+      evict(holder)
       drainWork()
     }
   }
@@ -111,9 +103,9 @@ extension Router {
     return connection.peer?.slots.reduce(bytes) { $0 + ($1.origin?.heldBytes ?? 0) } ?? bytes
   }
 
-  /// By account, in the reverse order of eviction, which does not vary from run to run.
-  private func holdings() -> [(account: Account, all: [Holding])] {
-    var byAccount: [Account: [Holding]] = [:]
+  /// By account, in an order that does not vary from run to run.
+  private func holdings() -> [(account: Account, order: EvictionOrder<Holder>)] {
+    var byAccount: [Account: [EvictionOrder<Holder>.Holding]] = [:]
     func add(_ holder: Holder, _ bytes: Int, to account: Account, isSpared: Bool = false) {
       if bytes > 0 { byAccount[account, default: []].append((holder, bytes, isSpared)) }
     }
@@ -141,8 +133,7 @@ extension Router {
         add(.mirror(mirror), bytes, to: account, isSpared: isSpared)
       }
     }
-    func weight(_ holding: Holding) -> Int { holding.isSpared ? 0 : holding.bytes }
-    return byAccount.map { ($0.key, $0.value.sorted { weight($0) < weight($1) }) }
+    return byAccount.map { ($0.key, EvictionOrder($0.value)) }
       .sorted { $0.account.service?.description ?? "" < $1.account.service?.description ?? "" }
   }
 }
