@@ -50,9 +50,7 @@ package final class Tunnel: Carrier {
     guard envelope.purpose != .close else { return fail("the other relay closed the tunnel") }
     let before = stream.waitingBytes
     (isOpening, stream.delaysAnswers) = (false, envelope.mayBeQuiet)
-    if let rider = envelope.rider, rider.kind == .ack || rider.kind == .nack {
-      _ = stream.receive(rider, at: now)
-    }
+    if let rider = envelope.rider, rider.isAnswer { stream.answered(by: rider, at: now) }
     if stream.receive(envelope.packet, at: now) {
       envelope.packet.payload.withUnsafeBytes { handler?(.received($0)) }
     }

@@ -16,6 +16,8 @@ final class Context {
   var now = Instant.zero
   /// Whether the machine has so much to do that answers are late whatever the path.
   var isStarved = false
+  /// It may stop at any moment, so no channel is to coalesce.
+  var isDraining = false
   var totals = Totals()
   var notices: [Notice] = []
   var linkChanges = 0

@@ -125,12 +125,8 @@ extension Router {
   }
 
   func feed(_ mirror: MirrorOrigin, _ frame: ChannelFrame) {
-    if case .send(_, let number, let audience, let batch) = frame, number > 0,
-      mirror.keepsTooMuch(for: batch, to: audience)
-    {
-      return evict(mirror, because: Failure(.busy, "one of its recipients is not known here"))
-    }
     do { try federation.handle(frame, for: mirror, table) } catch {
+      guard error.reason != .busy else { return evict(mirror, because: error) }
       restartChannel(to: mirror.relay.remote, because: error)
     }
   }

@@ -48,6 +48,8 @@ extension Router {
       }
       close(connection, because: .stopping)
     }
+    context.isDraining = true
+    for remote in federation.remotes { remote.needsFlush() }
     drainWork()
   }
 

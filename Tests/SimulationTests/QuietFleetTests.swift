@@ -154,13 +154,49 @@ import Testing
     #expect(writes(roundTrip: 300, after: 90) >= 50)
   }
 
-  @Test func aFlushDoesNotWaitWhileSmallWritesDo() {
+  /// The path has just been slow for two bursts, and is quick again.
+  func coalescingPair() -> (World, sender: SimSeat, reader: SimSeat) {
     let world = fleet(of: 2)
     let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
     for roundTrip in [20, 300, 300, 20] {
       world.links[0].wire?.follow(Route(kilobits: 10_000, roundTrip: roundTrip, in: world))
       _ = writesOfABurst(from: sender, to: reader, in: world)
     }
+    return (world, sender, reader)
+  }
+
+  @Test func aRelayThatIsStoppingHoldsNothingBack() {
+    let (world, sender, reader) = coalescingPair()
+    let had = reader.story.count
+    for text in ["first", "held"] {
+      sender.send(text)
+      world.run(for: .milliseconds(20))
+    }
+    #expect(!reader.story.contains("held"))
+    world.relays[0].drain()
+    world.run(for: .milliseconds(20))
+    #expect(reader.story.dropFirst(had).prefix(2) == ["first", "held"])
+  }
+
+  @Test func aPathThatHasBecomeLongerWhileIdleIsNoQueue() {
+    let (world, sender, reader) = coalescingPair()
+    world.links[0].wire?.follow(Route(kilobits: 10_000, roundTrip: 300, in: world))
+    world.run(for: .seconds(125))
+    for _ in 0..<2 { #expect(writesOfABurst(from: sender, to: reader, in: world) >= 50) }
+  }
+
+  @Test func theQueueThatBulkMakesStartsNoCoalescing() throws {
+    let world = fleet(of: 2)
+    let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
+    world.links[0].wire?.follow(Route(kilobits: 2000, roundTrip: 20, in: world))
+    _ = writesOfABurst(from: sender, to: reader, in: world)
+    let stream = try sender.transfer(2_000_000, to: reader.id)
+    world.run(for: .seconds(12))
+    #expect(stream.isWhole && writesOfABurst(from: sender, to: reader, in: world) >= 50)
+  }
+
+  @Test func aFlushDoesNotWaitWhileSmallWritesDo() {
+    let (world, sender, _) = coalescingPair()
     for count in 1...5 {
       sender.send("urgent")
       sender.flush()

@@ -139,10 +139,7 @@ final class Feed: IdentityHashable {
     let entry = index.map { origin.log[$0] }
     guard let entry else {
       cursor = origin.log.last
-      if exchange(&needsFlush, with: false) {
-        remote.send(.flush(feed: number))
-        remote.hurry()
-      }
+      if exchange(&needsFlush, with: false) { remote.sendAtOnce(.flush(feed: number)) }
       return false
     }
     if sliced.number != entry.number { sliced = (entry.number, 0) }

@@ -21,21 +21,17 @@ final class MirrorOrigin: Origin {
   /// Whether a batch is arriving, or on its way to a recipient that is not stuck.
   var isMoving: Bool { queuedBytes > 0 || allTracks.contains { $0.isOwing && !$0.isStuck } }
 
-  /// It may trail the sender's window a little.
-  private var window: Int { 2 * context.flow.window }
-
-  /// Whether `batch` does not fit, through no fault of the sender's. For a recipient that it does
-  /// not know, it keeps every topic, while the sender may know better.
-  func keepsTooMuch(for batch: Batch, to audience: Audience) -> Bool {
-    log.cost + FlowLimits.cost(batchBytes: batch.bytes.count, audience: audience) > window
-      && allTracks.contains { $0.isOwing && $0.recipient.session == nil }
-  }
-
-  /// It gets only the batches that concern it.
+  /// It gets only the batches that concern it. It is `busy` if one does not fit through no fault of
+  /// the sender's.
   func send(_ batch: Batch, number: Int, to audience: Audience) throws(Failure) {
     guard number > 0 else { return sendUnreliably(toLanes: batch, audience: audience) }
     guard number > log.last else { throw .violation("batch \(number) does not follow \(log.last)") }
-    try store(batch, number: number, to: audience, window: window)
+    // It may trail the sender's window a little.
+    do { try store(batch, number: number, to: audience, window: 2 * context.flow.window) } catch {
+      // For a recipient that it does not know it keeps every topic, while the sender may know better.
+      let keepsTooMuch = allTracks.contains { $0.isOwing && $0.recipient.session == nil }
+      throw keepsTooMuch ? Failure(.busy, "one of its recipients is not known here") : error
+    }
     offerStored()
   }
 
@@ -56,8 +52,7 @@ final class MirrorOrigin: Origin {
       feed: feed, life: track.life, acked: track.acked, isStuck: track.isStuck)
     let isAwaited = log.cost > context.flow.small || log.count == 0 || log[0].number <= flushed
     if isAwaited || isStuckChanged {
-      relay.remote.send(frame)
-      relay.remote.hurry()
+      relay.remote.sendAtOnce(frame)
     } else {
       relay.remote.sendLate(frame)
     }

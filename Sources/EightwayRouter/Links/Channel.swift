@@ -58,14 +58,13 @@ final class Channel {
     }
     guard packet.needs <= control.received else { return .nothing }
     let stream = packet.isData ? data : control
-    let (before, isBulk) = (stream.waitingBytes, !data.congestion.hasRoom)
-    let isNext = stream.receive(packet, at: now)
-    // The queue that a full window makes is its own. A round trip is zero until it is measured.
-    let trip = stream.congestion.lastRoundTrip
-    if stream.delaysAnswers, stream.waitingBytes < before, !isBulk, trip > .zero {
+    guard packet.isAnswer else { return stream.receive(packet, at: now) ? .segment : .nothing }
+    // The queue that bulk meets is of its own making.
+    let mayCoalesce = stream.delaysAnswers && data.congestion.inFlight <= 2 * flow.slice
+    if let trip = stream.answered(by: packet, at: now), mayCoalesce {
       coalescing.measured(trip, at: now)
     }
-    return isNext ? .segment : .nothing
+    return .nothing
   }
 
   /// For a packet that `receive` has taken as a segment.

@@ -136,6 +136,11 @@ final class RemoteRelay: IdentityHashable {
     needsFlush()
   }
 
+  func sendAtOnce(_ frame: ChannelFrame) {
+    send(frame)
+    channel.hurry()
+  }
+
   private func sendLateFramesNow() {
     guard late.deadline != .never else { return }
     late.deadline = .never
@@ -165,6 +170,7 @@ final class RemoteRelay: IdentityHashable {
   /// Gives `send` the packets that are due.
   func flush(_ send: (Packet) -> Void) {
     if context.now >= nextFlush { sendLateFramesNow() }
+    if context.isDraining { channel.hurry() }
     isUnflushed = false
     count()
     guard isReachable else { return }

@@ -31,6 +31,8 @@ package struct Packet: Hashable, Sendable {
   package var needs = 0
   package var payload: [UInt8] = []
 
+  package var isAnswer: Bool { kind == .ack || kind == .nack }
+
   package init(_ kind: Kind, isData: Bool, number: Int) {
     self.kind = kind
     self.isData = isData

@@ -128,8 +128,8 @@ package final class SegmentStream {
 
   /// Returns whether `packet` is the next segment, and so is to be read.
   package func receive(_ packet: Packet, at now: Instant) -> Bool {
-    guard packet.kind == .segment || packet.kind == .probe else {
-      acknowledged(packet, at: now)
+    guard !packet.isAnswer else {
+      answered(by: packet, at: now)
       return false
     }
     let isNext = packet.kind == .segment && packet.number == received + 1
@@ -144,8 +144,10 @@ package final class SegmentStream {
     return isNext
   }
 
-  private func acknowledged(_ packet: Packet, at now: Instant) {
+  /// Returns the round trip, if the answer shows one.
+  @discardableResult package func answered(by packet: Packet, at now: Instant) -> Interval? {
     var arrived = 0
+    var trip: Interval?
     while acked < packet.number, let segment = unacked.dequeue() {
       acked += 1
       unackedBytes -= segment.bytes.count
@@ -154,11 +156,12 @@ package final class SegmentStream {
     }
     // An answer to an earlier pass says nothing of how long this one takes.
     if packet.pass == pass {
-      congestion.arrive(arrived, at: now + .milliseconds(-Int(packet.payload.first ?? 0)))
+      trip = congestion.arrive(arrived, at: now + .milliseconds(-Int(packet.payload.first ?? 0)))
     } else {
       congestion.forget(arrived)
     }
     sent = max(sent, acked)
     if packet.kind == .nack, packet.pass == pass { goBack() }
+    return trip
   }
 }

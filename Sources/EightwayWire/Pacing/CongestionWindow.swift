@@ -39,7 +39,7 @@ package struct CongestionWindow {
   package private(set) var inFlight = 0
   /// With no queue on the way. Zero until something has arrived.
   package private(set) var roundTrip = Interval.zero
-  package private(set) var lastRoundTrip = Interval.zero
+  private(set) var lastRoundTrip = Interval.zero
   /// Whether this machine makes answers late. A smaller window would then only add to its work.
   package var isStarved = false
 
@@ -112,9 +112,10 @@ package struct CongestionWindow {
     if !hasRoom { periods.current.wasFull = true }
   }
 
-  package mutating func arrive(_ count: Int, at now: Instant) {
+  /// Returns the round trip, if this has measured one.
+  @discardableResult package mutating func arrive(_ count: Int, at now: Instant) -> Interval? {
     progress.bytes += count
-    guard let departure = remove(count) else { return }
+    guard let departure = remove(count) else { return nil }
     age(to: now)
     let before = departure.progress
     // Answers that come in a bunch say nothing faster than the pace of sending.
@@ -128,6 +129,7 @@ package struct CongestionWindow {
       (drainingSince, periodStart) = (nil, now)
     }
     resize(arrived: count)
+    return lastRoundTrip
   }
 
   /// For bytes whose arrival will not be reported.
