@@ -6,16 +6,22 @@ import EightwayWire
 extension Simulation {
   private var audit: Audit { world.audit }
 
+  private var overflows: Int {
+    world.relays.reduce(0) { $0 + ($1.router?.drops[.packetOverflow] ?? 0) }
+  }
+
   func checkConvergence() {
     checkFreshInvitations()
-    let seats = seated
+    let (seats, overflowsBefore) = (seated, overflows)
     for seat in seats { seat.send("last", topic: world.random.pick(["news", "memo"])!) }
     world.run(for: .seconds(1))
     let before = seats.map(\.flushes.count)
     for seat in seats { seat.flush() }
     world.run(for: .seconds(shape == .keeping ? 4 : 0))
     // A rate or a shortage of memory slows senders on purpose, and a flush does not get past that.
-    world.run(for: .seconds(shape == .passes || site.isShortOfMemory ? 60 : 0)) {
+    // What a full link has dropped goes again after a probe.
+    let isSlowed = shape == .passes || site.isShortOfMemory
+    world.run(for: .seconds(isSlowed ? 60 : overflows > overflowsBefore ? 1 : 0)) {
       zip(seats, before).allSatisfy { $0.flushes.count > $1 }
     }
     for (seat, before) in zip(seats, before)
