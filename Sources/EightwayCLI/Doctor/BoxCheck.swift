@@ -96,7 +96,10 @@ struct BoxCheck {
   var diskFindings: [Finding] {
     let folder = config.stateFolder
     let disk: Machine.Disk
-    do { disk = try Machine.disk(of: folder) } catch { return [.note("disk", error.message)] }
+    do { disk = try Machine.disk(of: folder) } catch {
+      let cure = "start the relay once, which makes state_dir, or run doctor as its user"
+      return [.note("disk", error.message, cure: cure)]
+    }
     let (kept, free) = (config.relay.policy.kept, "\(folder) has \(disk.freeBytes.asSize) free")
     let used = (try? status?.get())?.store?.services.reduce(0) { $0 + $1.bytes } ?? 0
     let wanted = kept.values.reduce(0) { $0 + $1.size } - used
