@@ -185,14 +185,25 @@ import Testing
     for _ in 0..<2 { #expect(writesOfABurst(from: sender, to: reader, in: world) >= 50) }
   }
 
-  @Test func theQueueThatBulkMakesStartsNoCoalescing() throws {
+  @Test(arguments: [2000, 256], [true, false])
+  func theQueueThatBulkMakesStartsNoCoalescing(kilobits: Int, isOutgoing: Bool) throws {
     let world = fleet(of: 2)
     let (sender, reader) = (world.seat("sender"), world.seat("reader", at: [1]))
-    world.links[0].wire?.follow(Route(kilobits: 2000, roundTrip: 20, in: world))
+    world.links[0].wire?.follow(Route(kilobits: kilobits, roundTrip: 20, in: world))
     _ = writesOfABurst(from: sender, to: reader, in: world)
-    let stream = try sender.transfer(2_000_000, to: reader.id)
-    world.run(for: .seconds(12))
-    #expect(stream.isWhole && writesOfABurst(from: sender, to: reader, in: world) >= 50)
+    let (from, to) = isOutgoing ? (sender, reader) : (reader, sender)
+    let stream = try from.transfer(kilobits * 750, to: to.id)
+    for _ in 0..<200 where !stream.isWhole {
+      sender.send("beside")
+      world.run(for: .milliseconds(100))
+    }
+    world.run(for: .seconds(1))
+    let had = reader.story.count
+    for count in 1...10 {
+      sender.send("after")
+      world.run(for: .milliseconds(50))
+      #expect(stream.isWhole && reader.story.count == had + count)
+    }
   }
 
   @Test func aFlushDoesNotWaitWhileSmallWritesDo() {

@@ -58,10 +58,11 @@ final class Channel {
     }
     guard packet.needs <= control.received else { return .nothing }
     let stream = packet.isData ? data : control
-    guard packet.isAnswer else { return stream.receive(packet, at: now) ? .segment : .nothing }
-    // The queue that bulk meets is of its own making.
-    let mayCoalesce = stream.delaysAnswers && data.congestion.inFlight <= 2 * flow.slice
-    if let trip = stream.answered(by: packet, at: now), mayCoalesce {
+    guard packet.isAnswer else {
+      noteIfBulk(packet, at: now)
+      return stream.receive(packet, at: now) ? .segment : .nothing
+    }
+    if let trip = stream.answered(by: packet, at: now), stream.delaysAnswers {
       coalescing.measured(trip, at: now)
     }
     return .nothing
@@ -83,6 +84,7 @@ final class Channel {
       guard var packet else { return }
       (packet.fromEpoch, packet.toEpoch) = epochs
       if packet.kind == .segment { coalescing.wrote(at: now) }
+      noteIfBulk(packet, at: now)
       send(packet)
     }
     if now >= answerDeadline || control.hasOutput || data.hasOutput {
@@ -101,6 +103,10 @@ final class Channel {
     while let packet = control.nextSegment(at: now) { stamp(packet) }
     while !control.hasUnsent, let packet = data.nextSegment(at: now) { stamp(packet) }
     if isProbing && !data.isIdle || data.isProbeDue(at: now) { stamp(data.probe(at: now)) }
+  }
+
+  private func noteIfBulk(_ packet: Packet, at now: Instant) {
+    if packet.isData, packet.payload.count > flow.slice / 2 { coalescing.carriedBulk(at: now) }
   }
 
   /// Only a little new output does. An answer that is due, or more to send, takes it along.

@@ -20,6 +20,7 @@ struct Coalescing {
 
   private var until = Instant.zero
   private var queued = 0
+  private var bulkUntil = Instant.zero
   private var shortest = (previous: Limits.roundTrip, current: Limits.roundTrip)
   private var shortestUntil = Instant.zero
 
@@ -29,10 +30,14 @@ struct Coalescing {
       (shortest, shortestUntil) = ((shortest.current, trip), now + Self.memory)
     }
     shortest.current = min(shortest.current, trip)
+    guard now >= bulkUntil + trip else { return }
     let isQueued = trip >= min(shortest.previous, shortest.current) + Self.queue
     queued = max(0, min(Self.majority, queued + (isQueued ? 1 : -1)))
     if queued == Self.majority { until = now + Self.lasts }
   }
+
+  /// Either way. The queue that it makes goes with it, and fewer messages would not shorten that.
+  mutating func carriedBulk(at now: Instant) { bulkUntil = now + .seconds(1) }
 
   mutating func wrote(at now: Instant) {
     if now < until { nextWrite = (now + .milliseconds(1)).rounded(upTo: Self.period) }
